@@ -1,0 +1,1 @@
+"""The campaign that ``prof-hm demo`` runs on; lep/CREDITS.md says where it is from."""

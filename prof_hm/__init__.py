@@ -1,0 +1,134 @@
+"""Tune Monte Carlo event generators. docs/python-api.md shows these names at work.
+
+They are imported on first use, so that the command line starts at once.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from prof_hm.core.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from prof_hm.api import (
+        RIVET,
+        closure,
+        load_data,
+        load_ipol,
+        load_runs,
+        load_weights,
+        make_runs,
+        predict,
+        target,
+    )
+    from prof_hm.core.binning import Axis
+    from prof_hm.core.errors import FitError, InputError, ProfHMError
+    from prof_hm.core.histogram import Histogram
+    from prof_hm.core.space import Limits
+    from prof_hm.core.variations import Group
+    from prof_hm.formats.histograms import read_histograms
+    from prof_hm.formats.parameters import read_limits, read_parameters
+    from prof_hm.formats.run_writer import Layout
+    from prof_hm.formats.templates import Template
+    from prof_hm.formats.yoda_library import to_yoda
+    from prof_hm.formats.yoda_text import write_yoda
+    from prof_hm.matching.discrepancy import Discrepancy
+    from prof_hm.matching.implausibility import Rule
+    from prof_hm.matching.match import Matching, match
+    from prof_hm.matching.outputs import save_match, save_next_wave
+    from prof_hm.matching.storage import load_region
+    from prof_hm.surrogates.model import Model, Recipe
+    from prof_hm.surrogates.protocol import Prediction, SimpleSurrogate, Surrogate
+    from prof_hm.surrogates.storage import save_model
+    from prof_hm.surrogates.training import train, train_with
+    from prof_hm.surrogates.validation import validate
+    from prof_hm.tuning.eigentunes import eigentunes
+    from prof_hm.tuning.objective import Goodness
+    from prof_hm.tuning.outputs import save_eigentunes, save_tune
+    from prof_hm.tuning.tune import Search, tune
+
+_HOMES = {
+    "api": "RIVET closure load_data load_ipol load_runs load_weights make_runs predict target",
+    "core.binning": "Axis",
+    "core.errors": "FitError InputError ProfHMError",
+    "core.histogram": "Histogram",
+    "core.space": "Limits",
+    "core.variations": "Group",
+    "formats.histograms": "read_histograms",
+    "formats.parameters": "read_limits read_parameters",
+    "formats.run_writer": "Layout",
+    "formats.templates": "Template",
+    "formats.yoda_library": "to_yoda",
+    "formats.yoda_text": "write_yoda",
+    "matching.discrepancy": "Discrepancy",
+    "matching.implausibility": "Rule",
+    "matching.match": "Matching match",
+    "matching.outputs": "save_match save_next_wave",
+    "matching.storage": "load_region",
+    "surrogates.model": "Model Recipe",
+    "surrogates.protocol": "Prediction SimpleSurrogate Surrogate",
+    "surrogates.storage": "save_model",
+    "surrogates.training": "train train_with",
+    "surrogates.validation": "validate",
+    "tuning.eigentunes": "eigentunes",
+    "tuning.objective": "Goodness",
+    "tuning.outputs": "save_eigentunes save_tune",
+    "tuning.tune": "Search tune",
+}
+
+__all__ = [
+    "__version__",
+    "RIVET",
+    "closure",
+    "load_data",
+    "load_ipol",
+    "load_runs",
+    "load_weights",
+    "make_runs",
+    "predict",
+    "target",
+    "FitError",
+    "InputError",
+    "ProfHMError",
+    "Axis",
+    "Histogram",
+    "Limits",
+    "Group",
+    "read_limits",
+    "read_parameters",
+    "read_histograms",
+    "to_yoda",
+    "write_yoda",
+    "Layout",
+    "Template",
+    "Model",
+    "Recipe",
+    "Prediction",
+    "SimpleSurrogate",
+    "Surrogate",
+    "save_model",
+    "train",
+    "train_with",
+    "validate",
+    "Goodness",
+    "Search",
+    "tune",
+    "eigentunes",
+    "save_eigentunes",
+    "save_tune",
+    "Discrepancy",
+    "Rule",
+    "Matching",
+    "match",
+    "save_match",
+    "save_next_wave",
+    "load_region",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

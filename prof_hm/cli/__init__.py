@@ -1,0 +1,59 @@
+"""The ``prof-hm`` command. Each subcommand's module is imported only when it is needed."""
+
+from __future__ import annotations
+
+import importlib
+import os
+
+import click
+
+from prof_hm.core.version import VERSION
+
+PROFESSOR_COMMANDS = (
+    "sample",
+    "runcombs",
+    "ipol",
+    "ls",
+    "ncoeffs",
+    "predict",
+    "tune",
+    "eigentunes",
+    "envelopes",
+    "residuals",
+    "sens",
+    "plotspace",
+    "bootstrap",
+    "jackknife",
+    "errors",
+    "tune-nest",
+)
+COMMANDS = ("demo", *PROFESSOR_COMMANDS, "match", "validate", "closure", "compare", "shims")
+
+
+def _command(name: str) -> click.Command:
+    found: click.Command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
+    return found
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _command(cmd_name) if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="prof_hm")
+def group() -> None:
+    """Tune Monte Carlo event generators, by best fit and by history matching.
+
+    Start with 'prof-hm demo'. Each command is also a script: prof-hm-tune, prof-hm-ipol, ...
+    """
+
+
+def main(name: str | None = None) -> None:
+    """Run the group, or one command as a script of its own."""
+    # Work is shared out by process or by batch, so BLAS's own threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    (_command(name) if name else group)(prog_name=f"prof-hm-{name}" if name else "prof-hm")

@@ -1,0 +1,138 @@
+"""What every command shares: Professor's way with flags, and failure without a traceback."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from prof_hm.core.errors import ProfHMError
+
+Decorator = Callable[[Any], Any]
+
+
+class Extra(click.Option):
+    """An option that Professor lacks. It never takes a prefix away from one of Professor's."""
+
+
+def option(*flags: str, **settings: Any) -> Decorator:
+    """Declare one of Professor's options."""
+    return click.option(*flags, show_default=True, **settings)
+
+
+def extra(*flags: str, **settings: Any) -> Decorator:
+    """Declare an option of our own."""
+    return option(*flags, cls=Extra, **settings)
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    """Combine decorators, in the order of the help text."""
+
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+class Number(click.FloatRange):
+    """A finite number within bounds."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not finite", param, ctx)
+
+
+def count(least: int = 1, most: int = 1_000_000) -> click.IntRange:
+    """Return the type of a whole number within bounds."""
+    return click.IntRange(least, most)
+
+
+class Command(click.Command):
+    """Takes unique prefixes of long options, and reports failures in one line."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        settings["context_settings"] = {
+            "help_option_names": ["-h", "--help"],
+            "max_content_width": 100,
+        }
+        super().__init__(*args, **settings)
+        shared = (
+            ("-v", "--debug", "Say more, and list every note."),
+            ("-q", "--quiet", "Print only warnings and errors."),
+        )
+        for short, long, text in shared:
+            self.params.append(
+                click.Option(
+                    [short, long], is_flag=True, help=text, expose_value=False, callback=_remember
+                )
+            )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {
+            flag: p for p in self.get_params(ctx) if isinstance(p, click.Option) for flag in p.opts
+        }
+        words, is_value = list(args), False
+        for i, word in enumerate(args):
+            if word == "--":
+                break
+            flag, equals, value = word.partition("=")
+            if not is_value and flag.startswith("--"):
+                flag = _completed(flag, options, ctx)
+                words[i] = flag + equals + value
+            elif not is_value and equals and flag in options and not options[flag].is_flag:
+                words[i] = flag + value
+            is_value = not (is_value or equals) and flag in options and not options[flag].is_flag
+        return super().parse_args(ctx, words)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ProfHMError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}; check the path"
+            ) from error
+        except MemoryError as error:
+            raise click.ClickException("out of memory; select fewer histograms with -w") from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Results written before are as they were.", err=True)
+            ctx.exit(130)
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: bool) -> None:
+    ctx.meta[str(param.name)] = value
+
+
+def _completed(flag: str, options: dict[str, click.Option], ctx: click.Context) -> str:
+    found = {options[long]: long for long in options if long.startswith(flag)}
+    found = {p: long for p, long in found.items() if not isinstance(p, Extra)} or found
+    if flag in options or not found:
+        return flag
+    if len(found) > 1:
+        raise click.UsageError(f"{flag} could be {' or '.join(sorted(found.values()))}", ctx)
+    return found.popitem()[1]
+
+
+def define(name: str, example: str) -> Callable[[Callable[..., Any]], click.Command]:
+    """Make a command whose help ends in an example."""
+    return click.command(name, cls=Command, epilog=f"\b\nExample:\n  prof-hm-{name} {example}")
+
+
+def given(*names: str) -> list[str]:
+    """Return the flags, among the named options, that the user typed."""
+    ctx = click.get_current_context()
+    typed = click.core.ParameterSource.COMMANDLINE
+    return [
+        max(p.opts, key=len)
+        for p in ctx.command.params
+        if p.name in names and ctx.get_parameter_source(str(p.name)) is typed
+    ]

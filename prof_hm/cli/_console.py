@@ -1,0 +1,101 @@
+"""Everything that a command prints. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from prof_hm.cli._base import given
+from prof_hm.core.errors import Note, caution, listing
+
+_MOST_NAMES, _MOST_GROUPS = 4, 3
+
+
+def flag(name: str) -> bool:
+    """Tell whether ``quiet`` or ``debug`` is on."""
+    return bool(click.get_current_context().meta.get(name))
+
+
+def say(text: str = "") -> None:
+    """Print a line of the summary."""
+    if not flag("quiet"):
+        click.echo(text)
+
+
+def heading(text: str) -> None:
+    """Print a line that stands out."""
+    say(click.style(text, bold=True))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print aligned columns, which stay whole however narrow the terminal is."""
+    cells = [
+        list(header),
+        *([f"{x:.4g}" if isinstance(x, float) else str(x) for x in row] for row in rows),
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for i, row in enumerate(cells):
+        (say if i else heading)(("  " + "  ".join(map(str.ljust, row, widths))).rstrip())
+
+
+def tell(notes: Iterable[Note], where: str = "") -> None:
+    """Print notes, with those of one kind and reason together. Bins are cut short unless -v."""
+    groups: dict[tuple[bool, str, str], list[str]] = {}
+    for note in dict.fromkeys(notes):
+        groups.setdefault((note.left_out, note.kind, note.reason), []).append(note.name)
+    shown, hidden = 0, 0
+    for (left_out, kind, reason), names in groups.items():
+        many = kind in ("bin", "emulator") and not flag("debug")
+        shown += many and not left_out
+        if many and not left_out and shown > _MOST_GROUPS:
+            hidden += len(names)
+            continue
+        most = len(names) if flag("debug") else _MOST_NAMES if many else 25
+        what = f"{kind} " if len(names) == 1 else f"{len(names)} {kind}s, "
+        label = click.style("Left out" if left_out else "Warning", fg="yellow")
+        click.echo(f"{label}: {what}{listing(names, most)}: {reason}", err=True)
+    if hidden:
+        click.echo(
+            f"Warnings on {hidden} more bins are shown by -v{where and f', and kept in {where}'}",
+            err=True,
+        )
+
+
+def no_effect(reason: str, *names: str) -> None:
+    """Say so if the user typed any of these options."""
+    tell(caution("option", typed, f"has no effect: {reason}") for typed in given(*names))
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a progress callback: bars on a terminal, and a line per step elsewhere."""
+    tasks: dict[str, Any] = {}
+    if flag("quiet") or not sys.stderr.isatty():
+
+        def by_line(step: str, done: int, total: int) -> None:
+            if step not in tasks and not flag("quiet"):
+                tasks[step] = click.echo(f"{step} ...", err=True)
+
+        yield by_line
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
+    more = progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    # No refreshing thread, because workers are forked while the bars are up.
+    with progress.Progress(
+        *columns, *more, console=Console(stderr=True), auto_refresh=False
+    ) as bars:
+
+        def by_bar(step: str, done: int, total: int) -> None:
+            if step not in tasks:
+                tasks[step] = bars.add_task(step)
+            redraw = done * 50 // total != (done - 1) * 50 // total or total == 100
+            bars.update(tasks[step], completed=done, total=total, refresh=redraw)
+
+        yield by_bar

@@ -1,0 +1,145 @@
+"""The printed summaries of a tune and of a match."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from prof_hm.cli._console import heading, say, table
+from prof_hm.core.errors import listing
+
+
+def show_tune(r: Mapping[str, Any]) -> None:
+    """Print the contents of ``results.json``."""
+    settings = r["settings"]
+    held = ", variance held at the best fit" if settings["variance"] == "held" else ""
+    per_dof = f" ({r['gof'] / r['ndof']:.2f} each)" if r["ndof"] > 0 else ""
+    heading(
+        f"Best fit: {settings['function']} {r['gof']:.6g} for {r['ndof']} degrees of freedom{per_dof}"
+    )
+    say(f"Method {settings['method']}{held}.")
+
+    def remark(name: str) -> str:
+        marks = {"fixed": "fixed", "on_bound": "on a bound", "unconstrained": "not constrained"}
+        minos = "MINOS {:+.3g} {:+.3g}".format(*r["minos"][name]) if name in r["minos"] else ""
+        return ", ".join(
+            filter(None, [minos, *(text for key, text in marks.items() if name in r[key])])
+        )
+
+    table(
+        ["parameter", "value", "error", "Minuit's", ""],
+        (
+            [n, f"{x:.6g}", f"{r['errors'][n]:.3g}", f"{r['minuit_errors'][n]:.3g}", remark(n)]
+            for n, x in r["parameters"].items()
+        ),
+    )
+    if r["error_kind"] == "calibrated":
+        say(
+            f"Errors are 68% intervals that include the surrogate's; scale factor {r['error_scale']:.2f} for the fit's quality."
+        )
+        heading("Error budget, before that factor")
+        budget = r["error_budget"]
+        table(
+            ["parameter", *budget],
+            ([n, *(f"{part[n]:.3g}" for part in budget.values())] for n in r["parameters"]),
+        )
+    if pulls := r["nuisance_pulls"]:
+        heading(f"Largest of {len(pulls)} nuisance pulls")
+        table(
+            ["nuisance", "pull"],
+            ([n, f"{pulls[n]:+.2f}"] for n in sorted(pulls, key=lambda n: -abs(pulls[n]))[:8]),
+        )
+    for key, title in (("minima", "Distinct minima"), ("modes", "Fits from the region's modes")):
+        if len(r[key]) > (key == "minima"):
+            heading(title)
+            columns = [str(i + 1) for i in range(len(r[key]))]
+            rows = [
+                [n, *(f"{fit['parameters'][n]:.5g} +- {fit['errors'][n]:.2g}" for fit in r[key])]
+                for n in r["parameters"]
+            ]
+            table(
+                ["", *columns],
+                [
+                    [
+                        "GOF",
+                        *(f"{fit['gof']:.6g}" + " (failed)" * (not fit["valid"]) for fit in r[key]),
+                    ],
+                    *rows,
+                ],
+            )
+
+
+def show_match(s: Mapping[str, Any]) -> None:
+    """Print the contents of ``summary.json``."""
+    for wave in s["waves"]:
+        if wave["empty"]:
+            _show_conflict(wave)
+    label = f" AT {100 * s['discrepancy_used']:.3g}% DISCREPANCY" if s["empty"] else ""
+    heading(
+        f"Region{label}: {s['volume']:.2g} +- {s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s)"
+    )
+    table(
+        ["wave", "outputs", "cutoff", "discrepancy", "volume", "bounding box"],
+        (
+            [
+                w["wave"],
+                f"{len(w['outputs'])} of {w['bins']}",
+                f"{w['cutoff']:.2f}",
+                " to ".join(dict.fromkeys(f"{100 * x:.3g}%" for x in w["discrepancy"])),
+                f"{w['volume']:.2g}",
+                f"{w['bounding_box_volume']:.2g}",
+            ]
+            for w in s["waves"]
+        ),
+    )
+    modes = s["modes"][:4] if len(s["modes"]) > 1 else []
+    spans = [s["box"], s["ranges"], *(mode["ranges"] for mode in modes)]
+    table(
+        [
+            "parameter",
+            "box",
+            "region",
+            *(f"mode {i} ({m['share']:.0%})" for i, m in enumerate(modes, 1)),
+        ],
+        ([name, *("{:.4g} to {:.4g}".format(*span[name]) for span in spans)] for name in s["box"]),
+    )
+    chi2 = s["reduced_chi2"]
+    say(
+        f"Chi-square per bin over the region, on all bins: median {chi2['median']:.3g}, least {chi2['min']:.3g}."
+    )
+    if "checked" in s:
+        out = s["checked"]["ruled_out"]
+        say(
+            f"Checked {s['checked']['points']} point(s): {len(out)} ruled out{': ' * bool(out)}{listing(out)}."
+        )
+    if "posterior" in s:
+        say(
+            f"The posterior's effective sample size is {s['posterior']['effective_sample_size']:.0f}."
+        )
+    heading(f"Advice: {s['stopping']['advice']}")
+    say(f"{s['stopping']['reason'][0].upper()}{s['stopping']['reason'][1:]}.")
+
+
+def _show_conflict(wave: Mapping[str, Any]) -> None:
+    conflict = wave["conflict"]
+    heading(
+        f"Wave {wave['wave']}: the region asked for is EMPTY. The model cannot match all of these data."
+    )
+    found = {
+        "Bins that no parameters match": [
+            f"{name} ({x:.1f})" for name, x in conflict["bins"].items()
+        ],
+        "Histograms whose bins cannot match together": list(conflict["histograms"]),
+        "Histograms in conflict with each other": [
+            " against ".join(pair) for pair in conflict["pairs"]
+        ],
+        "Worst bins at the best compromise": [
+            f"{name} ({x:.1f})" for name, x in conflict["worst"].items()
+        ],
+    }
+    for title, names in found.items():
+        if names:
+            say(f"{title} ({len(names)}):" + "".join(f"\n  {name}" for name in names[:5]))
+    say(
+        f"The smallest discrepancy that leaves a point is {100 * wave['smallest_discrepancy']:.3g}%."
+    )

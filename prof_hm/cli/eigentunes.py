@@ -1,0 +1,85 @@
+"""``prof-hm eigentunes``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import Number, count, define, extra, given, option
+from prof_hm.cli._console import heading, no_effect, say, table, tell
+
+
+@define("eigentunes", "ipol.dat -d ref -m tunes/results.txt -o valley -t pythia.cmnd")
+@_options.ipol_files
+@option(
+    "-m",
+    "--minres",
+    required=True,
+    metavar="FILE",
+    help="The tune's results.txt. Its weights, limits and settings carry over.",
+)
+@_options.comparison
+@_options.outdir("valley")
+@extra(
+    "--cl",
+    type=Number(1, 100, max_open=True),
+    default=68.27,
+    help="Confidence level of the calibrated eigentunes, in percent.",
+)
+@option(
+    "--target",
+    metavar="NUMBER|ndf",
+    help="One rise of the goodness of fit for all directions instead.  [default for a classic file: 2]",
+)
+@_options.templates
+@_options.limits
+@option(
+    "--kernel",
+    is_flag=True,
+    help="Take the directions from samples of exp(-GOF/2), not from the curvature.",
+)
+@option("--kernel-np", type=count(100), default=1000, help="Samples for --kernel.")
+@_options.error_cap
+@_options.seed
+def command(ifiles: tuple[str, ...], **o: Any) -> None:
+    """Move a tune along plus and minus each principal direction of its error."""
+    from pathlib import Path
+
+    import numpy as np
+
+    from prof_hm.cli._inputs import layout_of, load_tune
+    from prof_hm.tuning.eigentunes import bound_notes, eigentunes, sampled_covariance
+    from prof_hm.tuning.outputs import save_eigentunes
+
+    if o["target"] and given("cl"):
+        raise click.UsageError("give --target or --cl, not both")
+    problem, tune = load_tune(ifiles, o["minres"], o)
+    target = o["target"] or (None if tune.calibrated or given("cl") else "2")
+    label, rise = f"cl{o['cl']:.4g}".replace("68.27", "68"), None
+    if target:
+        rise = Number(0, min_open=True).convert(
+            tune.ndof if target == "ndf" else target, None, None
+        )
+        label = target if target == "ndf" else str(rise) if o["target"] else target
+    covariance = None
+    if o["kernel"]:
+        covariance = sampled_covariance(tune, o["kernel_np"], np.random.default_rng(o["seed"]))
+    else:
+        no_effect("only --kernel draws samples", "kernel_np")
+    found = eigentunes(tune, cl=o["cl"], rise=rise, directions=covariance)
+    layout = layout_of(o, tune.space.names)
+    record = save_eigentunes(tune, found, o["outdir"], label, layout, problem.provenance)
+    tell([*problem.target.notes, *bound_notes(found)])
+    heading(
+        f"Eigentunes for a rise of {rise:g}" if rise else f"Eigentunes at {o['cl']:.4g}% confidence"
+    )
+    rows = [
+        [name, one["rise"], *one["parameters"].values()]
+        for name, one in record["eigentunes"].items()
+    ]
+    table(["tune", "rise", *tune.parameters], [["Central", 0, *tune.parameters.values()], *rows])
+    say(
+        f"Wrote tables and bands to {o['outdir']}, and a run for each to {Path(o['outdir'], f'runs_{label}')}."
+    )

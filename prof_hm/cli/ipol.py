@@ -1,0 +1,134 @@
+"""``prof-hm ipol``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import Number, define, extra, option
+from prof_hm.cli._console import no_effect, progress_bars, say, tell
+
+
+@define("ipol", "scan ipol.dat -w weights.txt")
+@click.argument("runs")
+@click.argument("ifile", default="ipol.dat")
+@_options.weights
+@_options.pname
+@extra(
+    "--surrogate",
+    type=click.Choice(["bayes-linear", "polynomial", "classic"]),
+    default="bayes-linear",
+    help="Emulators; MC-error-weighted polynomials; or Professor's fit, in a file that it reads.",
+)
+@_options.training()
+@extra(
+    "--penalty",
+    type=click.Choice(["none", "ridge", "lasso"]),
+    default="none",
+    help="For polynomial; its strength is cross-validated.",
+)
+@extra(
+    "--variation",
+    multiple=True,
+    metavar="NAME:HOW:PATTERN",
+    help="Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, hessian or symmetric. Repeatable.",
+)
+@extra(
+    "--variation-runs",
+    multiple=True,
+    metavar="NAME:HOW:DIR,...",
+    help="The same, with whole runs directories as the variations.",
+)
+@extra(
+    "--reuse",
+    metavar="MATCHDIR",
+    help="Also train on the earlier waves' runs that lie in this match's region.",
+)
+@option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
+@option("--rc", metavar="FILE:N", help="Use the runs on line N of FILE, counted from 0.")
+@option(
+    "--split",
+    type=Number(0, 1, min_open=True, max_open=True),
+    help="Hold this share of the runs out, and test on them.",
+)
+@option(
+    "--subspace",
+    metavar="TEXT",
+    help="Accepted for old scripts; it has no effect in Professor either.",
+)
+@option("--summ", default="", metavar="TEXT", help="Text for the file's Summary line.")
+@_options.jobs
+@_options.seed
+def command(runs: str, ifile: str, **o: Any) -> None:
+    """Train a surrogate of every bin on RUNS, and write it to IFILE."""
+    from dataclasses import replace
+    from pathlib import Path
+
+    import numpy as np
+
+    from prof_hm import api
+    from prof_hm.cli._inputs import hashes, limits_of, recipe_of
+    from prof_hm.core.errors import caution
+    from prof_hm.core.variations import Group
+    from prof_hm.formats.records import Provenance
+    from prof_hm.formats.run_lists import read_run_list
+    from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
+    from prof_hm.surrogates.storage import save_model
+    from prof_hm.surrogates.training import train
+
+    if Path(ifile).is_dir():
+        raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
+    no_effect("use --limits to train on part of the box", "subspace")
+    recipe, limits = recipe_of(o, o["surrogate"]), limits_of(o)
+    groups = [
+        *map(Group.parse, o["variation"]),
+        *(Group.parse(x, directories=True) for x in o["variation_runs"]),
+    ]
+    only = read_run_list(o["rc"]) if o["rc"] else None
+    with progress_bars() as progress:
+        read = api.load_runs(
+            runs,
+            o["wfile"],
+            variations=groups,
+            pname=o["pname"],
+            only=only,
+            jobs=o["jobs"],
+            progress=progress,
+        )
+        read = read.within(limits) if o["limits"] else read
+        if o["reuse"]:
+            from prof_hm.matching.storage import load_region, with_reused
+
+            read = with_reused(read, *load_region(o["reuse"]))
+        held = np.random.default_rng(o["seed"]).permutation(len(read)) < (o["split"] or 0) * len(
+            read
+        )
+        model = train(
+            read.take(~held, "held out by --split"), recipe, jobs=o["jobs"], progress=progress
+        )
+    origin = {"summary": o["summ"], "data_dir": str(Path(runs).resolve()), "pname": o["pname"]}
+    provenance = Provenance(o["seed"], {**read.inputs, **hashes(o, "wfile", "limits")})
+    save_model(replace(model, origin=origin), ifile, provenance)
+
+    idle = [
+        caution("parameter", name, "is fixed in --limits, which only a tune uses")
+        for name in limits.fixed
+    ]
+    tell([*model.notes, *idle], ifile)
+    assert model.runs
+    assert model.left_out
+    say(
+        f"Wrote {ifile}: {recipe.surrogate} surrogate of {len(model.binning)} bins in {len(model.binning.axes)} "
+        f"histograms, from {len(model.runs)} runs of {len(model.space)} parameters."
+    )
+    tests = {"Leave-one-out": (model.left_out.mean, model.runs)}
+    if held.any():
+        tests["Held-out"] = (
+            model.predict(read.take(held).points_in(model.space)).mean,
+            read.take(held),
+        )
+    for name, (mean, tested) in tests.items():
+        if np.isfinite(ratio := geometric_mean(error_ratio(mean, tested.values, tested.errors))):
+            say(f"{name} error ratio {ratio:.2f}; MC noise alone would give 1.")

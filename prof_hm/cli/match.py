@@ -1,0 +1,172 @@
+"""``prof-hm match``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import Number, count, define, extra
+from prof_hm.cli._console import no_effect, progress_bars, say, tell
+
+
+@define(
+    "match", "wave1.dat wave2.dat -d ref -w weights.txt --discrepancy 3% --next 100 -t pythia.cmnd"
+)
+@_options.ipol_files
+@_options.comparison
+@_options.outdir("match")
+@extra(
+    "--discrepancy",
+    multiple=True,
+    metavar="[PATTERN=]X%[,...]",
+    help="Model discrepancy as a share of the data, for all or some histograms, with one value per wave if wanted. Repeatable.  [default: 2%; 0 for pseudo-data]",
+)
+@extra(
+    "--rule",
+    "measure",
+    type=click.Choice(["max", "multivariate"]),
+    default="max",
+    help="Judge bins one by one, or each histogram as a whole.",
+)
+@extra("--nth", type=count(), default=1, help="Use the n-th largest implausibility.")
+@extra(
+    "--cutoff",
+    type=Number(0, min_open=True),
+    help="A fixed cutoff, such as the paper's 3.  [default: calibrated]",
+)
+@extra(
+    "--keep",
+    type=Number(0.5, 1, max_open=True),
+    default=0.95,
+    help="Probability that the calibrated cutoff keeps the truth, over all waves.",
+)
+@extra(
+    "--outputs",
+    type=click.Choice(["principal", "all"]),
+    help="Which bins count.  [default: principal; all for multivariate]",
+)
+@extra("-n", "--points", type=count(10), default=1000, help="Points to write.")
+@extra(
+    "--particles",
+    type=count(100),
+    default=2000,
+    help="Points in the sampler; more give a better volume.",
+)
+@extra(
+    "--check",
+    multiple=True,
+    metavar="PATH",
+    help="Judge a parameter file or each run of a directory. Repeatable.",
+)
+@extra(
+    "--next",
+    "next_runs",
+    type=count(1, 100_000),
+    metavar="N",
+    help="Write N runs for the next wave.",
+)
+@extra("--next-dir", metavar="DIR", help="Where to write them.  [default: OUTDIR/next]")
+@_options.templates
+@_options.pname
+@extra("--tunes", type=count(0, 1000), default=10, help="Representative tunes to write.")
+@extra("--posterior", type=count(0), default=0, help="Posterior samples to write.")
+@extra(
+    "--also",
+    multiple=True,
+    metavar="IFILE",
+    help="Add this file's histograms to the envelope, without matching them.",
+)
+@extra("--combine", metavar="MATCHDIR", help="Span this match's envelope and another model's.")
+@_options.jobs
+@_options.seed
+def command(ifiles: tuple[str, ...], **o: Any) -> None:
+    """Find every region of the parameters that the data do not rule out.
+
+    Several ipol files are successive waves. In a weight file, any positive weight selects a bin.
+    """
+    from dataclasses import replace
+    from pathlib import Path
+
+    from prof_hm import api
+    from prof_hm.cli import _inputs
+    from prof_hm.cli._summaries import show_match
+    from prof_hm.formats.histograms import read_histograms
+    from prof_hm.matching.discrepancy import Discrepancy
+    from prof_hm.matching.implausibility import Rule
+    from prof_hm.matching.match import Matching, match
+    from prof_hm.matching.outputs import save_match, save_next_wave
+    from prof_hm.matching.uses import POOL
+
+    if o["cutoff"]:
+        no_effect("--cutoff fixes the cutoff", "keep")
+    if not o["next_runs"]:
+        no_effect("no runs are written without --next", "templates", "next_dir")
+    settings = Matching(
+        Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"]),
+        tuple(map(Discrepancy.parse, o["discrepancy"])),
+        max(o["points"], POOL * (o["next_runs"] or 0)),
+        o["particles"],
+        o["seed"],
+    )
+    files, folders = _inputs.split_arguments(ifiles)
+    source = str(_inputs.data_source(o, *folders[:1]))
+    problems = [_inputs.load_problem([file], source, o) for file in files]
+    space = problems[0].model.space
+    # Whatever can be wrong with the other inputs shows before the long step.
+    layout, check = _inputs.layout_of(o, space.names), _points_to_check(o["check"], o["pname"])
+    layout.files(space.mapping(space.low), {"N": "0000"})
+    for name, values in check.items():
+        space.vector(values, name)
+    also = [api.load_ipol(name) for name in o["also"]]
+    other = o["combine"] and read_histograms(Path(o["combine"], "envelope.yoda")).histograms
+
+    with progress_bars() as progress:
+        result = match(
+            [(p.model, p.target) for p in problems], settings, jobs=o["jobs"], progress=progress
+        )
+    inputs = {name: sha for p in problems for name, sha in p.provenance.inputs.items()}
+    summary = save_match(
+        result,
+        o["outdir"],
+        replace(problems[0].provenance, inputs=inputs),
+        check=check or None,
+        tunes=o["tunes"],
+        posterior=o["posterior"],
+        unmatched=also,
+        combine=other,
+        settings=problems[-1].settings,
+    )
+    tell((n for n in result.notes if n not in problems[-1].model.notes), "summary.json")
+    show_match(summary)
+    say(f"Wrote {len(result.points)} points, the envelope and summary.json to {o['outdir']}.")
+    if o["next_runs"]:
+        directory = o["next_dir"] or Path(o["outdir"], "next")
+        written = save_next_wave(result, o["next_runs"], directory, layout)
+        say(
+            f"Wrote runs {written[0]} to {written[-1]} in {directory}."
+            if written
+            else f"{directory} already has these runs."
+        )
+
+
+def _points_to_check(paths: tuple[str, ...], pname: str) -> dict[str, Any]:
+    """Name each point by its run or file, or by its whole path where two share a name."""
+    from pathlib import Path
+
+    from prof_hm.formats.results import read_tune
+    from prof_hm.formats.run_directories import read_points_of_runs
+
+    found: dict[Path, Any] = {}
+    for path in map(Path, paths):
+        if (path / pname).is_file():
+            found[path] = read_tune(path / pname).parameters
+        elif path.is_dir() and not (path / "tune.dat").is_file():
+            found |= {
+                path / run: values for run, values in read_points_of_runs(path, pname).items()
+            }
+        else:
+            found[path] = read_tune(path).parameters
+    distinct = len({path.name for path in found}) == len(found)
+    return {path.name if distinct and path.name else str(path): x for path, x in found.items()}

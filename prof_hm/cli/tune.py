@@ -1,0 +1,154 @@
+"""``prof-hm tune``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import Number, count, define, extra, option
+from prof_hm.cli._console import no_effect, progress_bars, say, tell
+
+
+@define("tune", "ipol.dat -d ref -w weights.txt -o tunes")
+@_options.ipol_files
+@_options.comparison
+@_options.limits
+@_options.outdir("tunes")
+@_options.method
+@extra(
+    "--variance",
+    type=click.Choice(["auto", "floating", "held"]),
+    default="auto",
+    help="Let the denominator follow the parameters, or hold it at the best fit; auto holds it if it would pull the fit.",
+)
+@extra(
+    "--plain-errors",
+    is_flag=True,
+    help="Give Minuit's errors for a rise of 1 instead of calibrated ones.",
+)
+@option("-m", "--minos", is_flag=True, help="Also find asymmetric errors with MINOS.")
+@option("-x", "--allow-extrapolation", is_flag=True, help="Let parameters leave the runs' box.")
+@option(
+    "--gof-function",
+    "function",
+    type=click.Choice(["chi2", "chiRegularized", "tanhChi2", "sigmoidChi2", "chi2xsec"]),
+    default="chi2",
+    help="The goodness of fit.",
+)
+@option(
+    "--theory-error",
+    type=Number(0, 100),
+    default=0.0,
+    help="An extra error, in percent of the data.",
+)
+@option("--norm-weights", is_flag=True, help="Divide each weight by the sum over its histogram.")
+@extra("--starts", type=count(1, 10_000), default=8, help="Starting points.")
+@extra(
+    "--region", metavar="MATCHDIR", help="Also fit from each mode of this match, and report each."
+)
+@option(
+    "-s",
+    "--strategy",
+    type=count(0, 2),
+    default=1,
+    help="MIGRAD's strategy; HESSE runs afterwards in any case.",
+)
+@option(
+    "--max-calls",
+    type=count(1, 10**9),
+    default=10_000,
+    help="Most evaluations in one MIGRAD attempt.",
+)
+@option("--max-attempts", type=count(), default=10, help="Most MIGRAD attempts.")
+@option(
+    "--scan-num",
+    "--scan",
+    type=count(0),
+    default=0,
+    help="Also start from the best of this many points.",
+)
+@option(
+    "--scan-sampler",
+    type=click.Choice(["uniform", "latin", "sobol"]),
+    default="uniform",
+    help="How the scan's points are drawn.",
+)
+@option(
+    "--scan-seed",
+    "--seed",
+    "seed",
+    type=count(0, 2**32 - 1),
+    default=0,
+    help="Seed of the scan and the starts.",
+)
+@_options.error_cap
+@option("--profiles", is_flag=True, help="Plot each parameter's slice and profile.")
+@option("--contours", is_flag=True, help="Plot each pair's contours.")
+def command(ifiles: tuple[str, ...], **o: Any) -> None:
+    """Fit the parameters to data, with errors that include the surrogate's.
+
+    Ipol files of different histograms are fitted jointly; those of the same histograms over
+    different boxes are patches.
+    """
+    from pathlib import Path
+
+    from prof_hm.cli import _inputs
+    from prof_hm.cli._summaries import show_tune
+    from prof_hm.core.design import unit_points
+    from prof_hm.tuning.minimise import Migrad
+    from prof_hm.tuning.outputs import save_tune
+    from prof_hm.tuning.tune import Search, tune
+
+    files, folders = _inputs.split_arguments(ifiles)
+    if len(folders) > 2:
+        raise click.UsageError(f"{folders[2]} is a directory, not an ipol file")
+    o["runsdir"] = o["runsdir"] or (folders[1] if len(folders) > 1 else None)
+    problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
+    space = problem.model.space
+    if not o["scan_num"]:
+        no_effect("there is no scan without --scan-num", "scan_sampler")
+    search = Search(
+        _inputs.limits_of(o),
+        o["allow_extrapolation"],
+        o["starts"],
+        unit_points(o["scan_sampler"], o["scan_num"], len(space), o["seed"])
+        if o["scan_num"]
+        else None,
+        _mode_starts(o["region"], space) if o["region"] else None,
+        Migrad(o["strategy"], o["max_calls"], o["max_attempts"]),
+        o["seed"],
+    )
+    with progress_bars() as progress:
+        result = tune(
+            problem.model,
+            problem.target,
+            _inputs.goodness_of(o),
+            search,
+            minos=o["minos"],
+            plain_errors=o["plain_errors"],
+            progress=progress,
+        )
+    tell(result.notes, "results.json")
+    show_tune(save_tune(result, o["outdir"], problem.provenance, problem.settings))
+    if o["profiles"] or o["contours"]:
+        from prof_hm.plots.fit import save_contours, save_profiles
+
+        for wanted, save in ((o["profiles"], save_profiles), (o["contours"], save_contours)):
+            if wanted:
+                save(result, Path(o["outdir"]))
+    say(
+        f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and ipolhistos.yoda."
+    )
+
+
+def _mode_starts(directory: str, space: Any) -> Any:
+    from pathlib import Path
+
+    import numpy as np
+
+    from prof_hm.formats.records import read_record
+
+    summary = read_record(Path(directory, "summary.json"), "match")
+    return np.array([space.vector(mode["best_point"], directory) for mode in summary["modes"]])

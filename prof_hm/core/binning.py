@@ -1,0 +1,111 @@
+"""Histogram axes, and many of them laid end to end as one vector of bins."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, Ints
+
+_VARIATION = re.compile(r"\[(.*)\]$")
+_OPTIONS = re.compile(r"^(/[^/:]+):[^/]*")
+
+
+def split_variation(path: str) -> tuple[str, str]:
+    """Split ``/ANA/h[MUR2]`` into the nominal path and the variation's name, if any."""
+    found = _VARIATION.search(path) if path.endswith("]") else None
+    return (path[: found.start()], found[1]) if found else (path, "")
+
+
+def without_options(path: str) -> str:
+    """Turn ``/ANA:ENERGY=900/h`` into ``/ANA/h``."""
+    return _OPTIONS.sub(r"\1", path)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One histogram's bins.
+
+    Discrete bins have zero width. Those with ``labels`` sit at 1, 2, 3, ... as in Professor.
+    ``numbers`` holds each bin's ``#n`` where that is not its position.
+    """
+
+    path: str
+    low: Floats
+    high: Floats
+    labels: tuple[str, ...] | None = None
+    numbers: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def index(self) -> Ints:
+        """Each bin's number in a weight file."""
+        return np.arange(len(self)) if self.numbers is None else self.numbers
+
+    def take(self, keep: Ints | Bools) -> Axis:
+        """Return some of the bins, which keep their numbers."""
+        at = np.arange(len(self))[keep]
+        labels = None if self.labels is None else tuple(self.labels[i] for i in at)
+        return Axis(self.path, self.low[at], self.high[at], labels, self.index[at])
+
+    def renumbered(self) -> Axis:
+        """Count the bins from 0 again."""
+        return replace(self, numbers=None)
+
+    def describe(self, i: int) -> str:
+        """Say where a bin lies."""
+        if self.labels is not None:
+            return repr(self.labels[i])
+        low, high = self.low[i], self.high[i]
+        return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """The axes of all histograms. Arrays of bin values follow this order."""
+
+    axes: tuple[Axis, ...]
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    def __iter__(self) -> Iterator[tuple[Axis, slice]]:
+        """Yield each axis with its place in the vector of bins."""
+        for axis, start in zip(self.axes, self.offsets.tolist(), strict=False):
+            yield axis, slice(start, start + len(axis))
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return np.cumsum([0, *map(len, self.axes)])
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(axis.path for axis in self.axes)
+
+    @cached_property
+    def histogram(self) -> Ints:
+        """The position in ``axes`` of each bin's histogram."""
+        return np.repeat(np.arange(len(self.axes)), np.diff(self.offsets))
+
+    @cached_property
+    def widths(self) -> Floats:
+        """Bin widths; a discrete bin counts as 1."""
+        widths = np.concatenate([axis.high - axis.low for axis in self.axes])
+        return np.where(widths > 0, widths, 1.0)
+
+    def names(self, bins: Iterable[int] | None = None) -> list[str]:
+        """Return ``PATH#n`` for the given bins, or for all."""
+        every = [f"{axis.path}#{n}" for axis in self.axes for n in axis.index.tolist()]
+        return every if bins is None else [every[i] for i in bins]
+
+    def take(self, bins: Ints) -> Binning:
+        """Return the binning of some bins, given in rising order."""
+        keep = np.zeros(len(self), dtype=bool)
+        keep[bins] = True
+        return Binning(tuple(axis.take(keep[at]) for axis, at in self if keep[at].any()))

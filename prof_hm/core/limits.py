@@ -1,0 +1,20 @@
+"""The largest inputs accepted, each well above real use. docs/formats.md lists them."""
+
+from __future__ import annotations
+
+from prof_hm.core.errors import InputError
+
+PARAMETERS = 200
+RUNS = 100_000
+BINS = 1_000_000
+VALUES = 500_000_000  # runs times bins
+POINTS = 1_000_000
+TYPED_FILE_CHARACTERS = 64 * 2**20
+YODA_OBJECT_CHARACTERS = 128 * 2**20
+UNPACKED_CHARACTERS = 4 * 2**30
+
+
+def require_within(place: object, what: str, count: int, limit: int, remedy: str) -> None:
+    """Refuse a count past its limit."""
+    if count > limit:
+        raise InputError(f"{place}: more than the limit of {limit:,} {what}; {remedy}")

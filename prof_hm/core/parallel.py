@@ -1,0 +1,69 @@
+"""Spread independent jobs over the cores that this process was given."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from prof_hm.core.errors import ProfHMError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_SHARED_MACHINE_JOBS = 4
+_GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
+_work: Callable[[int], Any]
+
+
+def default_jobs() -> int:
+    """Return the cores a batch system granted, or at most four of a machine that may be shared."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    granted = [int(os.environ[key]) for key in _GRANTS if os.environ.get(key, "").isdecimal()]
+    return max(1, min(cores, *(granted or [_SHARED_MACHINE_JOBS])))
+
+
+def _adopt(work: Callable[[int], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
+
+
+def _call(index: int) -> Any:
+    return _work(index)
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
+) -> Iterator[Result]:
+    """Yield ``function(item)`` in order, each computed with one BLAS thread.
+
+    Workers are forked, so they share the caller's arrays and a user's script needs no
+    ``__main__`` guard. Forking is safe on Linux only; elsewhere the workers are threads.
+    """
+    jobs = min(jobs or default_jobs(), len(items))
+    with threadpool_limits(1):
+        if jobs <= 1 or multiprocessing.parent_process() is not None:
+            yield from map(function, items)
+            return
+        if sys.platform != "linux":
+            with ThreadPoolExecutor(jobs) as threads:
+                yield from threads.map(function, items)
+            return
+        context = multiprocessing.get_context("fork")
+        pool = ProcessPoolExecutor(jobs, context, _adopt, (lambda i: function(items[i]),))
+        try:
+            yield from pool.map(_call, range(len(items)))
+        except BrokenProcessPool as error:
+            raise ProfHMError(
+                "a worker process was killed, most often for lack of memory; try again with -j 1"
+            ) from error
+        finally:
+            pool.shutdown(cancel_futures=True)

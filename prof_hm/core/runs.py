@@ -1,0 +1,191 @@
+"""A set of generator runs, as arrays of runs by bins."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from prof_hm.core import limits
+from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.binning import Axis, Binning
+from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.histogram import Histogram
+from prof_hm.core.pairing import gather, pair_binnings, pair_bins
+from prof_hm.core.space import Limits, Space
+from prof_hm.core.variations import Member
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """``points`` has shape ``(n_runs, n_parameters)``; ``values`` and ``errors`` are runs by bins.
+
+    NaN marks a bin that a run has no value for. ``inputs`` maps what was read to its hash.
+    """
+
+    names: tuple[str, ...]
+    parameters: tuple[str, ...]
+    points: Floats
+    binning: Binning
+    values: Floats
+    errors: Floats
+    notes: tuple[Note, ...] = ()
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    variations: tuple[Member, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def point(self, run: int) -> dict[str, float]:
+        """Return one run's parameter values by name."""
+        return dict(zip(self.parameters, self.points[run].tolist(), strict=True))
+
+    def space(self) -> Space:
+        """Return the box that the runs span, with the constant parameters set aside."""
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        varied = high > low
+        if not varied.any():
+            raise InputError(
+                f"no parameter varies over the {len(self)} usable run(s); add runs at other values"
+            )
+        names = np.array(self.parameters, dtype=object)
+        constants = dict(zip(names[~varied], low[~varied].tolist(), strict=True))
+        return Space(tuple(names[varied]), low[varied], high[varied], constants)
+
+    def points_in(self, space: Space) -> Floats:
+        """Return the points with their columns in the order of ``space``."""
+        rows = [space.vector(self.point(i), f"run {name}") for i, name in enumerate(self.names)]
+        return np.array(rows)
+
+    def take(self, keep: Ints | Bools, reason: str = "") -> Runs:
+        """Return some of the runs; with a ``reason``, the others are listed as left out."""
+        at = np.arange(len(self))[keep]
+        dropped = np.setdiff1d(np.arange(len(self)), at) if reason else ()
+        return replace(
+            self,
+            names=tuple(self.names[i] for i in at),
+            points=self.points[at],
+            values=self.values[at],
+            errors=self.errors[at],
+            notes=(*self.notes, *(Note("run", self.names[i], reason) for i in dropped)),
+        )
+
+    def within(self, given: Limits) -> Runs:
+        """Leave out the runs on or outside a bound, as Professor's ``ipol --limits`` does."""
+        given.box(self.space())
+        inside = np.ones(len(self), dtype=bool)
+        for name, (low, high) in given.bounds.items():
+            column = self.points[:, self.parameters.index(name)]
+            inside &= (low < column) & (column < high)
+        if not inside.any():
+            raise InputError(f"no run lies inside {given.source}; widen the limits")
+        return self.take(inside, f"outside {given.source}")
+
+    def on(self, binning: Binning) -> Runs:
+        """Return the runs over another binning, with NaN for the bins that they lack."""
+        paired = pair_binnings(binning, self.binning)
+        values, errors = gather(self.values, paired), gather(self.errors, paired)
+        return replace(self, binning=binning, values=values, errors=errors, variations=())
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One run as read. ``contents`` maps a path to rows of values, errors and 1 where masked."""
+
+    name: str
+    parameters: Mapping[str, float]
+    axes: Mapping[str, Axis]
+    contents: Mapping[str, Floats]
+
+    @classmethod
+    def of(cls, name: str, parameters: Mapping[str, float], items: Iterable[Histogram]) -> Run:
+        """Keep what training needs of a run's histograms."""
+        axes, contents = {}, {}
+        for h in items:
+            masked = np.zeros(len(h.value)) if h.masked is None else h.masked
+            axes[h.path], contents[h.path] = h.axis, np.array([h.value, h.error, masked])
+        return cls(name, parameters, axes, contents)
+
+
+def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Runs:
+    """Line runs up by parameter name and by bin edges.
+
+    A histogram that at least half of the runs have is kept, and the runs without it are left
+    out; a rarer histogram is left out itself.
+    """
+    notes = list(notes)
+    seen = Counter(path for run in runs for path in run.axes)
+    paths = sorted(path for path, count in seen.items() if 2 * count >= len(runs))
+    notes += [
+        Note("histogram", path, f"only {seen[path]} of {len(runs)} runs have it")
+        for path in sorted(set(seen) - set(paths))
+    ]
+    whole = []
+    for run in runs:
+        if lacking := [path for path in paths if path not in run.axes]:
+            notes.append(Note("run", run.name, f"lacks {listing(lacking, 2)}"))
+        else:
+            whole.append(run)
+    if not whole or not paths:
+        raise InputError(
+            f"{place}: no run has all of the histograms; choose ones that they share with -w"
+        )
+    count = sum(len(whole[0].axes[path]) for path in paths)
+    limits.require_within(place, "bins", count, limits.BINS, "select histograms with -w")
+    limits.require_within(place, "runs x bins", count * len(whole), limits.VALUES, "use -w")
+
+    axes, values, errors = [], [], []
+    for path in paths:
+        axis, contents = _stack(path, whole, place)
+        kept = ~contents[:, 2].all(axis=0)
+        notes += [
+            Note("bin", f"{path} at {axis.describe(i)}", "masked in every run")
+            for i in np.flatnonzero(~kept).tolist()
+        ]
+        if kept.any():
+            axes.append(axis if kept.all() else axis.take(kept).renumbered())
+            values.append(contents[:, 0, kept])
+            errors.append(contents[:, 1, kept])
+    if not axes:
+        raise InputError(f"{place}: the histograms have no bins; check the generator's output")
+    names = tuple(whole[0].parameters)
+    return Runs(
+        tuple(run.name for run in whole),
+        names,
+        np.array([_point(run, whole[0], place) for run in whole]),
+        Binning(tuple(axes)),
+        np.hstack(values),
+        np.hstack(errors),
+        tuple(notes),
+    )
+
+
+def _point(run: Run, first: Run, place: str) -> list[float]:
+    if odd := sorted(set(run.parameters) ^ set(first.parameters)):
+        raise InputError(
+            f"{place}: runs {first.name} and {run.name} do not both set {listing(odd)}; "
+            "give every run the same parameters"
+        )
+    return [run.parameters[name] for name in first.parameters]
+
+
+def _stack(path: str, runs: Sequence[Run], place: str) -> tuple[Axis, Floats]:
+    """Return the commonest axis, and every run's contents in its order."""
+    keys = [(a.low.tobytes(), a.high.tobytes(), a.labels) for a in (r.axes[path] for r in runs)]
+    usual_key = Counter(keys).most_common(1)[0][0]
+    usual = runs[keys.index(usual_key)]
+    axis, rows = usual.axes[path], []
+    for run, key in zip(runs, keys, strict=True):
+        if key == usual_key:
+            rows.append(run.contents[path])
+            continue
+        paired = pair_bins(axis, run.axes[path])
+        if len(run.axes[path]) != len(axis) or (paired < 0).any():
+            raise InputError(
+                f"{place}: {path} has other bins in run {run.name} ({len(run.axes[path])} bins) "
+                f"than in run {usual.name} ({len(axis)} bins); rerun or remove the odd run"
+            )
+        rows.append(run.contents[path][:, paired])
+    return axis, np.array(rows)

@@ -1,0 +1,97 @@
+"""The parameters, their box, and limits placed on them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats
+from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A box of named parameters. ``constants`` had one value in every run and are set aside."""
+
+    names: tuple[str, ...]
+    low: Floats
+    high: Floats
+    constants: Mapping[str, float] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def width(self) -> Floats:
+        return self.high - self.low
+
+    def to_unit(self, points: Floats) -> Floats:
+        """Map the box to the unit cube."""
+        return (points - self.low) / self.width
+
+    def from_unit(self, points: Floats) -> Floats:
+        """Map the unit cube to the box, with its faces landing exactly on the bounds."""
+        return self.low * (1 - points) + self.high * points
+
+    def outside(self, points: Floats) -> Bools:
+        """Mark each coordinate that lies beyond the box by more than rounding."""
+        return np.abs(self.to_unit(points) - 0.5) > 0.5 + 1e-5
+
+    def vector(self, values: Mapping[str, float], place: str = "the point") -> Floats:
+        """Put named values in this space's order. Other names are not looked at."""
+        missing = [name for name in self.names if name not in values]
+        if missing:
+            hint = suggestion(missing[0], set(values) - set(self.names)).replace("mean", "write")
+            raise InputError(f"{place} has no value for {listing(missing)}{hint or '; add it'}")
+        for name, constant in self.constants.items():
+            if not np.isclose(values.get(name, constant), constant, rtol=1e-6, atol=0):
+                raise InputError(
+                    f"{place} sets {name} to {values[name]:g}, but it was {constant:g} in every "
+                    "run, so its effect is unknown; use that value or add runs that vary it"
+                )
+        return np.array([values[name] for name in self.names], dtype=float)
+
+    def mapping(self, point: Floats) -> dict[str, float]:
+        """Name a point's values, with the constants after them."""
+        return {**dict(zip(self.names, point.tolist(), strict=True)), **self.constants}
+
+    def extrapolation_notes(self, point: Floats) -> list[Note]:
+        """Warn of each coordinate at which a prediction would be an extrapolation."""
+        return [
+            caution(
+                "parameter",
+                self.names[i],
+                f"{point[i]:g} is outside the runs' range {self.low[i]:g} to {self.high[i]:g}, "
+                "so the prediction is extrapolated; add runs that cover it",
+            )
+            for i in np.flatnonzero(self.outside(point))
+        ]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Bounds and fixed values by parameter name; ``source`` names them in messages."""
+
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    source: str = "the limits"
+
+    def box(self, space: Space, *, extrapolate: bool = False) -> tuple[Floats, Floats]:
+        """Return each parameter's lower and upper bound; they are equal for a fixed one."""
+        known = (*space.names, *space.constants)
+        for name in (*self.bounds, *self.fixed):
+            if name not in known:
+                hint = suggestion(name, known) or f"; the parameters are {', '.join(known)}"
+                raise InputError(f"{self.source}: {name} is not a parameter{hint}")
+        space.vector({**space.mapping(space.low), **self.fixed}, self.source)
+        low, high = space.low.copy(), space.high.copy()
+        if extrapolate:
+            low[:], high[:] = -np.inf, np.inf
+        for i, name in enumerate(space.names):
+            if name in self.fixed:
+                low[i] = high[i] = self.fixed[name]
+            elif name in self.bounds:
+                low[i], high[i] = self.bounds[name]
+        return low, high

@@ -1,0 +1,143 @@
+"""Which bins enter a fit, and how much each counts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.binning import Axis, Binning, split_variation
+from prof_hm.core.errors import Note, caution, listing, suggestion
+from prof_hm.core.pairing import label_edges
+
+NORMS = ("", "norm1", "normA", "normS")
+_PLAIN = re.compile(r"[\w/:=.-]*[^/]")
+
+
+@dataclass(frozen=True)
+class Selector:
+    """``#`` picks bins by number and ``@`` by position. ``stop`` is None for a single bin."""
+
+    kind: str
+    start: float
+    stop: float | None
+
+    def take(self, axis: Axis) -> Bools:
+        """Mark the selected bins."""
+        if self.kind == "#":
+            n = axis.index
+            count = n.max() + 1
+            start = self.start + count if self.start < 0 else self.start
+            if self.stop is None:
+                return np.equal(n, start)
+            return (n >= start) & (n < (self.stop + count if self.stop < 0 else self.stop))
+        low, high = _positions(axis)
+        stop = self.start if self.stop is None else self.stop
+        return np.where(low == high, high >= self.start, high > self.start) & (low <= stop)
+
+    def surprise(self, axis: Axis) -> str:
+        """Say what is selected, if a reader of the line might expect something else."""
+        taken = np.flatnonzero(self.take(axis))
+        if self.kind == "#" or not taken.size:
+            return ""
+        low, high = _positions(axis)
+        if axis.labels is not None or low[taken[-1]] == self.stop != high[taken[-1]]:
+            first, last = taken[0], taken[-1]
+            return (
+                f"takes {axis.path} from bin {axis.index[first]} ({axis.describe(first)}) "
+                f"through bin {axis.index[last]} ({axis.describe(last)})"
+            )
+        return ""
+
+
+def _positions(axis: Axis) -> tuple[Floats, Floats]:
+    """Return edges rounded as a user reads them; numeric labels stand for themselves."""
+    low, high = axis.low, axis.high
+    if axis.labels is not None and np.isfinite(label_edges(axis)).all():
+        low, high = label_edges(axis)
+    return np.char.mod("%.12g", low).astype(float), np.char.mod("%.12g", high).astype(float)
+
+
+@dataclass(frozen=True)
+class WeightLine:
+    """One line of a weight file. ``regex`` is None if the pattern can only be a literal path."""
+
+    place: str
+    text: str
+    pattern: str
+    regex: re.Pattern[str] | None
+    selector: Selector | None
+    weight: float
+    norm: str
+
+    def catches(self, path: str) -> bool:
+        return path == self.pattern or bool(self.regex and self.regex.match(path))
+
+    def matches(self, paths: Sequence[str]) -> list[str]:
+        """Return the paths that the line applies to; a literal ``h[v1]`` beats the regex."""
+        if "[" in self.pattern and self.pattern in paths:
+            return [self.pattern]
+        return [path for path in paths if self.catches(path)]
+
+    def unmatched(self, paths: Sequence[str]) -> Note:
+        """Explain why the line matches none of the paths."""
+        if self.pattern.startswith("/REF/"):
+            hint = "; drop the /REF prefix"
+        elif old := re.match(r"(/\w+_\d{4})_S\d+(/[\w-]*)?", self.pattern):
+            new = sorted({p.split("/")[1] for p in paths if p.startswith(f"{old[1]}_I")})
+            hint = f"; Rivet 4 names analyses by _I numbers, such as {listing(new)}" if new else ""
+        else:
+            hint = suggestion(self.pattern, paths)
+        return Note("weight line", f"{self.place} {self.pattern}", f"matches no histogram{hint}")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A weight file's lines, in order, and notes on the lines that were not understood."""
+
+    lines: tuple[WeightLine, ...]
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def literal(self) -> frozenset[str]:
+        return frozenset(line.pattern for line in self.lines)
+
+    def wants(self, path: str) -> bool:
+        """Tell whether any line names the histogram. A variation must be named in full."""
+        if split_variation(path)[1]:
+            return path in self.literal
+        return any(line.catches(path) for line in self.lines)
+
+    def unused(self, paths: Sequence[str]) -> list[Note]:
+        """List the lines that match none of the paths."""
+        idle = [line for line in self.lines if not any(map(line.catches, paths))]
+        return [*self.notes, *(line.unmatched(paths) for line in idle)]
+
+    def apply(self, binning: Binning) -> tuple[Floats, Ints, list[Note]]:
+        """Return each bin's weight and index in `NORMS`; the last matching line wins."""
+        weight, norm = np.zeros(len(binning)), np.zeros(len(binning), dtype=np.intp)
+        places = {axis.path: (axis, at) for axis, at in binning}
+        notes = self.unused(binning.paths)
+        for line in self.lines:
+            name = f"{line.place} {line.pattern}"
+            paths = line.matches(binning.paths)
+            if line.pattern in paths and len(paths) > 1 and _PLAIN.fullmatch(line.pattern):
+                extra = listing([path for path in paths if path != line.pattern])
+                reason = f"also matches {extra}; end it with $ to match one histogram"
+                notes.append(caution("weight line", name, reason))
+            count = 0
+            for axis, at in (places[path] for path in paths):
+                taken = line.selector.take(axis) if line.selector else np.ones(len(axis), bool)
+                weight[at][taken], norm[at][taken] = line.weight, NORMS.index(line.norm)
+                count += int(taken.sum())
+                if line.selector and (surprise := line.selector.surprise(axis)):
+                    notes.append(caution("weight line", name, surprise))
+            if paths and not count:
+                axis = places[paths[0]][0]
+                span = f"{len(axis)} bins, from {axis.describe(0)} through {axis.describe(-1)}"
+                notes.append(Note("weight line", name, f"selects no bin; {axis.path} has {span}"))
+        return weight, norm, notes

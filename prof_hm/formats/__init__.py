@@ -1,0 +1,1 @@
+"""Readers and writers. Input is checked here, once."""

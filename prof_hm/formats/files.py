@@ -1,0 +1,108 @@
+"""Open text, plain or gzipped, and write files so that they appear whole or not at all."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import math
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, BinaryIO
+
+from prof_hm.core import limits
+from prof_hm.core.errors import InputError, ProfHMError
+
+PathLike = str | os.PathLike[str]
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[IO[str]]:
+    """Open UTF-8 text, unpacking it if the name ends in ``.gz``; a fault names the file."""
+    opener = gzip.open if os.fspath(path).endswith(".gz") else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
+            yield stream
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(
+            f"{path}: truncated or corrupt gzip file ({error}); make it again or remove it"
+        ) from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+
+
+def read_text(path: PathLike, limit: int = limits.TYPED_FILE_CHARACTERS) -> str:
+    """Return a whole text file."""
+    parts: list[str] = []
+    with open_text(path) as stream:
+        while part := stream.read(2**22):
+            parts.append(part)
+            size = sum(map(len, parts))
+            limits.require_within(path, "characters", size, limit, "is it the right file?")
+            if "\0" in part:
+                raise InputError(f"{path}: not UTF-8 text; check the path, or save it as UTF-8")
+    return "".join(parts)
+
+
+def typed_lines(path: PathLike) -> Iterator[tuple[str, list[str]]]:
+    """Yield ``file:line`` and the words of each line, without comments and blank lines."""
+    for count, line in enumerate(read_text(path).split("\n"), 1):
+        if words := line.partition("#")[0].split():
+            yield f"{path}:{count}", words
+
+
+def is_number(word: str) -> bool:
+    """Tell whether the word is a plain decimal number."""
+    return bool(_NUMBER.fullmatch(word)) and math.isfinite(float(word))
+
+
+def number(word: str, place: str) -> float:
+    """Read a finite number."""
+    if not is_number(word):
+        hint = "a decimal point and no commas" if "," in word else "a number such as -1.5 or 2e-3"
+        raise InputError(f"{place}: {word[:60]!r} is not a number; write {hint}")
+    return float(word)
+
+
+def digest(path: PathLike) -> str:
+    """Return a file's SHA-256."""
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _packed(raw: BinaryIO, path: Path) -> BinaryIO | gzip.GzipFile:
+    return gzip.GzipFile("", "wb", fileobj=raw, mtime=0) if path.suffix == ".gz" else raw
+
+
+def write_files(files: Mapping[Path, bytes | Iterable[str]]) -> None:
+    """Write every file beside its place, then move them all in.
+
+    A full disk or an interruption while writing leaves the earlier files as they were.
+    """
+    staged: dict[Path, Path] = {}
+    try:
+        for path, content in files.items():
+            target = path
+            # A device or a pipe, such as /dev/stdout, is written in place.
+            if not path.exists() or path.is_file() or path.is_dir():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                target = staged[path] = path.with_name(f".{path.name}.{os.getpid()}.part")
+            parts = [content] if isinstance(content, str | bytes) else content
+            with open(target, "wb") as raw, _packed(raw, path) as stream:
+                for piece in parts:
+                    stream.write(
+                        piece if isinstance(piece, bytes) else piece.encode(errors="replace")
+                    )
+        for path, part in staged.items():
+            part.replace(path)
+    except OSError as error:
+        raise ProfHMError(
+            f"{path}: cannot be written ({error.strerror}); free some space or choose another place"
+        ) from error
+    finally:
+        for part in staged.values():
+            part.unlink(missing_ok=True)

@@ -1,0 +1,204 @@
+"""The text of ipol files: Professor's header, then our records or Professor's polynomials."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core import limits
+from prof_hm.core.arrays import Floats
+from prof_hm.core.binning import Axis, Binning
+from prof_hm.core.errors import InputError
+from prof_hm.core.runs import Runs
+from prof_hm.core.space import Space
+from prof_hm.core.version import VERSION
+from prof_hm.formats.files import PathLike, open_text
+from prof_hm.formats.records import FORMAT_VERSION, one_line, require_readable
+
+CLASSIC_FORMAT = "binned 3"
+OWN_FORMAT = "prof_hm"
+OWN_KEY = "ProfHM"
+_END = "End: sha256 "
+_LONGEST_LINE = 2**29
+
+
+def format_header(space: Space, runs: Runs, own: Mapping[str, Any], *, classic: bool) -> str:
+    """Return Professor's keys, then ours as one line of JSON, then the ``---`` line."""
+    keys = {
+        "Summary": own.get("summary", ""),
+        "DataDir": own.get("data_dir", ""),
+        "ProfVersion": f"prof_hm-{VERSION}",
+        "Date": time.strftime("%Y-%m-%d %H:%M:%S"),
+        "DataFormat": CLASSIC_FORMAT if classic else f"{OWN_FORMAT} {FORMAT_VERSION}",
+        "ParamNames": " ".join(space.names),
+        "Dimension": len(space),
+        "MinParamVals": _words(space.low),
+        "MaxParamVals": _words(space.high),
+        "DoParamScaling": 1,
+        "NumInputs": len(runs),
+        "Runs": " ".join(runs.names),
+        OWN_KEY: one_line(own),
+    }
+    return "".join(f"{k}: {' '.join(str(v).splitlines())}\n" for k, v in keys.items()) + "---\n"
+
+
+def _words(values: Floats) -> str:
+    return " ".join(map(repr, values.tolist()))
+
+
+def lines_of(path: PathLike) -> Iterator[str]:
+    """Yield a file's lines, within the limits on size."""
+    size = 0
+    with open_text(path) as stream:
+        while line := stream.readline(_LONGEST_LINE):
+            size += len(line)
+            limits.require_within(
+                path, "characters", size, 4 * limits.UNPACKED_CHARACTERS, "split it"
+            )
+            yield line
+
+
+def read_header(lines: Iterator[str], path: PathLike) -> tuple[dict[str, str], dict[str, Any]]:
+    """Read up to the ``---`` line; return Professor's keys and ours."""
+    header: dict[str, str] = {}
+    for line in lines:
+        key, colon, value = line.partition(":")
+        if not colon and line.strip() and not line.startswith("#"):
+            break
+        header[key.strip()] = value.strip()
+    if "ParamNames" not in header or "DataFormat" not in header:
+        raise InputError(
+            f"{path}: not an ipol file, or its header is cut; make one with prof-hm-ipol"
+        )
+    family, _, version = header["DataFormat"].partition(" ")
+    if family == OWN_FORMAT:
+        require_readable({"format_version": int(version)}, path)
+    elif header["DataFormat"] != CLASSIC_FORMAT:
+        raise InputError(
+            f"{path}: DataFormat {header['DataFormat']!r} does not say how its polynomials are "
+            "scaled; run prof-hm-ipol on the runs again"
+        )
+    own = json.loads(header.get(OWN_KEY, "{}"))
+    if own:
+        require_readable(own, path)
+    return header, own
+
+
+def format_records(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Yield a line of JSON per record, and a last line with their checksum."""
+    checksum = hashlib.sha256()
+    for record in records:
+        line = one_line(record)
+        checksum.update(line.encode())
+        yield line + "\n"
+    yield f"{_END}{checksum.hexdigest()}\n"
+
+
+def read_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
+    """Yield the records; raise ValueError unless they end in their checksum."""
+    checksum = hashlib.sha256()
+    for line in filter(None, map(str.strip, lines)):
+        if line.startswith(_END):
+            if line.removeprefix(_END) != checksum.hexdigest():
+                raise ValueError("its checksum does not match")
+            return
+        checksum.update(line.encode())
+        yield json.loads(line)
+    raise ValueError("it ends early")
+
+
+def floats(value: Any) -> Floats:
+    """Read JSON numbers, with null as NaN."""
+    return np.array(value, dtype=float)
+
+
+def axis_record(axis: Axis) -> dict[str, Any]:
+    """Describe an axis in JSON."""
+    return {"path": axis.path, "low": axis.low, "high": axis.high, "labels": axis.labels}
+
+
+def axis_from(record: Mapping[str, Any]) -> Axis:
+    """Undo `axis_record`; a null edge is an open end."""
+    low, high = floats(record["low"]), floats(record["high"])
+    low[np.isnan(low)], high[np.isnan(high)] = -np.inf, np.inf
+    return Axis(record["path"], low, high, record["labels"] and tuple(record["labels"]))
+
+
+@dataclass(frozen=True, eq=False)
+class ClassicPolynomial:
+    """A ``val:`` or ``err:`` line: the box is in the parameters' own units."""
+
+    bin: int
+    order: int
+    coefficients: Floats
+    low: Floats
+    high: Floats
+
+
+def format_classic(
+    binning: Binning, values: Sequence[ClassicPolynomial], errors: Sequence[ClassicPolynomial]
+) -> Iterator[str]:
+    """Yield Professor's lines for each bin that has a polynomial."""
+    by_bin = [{p.bin: p for p in side} for side in (values, errors)]
+    low, high = (np.concatenate([getattr(a, e) for a in binning.axes]) for e in ("low", "high"))
+    for b, name in enumerate(binning.names()):
+        if b in by_bin[0]:
+            yield f"{name} {low[b]:.12e} {high[b]:.12e}\n"
+            for key, p in zip(("val", "err"), (side.get(b) for side in by_bin), strict=True):
+                if p is not None:
+                    box = _words(np.concatenate([p.low, p.high]))
+                    yield f"  {key}: {len(p.low)} {p.order} {_words(p.coefficients)}  {box}\n"
+
+
+def read_classic(
+    lines: Iterator[str], dimension: int, known: Sequence[Axis] = ()
+) -> tuple[Binning, list[ClassicPolynomial], list[ClassicPolynomial]]:
+    """Read Professor's lines. ``known`` axes add what they cannot say: labels and unfitted bins."""
+    edges: dict[str, dict[int, tuple[float, float]]] = {}
+    found: dict[str, dict[tuple[str, int], tuple[int, Floats]]] = {"val:": {}, "err:": {}}
+    key = None
+    for line in lines:
+        words = line.split()
+        if not words or words[0].startswith("#"):
+            continue
+        if not line.endswith("\n"):
+            raise ValueError("its last line is cut")
+        if words[0] not in found:
+            name, low, high = line.rsplit(None, 2)
+            path, _, n = name.strip().rpartition("#")
+            key = path, int(n)
+            edges.setdefault(path, {})[key[1]] = float(low), float(high)
+            continue
+        order, numbers = int(words[2]), np.array(words[3:], dtype=float)
+        count = math.comb(dimension + min(order, 99), dimension) + 2 * dimension
+        if key is None or int(words[1]) != dimension or len(numbers) != count:
+            raise ValueError(
+                f"the {words[0]} line of {key} has {len(numbers)} numbers, not {count}"
+            )
+        found[words[0]][key] = order, numbers
+    if not edges or len(found["val:"]) != sum(map(len, edges.values())):
+        raise ValueError("a bin has no val: line" if edges else "it has no bins")
+    if not known and 0 < len(found["err:"]) < len(found["val:"]) and key not in found["err:"]:
+        raise ValueError("its last bin has no err: line")
+
+    axes = list(known)
+    for path in () if known else sorted(edges):
+        numbers_, bounds = zip(*sorted(edges[path].items()), strict=True)
+        axes.append(Axis(path, *np.array(bounds).T, None, np.array(numbers_)))
+    binning = Binning(tuple(axes))
+    place = {(a.path, n): at.start + i for a, at in binning for i, n in enumerate(a.index.tolist())}
+    values, errors = (
+        [
+            ClassicPolynomial(place[key], order, *np.split(x, [-2 * dimension, -dimension]))
+            for key, (order, x) in side.items()
+        ]
+        for side in found.values()
+    )
+    return binning, values, errors

@@ -1,0 +1,96 @@
+"""Parameter files, limits files and tables of points."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+
+import numpy as np
+
+from prof_hm.core import limits
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import InputError
+from prof_hm.core.space import Limits
+from prof_hm.formats.files import PathLike, is_number, number, read_text, typed_lines
+
+
+def require_new(name: str, seen: Container[str], place: str) -> None:
+    """Refuse a parameter that a file has already set."""
+    if name in seen:
+        raise InputError(f"{place}: {name} is given twice; keep one line")
+
+
+def read_parameters(path: PathLike) -> dict[str, float]:
+    """Read ``name value`` or ``name = value`` lines. A lone value is named ``PARAM<i>``."""
+    values: dict[str, float] = {}
+    for place, words in typed_lines(path):
+        if len(words) == 3 and words[1] == "=":
+            del words[1]
+        if len(words) == 1 and is_number(words[0]):
+            words.insert(0, f"PARAM{len(values)}")
+        if len(words) != 2:
+            raise InputError(
+                f"{place}: expected a name and a value with a blank between them, found "
+                f"{' '.join(words)[:80]!r}; start a comment with #"
+            )
+        require_new(words[0], values, place)
+        values[words[0]] = number(words[1], place)
+        limits.require_within(path, "parameters", len(values), limits.PARAMETERS, "tune fewer")
+    if not values:
+        raise InputError(f"{path}: no parameters; write one 'name value' line for each")
+    return values
+
+
+def format_parameters(values: Mapping[str, float]) -> str:
+    """Return ``name value`` lines that read back exactly."""
+    width = max(map(len, values))
+    return "".join(f"{name:<{width}}\t{float(value)!r}\n" for name, value in values.items())
+
+
+def read_limits(path: PathLike) -> Limits:
+    """Read ``name low high`` bounds and ``name value`` fixed values."""
+    bounds: dict[str, tuple[float, float]] = {}
+    fixed: dict[str, float] = {}
+    for place, (name, *words) in typed_lines(path):
+        if len(words) not in (1, 2):
+            raise InputError(
+                f"{place}: expected 'name low high' or 'name value' with blanks between them; "
+                "start a comment with #"
+            )
+        require_new(name, {*bounds, *fixed}, place)
+        low, high = number(words[0], place), number(words[-1], place)
+        if low > high:
+            raise InputError(f"{place}: {name} has min {low:g} above max {high:g}; swap them")
+        if low == high:
+            fixed[name] = low
+        else:
+            bounds[name] = (low, high)
+    return Limits(bounds, fixed, str(path))
+
+
+def format_points(names: Sequence[str], points: Floats, runs: Sequence[str] | None = None) -> str:
+    """Return a table in the layout of Professor's ``points.dat``, with the digits to read back."""
+    runs = runs or [f"{i:04d}" for i in range(len(points))]
+    rows = [
+        " ".join(map(exponent_form, row)) + f" {run}\n"
+        for row, run in zip(points.tolist(), runs, strict=True)
+    ]
+    return f"# {' '.join(names)} N\n" + "".join(rows)
+
+
+def exponent_form(value: float) -> str:
+    """Format as ``%e`` does, with more digits only where the value needs them."""
+    short = f"{value:e}"
+    return short if float(short) == value else np.format_float_scientific(value, exp_digits=2)
+
+
+def read_points(path: PathLike) -> tuple[tuple[str, ...], Floats]:
+    """Return the parameter names and the points of a ``points.dat``."""
+    header = read_text(path).partition("\n")[0].split()
+    if header[:1] != ["#"] or header[-1] != "N":
+        raise InputError(f"{path}:1: expected the header '# name ... N' of a points.dat file")
+    names, rows = tuple(header[1:-1]), []
+    for place, words in typed_lines(path):
+        if len(words) != len(names) + 1:
+            raise InputError(f"{place}: expected {len(names)} values and a run name")
+        rows.append([number(word, place) for word in words[:-1]])
+    return names, np.array(rows).reshape(-1, len(names))

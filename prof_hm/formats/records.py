@@ -1,0 +1,109 @@
+"""Versioned JSON results, each with the record of how it was made."""
+
+from __future__ import annotations
+
+import json
+import math
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.errors import InputError, Note
+from prof_hm.core.version import VERSION
+from prof_hm.formats.files import PathLike, read_text
+
+FORMAT_VERSION = 1
+_LARGEST = 2**31
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a result was made from: ``inputs`` maps each file to its SHA-256."""
+
+    seed: int | None = None
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    command: str = field(
+        default_factory=lambda: shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    )
+
+    def record(self, kind: str, notes: Iterable[Note] = ()) -> dict[str, Any]:
+        """Return the keys that every result has."""
+        told = [
+            (n.left_out, {"kind": n.kind, "name": n.name, "reason": n.reason})
+            for n in dict.fromkeys(notes)
+        ]
+        return {
+            "format": f"prof_hm {kind}",
+            "format_version": FORMAT_VERSION,
+            "version": VERSION,
+            "command": self.command,
+            "seed": self.seed,
+            "inputs": dict(self.inputs),
+            "left_out": [note for left_out, note in told if left_out],
+            "warnings": [note for left_out, note in told if not left_out],
+        }
+
+    def comments(self, notes: Iterable[Note] = ()) -> list[str]:
+        """Return the same as comment lines, for a file that is not JSON."""
+        return [
+            f"prof_hm {VERSION}: {self.command}",
+            *(f"input {name} sha256 {digest}" for name, digest in self.inputs.items()),
+            *(f"left out: {n.kind} {n.name}: {n.reason}" for n in notes if n.left_out),
+        ]
+
+
+def notes_of(record: Mapping[str, Any]) -> tuple[Note, ...]:
+    """Return the notes that `Provenance.record` stored."""
+    keys = ("left_out", "warnings")
+    return tuple(Note(**note, left_out=key == "left_out") for key in keys for note in record[key])
+
+
+def plain(value: Any) -> Any:
+    """Turn arrays and dataclasses into what JSON holds; a number that is not finite is null."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind == "f" and not np.isfinite(value).all():
+            return np.where(np.isfinite(value), value.astype(object), np.array(None)).tolist()
+        return value.tolist()
+    if is_dataclass(value) and not isinstance(value, type):
+        return plain(asdict(value))
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def format_json(record: Mapping[str, Any]) -> str:
+    """Return a record as indented JSON."""
+    return json.dumps(plain(record), indent=1, allow_nan=False) + "\n"
+
+
+def one_line(record: Mapping[str, Any]) -> str:
+    """Return a record as one line of JSON."""
+    return json.dumps(plain(record), separators=(",", ":"), allow_nan=False)
+
+
+def require_readable(record: Mapping[str, Any], path: PathLike) -> None:
+    """Refuse what a later release wrote."""
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {record['format_version']} is newer than this prof_hm "
+            f"{VERSION} reads; upgrade prof_hm"
+        )
+
+
+def read_record(path: PathLike, kind: str) -> dict[str, Any]:
+    """Read a JSON result of the given kind."""
+    try:
+        record = dict(json.loads(read_text(path, _LARGEST)))
+        if record["format"] != f"prof_hm {kind}":
+            raise ValueError(f"it is a {record['format']} result")
+        require_readable(record, path)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path}: not a whole {kind} result ({error}); make it again") from error
+    return record

@@ -1,0 +1,172 @@
+"""Professor's ``results.txt``."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import InputError
+from prof_hm.core.space import Limits
+from prof_hm.core.version import VERSION
+from prof_hm.formats.files import PathLike, is_number, number, read_text
+from prof_hm.formats.parameters import format_parameters, read_parameters
+from prof_hm.formats.records import read_record
+
+_SECTIONS = (
+    "Limits:",
+    "Fixed:",
+    "Minimisation result:",
+    "MIGRAD errors:",
+    "MINOS errors:",
+    "Covariance matrix:",
+    "Weights used",
+    "Mean contribution:",
+    "Settings:",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredTune:
+    """A tune as read back. A parameter file gives ``parameters`` alone.
+
+    ``record`` is the whole of ``results.json`` for a tune of ours.
+    """
+
+    source: str
+    parameters: Mapping[str, float]
+    errors: Mapping[str, float] = field(default_factory=dict)
+    gof: float | None = None
+    limits: Limits = field(default_factory=Limits)
+    weights: str = ""
+    ipol_files: tuple[str, ...] = ()
+    data: str = ""
+    record: Mapping[str, Any] = field(default_factory=dict)
+
+
+def format_results(record: Mapping[str, Any]) -> str:
+    """Lay a tune's record out as Professor does, with every line but the values a comment."""
+    settings, names = record["settings"], list(record["parameters"])
+    width = max(map(len, names))
+    files = settings["ipol_files"]
+
+    def rows(values: Mapping[str, Any], lead: str = "# ") -> list[str]:
+        exact = {k: " ".join(repr(float(x)) for x in np.ravel(v)) for k, v in values.items()}
+        return [f"{lead}{name:<{width}}\t{text}" for name, text in exact.items()]
+
+    def section(title: str, lines: list[str]) -> list[str]:
+        return ["#", f"# {title}", "#", *lines]
+
+    covariance: Floats = np.array(record["covariance"])
+    matrix = [
+        f"# {name:<{width}} "
+        + " ".join(
+            f"{x:.16e}" if covariance[j, j] and any(row) else "---" for j, x in enumerate(row)
+        )
+        for name, row in zip(names, covariance, strict=True)
+    ]
+    contributions = {path: h["gof"] / h["bins"] for path, h in record["histograms"].items()}
+    weights = settings["weights"].splitlines() or [f"{path}$\t1.0" for path in contributions]
+    lines = [
+        f"# ProfVersion: prof_hm-{VERSION}",
+        f"# Date: {time.strftime('%Y-%m-%d %H:%M:%S')}",
+        f"# InterpolationFile{'s' * (len(files) > 1)}: {' '.join(files)}",
+        f"# DataDirectory: {settings['data']}",
+        *["#", "# Limits:", *rows(record["limits"], "#\t")],
+        *["#", "# Fixed:", *rows(record["fixed"], "#\t")],
+        *section("Minimisation result:", [f"# GOF {record['gof']:.10g}"]),
+        f"# UNITGOF {record['unit_gof']:.10g}",
+        f"# NDOF {record['ndof']:f}",
+        *format_parameters(record["parameters"]).splitlines(),
+        *section("MIGRAD errors:", rows(record["errors"])),
+        *(section("MINOS errors:", rows(record["minos"])) if record["minos"] else []),
+        *section("Covariance matrix:", matrix),
+        *section("Weights used", [f"# {line}" for line in weights]),
+        *section("Mean contribution:", [f"# {path}\t{x:f}" for path, x in contributions.items()]),
+        *section("Settings:", [f"# Errors are {record['error_kind']}; results.json has the rest"]),
+    ]
+    return "".join(line.replace("\n", " ") + "\n" for line in lines)
+
+
+def read_tune(source: PathLike) -> StoredTune:
+    """Read a tune directory, a ``results.txt`` or ``results.json``, or a parameter file."""
+    path = Path(source)
+    if path.is_dir():
+        names = ("results.txt", "results.json", "tune.dat", "params.dat")
+        found = [path / name for name in names if (path / name).is_file()]
+        if not found:
+            raise InputError(f"{path}: has no results.txt or tune.dat; give a tune's directory")
+        path = found[0]
+    if path.suffix == ".json":
+        return _from_record(path)
+    text = read_text(path)
+    if not re.search(r"^#\s*GOF\s", text, re.MULTILINE):
+        return StoredTune(str(path), read_parameters(path))
+    stored = _from_text(text, path)
+    if path.with_suffix(".json").is_file():
+        full = _from_record(path.with_suffix(".json"))
+        # The record counts only if it is of this very fit, not one that Professor wrote over.
+        return full if full.parameters == stored.parameters else stored
+    return stored
+
+
+def _from_record(path: Path) -> StoredTune:
+    r = read_record(path, "tune")
+    bounds = {name: (low, high) for name, (low, high) in r["limits"].items()}
+    s = r["settings"]
+    return StoredTune(
+        str(path),
+        r["parameters"],
+        r["errors"],
+        r["gof"],
+        Limits(bounds, r["fixed"], str(path)),
+        s["weights"],
+        tuple(s["ipol_files"]),
+        s["data"],
+        r,
+    )
+
+
+def _from_text(text: str, path: Path) -> StoredTune:
+    sections: dict[str, list[str]] = {title: [] for title in ("", *_SECTIONS)}
+    current, parameters = "", {}
+    for count, line in enumerate(text.split("\n"), 1):
+        content = line.strip().removeprefix("#").strip()
+        if content in _SECTIONS:
+            current = content
+        elif content and line.lstrip().startswith("#"):
+            sections[current].append(content)
+        elif content and current != "Covariance matrix:":
+            name, value = content.split()[0], content.split()[-1]
+            parameters[name] = number(value, f"{path}:{count}")
+    if not parameters:
+        raise InputError(f"{path}: holds no parameter values; is it cut short?")
+
+    def table(title: str, columns: int) -> dict[str, list[float]]:
+        rows = (row.split() for row in sections[title])
+        whole = (w for w in rows if len(w) == columns + 1 and all(map(is_number, w[1:])))
+        return {words[0]: [float(word) for word in words[1:]] for words in whole}
+
+    head = dict(line.partition(":")[::2] for line in sections[""])
+    files = head.get("InterpolationFile", "").strip()
+    several = re.findall(r"[^\s,'\[\]]+", head.get("InterpolationFiles", ""))
+    fixed = {name: x for name, (x,) in table("Fixed:", 1).items()}
+    bounds = {name: (a, b) for name, (a, b) in table("Limits:", 2).items() if a < b}
+    errors = {name: x * (name not in fixed) for name, (x,) in table("MIGRAD errors:", 1).items()}
+    gof = {**table("", 1), **table("Minimisation result:", 1)}.get("GOF", [None])[0]
+    return StoredTune(
+        str(path),
+        parameters,
+        errors,
+        gof,
+        Limits(bounds, fixed, str(path)),
+        "\n".join(sections["Weights used"]),
+        (files,) if files else tuple(several),
+        head.get("DataDirectory", "").strip(),
+    )

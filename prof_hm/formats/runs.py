@@ -1,0 +1,143 @@
+"""Load generator runs, in any of their forms, with the variations asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from prof_hm.core.arrays import Progress, silent
+from prof_hm.core.binning import split_variation
+from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.pairing import gather, pair_bins
+from prof_hm.core.runs import Run, Runs
+from prof_hm.core.variations import Group, Member, in_natural_order
+from prof_hm.core.weights import Weights
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.packed_runs import read_hdf5, read_yaml
+from prof_hm.formats.run_directories import Reading, combine, read_run_directory
+from prof_hm.formats.yoda_text import is_observable
+
+
+def read_runs(
+    source: PathLike,
+    *,
+    weights: Weights | None = None,
+    paths: Collection[str] | None = None,
+    pname: str = "params.dat",
+    only: Collection[str] | None = None,
+    variations: Sequence[Group] = (),
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Runs:
+    """Read a runs directory, or an HDF5 or YAML file of runs.
+
+    Parameters
+    ----------
+    weights
+        Keep the histograms that any line names, whatever its range and weight.
+    paths
+        Keep exactly these histograms instead.
+    pname
+        The exact name of each run's parameter file.
+    only
+        Read only the runs with these names.
+    variations
+        Groups of weights, or of other runs directories, to carry as systematic errors.
+    """
+    names = [group.name for group in variations]
+    if len(set(names)) < len(names) or "all" in names:
+        raise InputError("each variation group needs a name of its own, other than 'all'")
+    exact = None if paths is None else frozenset(paths)
+
+    @cache
+    def observed(path: str) -> bool:
+        if exact is not None:
+            return path in exact
+        return is_observable(path) and (
+            weights.wants(path) if weights else not split_variation(path)[1]
+        )
+
+    @cache
+    def wanted(path: str) -> bool:
+        nominal, name = split_variation(path)
+        return observed(path) or (any(g.holds(name) for g in variations) and observed(nominal))
+
+    place = Path(source)
+    if place.is_file() and place.suffix in (".h5", ".hdf5", ".yaml", ".yml"):
+        readings = (read_yaml if place.suffix.startswith(".y") else read_hdf5)(place, wanted, only)
+    else:
+        readings = read_run_directory(
+            place, wanted, pname=pname, only=only, jobs=jobs, progress=progress
+        )
+    whole = {reading.run.name: reading.run for reading in readings if reading.run}
+    runs = combine([_nominal(reading, observed) for reading in readings], str(source), weights)
+    members, notes, inputs = [], list(runs.notes), dict(runs.inputs)
+    for group in variations:
+        if group.pattern:
+            members += _weights(group, runs, [whole[name] for name in runs.names], readings, notes)
+        for directory in group.directories:
+            other = read_runs(
+                directory, paths=runs.binning.paths, pname=pname, jobs=jobs, progress=progress
+            )
+            members.append(_scan(group, directory, runs, other))
+            notes += [
+                replace(n, name=f"{directory}/{n.name}") for n in other.notes if n.kind == "run"
+            ]
+            inputs |= other.inputs
+    return replace(runs, variations=tuple(members), notes=tuple(notes), inputs=inputs)
+
+
+def _nominal(reading: Reading, observed: Callable[[str], bool]) -> Reading:
+    if reading.run is None:
+        return reading
+    axes = {path: axis for path, axis in reading.run.axes.items() if observed(path)}
+    return replace(reading, run=replace(reading.run, axes=axes))
+
+
+def _weights(
+    group: Group, runs: Runs, read: Sequence[Run], readings: Sequence[Reading], notes: list[Note]
+) -> list[Member]:
+    present = {path for run in read for path in run.axes}
+    names = in_natural_order({n for path in present if group.holds(n := split_variation(path)[1])})
+    if not names:
+        seen = in_natural_order({split_variation(p)[1] for r in readings for p in r.skipped} - {""})
+        there = (
+            f"the runs have {listing(seen, 12)}" if seen else "the runs have no weight variations"
+        )
+        raise InputError(
+            f"variation group {group.name}: {group.pattern} matches no weight; {there}"
+        )
+    members = []
+    for name in names:
+        shifts = np.zeros_like(runs.values)
+        for axis, at in runs.binning:
+            path = f"{axis.path}[{name}]"
+            if path not in present:
+                notes.append(caution("histogram", axis.path, f"no run has its variation {name}"))
+                continue
+            if lacking := [run.name for run in read if path not in run.axes]:
+                raise InputError(
+                    f"variation group {group.name}: {path} is missing from run {listing(lacking)}; "
+                    "rerun those with the same weights, or leave them out"
+                )
+            varied = [
+                gather(run.contents[path][0], pair_bins(axis, run.axes[path])) for run in read
+            ]
+            shifts[:, at] = varied - runs.values[:, at]
+        members.append(Member(group, name, runs.points, shifts, shifts=True))
+    return members
+
+
+def _scan(group: Group, directory: str, runs: Runs, other: Runs) -> Member:
+    lacking = sorted(set(runs.binning.paths) - set(other.binning.paths))
+    if lacking := lacking or sorted(set(runs.parameters) ^ set(other.parameters)):
+        raise InputError(
+            f"variation group {group.name}: {directory} and the nominal runs do not both have "
+            f"{listing(lacking)}; run them alike"
+        )
+    points = other.points[:, [other.parameters.index(name) for name in runs.parameters]]
+    return Member(group, directory, points, other.on(runs.binning).values, shifts=False)

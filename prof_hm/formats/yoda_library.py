@@ -1,0 +1,55 @@
+"""The real ``yoda`` library: its HDF5 files, and its objects for the Python API.
+
+Everything passes through YODA text, so that one reader decides what an object means.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from prof_hm.core.errors import InputError, MissingExtraError, optional_import
+from prof_hm.core.histogram import Histogram
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.yoda_text import Contents, format_yoda, read_yoda
+
+_INSTALL = "conda install -c conda-forge yoda (the yoda on PyPI is another program)"
+
+
+def _yoda(purpose: str) -> Any:
+    module = optional_import("yoda", purpose, _INSTALL)
+    if not hasattr(module, "Scatter2D"):
+        raise MissingExtraError(f"{purpose} needs the real yoda package: {_INSTALL}")
+    return module
+
+
+def from_yoda(
+    objects: Mapping[str, Any] | Iterable[Any], wanted: Callable[[str], bool]
+) -> Contents:
+    """Convert ``yoda`` objects, or the dictionary that ``yoda.read`` returns."""
+    listed = list(objects.values() if isinstance(objects, Mapping) else objects)
+    with tempfile.TemporaryDirectory() as directory:
+        file = Path(directory, "objects.yoda")
+        _yoda("taking yoda objects").writeYODA(listed, str(file), precision=16)
+        return read_yoda(file, wanted)
+
+
+def to_yoda(histograms: Mapping[str, Histogram]) -> dict[str, Any]:
+    """Return a ``yoda.Scatter2D`` for each histogram, by path."""
+    with tempfile.TemporaryDirectory() as directory:
+        file = Path(directory, "objects.yoda")
+        file.write_text(format_yoda(histograms.values()), encoding="utf-8")
+        return dict(_yoda("making yoda objects").read(str(file)))
+
+
+def read_with_yoda(file: PathLike, wanted: Callable[[str], bool]) -> Contents:
+    """Read a ``.yoda.h5`` file."""
+    try:
+        objects = _yoda(f"reading {file}").read(str(file))
+    except (RuntimeError, OSError, ValueError) as error:
+        raise InputError(
+            f"{file}: yoda cannot read it ({error}); make it again, or save it as text"
+        ) from error
+    return from_yoda(objects, wanted)

@@ -1,0 +1,1 @@
+"""History matching: the region of parameters that the data cannot rule out."""

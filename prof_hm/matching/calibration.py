@@ -1,0 +1,105 @@
+"""What the implausibility would be at the true point, and so where to put the cutoff.
+
+Among hundreds of bins some always lie beyond 3, so a fixed cutoff rules the truth out. The pulls
+at the truth are simulated instead: the emulator's errors, and a pseudo-data run's noise, are the
+left-out runs' own, with their tails and correlations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.matching.implausibility import Gauge, Rule, equivalent_sigmas, nth_largest
+
+_DRAWS = 4000
+_NUMBERS = 4e7  # draws times bins
+_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class NullPulls:
+    """Pulls at the truth: a row of ``runs``, plus normal errors that are ``independent`` or
+    follow the columns of ``coherent``."""
+
+    runs: Floats
+    independent: Floats
+    coherent: Floats
+
+    @classmethod
+    def at(cls, gauge: Gauge, anchors: Floats, outputs: Ints) -> NullPulls:
+        """Take the variance's make-up from unit points that are typical of the region."""
+        comparison, found = gauge.comparison, gauge.departure(anchors)
+        scatter, size = comparison.model.scatter, len(gauge.discrepancy)
+        like_runs = found.surrogate + found.data * comparison.target.pseudo
+        like_runs = ratio(like_runs, found.variance).mean(axis=0) * (scatter is not None)
+        shared = ratio(found.coherent, found.variance).mean(axis=0)
+        mean = comparison.model.surrogate.mean(anchors[:1])[0]
+        columns = np.hstack([comparison.shifts(anchors[0], mean), comparison.source_shifts()])
+        columns = columns * np.sqrt(ratio(shared, (columns**2).sum(axis=1)))[:, None]
+        vectors = scatter.vectors if scatter else np.zeros((1, size))
+        vectors = comparison.without_norm(mean, vectors, found.variance[0])
+        independent = np.sqrt(np.maximum(1 - like_runs - shared, 0.0))
+        return cls(
+            (vectors * np.sqrt(like_runs))[:, outputs], independent[outputs], columns[outputs]
+        )
+
+    def whiteners(self, groups: Sequence[slice], without: Ints | None = None) -> list[Floats]:
+        """Return W for each group of bins, such that ``pulls @ W`` is uncorrelated."""
+        runs = self.runs if without is None else np.delete(self.runs, without, axis=0)
+        found = []
+        for at in groups:
+            moment = runs[:, at].T @ runs[:, at] / max(len(runs), 1)
+            # Few runs overstate the correlations, so they are shrunk by bins over runs.
+            shrink = len(moment) / (len(moment) + len(runs))
+            own = (self.runs[:, at] ** 2).mean(axis=0) * shrink + self.independent[at] ** 2
+            covariance = (1 - shrink) * moment + self.coherent[at] @ self.coherent[at].T
+            found.append(np.linalg.inv(np.linalg.cholesky(covariance + np.diag(own + 1e-9))).T)
+        return found
+
+
+def measures(pulls: Floats, groups: Sequence[slice], whiteners: Sequence[Floats] | None) -> Floats:
+    """Return the implausibility of each bin or, with ``whiteners``, of each group."""
+    if whiteners is None:
+        return np.abs(pulls)
+    columns = [
+        equivalent_sigmas(((pulls[:, at] @ w) ** 2).sum(axis=1), len(w))
+        for at, w in zip(groups, whiteners, strict=True)
+    ]
+    return np.column_stack(columns)
+
+
+def calibrated_cutoff(null: NullPulls, groups: Sequence[slice], rule: Rule, wave: int) -> float:
+    """Return the cutoff that the truth exceeds with the probability spent on this wave."""
+    rng, rate = np.random.default_rng(0), rule.error_rate(wave)
+    n, size = null.runs.shape
+    count = int(np.clip(_NUMBERS / size, 500, max(_DRAWS, 20 / rate)))
+    alone, mixed = [], []
+    for rows in np.array_split(np.arange(n), min(n, _FOLDS)):
+        # A run is whitened by the others only, as the truth would be.
+        whiteners = null.whiteners(groups, rows) if rule.measure == "multivariate" else None
+        draws = null.runs[np.resize(rows, count * len(rows) // n)]
+        draws += rng.standard_normal(draws.shape) * null.independent
+        draws += rng.standard_normal((len(draws), null.coherent.shape[1])) @ null.coherent.T
+        alone.append(nth_largest(measures(null.runs[rows], groups, whiteners), rule.nth))
+        mixed.append(nth_largest(measures(draws, groups, whiteners), rule.nth))
+    return max(_upper_limit(np.concatenate(alone), rate), _upper_limit(np.concatenate(mixed), rate))
+
+
+def _upper_limit(sample: Floats, rate: float) -> float:
+    """Return what one more value exceeds with probability ``rate``.
+
+    That is an order statistic while the sample is large enough, and then an exponential tail.
+    """
+    ordered, n = np.sort(sample), len(sample)
+    beyond = int(rate * (n + 1))
+    if beyond or n < 4:
+        return float(ordered[-max(beyond, 1)])
+    k = max(2, n // 6)
+    foot = ordered[-k - 1]
+    return float(
+        max(ordered[-1], foot + (ordered[-k:] - foot).mean() * np.log((k + 1) / (rate * (n + 1))))
+    )

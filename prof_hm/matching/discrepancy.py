@@ -1,0 +1,68 @@
+"""Model discrepancy: how far the generator may be from nature, as a share of each data value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.binning import Binning
+from prof_hm.core.errors import InputError
+from prof_hm.formats.files import is_number
+
+MEASURED_DATA = 0.02
+"""The default for measured data: the middle of the paper's 1 to 3%. Pseudo-data need none."""
+
+
+@dataclass(frozen=True)
+class Discrepancy:
+    """One share per wave, of which the last serves all later waves, for the histograms whose path
+    starts with the regular expression ``pattern``."""
+
+    shares: tuple[float, ...]
+    pattern: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Discrepancy:
+        """Read ``3%``, ``0.03``, ``5%,3%,2%`` or ``/ALEPH.*=5%``."""
+        pattern, _, words = text.rpartition("=")
+        shares = []
+        for word in map(str.strip, words.split(",")):
+            bare = word.removesuffix("%").strip()
+            if not is_number(bare) or float(bare) < 0:
+                raise InputError(
+                    f"cannot read the discrepancy {text!r}; write 3%, one per wave as 5%,3%, "
+                    "or PATTERN=3% for some histograms"
+                )
+            if bare == word and float(bare) >= 1:
+                raise InputError(
+                    f"the discrepancy {word} is ambiguous; write {word}% or {100 * float(word):g}%"
+                )
+            shares.append(float(bare) / (1 if bare == word else 100))
+        if re.fullmatch(r"0,\d+%?|\d+,\d+%", words.strip()) and words.strip() != "0,0":
+            raise InputError(
+                f"the discrepancy {words} is ambiguous; write a decimal point, or % on each"
+            )
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise InputError(f"the discrepancy pattern {pattern} is malformed: {error}") from error
+        return cls(tuple(shares), pattern)
+
+    def applies(self, path: str) -> bool:
+        return path == self.pattern or re.match(self.pattern, path) is not None
+
+
+def discrepancy_of(
+    rules: Sequence[Discrepancy], binning: Binning, wave: int, pseudo: bool
+) -> Floats:
+    """Return each bin's share in a wave, counted from 1. A pattern beats a global rule."""
+    shares = np.full(len(binning), 0.0 if pseudo else MEASURED_DATA)
+    for rule in sorted(rules, key=lambda rule: bool(rule.pattern)):
+        for axis, at in binning:
+            if rule.applies(axis.path):
+                shares[at] = rule.shares[min(wave, len(rule.shares)) - 1]
+    return shares

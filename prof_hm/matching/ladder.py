@@ -1,0 +1,116 @@
+"""Uniform points from a region of any size, and its volume, by subset simulation.
+
+The cutoff comes down in levels. Each keeps a known share of the points, which are copied and
+moved until they fill the smaller region again. The volume is the product of the shares.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
+from prof_hm.core.errors import FitError
+from prof_hm.matching.moves import Score, Steps, mix
+
+PARTICLES = 2000
+_KEPT = 0.3
+_SMALLEST_VOLUME = 1e-80
+_LEVEL_MEMORY, _FINAL_MEMORY = 0.5, 0.2
+
+
+class StalledError(FitError):
+    """The levels stopped falling before they reached the cutoff. ``points`` is where they ended."""
+
+    def __init__(self, points: Floats) -> None:
+        super().__init__("the sampler could not reach the region; raise --particles")
+        self.points = points
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Uniform unit points of a region, its volume, and the variance of the volume's logarithm.
+
+    ``memory`` is the largest correlation that moving left between a level's copies.
+    """
+
+    points: Floats
+    volume: float = 1.0
+    log_variance: float = 0.0
+    memory: float = 0.0
+    steps: Steps = field(default_factory=Steps)
+
+    @classmethod
+    def of_cube(cls, rng: np.random.Generator, count: int, dimension: int) -> Population:
+        return cls(latin_hypercube(rng, count, dimension))
+
+    @property
+    def volume_error(self) -> float:
+        return self.volume * float(np.sqrt(np.expm1(min(self.log_variance, 50.0))))
+
+
+def _most_sweeps(dimension: int) -> int:
+    return 30 + 2 * dimension
+
+
+def narrow(
+    rng: np.random.Generator,
+    score: Score,
+    population: Population,
+    progress: Progress = silent,
+    step: str = "Sampling",
+) -> Population:
+    """Go from a population to the part of its region where ``score <= 1``.
+
+    The score has to be infinite outside the population's region.
+    """
+    points, volume, variance = population.points, population.volume, population.log_variance
+    steps, worst, recalled = Steps(**vars(population.steps)), population.memory, 0.0
+    (n, d), scores = points.shape, score(points, np.inf)
+    levels: list[float] = []
+    while not levels or levels[-1] > 1:
+        level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
+        kept = scores <= level
+        if level == 1 and kept.all():
+            break
+        stuck = len(levels) > 8 and levels[-8] - level < 0.02 * (level - 1)
+        if (
+            stuck
+            or volume < _SMALLEST_VOLUME
+            or min(kept[: n // 2].sum(), kept[n // 2 :].sum()) < 2
+        ):
+            raise StalledError(points)
+        levels.append(level)
+        share = float(kept.mean())
+        volume *= share
+        # Copies that still resemble their ancestors count for less.
+        variance += (1 - share) / (share * n) * (1.5 + 3 * min(recalled, 1.0) ** 2)
+        chosen = np.concatenate(
+            [
+                np.resize(rng.permutation(half[kept[half]]), len(half))
+                for half in np.split(np.arange(n), [n // 2])
+            ]
+        )
+        points, scores = points[chosen], scores[chosen]
+        memory = _LEVEL_MEMORY if level > 1 else _FINAL_MEMORY
+        most = _most_sweeps(d) * (1 if level > 1 else 2)
+        recalled = mix(rng, score, level, points, scores, steps, memory=memory, most=most)
+        worst = max(worst, recalled)
+        left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
+        progress(step, round(100 * (1 - left**0.25)), 100)
+    progress(step, 100, 100)
+    return Population(points, volume, variance, worst, steps)
+
+
+def draw(rng: np.random.Generator, score: Score, population: Population, count: int) -> Floats:
+    """Return ``count`` different uniform points of a population's region, in random order."""
+    points, scores = population.points.copy(), score(population.points, 1.0)
+    steps, found = Steps(**vars(population.steps)), np.unique(population.points, axis=0)
+    most = _most_sweeps(points.shape[1]) // 3
+    for _ in range(10 + 10 * count // len(points)):
+        if len(found) >= count:
+            return found[rng.permutation(len(found))[:count]]
+        mix(rng, score, 1.0, points, scores, steps, memory=_LEVEL_MEMORY, most=most)
+        found = np.unique(np.vstack([found, points]), axis=0)
+    raise StalledError(points)

@@ -1,0 +1,277 @@
+"""History-match wave after wave."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from prof_hm.core.arrays import Floats, Ints, Progress, silent
+from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.parallel import default_jobs
+from prof_hm.core.space import Space
+from prof_hm.core.target import Target
+from prof_hm.matching import conflicts
+from prof_hm.matching.conflicts import Conflict
+from prof_hm.matching.discrepancy import Discrepancy, discrepancy_of
+from prof_hm.matching.implausibility import Gauge, Rule
+from prof_hm.matching.ladder import PARTICLES, Population, StalledError, draw, narrow
+from prof_hm.matching.lowest import lowest
+from prof_hm.matching.modes import find_modes
+from prof_hm.matching.selection import select_outputs
+from prof_hm.matching.wave import Region, Wave
+from prof_hm.surrogates.comparison import Comparison
+from prof_hm.surrogates.joining import over_space
+from prof_hm.surrogates.model import Model
+
+POINTS = 1000
+_PILOT = 400  # points that choose the outputs and start the searches
+_ANCHORS = 20
+
+
+@dataclass(frozen=True)
+class Matching:
+    """The settings of a history match. ``particles`` sets the precision of the volume."""
+
+    rule: Rule = field(default_factory=Rule)
+    discrepancy: tuple[Discrepancy, ...] = ()
+    points: int = POINTS
+    particles: int = PARTICLES
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a wave left. ``model`` has all of its bins, over the first wave's box.
+
+    If the discrepancy asked for left nothing, ``conflict`` says why, ``least_discrepancy`` is the
+    least that leaves a point, and the wave was applied with ``raised_to`` instead.
+    """
+
+    model: Model
+    wave: Wave
+    population: Population
+    conflict: Conflict | None = None
+    least_discrepancy: float | None = None
+    raised_to: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A region, with uniform unit ``points`` of it and the island that each is on."""
+
+    region: Region
+    outcomes: tuple[Outcome, ...]
+    points: Floats
+    islands: Ints
+    settings: Matching
+    notes: tuple[Note, ...]
+
+    @property
+    def space(self) -> Space:
+        return self.region.space
+
+    @property
+    def sample(self) -> Floats:
+        """The points in the parameters' own units."""
+        return self.space.from_unit(self.points)
+
+    @property
+    def empty(self) -> bool:
+        """Whether the region asked for was empty, so that this one has a larger discrepancy."""
+        return any(outcome.conflict for outcome in self.outcomes)
+
+    @property
+    def volume(self) -> float:
+        """The volume of this region, as a fraction of the first wave's box."""
+        return self.outcomes[-1].population.volume
+
+    @property
+    def volume_error(self) -> float:
+        return self.outcomes[-1].population.volume_error
+
+
+def match(
+    waves: Sequence[tuple[Model, Target]],
+    settings: Matching | None = None,
+    *,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    done: Sequence[Outcome] = (),
+) -> Match:
+    """Find the region that passes every wave.
+
+    A wave's result never depends on later waves, so ``done`` can hold those of an earlier call.
+    """
+    settings = settings or Matching()
+    for rule in settings.discrepancy:
+        if not any(rule.applies(path) for _, target in waves for path in target.binning.paths):
+            raise InputError(f"the discrepancy pattern {rule.pattern} matches no matched histogram")
+    outcomes = list(done)
+    region = Region(waves[0][0].space, tuple(o.wave for o in done), jobs or default_jobs())
+    with threadpool_limits(1):
+        for model, target in waves[len(done) :]:
+            before = outcomes[-1].population if outcomes else None
+            outcomes.append(apply_wave(region, before, model, target, settings, progress))
+            region = region.extended(outcomes[-1].wave)
+        rng = np.random.default_rng([settings.seed, 0])
+        progress("Drawing points and finding modes", 0, 1)
+        points = draw(rng, region.score, outcomes[-1].population, settings.points)
+        islands = find_modes(rng, region.score, points)
+        progress("Drawing points and finding modes", 1, 1)
+    notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
+    return Match(region, tuple(outcomes), points, islands, settings, notes)
+
+
+def apply_wave(
+    earlier: Region,
+    before: Population | None,
+    model: Model,
+    target: Target,
+    settings: Matching,
+    progress: Progress = silent,
+) -> Outcome:
+    """Cut a region down by one more wave. Without a population ``before``, it is the whole box."""
+    number, space = len(earlier.waves) + 1, earlier.space
+    rng = np.random.default_rng([settings.seed, number])
+    before = before or Population.of_cube(rng, settings.particles, len(space))
+    cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
+    low, high = _trained_box(model, space, before.points, number)
+    model = over_space(model, space)
+    shares = discrepancy_of(settings.discrepancy, target.binning, number, target.pseudo)
+    gauge = Gauge(Comparison.of(model, target), shares)
+    trusted = np.flatnonzero(gauge.comparison.model.trusted)
+    if len(trusted) < settings.rule.nth:
+        raise InputError(
+            f"wave {number}: only {len(trusted)} emulators pass their diagnostics; add runs"
+        )
+    step = f"Wave {number}"
+    progress(step, 0, 100)
+
+    wave = Wave(number, gauge, settings.rule, trusted, cloud[:_ANCHORS], low, high).calibrated()
+    nearest = cloud[np.argsort(earlier.extended(wave).score(cloud))]
+    wave = replace(wave, anchors=nearest[:_ANCHORS]).calibrated()
+    best, least = _best(rng, earlier.extended(wave), nearest)
+    if (settings.rule.outputs or ("principal" if wave.whiteners is None else "all")) == "principal":
+        wave = _selected(wave, cloud, best).calibrated()
+        best, least = _best(rng, earlier.extended(wave), np.vstack([best, nearest]))
+    wave = wave.ranked(np.vstack([nearest[:100], best + (nearest[:100] - best) / 3]))
+
+    if least <= 1:
+        return Outcome(
+            model, wave, narrow(rng, earlier.extended(wave).score, before, progress, step)
+        )
+    progress(f"{step} is empty: looking for the cause", 0, 1)
+    conflict = conflicts.diagnose(rng, wave, nearest, best)
+    needed = conflicts.least_discrepancy(rng, earlier, wave, np.vstack([best, nearest]))
+    progress(f"{step} is empty: looking for the cause", 1, 1)
+    raised, tries = needed, 4
+    while True:
+        raised, tries = conflicts.rounded_up(conflicts.MARGIN * raised), tries - 1
+        wider = conflicts.at_least(wave, raised).calibrated()
+        try:
+            population = narrow(rng, earlier.extended(wider).score, before, progress, step)
+        except StalledError:
+            if not tries:
+                raise
+            continue
+        # The sampler has now seen every place that comes close, which the search may not have.
+        if (
+            lowest(rng, earlier.extended(wave).score, population.points[:_PILOT], enough=1.0)[1]
+            <= 1
+        ):
+            return Outcome(model, wave, narrow(rng, earlier.extended(wave).score, population))
+        return Outcome(model, wider, population, conflict, needed, raised)
+
+
+def _best(rng: np.random.Generator, region: Region, ranked: Floats) -> tuple[Floats, float]:
+    """Look for a point that passes, from two different parts of the cloud."""
+    first = lowest(rng, region.score, ranked[:100], enough=0.9)
+    if first[1] <= 1:
+        return first
+    far = np.argsort(-np.linalg.norm(ranked[:100] - first[0], axis=1))[:50]
+    return min(first, lowest(rng, region.score, ranked[far], enough=0.9), key=lambda end: end[1])
+
+
+def _selected(wave: Wave, cloud: Floats, best: Floats) -> Wave:
+    """Keep the principal variables, and any bin that even the best point of all does not match."""
+    found = wave.gauge.departure(cloud)
+    values = found.residual / np.sqrt(np.median(found.variance, axis=0) + 1e-300)
+    chosen = select_outputs(values, wave.outputs, wave.gauge.comparison.target.binning.histogram)
+    strained = np.abs(wave.gauge.departure(best[None]).pulls[0, wave.outputs]) > wave.cutoff
+    outputs = np.union1d(chosen, wave.outputs[strained])
+    return replace(wave, outputs=outputs) if len(outputs) >= wave.rule.nth else wave
+
+
+def _trained_box(model: Model, space: Space, points: Floats, number: int) -> tuple[Floats, Floats]:
+    """Return the unit bounds within which a wave may rule points out.
+
+    Runs drawn from the region miss only its thin tails, and are trusted throughout it. Where far
+    more of the region lies beyond the runs than chance allows, the wave stops at their range.
+    """
+    unbounded = np.full(len(space), np.inf)
+    if set(model.space.names) != set(space.names):
+        odd = listing(sorted(set(model.space.names) ^ set(space.names)))
+        raise InputError(
+            f"waves 1 and {number} do not both vary {odd}; give every wave the same parameters"
+        )
+    if number == 1:
+        return -unbounded, unbounded
+    order = [model.space.names.index(name) for name in space.names]
+    low, high = space.to_unit(model.space.low[order]), space.to_unit(model.space.high[order])
+    runs = len(model.runs) if model.runs else len(model.origin.get("run_names", ())) or 100
+    chance, margin = 12 / runs + 5 / len(points), (high - low) * 2 / runs
+    return (
+        np.where((points < low).mean(axis=0) > chance, low - margin, -unbounded),
+        np.where((points > high).mean(axis=0) > chance, high + margin, unbounded),
+    )
+
+
+def _remarks(outcome: Outcome) -> list[Note]:
+    wave, comparison = outcome.wave, outcome.wave.gauge.comparison
+    name = f"wave {wave.number}"
+    untrusted = comparison.target.binning.names(np.flatnonzero(~comparison.model.trusted))
+    notes = [*outcome.model.notes, *comparison.target.notes]
+    notes += [Note("bin", b, "its emulator is not trusted, or no run filled it") for b in untrusted]
+    if (bounded := np.isfinite(wave.low) | np.isfinite(wave.high)).any():
+        names = listing(np.array(outcome.model.space.names)[bounded].tolist())
+        notes.append(
+            caution(
+                "match",
+                name,
+                f"its runs cover only part of the region in {names}, and it rules nothing out beyond them",
+            )
+        )
+    if comparison.model.scatter is None:
+        notes.append(
+            caution(
+                "match",
+                name,
+                "a classic file does not know its own error, so good points may be ruled out; train the default emulator",
+            )
+        )
+    if outcome.population.memory > 0.9:
+        notes.append(
+            caution(
+                "match",
+                name,
+                "the sampler moved slowly, so the volume and shares are rough; compare another --seed",
+            )
+        )
+    return notes
+
+
+def judge_truth(model: Model, target: Target, truth: Floats, settings: Matching) -> dict[str, Any]:
+    """Match one wave for a closure test: is the true point kept, and in what volume?"""
+    region = Region(model.space, jobs=1)
+    outcome = apply_wave(region, None, model, target, settings)
+    verdict = region.extended(outcome.wave).judge(truth)
+    return {
+        "kept": not (verdict["ruled_out"] or outcome.conflict),
+        "implausibility": verdict["implausibility"],
+        "cutoff": verdict["cutoff"],
+        "volume": 0.0 if outcome.conflict else outcome.population.volume,
+    }

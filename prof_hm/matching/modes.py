@@ -1,0 +1,130 @@
+"""Split a region into its separate islands.
+
+Two points are on one island if a path inside the region joins them. That is tested with the
+implausibility itself, so a long curved ridge is one island however far apart its ends are.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.matching.mixture import spread
+from prof_hm.matching.moves import Score
+
+_LANDMARKS = 500
+_ROUNDS = 40
+_BENT_ATTEMPTS = 24
+
+
+def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
+    """Label uniform unit points by island; island 0 is the largest."""
+    whitener = np.linalg.inv(np.linalg.cholesky(spread(points))).T
+    z = (points - points.mean(axis=0)) @ whitener
+    # The outermost points go first, so that a small, distant island has a landmark.
+    order = np.argsort(-(z**2).sum(axis=1))
+    order[_LANDMARKS // 20 :] = rng.permutation(order[_LANDMARKS // 20 :])
+    marks, rest = order[:_LANDMARKS], order[_LANDMARKS:]
+    label = np.zeros(len(points), dtype=np.intp)
+    label[marks] = _connect(rng, score, points[marks], _distances(z[marks], z[marks]))
+    islands = np.unique(label[marks])
+    if len(islands) > 1 and len(rest):
+        label[rest] = _assign(
+            score, points[rest], points[marks], label[marks], _distances(z[rest], z[marks])
+        )
+    else:
+        label[:] = label[marks[0]] if len(islands) == 1 else label
+    _, label, sizes = np.unique(label, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-sizes, kind="stable"))[label]
+
+
+def _distances(a: Floats, b: Floats) -> Floats:
+    return (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+
+
+def _clear(score: Score, a: Floats, b: Floats, depth: int) -> Bools:
+    """Mark the segments that are inside at 2**depth - 1 places, testing the middle first."""
+    alive = np.arange(len(a))
+    for level in range(1, depth + 1):
+        t = np.arange(1, 2**level, 2)[:, None, None] / 2**level
+        between = (a[alive] + t * (b - a)[alive]).reshape(-1, a.shape[1])
+        alive = alive[(score(between, 1.0).reshape(len(t), len(alive)) <= 1).all(axis=0)]
+    return np.isin(np.arange(len(a)), alive)
+
+
+def _connect(rng: np.random.Generator, score: Score, points: Floats, distance: Floats) -> Ints:
+    """Join each point to the nearest one of another group that it can see, round after round."""
+    label, untried = np.arange(len(points)), distance.copy()
+    for _ in range(_ROUNDS):
+        untried[label[:, None] == label] = np.inf
+        a = np.flatnonzero(np.isfinite(untried).any(axis=1))
+        if not a.size:
+            break
+        b = untried[a].argmin(axis=1)
+        untried[a, b] = untried[b, a] = np.inf
+        seen = _clear(score, points[a], points[b], 2)
+        a, b = a[seen], b[seen]
+        # One false link would merge two islands, so each link that counts is tested closely.
+        while (needed := _spanning(label, a, b)).size:
+            sound = needed[_clear(score, points[a[needed]], points[b[needed]], 5)]
+            for i, j in zip(a[sound], b[sound], strict=True):
+                label[label == label[i]] = label[j]
+            a, b = np.delete(a, needed), np.delete(b, needed)
+
+    untried = distance.copy()
+    for attempt in range(_BENT_ATTEMPTS):
+        groups, sizes = np.unique(label, return_counts=True)
+        if len(groups) == 1 or attempt >= 4 * len(groups):
+            break
+        own = label == groups[np.argsort(sizes)[attempt % (len(groups) - 1)]]
+        apart = np.where(own[:, None] & ~own, untried, np.inf)
+        i, j = np.unravel_index(apart.argmin(), apart.shape)
+        untried[i, j] = untried[j, i] = np.inf
+        if _bent_path(rng, score, points[i], points[j], points):
+            label[own] = label[j]
+    return label
+
+
+def _spanning(label: Ints, a: Ints, b: Ints) -> Ints:
+    """Return the links that would each join two groups, were they all sound."""
+    merged, needed = label.copy(), []
+    for k, (i, j) in enumerate(zip(a, b, strict=True)):
+        if merged[i] != merged[j]:
+            merged[merged == merged[i]] = merged[j]
+            needed.append(k)
+    return np.array(needed, dtype=np.intp)
+
+
+def _bent_path(rng: np.random.Generator, score: Score, a: Floats, b: Floats, cloud: Floats) -> bool:
+    """Push the nodes of the segment sideways into the region; tell whether a path results."""
+    nodes = a + np.linspace(0, 1, 17)[:, None] * (b - a)
+    root = np.linalg.cholesky(spread(cloud))
+    along = np.linalg.solve(root, b - a)
+    along /= np.linalg.norm(along) + 1e-300
+    heights, size = score(nodes, np.inf), np.full(len(nodes), 0.5 / np.sqrt(len(a)))
+    for _ in range(20):
+        out = np.flatnonzero(heights > 1)
+        if not out.size:
+            return bool(_clear(score, nodes[:-1], nodes[1:], 2).all())
+        z = rng.standard_normal((12, len(out), len(a))) * size[out, None]
+        trial = np.clip(nodes[out] + (z - (z @ along)[..., None] * along) @ root.T, 0, 1)
+        trial[0] = (nodes[np.maximum(out - 1, 0)] + nodes[np.minimum(out + 1, 16)]) / 2
+        found = score(trial.reshape(-1, len(a)), np.inf).reshape(12, len(out))
+        pick = found.argmin(axis=0), np.arange(len(out))
+        better = found[pick] < heights[out]
+        nodes[out[better]], heights[out[better]] = trial[pick][better], found[pick][better]
+        size[out[~better]] /= 2
+    return False
+
+
+def _assign(score: Score, points: Floats, marks: Floats, label: Ints, distance: Floats) -> Ints:
+    """Give each point the island of the nearest landmark that it can see, or else the nearest."""
+    nearest = np.argsort(distance, axis=1)[:, :12]
+    found, waiting = label[nearest[:, 0]], np.arange(len(points))
+    # Where all near landmarks agree there is nothing to test.
+    waiting = waiting[(label[nearest] != found[:, None]).any(axis=1)]
+    for mark in nearest.T:
+        seen = _clear(score, points[waiting], marks[mark[waiting]], 3)
+        found[waiting[seen]] = label[mark[waiting[seen]]]
+        waiting = waiting[~seen]
+    return found

@@ -1,0 +1,141 @@
+"""Markov moves that keep points uniform in {x in the unit cube: score(x) <= level}."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from prof_hm.core.arrays import Bools, Floats
+from prof_hm.matching.mixture import Mixture, spread
+
+Score = Callable[[Floats, float], Floats]
+"""Scores points, given a level. A point above the level may get any score above it."""
+
+_SHAPED_ACCEPTANCE, _LOCAL_ACCEPTANCE = 0.25, 0.3
+_JUMP_SHARE = 0.25
+
+
+@dataclass
+class Steps:
+    """Step sizes, which carry over from one level to the next."""
+
+    shaped: float = 0.7
+    local: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Shape:
+    """A mixture fitted where the parameters that fill their range have normal coordinates."""
+
+    normal: Bools
+    mixture: Mixture = field(init=False)
+    guide: Floats
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "mixture", Mixture.fit(self.forth(np.unique(self.guide, axis=0))))
+
+    def forth(self, points: Floats) -> Floats:
+        y = points.copy()
+        y[:, self.normal] = ndtri(np.clip(y[:, self.normal], 1e-15, 1 - 1e-15))
+        return y
+
+    def propose(
+        self, rng: np.random.Generator, points: Floats, step: float
+    ) -> tuple[Floats, Bools, Bools]:
+        """Return proposals, which of them pass the density test, and which change component.
+
+        The proposal leaves the mixture q unchanged, so the acceptance ratio is that of 1/q.
+        """
+        y, mixture, rows = self.forth(points), self.mixture, np.arange(len(points))
+        whitened = mixture.whitened(y)
+        terms = mixture.log_terms(whitened)
+        own = (terms + rng.gumbel(size=terms.shape)).argmax(axis=0)
+        other = rng.choice(len(terms), len(y), p=mixture.shares)
+        component = np.where(rng.random(len(y)) < _JUMP_SHARE, other, own)
+        z = np.sqrt(1 - step**2) * whitened[own, rows] + step * rng.standard_normal(y.shape)
+        new = mixture.place(component, z)
+        log_ratio = np.logaddexp.reduce(terms, axis=0) - mixture.log_density(new)
+        log_ratio += (y[:, self.normal] ** 2 - new[:, self.normal] ** 2).sum(axis=1) / 2
+        new[:, self.normal] = ndtr(new[:, self.normal])
+        return new, -rng.exponential(size=len(y)) < log_ratio, component != own
+
+
+def _shape_of(guide: Floats) -> _Shape:
+    covariance = spread(guide)
+    alone = 1 / (np.diag(np.linalg.inv(covariance)) * np.diag(covariance))
+    by_wall = np.minimum(guide.min(axis=0), 1 - guide.max(axis=0)) < 0.1 * guide.std(axis=0)
+    # Normal coordinates would bend a thin, straight ridge.
+    return _Shape(by_wall & (alone > 0.1), guide)
+
+
+def _local(rng: np.random.Generator, points: Floats, guide: Floats, step: float) -> Floats:
+    """Step along the difference of two guide points, in all parameters or in a few."""
+    n, d = points.shape
+    difference = guide[rng.integers(len(guide), size=n)] - guide[rng.integers(len(guide), size=n)]
+    few = rng.random((n, 1)) < 0.5
+    moved = np.where(few, rng.random((n, d)).argsort(axis=1) < rng.integers(1, 3, (n, 1)), True)
+    size = step * np.where(few, 1.5, 2 / d) * np.exp(rng.normal(0, 0.7, (n, 1)))
+    return points + size * moved * difference
+
+
+def mix(
+    rng: np.random.Generator,
+    score: Score,
+    level: float,
+    points: Floats,
+    scores: Floats,
+    steps: Steps,
+    *,
+    memory: float,
+    most: int,
+) -> float:
+    """Move the points in place, until they have forgotten their start; return what they recall.
+
+    That is the larger of the correlation of the positions with their start, and three times that
+    of the scores. Moving stops when it is below ``memory``, or after ``most`` sweeps.
+
+    Each half is steered by the other's shape, since a point that helps to shape its own proposal
+    is no longer uniform. Keep the halves' ancestries apart for the same reason.
+    """
+    n, d = points.shape
+    halves = (slice(0, n // 2), slice(n // 2, n))
+    whitener = np.linalg.inv(np.linalg.cholesky(spread(points))).T
+    centre = points.mean(axis=0)
+    start, start_high = (points - centre) @ whitener, scores > np.median(scores)
+    recalled, unmoved = 1.0, np.ones(n, dtype=bool)
+    for sweep in range(most):
+        if sweep in (0, 6):  # at first the guides are copies of a few survivors
+            shapes = [_shape_of(points[half].copy()) for half in halves[::-1]]
+        shaped = sweep % 4 != 3
+        trial, hopeful, jump = np.empty_like(points), np.ones(n, bool), np.zeros(n, bool)
+        for half, shape in zip(halves, shapes, strict=True):
+            if shaped:
+                trial[half], hopeful[half], jump[half] = shape.propose(
+                    rng, points[half], steps.shaped
+                )
+            else:
+                trial[half] = _local(rng, points[half], shape.guide, steps.local)
+        tried = np.flatnonzero(hopeful & ((trial >= 0) & (trial <= 1)).all(axis=1))
+        found = score(trial[tried], level)
+        taken = tried[found <= level]
+        points[taken], scores[taken], unmoved[taken] = trial[taken], found[found <= level], False
+
+        rate = (~jump[taken]).sum() / max((~jump).sum(), 1)
+        if shaped:
+            steps.shaped = float(
+                np.clip(steps.shaped * np.exp(2 * (rate - _SHAPED_ACCEPTANCE)), 1e-4, 1)
+            )
+        else:
+            steps.local = float(
+                np.clip(steps.local * np.exp(2 * (rate - _LOCAL_ACCEPTANCE)), 1e-6, 2)
+            )
+        position = (start * ((points - centre) @ whitener)).sum() / (n * d)
+        high = scores > np.median(scores)
+        rank = 4 * ((high & start_high).mean() - high.mean() * start_high.mean())
+        recalled = max(position, 3 * rank, 4 * unmoved.mean())
+        if recalled < memory:
+            break
+    return float(recalled)

@@ -1,0 +1,85 @@
+"""The look of every figure, and how one is saved."""
+
+from __future__ import annotations
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.binning import Axis
+from prof_hm.formats.files import write_files
+
+# Okabe and Ito's colours, which stay apart under the common forms of colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "#000000")
+DASHES = ("-", "--", ":", "-.")
+
+
+def canvas(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.5, 4.0), **grid: Any
+) -> tuple[Figure, Any]:
+    """Return a figure and its axes."""
+    figure = Figure(figsize=size, layout="constrained")
+    return figure, figure.subplots(rows, columns, **grid)
+
+
+def literal(text: str) -> str:
+    """Keep a user's name from being read as mathtext."""
+    return text.replace("$", r"\$")
+
+
+def file_name(text: str) -> str:
+    """Turn a path or a parameter's name into part of a file name."""
+    return re.sub(r"[/\\\0]", "_", text)
+
+
+def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
+    """Return a figure as ``pdf`` or ``png``; the same figure gives the same bytes."""
+    data = io.BytesIO()
+    with matplotlib.rc_context({"pdf.fonttype": 42, "text.usetex": False}):
+        figure.savefig(
+            data, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
+        )
+    return data.getvalue()
+
+
+def save(figure: Figure, *paths: Path) -> None:
+    """Write a figure in the format of each path's ending."""
+    write_files({path: render(figure, path.suffix[1:]) for path in paths})
+
+
+def drawn_edges(axis: Axis) -> tuple[Floats, Floats]:
+    """Return edges to draw by: a discrete or open-ended bin gets a width like its neighbours'."""
+    low = np.where(np.isinf(axis.low), axis.high, axis.low)
+    high = np.where(np.isinf(axis.high), low, axis.high)
+    gaps = np.diff(np.unique(low))
+    half = (gaps.min() if gaps.size else 1.0) / 2 * (low == high)
+    return low - half, high + half
+
+
+def steps(axis: Axis, *values: Floats) -> tuple[Floats, ...]:
+    """Return x and each y for a step line, broken where the bins leave a gap."""
+    low, high = drawn_edges(axis)
+    joined = np.isclose(high, np.append(low[1:], high[-1]), rtol=1e-5)
+    x = np.column_stack([low, high, np.where(joined, high, np.nan)]).ravel()
+    return x, *(np.column_stack([y, y, np.where(joined, y, np.nan)]).ravel() for y in values)
+
+
+def label_bins(plot: Any, axis: Axis) -> None:
+    """Write a discrete axis's labels under its bins."""
+    if axis.labels and len(axis) <= 30:
+        turn = 60 if sum(map(len, axis.labels)) > 40 else 0
+        plot.set_xticks(axis.low, [literal(label[:24]) for label in axis.labels], rotation=turn)

@@ -1,0 +1,137 @@
+"""A block: bins of one histogram that are emulated together.
+
+The bins are transformed, divided by their noise and rotated into components, which are emulated
+independently. Most of a histogram's response lies in a few components, so every bin learns from
+the runs of the others.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.surrogates.kernel import Kernel, covariance
+from prof_hm.surrogates.protocol import Prediction
+from prof_hm.surrogates.transform import Transform
+from prof_hm.surrogates.update import Update
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """A block's prior specification. With the runs, it fixes every prediction.
+
+    By bin: ``bins``, ``transform``, ``unit`` (the noise on the transformed scale), ``nugget`` (in
+    units of ``unit**2``) and ``inflation``. By run: ``precision``. By component: ``signal``,
+    ``noise`` and the columns of ``rotation``. Each row of ``stand_ins`` is a run, a bin of the
+    block and the transformed value used in place of a missing or wild one. ``optimism`` widens
+    leave-one-out residuals, which know nothing of the kernel and rotation having been fitted.
+    """
+
+    bins: Ints
+    kernel: Kernel
+    transform: Transform
+    unit: Floats
+    precision: Floats
+    stand_ins: Floats
+    rotation: Floats
+    signal: Floats
+    noise: Floats
+    nugget: Floats
+    inflation: Floats
+    optimism: float
+
+    def working_values(self, values: Floats) -> Floats:
+        """Transform the block's values, runs by bins, and put the stand-ins in."""
+        z = np.nan_to_num(self.transform.forward(values)[0], nan=0.0)
+        run, column = self.stand_ins[:, :2].astype(np.intp).T
+        z[run, column] = self.stand_ins[:, 2]
+        return z
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Beliefs adjusted by the runs.
+
+    ``residuals`` are the components' leave-one-out misses, and ``signal`` their signal-to-noise
+    ratios. The last axis of each array after ``transform`` is the bin.
+    """
+
+    kernel: Kernel
+    scaled: Floats
+    update: Update
+    signal: Floats
+    residuals: Floats
+    transform: Transform
+    to_bins: Floats
+    level: Floats
+    coefficients: Floats
+    prior: Floats
+    resolved: Floats
+    floor: Floats
+
+    def take(self, bins: Ints) -> Block:
+        """Return the block of some of its bins."""
+        by_bin = ("to_bins", "level", "coefficients", "prior", "resolved", "floor")
+        taken = {name: getattr(self, name)[..., bins] for name in by_bin}
+        return replace(self, transform=self.transform.take(bins), **taken)
+
+    def mean(self, points: Floats) -> Floats:
+        cross = self.kernel.between(self.kernel.scaled(points), self.scaled)
+        return self.transform.back(self.update.expectation(cross, self.level, self.coefficients))[0]
+
+    def predict(self, points: Floats) -> Prediction:
+        scaled = self.kernel.scaled(points)
+        cross, square = self.kernel.between(scaled, self.scaled), (scaled**2).sum(axis=1)
+        own = covariance(square, square, self.kernel.amplitude)[0]
+        variance = self.floor + self.update.variance(cross, own, self.prior, self.resolved)
+        z = self.update.expectation(cross, self.level, self.coefficients)
+        mean, slope = self.transform.back(z)
+        return Prediction(mean, self.transform.variance(slope, variance))
+
+    def influence(self, point: Floats) -> Floats:
+        """Return how leaving out each run would move the prediction at a point: runs by bins."""
+        update = self.update
+        cross = self.kernel.between(self.kernel.scaled(point[None]), self.scaled)
+        seen = ((cross - update.pooled) @ update.vectors).T
+        weights = update.vectors @ (seen * update.damping(self.signal) * self.signal)
+        slope = self.transform.back(update.expectation(cross, self.level, self.coefficients))[1]
+        return (update.average[:, None] + weights) * self.residuals @ self.to_bins * slope
+
+
+def adjust(beliefs: Beliefs, points: Floats, values: Floats) -> tuple[Block, Prediction]:
+    """Adjust beliefs by the runs; return the block and its prediction of each run left out."""
+    b = beliefs
+    update = Update.of(b.kernel.matrix(points), b.precision)
+    z = b.working_values(values)
+    level = update.average @ z
+    solved = update.solve((z - level) / b.unit @ b.rotation, b.signal)
+    to_bins = b.rotation.T * b.unit
+    shares = to_bins**2 * b.noise[:, None] * b.inflation
+    nugget = b.nugget * b.unit**2 * b.inflation
+    diagonal = update.inverse_diagonal(b.signal)
+    residuals = ratio(solved, diagonal) * b.optimism
+    block = Block(
+        b.kernel,
+        b.kernel.scaled(points),
+        update,
+        b.signal,
+        residuals,
+        b.transform,
+        to_bins,
+        level,
+        coefficients=solved * b.signal @ to_bins,
+        prior=b.signal @ shares,
+        resolved=update.damping(b.signal) * b.signal**2 @ shares,
+        floor=nugget + shares.sum(axis=0) / b.precision.sum(),
+    )
+
+    spread = ratio(np.ones(1), diagonal) - ratio(np.ones(1), b.precision)[:, None]
+    mean, slope = b.transform.back(z - residuals @ to_bins)
+    variance = b.transform.variance(slope, np.maximum(spread, 0.0) @ shares + nugget)
+    # A run that the block never saw needs no leaving out.
+    if (rows := b.precision == 0).any():
+        direct = block.predict(points[rows])
+        mean[rows], variance[rows] = direct.mean, direct.variance
+    return block, Prediction(mean, variance)

@@ -1,0 +1,211 @@
+"""Learn a block's beliefs from its runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.surrogates.block import Beliefs
+from prof_hm.surrogates.kernel import Kernel
+from prof_hm.surrogates.kernel_fit import Evidence
+from prof_hm.surrogates.transform import IDENTITY, ROOT, Transform
+from prof_hm.surrogates.update import Update
+
+_KERNEL_COMPONENTS = 4
+_KERNEL_RUNS = 400  # a kernel's few numbers are learnt from at most this many runs
+_STEPS = 20
+_TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
+_WILD = 8.0  # robust standard deviations
+_SWITCH = 3.0  # gain in log-likelihood per bin for leaving the square root, which suits counts
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A block's values on one scale, with the noise that the runs state.
+
+    The noise variance of run r in bin b is taken as ``unit[b]**2 / precision[r]``. Sharing the
+    run's factor between bins keeps a bin that fluctuated low from gaining weight by its low error.
+    """
+
+    transform: Transform
+    z: Floats
+    unit: Floats
+    typical: Floats
+    precision: Floats
+    stated: Bools
+
+    @classmethod
+    def of(cls, values: Floats, errors: Floats, power: float) -> Scaled:
+        """Apply ``power`` to each bin that allows it; NaN marks a missing value."""
+        shift = column_median(np.where(errors > 0, errors, np.nan))
+        stated = np.isfinite(shift)
+        shift = np.where(stated, shift, 1e-3 * column_mean(np.abs(values)))
+        allowed = np.nanmin(values, axis=0) > -shift / 2
+        transform = Transform(np.where(allowed, power, IDENTITY), shift, np.zeros(len(shift)))
+        z, slope = transform.forward(values)
+        noise = np.where(errors > 0, errors * slope, np.nan)
+        typical = np.where(stated, column_median(noise), 1e-3 * np.nanstd(z, axis=0))
+        relative = np.nan_to_num(column_mean(np.log(noise / typical).T))
+        precision = np.exp(-2 * np.clip(relative, -3, 12)) * np.isfinite(z).any(axis=1)
+        square = np.where(errors == 0, 0.0, (noise / typical) ** 2 * precision[:, None])
+        unit = typical * np.sqrt(np.where(stated, column_mean(np.minimum(square, 25.0)), 1.0))
+        return cls(transform, z, unit, typical, precision, stated)
+
+    @property
+    def trust(self) -> float:
+        return _TRUST if self.stated.all() else 0.0
+
+    def outputs(self, z: Floats | None = None) -> Floats:
+        """Centre the values and divide by the noise; a missing one takes the bin's mean."""
+        z = self.z if z is None else z
+        return np.nan_to_num((z - column_median(self.z)) / self.unit)
+
+    def evidence(self, points: Floats, z: Floats, components: int = _KERNEL_COMPONENTS) -> Evidence:
+        """Return the leading principal components, which carry what there is to learn."""
+        rows = np.flatnonzero(self.precision)
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _KERNEL_RUNS)).astype(np.intp)]
+        outputs, precision = self.outputs(z)[rows], self.precision[rows]
+        leading = outputs @ _principal_axes(outputs, precision)[:, :components]
+        return Evidence(points[rows], leading, precision, self.trust)
+
+
+def fit_block(
+    points: Floats,
+    values: Floats,
+    errors: Floats,
+    bins: Ints,
+    prior: Kernel,
+    powers: Sequence[float],
+) -> Beliefs:
+    """Choose the scale, the kernel and the components of a block, and set wild values aside."""
+    scaled = Scaled.of(values, errors, powers[0])
+    z, wild = _mend(scaled, Update.of(prior.matrix(points), scaled.precision), scaled.z)
+    kernel = scaled.evidence(points, z).fit(prior, _STEPS // 3)
+    scaled = _best_scale(points, values, errors, wild, kernel, powers)
+    update = Update.of(kernel.matrix(points), scaled.precision)
+    z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
+    evidence = scaled.evidence(points, z)
+    kernel = evidence.prune(evidence.fit(prior, _STEPS, kernel))
+    update = Update.of(kernel.matrix(points), scaled.precision)
+    z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
+    return _beliefs(scaled, z, wild, kernel, update, bins)
+
+
+def _principal_axes(outputs: Floats, precision: Floats) -> Floats:
+    centred = outputs - precision @ outputs / precision.sum()
+    return np.linalg.eigh(centred.T * precision @ centred)[1][:, ::-1]
+
+
+def _left_out(scaled: Scaled, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each value as predicted from the other runs, its deviation, and each bin's noise."""
+    outputs = scaled.outputs(z)
+    scales = update.scales(outputs, scaled.trust)
+    diagonal = update.inverse_diagonal(scales.signal)
+    residual = ratio(update.solve(outputs, scales.signal), diagonal) * scaled.unit
+    return z - residual, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
+
+
+def _fill(scaled: Scaled, update: Update, z: Floats) -> Floats:
+    """Put in each gap what the rest of its bin predicts there, so that it exerts no pull."""
+    gaps = np.isnan(z) & (scaled.precision > 0)[:, None]
+    filled = np.where(np.isnan(z), column_median(z), z)
+    for _ in range(2 if gaps.any() else 0):
+        outputs = scaled.outputs(filled)
+        signal = update.scales(outputs, scaled.trust).signal
+        solved, damping = update.solve(outputs, signal), update.damping(signal)
+        for b in np.flatnonzero(gaps.any(axis=0)):
+            rows = update.vectors[gaps[:, b]]
+            step = np.linalg.solve(rows * damping[:, b] @ rows.T, solved[gaps[:, b], b])
+            filled[gaps[:, b], b] -= step * scaled.unit[b]
+    return filled
+
+
+def _mend(scaled: Scaled, update: Update, z: Floats) -> tuple[Floats, Bools]:
+    """Replace missing and wild values; return the result and where the wild ones are.
+
+    NaN in ``z`` marks earlier suspects, which are judged again. Only a bin's worst value goes in
+    each round, because one wild run makes its neighbours look wild too.
+    """
+    present = np.isfinite(scaled.z)
+    wild, most = present & np.isnan(z), present.sum(axis=0) // 12
+    for _ in range(4):
+        filled = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
+        expected, deviation, _ = _left_out(scaled, update, filled)
+        miss = np.abs(scaled.z - expected) / deviation
+        miss = np.nan_to_num(miss / np.maximum(1.48 * column_median(miss), scaled.typical))
+        fresh = np.where(wild, 0.0, miss)
+        worst = (fresh == fresh.max(axis=0)) & (wild.sum(axis=0) < most)
+        judged = (wild | worst) & (miss > _WILD)
+        if np.array_equal(judged, wild):
+            return filled, wild
+        wild = judged
+    return _fill(scaled, update, np.where(wild, np.nan, scaled.z)), wild
+
+
+def _best_scale(
+    points: Floats,
+    values: Floats,
+    errors: Floats,
+    wild: Bools,
+    kernel: Kernel,
+    powers: Sequence[float],
+) -> Scaled:
+    """Return the scale with the least leave-one-out error in the bins' own units."""
+    matrix, choices, costs = kernel.matrix(points), [], []
+    for power in powers:
+        scaled = Scaled.of(values, errors, power)
+        update = Update.of(matrix, scaled.precision)
+        z = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
+        expected, _, noise = _left_out(scaled, update, z)
+        mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]
+        square = column_mean(
+            np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
+        )
+        cost = update.freedom / 2 * np.log(square + 1e-30).sum()
+        choices.append(scaled)
+        costs.append(cost + (power != ROOT) * _SWITCH * np.sqrt(values.shape[1]))
+    return choices[int(np.argmin(costs))]
+
+
+def _beliefs(
+    scaled: Scaled, z: Floats, wild: Bools, kernel: Kernel, update: Update, bins: Ints
+) -> Beliefs:
+    used, runs = scaled.precision > 0, update.freedom
+    by_bin = update.scales(scaled.outputs(z), scaled.trust)
+    # Half of each bin's measured noise is believed, since the estimate is itself noisy.
+    size = np.sqrt(by_bin.noise) ** np.where(scaled.stated, 0.5, 1.0)
+    outputs = scaled.outputs(z) / size
+    pull = ratio(update.solve(outputs, by_bin.signal), scaled.precision[:, None])
+    rotation = _principal_axes(outputs - pull, scaled.precision)
+    scales = update.scales(outputs @ rotation, scaled.trust)
+    noise = rotation**2 @ scales.noise
+
+    # Each component that carries signal costs every bin one fitted loading, and the kernel's own
+    # numbers are shared among those components.
+    strength = update.values.sum() * scales.signal
+    strong = strength / (strength + len(bins))
+    loadings = strong.sum() * (1 - strong.sum() / len(bins))
+    fitted = (np.count_nonzero(kernel.relevance) + 2) / len(bins)
+    leverage = min((loadings + fitted) / runs, 0.4)
+
+    # Scatter that the stated errors cannot account for may be structure that the kernel missed.
+    excess = noise * size**2 - scaled.stated * (1 + np.sqrt(2 / runs))
+    gaps = (wild | np.isnan(scaled.z)) & used[:, None]
+    unit = scaled.unit * size
+    return Beliefs(
+        bins,
+        kernel,
+        replace(scaled.transform, lift=noise * unit**2 * np.median(1 / scaled.precision[used])),
+        unit,
+        scaled.precision,
+        np.column_stack([*np.nonzero(gaps), z[gaps]]),
+        rotation,
+        scales.signal,
+        scales.noise,
+        nugget=np.maximum(excess, 0.0) / size**2 + 2 * leverage * noise,
+        inflation=used.sum() / (used.sum() - gaps.sum(axis=0)),
+        optimism=1 / (1 - leverage),
+    )

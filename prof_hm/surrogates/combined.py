@@ -1,0 +1,160 @@
+"""Surrogates made of others: over another box, side by side, or patch by patch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.space import Space
+from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, influence
+
+
+def regroup(places: Sequence[Ints], bins: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
+    """For each part that holds some of ``bins``, yield its number and their old and new places."""
+    owner, within = np.full(size, -1), np.zeros(size, dtype=np.intp)
+    for i, at in enumerate(places):
+        owner[at], within[at] = i, np.arange(len(at))
+    for i in np.unique(owner[bins]).tolist():
+        if i >= 0:
+            new = np.flatnonzero(owner[bins] == i)
+            yield i, within[bins[new]], new
+
+
+def side_by_side(parts: Sequence[Floats], places: Sequence[Ints], size: int) -> Floats:
+    """Put arrays of runs by bins at their places, with zeros where one has fewer runs."""
+    whole = np.zeros((max(map(len, parts), default=0), size))
+    for part, at in zip(parts, places, strict=True):
+        if len(part):
+            whole[: len(part), at] = part
+    return whole
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """A surrogate whose own coordinates are ``offset + scale * point[columns]``."""
+
+    inner: Surrogate
+    columns: Ints
+    offset: Floats
+    scale: Floats
+
+    @classmethod
+    def onto(cls, inner: Surrogate, own: Space, outer: Space) -> Mapped:
+        """Let a surrogate of the box ``own`` take unit points of the box ``outer``."""
+        columns = np.array([outer.names.index(name) for name in own.names])
+        return cls(
+            inner, columns, own.to_unit(outer.low[columns]), outer.width[columns] / own.width
+        )
+
+    def own(self, points: Floats) -> Floats:
+        return self.offset + self.scale * points[..., self.columns]
+
+    def predict(self, points: Floats) -> Prediction:
+        return self.inner.predict(self.own(points))
+
+    def mean(self, points: Floats) -> Floats:
+        return self.inner.mean(self.own(points))
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
+        inner = self.inner.tangent(self.own(point), variance=variance)
+        chain = self.scale[:, None] * np.eye(len(point))[self.columns]
+        return replace(
+            inner,
+            jacobian=inner.jacobian @ chain,
+            variance_slope=lambda c: inner.variance_slope(c) @ chain,
+        )
+
+    def influence(self, point: Floats) -> Floats:
+        return influence(self.inner, self.own(point))
+
+    def select(self, bins: Ints) -> Mapped:
+        return replace(self, inner=self.inner.select(bins))
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """Each part predicts the bins at its ``places``; any other bin has the value ``elsewhere``."""
+
+    parts: tuple[Surrogate, ...]
+    places: tuple[Ints, ...]
+    size: int
+    elsewhere: float = np.nan
+
+    def _gather(self, pieces: Sequence[Floats], shape: tuple[int, ...], fill: float) -> Floats:
+        whole = np.full((*shape, self.size), fill)
+        for piece, at in zip(pieces, self.places, strict=True):
+            whole[..., at] = piece
+        return whole
+
+    def predict(self, points: Floats) -> Prediction:
+        each, shape = [part.predict(points) for part in self.parts], (len(points),)
+        return Prediction(
+            self._gather([p.mean for p in each], shape, self.elsewhere),
+            self._gather([p.variance for p in each], shape, 0 * self.elsewhere),
+        )
+
+    def mean(self, points: Floats) -> Floats:
+        return self._gather([p.mean(points) for p in self.parts], (len(points),), self.elsewhere)
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
+        each = [part.tangent(point, variance=variance) for part in self.parts]
+
+        def variance_slope(c: Floats) -> Floats:
+            slopes = (t.variance_slope(c[at]) for t, at in zip(each, self.places, strict=True))
+            return sum(slopes, np.zeros(len(point)))
+
+        return Tangent(
+            self._gather([t.mean for t in each], (), self.elsewhere),
+            self._gather([t.variance for t in each], (), 0.0),
+            self._gather([t.jacobian.T for t in each], point.shape, 0.0).T,
+            variance_slope,
+        )
+
+    def influence(self, point: Floats) -> Floats:
+        return side_by_side([influence(p, point) for p in self.parts], self.places, self.size)
+
+    def select(self, bins: Ints) -> Joined:
+        found = list(regroup(self.places, bins, self.size))
+        parts = tuple(self.parts[i].select(within) for i, within, _ in found)
+        return Joined(parts, tuple(new for _, _, new in found), len(bins), self.elsewhere)
+
+
+@dataclass(frozen=True, eq=False)
+class Patched:
+    """A point goes to the first patch that holds it, or else to the one with the nearest centre.
+
+    ``low`` and ``high`` are the patches' boxes, patches by parameters, in unit coordinates.
+    """
+
+    parts: tuple[Surrogate, ...]
+    low: Floats
+    high: Floats
+
+    def patch(self, points: Floats) -> Ints:
+        x = points[:, None]
+        inside = ((self.low <= x) & (x <= self.high)).all(axis=2)
+        nearest = ((x - (self.low + self.high) / 2) ** 2).sum(axis=2).argmin(axis=1)
+        return np.where(inside.any(axis=1), inside.argmax(axis=1), nearest)
+
+    def predict(self, points: Floats) -> Prediction:
+        patch = self.patch(points)
+        each = [part.predict(points[patch == i]) for i, part in enumerate(self.parts)]
+        back = np.argsort(np.argsort(patch, kind="stable"))
+        return Prediction(
+            np.vstack([p.mean for p in each])[back], np.vstack([p.variance for p in each])[back]
+        )
+
+    def mean(self, points: Floats) -> Floats:
+        return self.predict(points).mean
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
+        return self.parts[self.patch(point[None])[0]].tangent(point, variance=variance)
+
+    def influence(self, point: Floats) -> Floats:
+        return influence(self.parts[self.patch(point[None])[0]], point)
+
+    def select(self, bins: Ints) -> Patched:
+        return replace(self, parts=tuple(part.select(bins) for part in self.parts))

@@ -1,0 +1,104 @@
+"""Judge a surrogate by runs that it was not given."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, column_mean, column_median, ratio
+from prof_hm.surrogates.noise import Noise
+from prof_hm.surrogates.protocol import Prediction
+
+INFLATIONS = (1.0, 1.5, 2.0, 3.0, 4.5, 6.5, 9.0)
+"""The factors tried on a failing bin's variance. One that needs more is not trusted."""
+
+_TAIL = 0.01  # the share of values that may lie beyond three standard deviations
+_FALSE_ALARM = 1e-3
+_CLIP = 8.0
+
+
+def standardised(prediction: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
+    """Return (run - prediction) over the deviation of both; NaN where there is none."""
+    variance = prediction.variance + noise.of_runs(prediction.mean, values, errors)
+    # Run files keep seven digits, which is noise too.
+    return ratio(
+        values - prediction.mean, np.sqrt(variance + (3e-7 * values) ** 2) * (variance > 0), np.nan
+    )
+
+
+def outlying_runs(z: Floats) -> Bools:
+    """Mark the runs whose standardised errors are far larger than the other runs'."""
+    size = np.sqrt(np.nan_to_num(column_mean(np.minimum(z**2, 100.0).T)))
+    return size > 3 * max(float(np.median(size)), 1.0)
+
+
+def failing(z: Floats) -> Bools:
+    """Mark the bins with too many errors beyond 3, or too wide a spread, to be chance."""
+    count = np.isfinite(z).sum(axis=0)
+    allowed = {n: _most_beyond(n) for n in set(count.tolist())}
+    too_many = (np.abs(z) > 3).sum(axis=0) > np.array([allowed[n] for n in count.tolist()])
+    spread = np.nan_to_num(column_mean(np.minimum(z**2, 16.0)))
+    # Wilson and Hilferty's cube root makes a mean square nearly normal.
+    width = np.sqrt(2 / (9 * np.maximum(count, 1)))
+    return too_many | (np.cbrt(spread) > 1 + 3.5 * width)
+
+
+def _most_beyond(count: int) -> int:
+    """Return the Poisson count that a sound bin exceeds only by a false alarm."""
+    rate, k, below = _TAIL * count, -1, 0.0
+    while below < 1 - _FALSE_ALARM:
+        k += 1
+        below += math.exp(k * math.log(rate or 1e-300) - rate - math.lgamma(k + 1))
+    return k
+
+
+def needed_inflation(left_out: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
+    """Return the least of `INFLATIONS` with which each bin passes; infinity if none does."""
+    sound = ~outlying_runs(standardised(left_out, values, errors, noise))
+    needed = np.full(values.shape[1], np.inf)
+    for factor in INFLATIONS:
+        wider = Prediction(left_out.mean, factor * left_out.variance)
+        passes = ~failing(standardised(wider, values, errors, noise)[sound])
+        needed[passes & np.isinf(needed)] = factor
+        if np.isfinite(needed).all():
+            break
+    return needed
+
+
+def error_ratio(mean: Floats, values: Floats, errors: Floats) -> Floats:
+    """Return each bin's mean squared miss over the runs' mean squared MC error; 1 is the limit."""
+    square = (values - mean) ** 2 + 0 * errors
+    return ratio(column_mean(square), column_mean(errors**2 + 0 * square), np.nan)
+
+
+def geometric_mean(values: Floats) -> float:
+    """Return the geometric mean of the positive entries; NaN if there are none."""
+    usable = values[np.isfinite(values) & (values > 0)]
+    return float(np.exp(np.log(usable).mean())) if usable.size else math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """How left-out runs missed, with the correlation between bins kept.
+
+    Each row of ``vectors`` is one run's standardised errors. A bin's error variance is the
+    surrogate's own plus ``excess`` times that of surrogate and noise together: the misfit, beyond
+    chance, that the surrogate does not own up to.
+    """
+
+    vectors: Floats
+    excess: Floats
+
+    @classmethod
+    def of(cls, z: Floats) -> Scatter:
+        z = z[~outlying_runs(z) & np.isfinite(z).any(axis=1)]
+        if not len(z):
+            return cls(z, np.zeros(z.shape[1]))
+        count = np.maximum(np.isfinite(z).sum(axis=0), 1)
+        reach = _CLIP * np.fmax(1.48 * column_median(np.abs(z)), 1.0)
+        z = np.nan_to_num(np.clip(z, -reach, reach))
+        square = (z**2).sum(axis=0) / count
+        excess = np.where(square > 1 + 3 * np.sqrt(2 / count), square - 1, 0.0)
+        return cls(z * np.sqrt(len(z) / count / (1 + excess)), excess)

@@ -1,0 +1,162 @@
+"""The Bayes Linear emulator of all bins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.surrogates.block import Beliefs, Block, adjust
+from prof_hm.surrogates.combined import regroup, side_by_side
+from prof_hm.surrogates.kernel import covariance, regression_slope, warped
+from prof_hm.surrogates.protocol import Prediction, Tangent
+from prof_hm.surrogates.transform import Transform
+
+_POINTS_AT_ONCE = 256  # keeps the points-by-runs arrays in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Emulator:
+    """Blocks, the ``places`` of their bins, and ``constant`` values for the bins of no block.
+
+    The constant is NaN for a bin that too few runs have.
+    """
+
+    blocks: tuple[Block, ...]
+    places: tuple[Ints, ...]
+    constant: Floats
+
+    @classmethod
+    def adjusted(
+        cls, beliefs: Sequence[Beliefs], constant: Floats, points: Floats, values: Floats
+    ) -> tuple[Emulator, Prediction]:
+        """Adjust beliefs by the runs; also return the closed-form leave-one-out prediction."""
+        left_out, blocks = _constant(constant, len(points)), []
+        for one in beliefs:
+            block, own = adjust(one, points, values[:, one.bins])
+            left_out.mean[:, one.bins], left_out.variance[:, one.bins] = own.mean, own.variance
+            blocks.append(block)
+        return cls(tuple(blocks), tuple(one.bins for one in beliefs), constant), left_out
+
+    def predict(self, points: Floats) -> Prediction:
+        whole = _constant(self.constant, len(points))
+        for block, at in zip(self.blocks, self.places, strict=True):
+            for rows in _batches(len(points)):
+                part = block.predict(points[rows])
+                whole.mean[rows, at], whole.variance[rows, at] = part.mean, part.variance
+        return whole
+
+    def mean(self, points: Floats) -> Floats:
+        mean = np.tile(self.constant, (len(points), 1))
+        for block, at in zip(self.blocks, self.places, strict=True):
+            for rows in _batches(len(points)):
+                mean[rows, at] = block.mean(points[rows])
+        return mean
+
+    def select(self, bins: Ints) -> Emulator:
+        blocks, places = [], []
+        for i, within, new in regroup(self.places, bins, len(self.constant)):
+            blocks.append(self.blocks[i].take(within))
+            places.append(new)
+        return Emulator(tuple(blocks), tuple(places), self.constant[bins])
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
+        mean, spread = self.constant.copy(), self.constant * 0
+        jacobian = np.zeros((len(mean), len(point)))
+        if not self.blocks:
+            return Tangent.exact(mean, jacobian)
+        at, part = self._stack.places, self._stack.tangent(point, variance)
+        mean[at], spread[at], jacobian[at] = part.mean, part.variance, part.jacobian
+        return Tangent(mean, spread, jacobian, lambda c: part.variance_slope(c[at]))
+
+    def influence(self, point: Floats) -> Floats:
+        parts = [block.influence(point) for block in self.blocks]
+        return side_by_side(parts, self.places, len(self.constant))
+
+    def active(self, dimension: int) -> Floats:
+        """Return the relevances, bins by parameters; zero marks an inactive variable."""
+        table = np.zeros((len(self.constant), dimension))
+        for block, at in zip(self.blocks, self.places, strict=True):
+            table[at] = block.kernel.relevance
+        return table
+
+    @cached_property
+    def _stack(self) -> _Stack:
+        return _Stack(self.blocks, self.places)
+
+
+def _constant(constant: Floats, count: int) -> Prediction:
+    return Prediction(np.tile(constant, (count, 1)), np.tile(constant * 0, (count, 1)))
+
+
+def _batches(count: int) -> list[slice]:
+    return [slice(i, i + _POINTS_AT_ONCE) for i in range(0, count, _POINTS_AT_ONCE)]
+
+
+class _Stack:
+    """All blocks side by side, so that one point costs a few array operations, not a few each."""
+
+    def __init__(self, blocks: Sequence[Block], places: Sequence[Ints]) -> None:
+        self.blocks, self.places = blocks, np.concatenate(places)
+        sizes = [len(at) for at in places]
+        self.owner = np.repeat(np.arange(len(blocks)), sizes)
+        self.spans = [slice(end - n, end) for n, end in zip(sizes, np.cumsum(sizes), strict=True)]
+        self.relevance = np.array([b.kernel.relevance for b in blocks])
+        self.warp = np.array([b.kernel.warp for b in blocks])
+        self.amplitude = np.array([b.kernel.amplitude for b in blocks]).T[:, :, None]
+        self.scaled = np.array([b.scaled for b in blocks])
+        self.half = (self.scaled**2).sum(axis=2) / 2
+        self.pooled = np.array([b.update.pooled for b in blocks])
+        self.average = np.array([b.update.average for b in blocks])
+        self.level, self.prior, self.floor = (
+            np.concatenate([getattr(b, name) for b in blocks])
+            for name in ("level", "prior", "floor")
+        )
+        self.transform = Transform(
+            *(
+                np.concatenate([getattr(b.transform, name) for b in blocks])
+                for name in ("power", "shift", "lift")
+            )
+        )
+
+    def tangent(self, point: Floats, with_variance: bool) -> Tangent:
+        bent, stretch = warped(point, self.warp)
+        s, stretch = bent * self.relevance, stretch * self.relevance
+        dot, square = (self.scaled @ s[:, :, None])[:, :, 0], (s**2).sum(axis=1, keepdims=True)
+        cross, residual = covariance(dot, self.half + square / 2, self.amplitude)
+        along = regression_slope(dot, self.amplitude) + residual
+        # Rows of k - pooled, the residual term, and the part of dk/ds along each run.
+        table = np.empty((len(s), len(point) + 2, dot.shape[1]))
+        table[:, 0], table[:, 1] = cross - self.pooled, residual
+        np.multiply(self.scaled.transpose(0, 2, 1), along[:, None], out=table[:, 2:])
+        sums = np.hstack([t @ b.coefficients for t, b in zip(table, self.blocks, strict=True)]).T
+        z_slope = (sums[:, 2:] - sums[:, 1:2] * s[self.owner]) * stretch[self.owner]
+        mean, slope = self.transform.back(self.level + sums[:, 0])
+        jacobian = z_slope * slope[:, None]
+        if not with_variance:
+            return Tangent.exact(mean, jacobian)
+
+        seen = [t[0] @ b.update.vectors for t, b in zip(table, self.blocks, strict=True)]
+        own = covariance(square, square, self.amplitude)[0][:, 0]
+        spread = own - ((2 * cross - self.pooled) * self.average).sum(axis=1)
+        known = np.concatenate([t**2 @ b.resolved for t, b in zip(seen, self.blocks, strict=True)])
+        z_variance = self.floor + np.maximum(spread[self.owner] * self.prior - known, 0.0)
+
+        def variance_slope(factor: Floats) -> Floats:
+            by_z, by_variance = self.transform.variance_slopes(slope, z_variance)
+            c = factor * by_variance
+            prior = np.bincount(self.owner, c * self.prior)[:, None]
+            back = [
+                b.update.vectors @ (t * (b.resolved @ c[span]))
+                for b, t, span in zip(self.blocks, seen, self.spans, strict=True)
+            ]
+            by_cross = -2 * (prior * self.average + np.array(back))
+            moved = (table[:, 1:] @ by_cross[:, :, None])[:, :, 0]
+            by_own = 2 * prior * regression_slope(square, self.amplitude)
+            by_s = moved[:, 1:] + (by_own - moved[:, :1]) * s
+            return (by_s * stretch).sum(axis=0) + factor * by_z @ z_slope
+
+        return Tangent(mean, self.transform.variance(slope, z_variance), jacobian, variance_slope)

@@ -1,0 +1,172 @@
+"""Make one model of several ipol files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Ints
+from prof_hm.core.binning import Binning
+from prof_hm.core.errors import InputError, listing
+from prof_hm.core.pairing import pair_binnings
+from prof_hm.core.space import Space
+from prof_hm.surrogates.combined import Joined, Mapped, Patched, side_by_side
+from prof_hm.surrogates.diagnostics import Scatter
+from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.noise import Noise
+from prof_hm.surrogates.shifts import join_shifts
+
+
+def combine_models(models: Sequence[Model]) -> Model:
+    """Join models of different histograms, and patch models of the same ones over other boxes.
+
+    Joined models are used where all of their boxes overlap; patches span all of theirs.
+    """
+    if len({model.classic for model in models}) > 1:
+        raise InputError(f"{_names(models)}: only some are classic files; train them all alike")
+    same: dict[frozenset[str], list[Model]] = {}
+    for model in models:
+        same.setdefault(frozenset(model.binning.paths), []).append(model)
+    parts = [group[0] if len(group) == 1 else _patch(group) for group in same.values()]
+    return parts[0] if len(parts) == 1 else _join(parts)
+
+
+def over_space(model: Model, space: Space) -> Model:
+    """Let a model take the unit points of another box of the same parameters, or of more."""
+    if model.space is space:
+        return model
+    if unknown := sorted(set(model.space.names) - set(space.names)):
+        raise InputError(
+            f"{_names([model])} has parameters that the others lack: {listing(unknown)}"
+        )
+    mapped, every = Mapped.onto(model.surrogate, model.space, space), np.arange(len(model.binning))
+    return replace(
+        model,
+        space=space,
+        surrogate=mapped,
+        mc_error=model.mc_error and replace(mapped, inner=model.mc_error),
+        shifts=join_shifts([model.shifts], [mapped], [every], len(space)),
+        fitted=None,
+    )
+
+
+def _names(models: Sequence[Model]) -> str:
+    return listing([name for model in models for name in model.origin.get("files", ["a model"])])
+
+
+def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[..., Any]) -> Space:
+    names = tuple(dict.fromkeys(name for model in models for name in model.space.names))
+    ranges = [
+        [
+            (m.space.low[i], m.space.high[i])
+            for m in models
+            for i, n in enumerate(m.space.names)
+            if n == name
+        ]
+        for name in names
+    ]
+    low = np.array([lower(a for a, _ in one) for one in ranges])
+    high = np.array([upper(b for _, b in one) for one in ranges])
+    constants = {name: x for model in models for name, x in model.space.constants.items()}
+    clash = [
+        n for m in models for n, x in m.space.constants.items() if n in names or x != constants[n]
+    ]
+    if apart := clash or [name for name, a, b in zip(names, low, high, strict=True) if a >= b]:
+        raise InputError(
+            f"{_names(models)} share no range of {listing(apart)}; sample common ranges"
+        )
+    return Space(names, low, high, constants)
+
+
+def _merged(models: Sequence[Model], **changes: Any) -> Model:
+    files = {name: x for model in models for name, x in model.origin.get("files", {}).items()}
+    notes = tuple(note for model in models for note in model.notes)
+    cleared = replace(models[0], runs=None, left_out=None, fitted=None)
+    return replace(cleared, notes=notes, origin={"files": files}, **changes)
+
+
+def _join(models: Sequence[Model]) -> Model:
+    paths = [path for model in models for path in model.binning.paths]
+    if shared := sorted({path for path in paths if paths.count(path) > 1}):
+        raise InputError(
+            f"{_names(models)} share {listing(shared, 2)} but not all histograms; train each "
+            "histogram in one file only, choosing with -w"
+        )
+    space = _space(models, max, min)
+    binning = Binning(tuple(axis for model in models for axis in model.binning.axes))
+    size, ends = len(binning), np.cumsum([len(model.binning) for model in models])
+    places = tuple(np.split(np.arange(size), ends[:-1]))
+    maps = [Mapped.onto(model.surrogate, model.space, space) for model in models]
+    errors = [
+        (replace(f, inner=m.mc_error), at)
+        for m, f, at in zip(models, maps, places, strict=True)
+        if m.mc_error
+    ]
+    noises = [vars(model.noise).values() for model in models if model.noise]
+    return _merged(
+        models,
+        space=space,
+        binning=binning,
+        surrogate=Joined(tuple(maps), places, size),
+        trusted=np.concatenate([model.trusted for model in models]),
+        mc_error=Joined(tuple(e for e, _ in errors), tuple(at for _, at in errors), size, 0.0),
+        noise=Noise(*map(np.concatenate, zip(*noises, strict=True))) if noises else None,
+        scatter=_joined_scatter(models, places, size),
+        shifts=join_shifts([m.shifts for m in models], maps, places, len(space)),
+    )
+
+
+def _joined_scatter(models: Sequence[Model], places: Sequence[Ints], size: int) -> Scatter | None:
+    """Line the runs up in order: right for the same runs, and mere noise for unrelated ones."""
+    scatters = [model.scatter for model in models if model.scatter]
+    if len(scatters) < len(models):
+        return None
+    rows = max(len(s.vectors) for s in scatters)
+    vectors = side_by_side(
+        [s.vectors * np.sqrt(rows / len(s.vectors)) for s in scatters], places, size
+    )
+    return Scatter(vectors, np.concatenate([s.excess for s in scatters]))
+
+
+def _patch(models: Sequence[Model]) -> Model:
+    first, space = models[0], _space(models, min, max)
+    if any(len(model.space) != len(space) for model in models):
+        raise InputError(f"{_names(models)} are patches, but their parameters differ")
+    orders = [pair_binnings(first.binning, model.binning) for model in models]
+    if any((order < 0).any() for order in orders):
+        raise InputError(f"{_names(models)} are patches, but their bins differ; train them alike")
+    maps = [
+        Mapped.onto(m.surrogate.select(at), m.space, space)
+        for m, at in zip(models, orders, strict=True)
+    ]
+    low = np.array([(-f.offset / f.scale)[np.argsort(f.columns)] for f in maps])
+    high = np.array([((1 - f.offset) / f.scale)[np.argsort(f.columns)] for f in maps])
+    if len(np.unique(np.hstack([low, high]).round(9), axis=0)) < len(models):
+        raise InputError(
+            f"{_names(models)} have the same histograms over the same box, so only one could be "
+            "used; give one of them"
+        )
+    triples = list(zip(models, maps, orders, strict=True))
+    errors = tuple(replace(f, inner=m.mc_error.select(at)) for m, f, at in triples if m.mc_error)
+    scatters = [
+        (m.scatter.vectors[:, at], m.scatter.excess[at]) for m, _, at in triples if m.scatter
+    ]
+    if any(model.shifts for model in models) or 0 < len(errors) < len(models):
+        raise InputError(
+            f"{_names(models)} are patches, which need the same --ierr and no variations"
+        )
+    return _merged(
+        models,
+        space=space,
+        surrogate=Patched(tuple(maps), low, high),
+        trusted=np.all([m.trusted[at] for m, _, at in triples], axis=0),
+        mc_error=Patched(errors, low, high) if errors else None,
+        scatter=Scatter(
+            np.vstack([v for v, _ in scatters]), np.mean([e for _, e in scatters], axis=0)
+        )
+        if scatters
+        else None,
+    )

@@ -1,0 +1,84 @@
+"""The prior covariance of an emulator: regression terms and a correlated residual.
+
+With s = relevance * warped(x), Eq. (2.2) of the history-matching paper has the covariance
+
+    k(x, x') = a1 (s.s') + a2 (s.s')^2 + a3 (s.s')^3 + a4 exp(-|s - s'|^2 / 2).
+
+The powers are the linear, quadratic and cubic basis functions with a prior variance on their
+coefficients, so any number of runs will do. A parameter of zero relevance is inactive.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+
+DEGREE = 3
+
+
+def warped(points: Floats, warp: Floats) -> tuple[Floats, Floats]:
+    """Map the unit interval to [-1, 1] along a logarithm; return the values and the slopes.
+
+    ``warp`` is the log of the slope at 0 over the slope at 1, and 0 gives a straight line.
+    Outside the interval the map goes on along its tangent.
+    """
+    a = np.where(np.abs(warp) < 1e-9, 1e-9, warp)
+    bend, inside = np.expm1(a), np.clip(points, 0.0, 1.0)
+    slope = 2 * bend / (a * (1 + bend * inside))
+    return 2 * np.log1p(bend * inside) / a - 1 + slope * (points - inside), slope
+
+
+def covariance(dot: Floats, squares: Floats, amplitude: Floats) -> tuple[Floats, Floats]:
+    """Return k and its residual term, from s.s' and (s.s + s'.s') / 2."""
+    a1, a2, a3, a4 = amplitude
+    residual = a4 * np.exp(dot - squares)
+    return dot * (a1 + dot * (a2 + dot * a3)) + residual, residual
+
+
+def regression_slope(dot: Floats, amplitude: Floats) -> Floats:
+    """Return the derivative of the regression terms with respect to s.s'."""
+    a1, a2, a3, _ = amplitude
+    return a1 + dot * (2 * a2 + 3 * a3 * dot)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A relevance and a warp for each parameter, and the amplitudes a1 to a4."""
+
+    relevance: Floats
+    warp: Floats
+    amplitude: Floats
+
+    def scaled(self, points: Floats) -> Floats:
+        return warped(points, self.warp)[0] * self.relevance
+
+    def between(self, left: Floats, right: Floats) -> Floats:
+        """Return the covariance matrix of two sets of scaled points."""
+        squares = (left**2).sum(axis=1)[:, None] / 2 + (right**2).sum(axis=1) / 2
+        return covariance(left @ right.T, squares, self.amplitude)[0]
+
+    def matrix(self, points: Floats) -> Floats:
+        scaled = self.scaled(points)
+        return self.between(scaled, scaled)
+
+    def pull_back(self, points: Floats, weight: Floats) -> Floats:
+        """Return the gradient of ``sum(weight * matrix(points))`` for a symmetric ``weight``.
+
+        It is taken with respect to log relevance, warp and log amplitude, in that order.
+        """
+        s = self.scaled(points)
+        dot, half = s @ s.T, (s**2).sum(axis=1) / 2
+        residual = weight * self.amplitude[-1] * np.exp(dot - half - half[:, None])
+        through_dot = weight * regression_slope(dot, self.amplitude) + residual
+        by_s = 2 * (through_dot @ s - residual.sum(axis=1)[:, None] * s)
+        step = 1e-5
+        bending = warped(points, self.warp + step)[0] - warped(points, self.warp - step)[0]
+        by_warp = (by_s * bending).sum(axis=0) * self.relevance / (2 * step)
+        term, by_amplitude = weight, []
+        for amplitude in self.amplitude[:-1]:
+            term = term * dot
+            by_amplitude.append(amplitude * term.sum())
+        return np.concatenate([(by_s * s).sum(axis=0), by_warp, by_amplitude, [residual.sum()]])

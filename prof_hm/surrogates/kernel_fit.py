@@ -1,0 +1,87 @@
+"""Choose a kernel by the likelihood of the runs, under a weak prior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from prof_hm.core.arrays import Floats
+from prof_hm.surrogates.kernel import DEGREE, Kernel
+from prof_hm.surrogates.update import Update
+
+# Prior widths of log relevance, warp and log amplitude.
+_WIDTHS = (1.5, 0.7, 2.0)
+_REACH = 6.0
+_PRUNING_COST = 1.0
+
+
+def plain_kernel(dimension: int, order: int) -> Kernel:
+    """Return the prior: equal relevances, no warp, and each degree smaller than the last."""
+    amplitude = np.exp([0.0, -2.0, -4.0, -1.0])
+    amplitude[min(order, DEGREE) : DEGREE] = 0.0
+    return Kernel(np.full(dimension, 0.7 / np.sqrt(dimension)), np.zeros(dimension), amplitude)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Outputs, runs by columns in units of their noise, that one kernel has to explain."""
+
+    points: Floats
+    outputs: Floats
+    precision: Floats
+    trust: float
+
+    def cost(self, kernel: Kernel) -> float:
+        update = Update.of(kernel.matrix(self.points), self.precision)
+        return float(update.scales(self.outputs, self.trust).cost.sum())
+
+    def fit(self, prior: Kernel, steps: int, start: Kernel | None = None) -> Kernel:
+        """Return the most probable kernel found within ``steps`` evaluations."""
+        d = len(prior.relevance)
+        width = np.repeat(_WIDTHS, [d, d, DEGREE + 1])
+
+        def kernel_at(pulls: Floats) -> Kernel:
+            relevance, warp, amplitude = np.split(pulls * width, [d, 2 * d])
+            return Kernel(
+                prior.relevance * np.exp(relevance),
+                prior.warp + warp,
+                prior.amplitude * np.exp(amplitude),
+            )
+
+        def cost_and_slope(pulls: Floats) -> tuple[float, Floats]:
+            held = np.clip(pulls, -_REACH, _REACH)
+            kernel = kernel_at(held)
+            update = Update.of(kernel.matrix(self.points), self.precision)
+            scales = update.scales(self.outputs, self.trust)
+            slope = kernel.pull_back(self.points, update.cost_slope(self.outputs, scales))
+            return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
+
+        first = _shift(start or prior, prior) / width
+        # A gain of 0.02 in log-likelihood is not worth another step.
+        tolerance = 0.02 / (len(self.points) * self.outputs.shape[1] / 4)
+        options = {"maxfun": steps, "maxiter": steps, "maxls": 5, "ftol": tolerance}
+        found = minimize(cost_and_slope, first, jac=True, method="L-BFGS-B", options=options)
+        return kernel_at(np.clip(found.x, -_REACH, _REACH))
+
+    def prune(self, kernel: Kernel) -> Kernel:
+        """Make the least relevant parameters inactive, if the runs are as likely without them."""
+        rank = np.argsort(np.argsort(kernel.relevance))
+        allowed = self.cost(kernel) + _PRUNING_COST
+        best, fewest, most = kernel, 0, len(rank) - 1
+        while fewest < most:
+            count = (fewest + most + 1) // 2
+            pruned = replace(kernel, relevance=np.where(rank < count, 0.0, kernel.relevance))
+            if self.cost(pruned) <= allowed:
+                best, fewest = pruned, count
+            else:
+                most = count - 1
+        return best
+
+
+def _shift(kernel: Kernel, prior: Kernel) -> Floats:
+    used = prior.amplitude > 0
+    amplitude = np.log(np.where(used, kernel.amplitude, 1.0) / np.where(used, prior.amplitude, 1.0))
+    relevance = np.log(kernel.relevance / prior.relevance)
+    return np.concatenate([relevance, kernel.warp - prior.warp, amplitude])

@@ -1,0 +1,130 @@
+"""A smooth model of the runs' MC noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
+from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent
+
+OWN_SHARE = 1 / 3
+"""How much of a run's noise variance is taken from its own stated error.
+
+Stated errors alone pull a fit towards bins that fluctuated low, and modelled errors alone pull it
+up by half as much. For counts, this mixture cancels the two.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A typical run states the variance ``size * (mean**2 + floor**2) ** (power / 2)`` in a bin.
+
+    ``power`` is 1 for counts, 2 for a fixed relative error and 0 for a fixed absolute one.
+    ``honesty`` is the share of the stated variance that is real: less than 1 if errors overstate.
+    """
+
+    size: Floats
+    floor: Floats
+    power: Floats
+    honesty: Floats
+
+    @classmethod
+    def of(cls, values: Floats, errors: Floats) -> Noise:
+        """Fit the model to arrays of runs by bins."""
+        stated = np.where((errors > 0) & np.isfinite(values), errors, np.nan)
+        floor = np.nan_to_num(column_median(stated), nan=1.0) / 4
+        x, y = np.log(np.hypot(values, floor)) + 0 * stated, 2 * np.log(stated)
+        x = x - column_mean(x)
+        y = y - np.nan_to_num(column_median((y - column_mean(y) - x).T))[:, None]
+        # Where the values hardly vary the power is barely measured, and stays near that of counts.
+        power = np.nan_to_num((column_mean(x * y) + 1e-3) / (column_mean(x * x) + 1e-3))
+        power = np.where(np.fmin.reduce(values, axis=0) < 0, 0.0, np.clip(power, 0.0, 2.0))
+        size = np.nan_to_num(column_median(stated**2 / np.hypot(values, floor) ** power))
+        return cls(size, floor, power, np.ones(len(size)))
+
+    def take(self, bins: Ints) -> Noise:
+        return Noise(self.size[bins], self.floor[bins], self.power[bins], self.honesty[bins])
+
+    def stated(self, mean: Floats) -> Floats:
+        """Return the variance that a typical run would state."""
+        return self.size * np.hypot(mean, self.floor) ** self.power
+
+    def log_slope(self, mean: Floats) -> Floats:
+        """Return the derivative of the log of `stated` with respect to the mean."""
+        return self.power * mean / (mean**2 + self.floor**2)
+
+    def run_factor(self, values: Floats, errors: Floats) -> Floats:
+        """Return each run's variance over a typical run's: 2 for one with half the events."""
+        relative = ratio(np.where(errors > 0, errors**2, np.nan), self.stated(values), np.nan)
+        return np.nan_to_num(column_median(relative.T))
+
+    def of_runs(self, mean: Floats, values: Floats, errors: Floats) -> Floats:
+        """Return the real noise variance of given runs, were ``mean`` their expectation."""
+        modelled = self.run_factor(values, errors)[:, None] * self.stated(mean)
+        return self.honesty * (OWN_SHARE * errors**2 + (1 - OWN_SHARE) * modelled)
+
+    def checked(self, left_out: Prediction, values: Floats, errors: Floats, group: Ints) -> Noise:
+        """Lower ``honesty`` where runs scatter clearly less than they state.
+
+        Bins are judged alone, and together with the other bins of their ``group``.
+        """
+        noise = self.of_runs(left_out.mean, values, errors)
+        square = np.minimum(ratio((values - left_out.mean) ** 2, left_out.variance + noise), 25.0)
+        seen, count = np.nan_to_num(column_mean(square), nan=1.0), np.isfinite(square).sum(axis=0)
+        share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
+        # The model's own variance shrinks with the scatter, so it is taken off the top.
+        alone = np.clip(ratio(seen - (1 - share), share, 1.0), 1e-4, 1.0)
+        together = np.exp(ratio(np.bincount(group, np.log(alone)), np.bincount(group)))[group]
+        chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
+        honesty = np.where(together < chance**2, together, 1.0)
+        differs = (alone < honesty * chance**4) | (alone * chance**3 > honesty)
+        return replace(self, honesty=np.where(differs, alone, honesty))
+
+
+@dataclass(frozen=True, eq=False)
+class CappedError:
+    """An MC error model that never exceeds ``largest``."""
+
+    inner: Surrogate
+    largest: Floats
+
+    def mean(self, points: Floats) -> Floats:
+        return np.minimum(self.inner.mean(points), self.largest)
+
+    def predict(self, points: Floats) -> Prediction:
+        return Prediction.exact(self.mean(points))
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
+        inner = self.inner.tangent(point, variance=False)
+        below = inner.mean < self.largest
+        return Tangent.exact(
+            np.where(below, inner.mean, self.largest), inner.jacobian * below[:, None]
+        )
+
+    def select(self, bins: Ints) -> CappedError:
+        return CappedError(self.inner.select(bins), self.largest[bins])
+
+
+@dataclass(frozen=True, eq=False)
+class ModelledError:
+    """Predicts the MC error that a run would state, from another surrogate's mean."""
+
+    surrogate: Surrogate
+    noise: Noise
+
+    def mean(self, points: Floats) -> Floats:
+        return np.sqrt(self.noise.stated(self.surrogate.mean(points)))
+
+    def predict(self, points: Floats) -> Prediction:
+        return Prediction.exact(self.mean(points))
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
+        inner = self.surrogate.tangent(point, variance=False)
+        error = np.sqrt(self.noise.stated(inner.mean))
+        slope = error * self.noise.log_slope(inner.mean) / 2
+        return Tangent.exact(error, inner.jacobian * slope[:, None])
+
+    def select(self, bins: Ints) -> ModelledError:
+        return ModelledError(self.surrogate.select(bins), self.noise.take(bins))

@@ -1,0 +1,243 @@
+"""Save a model as an ipol file and load one, ours or Professor's. docs/formats.md has the layout."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from prof_hm.core import limits
+from prof_hm.core.binning import Binning
+from prof_hm.core.errors import InputError, caution, listing
+from prof_hm.core.runs import Runs
+from prof_hm.core.space import Space
+from prof_hm.formats import ipol
+from prof_hm.formats.files import PathLike, digest, write_files
+from prof_hm.formats.ipol import ClassicPolynomial, floats
+from prof_hm.formats.records import Provenance, notes_of
+from prof_hm.surrogates.block import Beliefs
+from prof_hm.surrogates.classic import OrderSearch, Piece
+from prof_hm.surrogates.kernel import Kernel
+from prof_hm.surrogates.model import Fitted, Model, Recipe, build, build_classic
+from prof_hm.surrogates.shifts import Shifts
+from prof_hm.surrogates.transform import Transform
+from prof_hm.surrogates.weighted_fit import WeightedFit
+
+_BLOCK_ARRAYS = ("unit", "precision", "rotation", "signal", "noise", "nugget", "inflation")
+
+
+def save_model(model: Model, path: PathLike, provenance: Provenance | None = None) -> None:
+    """Write an ipol file. A classic model gives one that Professor reads."""
+    runs, fitted = model.runs, model.fitted
+    if runs is None or fitted is None:
+        raise InputError("only a whole model that prof_hm trained can be saved")
+    provenance = provenance or Provenance(model.recipe.seed, runs.inputs)
+    own = {
+        key: model.origin[key] for key in ("summary", "data_dir", "pname") if key in model.origin
+    }
+    own |= provenance.record("ipol", model.notes) | {"recipe": model.recipe}
+    if model.classic:
+        own |= {
+            "constants": model.space.constants,
+            "axes": [ipol.axis_record(axis) for axis in model.binning.axes],
+            "fitted_bins": int(model.usable.sum()),
+        }
+        sides = (_polynomials(p, model.space) for p in (fitted.pieces, fitted.error_pieces))
+        body = ipol.format_classic(model.binning, *sides)
+    else:
+        body = ipol.format_records(_records(model, runs, fitted))
+    header = ipol.format_header(model.space, runs, own, classic=model.classic)
+    write_files({Path(path): chain([header], body)})
+
+
+def load_model(path: PathLike) -> Model:
+    """Read an ipol file of any kind."""
+    lines = ipol.lines_of(path)
+    try:
+        header, own = ipol.read_header(lines, path)
+        with threadpool_limits(1):
+            if header["DataFormat"] == ipol.CLASSIC_FORMAT:
+                model = _load_classic(header, own, lines, path)
+            else:
+                model = _load_records(own, ipol.read_records(lines))
+    except (ValueError, KeyError, IndexError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path}: damaged or truncated ipol file ({str(error)[:120]}); "
+            "copy it again or run prof-hm-ipol again"
+        ) from error
+    origin = {
+        "summary": header.get("Summary", ""),
+        "data_dir": header.get("DataDir", ""),
+        "pname": own.get("pname", "params.dat"),
+        "run_names": tuple(header.get("Runs", "").split()),
+        "header": {key: value for key, value in header.items() if key != ipol.OWN_KEY},
+        "files": {str(path): digest(path)},
+    }
+    return replace(model, notes=notes_of(own) if own else model.notes, origin=origin)
+
+
+def _recipe(own: Mapping[str, Any]) -> Recipe:
+    return Recipe(**{**own["recipe"], "search": OrderSearch(**own["recipe"]["search"])})
+
+
+def _records(model: Model, runs: Runs, fitted: Fitted) -> Iterator[dict[str, Any]]:
+    yield {
+        "record": "runs",
+        "names": runs.names,
+        "parameters": runs.parameters,
+        "points": runs.points,
+    }
+    for axis, at in runs.binning:
+        contents = {"values": runs.values[:, at], "errors": runs.errors[:, at]}
+        yield {
+            "record": "histogram",
+            **ipol.axis_record(axis),
+            "trusted": model.trusted[at],
+            **contents,
+        }
+    if fitted.constant is not None:
+        yield {"record": "constant", "value": fitted.constant}
+    for b in fitted.beliefs:
+        yield {
+            "record": "block",
+            "bins": b.bins,
+            **vars(b.kernel),
+            **vars(b.transform),
+            **{name: getattr(b, name) for name in (*_BLOCK_ARRAYS, "stand_ins", "optimism")},
+        }
+    if fitted.weighted:
+        yield {"record": "polynomial", **vars(fitted.weighted)}
+    for piece in fitted.error_pieces:
+        yield {"record": "error", **vars(piece)}
+    if shifts := model.shifts:
+        yield {"record": "variations", "order": shifts.order, "relative": shifts.relative}
+        for name, group, field in zip(
+            shifts.names, shifts.groups, shifts.coefficients, strict=True
+        ):
+            yield {"record": "nuisance", "name": name, "group": group, "coefficients": field}
+
+
+def _load_records(own: Mapping[str, Any], records: Iterator[dict[str, Any]]) -> Model:
+    by_kind: dict[str, list[dict[str, Any]]] = {}
+    for record in records:
+        # Arrays take a quarter of the memory of lists, so the large ones are converted at once.
+        record |= {
+            k: floats(record[k]) for k in ("values", "errors", "coefficients") if k in record
+        }
+        by_kind.setdefault(record["record"], []).append(record)
+    head, histograms = by_kind["runs"][0], by_kind["histogram"]
+    runs = Runs(
+        tuple(head["names"]),
+        tuple(head["parameters"]),
+        floats(head["points"]),
+        Binning(tuple(map(ipol.axis_from, histograms))),
+        np.hstack([h.pop("values") for h in histograms]),
+        np.hstack([h.pop("errors") for h in histograms]),
+    )
+    constant, weighted = (by_kind.get(kind, [{}])[0] for kind in ("constant", "polynomial"))
+    fitted = Fitted(
+        tuple(map(_beliefs, by_kind.get("block", ()))),
+        floats(constant["value"]) if constant else None,
+        WeightedFit(
+            weighted["order"],
+            weighted["exponential"],
+            weighted["coefficients"],
+            floats(weighted["ridge"]),
+        )
+        if weighted
+        else None,
+        error_pieces=tuple(
+            Piece(
+                np.array(r["bins"]),
+                r["order"],
+                floats(r["low"]),
+                floats(r["high"]),
+                r["coefficients"],
+            )
+            for r in by_kind.get("error", ())
+        ),
+    )
+    model = build(runs, _recipe(own), fitted, np.concatenate([h["trusted"] for h in histograms]))
+    if "variations" not in by_kind:
+        return model
+    common, each = by_kind["variations"][0], by_kind["nuisance"]
+    names, groups = (tuple(r[key] for r in each) for key in ("name", "group"))
+    fields = np.array([r["coefficients"] for r in each])
+    return replace(
+        model, shifts=Shifts(names, groups, common["order"], floats(common["relative"]), fields)
+    )
+
+
+def _beliefs(r: Mapping[str, Any]) -> Beliefs:
+    return Beliefs(
+        bins=np.array(r["bins"]),
+        kernel=Kernel(floats(r["relevance"]), floats(r["warp"]), floats(r["amplitude"])),
+        transform=Transform(floats(r["power"]), floats(r["shift"]), floats(r["lift"])),
+        stand_ins=floats(r["stand_ins"]).reshape(-1, 3),
+        optimism=r["optimism"],
+        **{name: floats(r[name]) for name in _BLOCK_ARRAYS},
+    )
+
+
+def _polynomials(pieces: Sequence[Piece], space: Space) -> list[ClassicPolynomial]:
+    return [
+        ClassicPolynomial(
+            b, piece.order, row, space.from_unit(piece.low), space.from_unit(piece.high)
+        )
+        for piece in pieces
+        for b, row in zip(piece.bins.tolist(), piece.coefficients, strict=True)
+    ]
+
+
+def _pieces(polynomials: Sequence[ClassicPolynomial], space: Space) -> tuple[Piece, ...]:
+    groups: dict[tuple[int, bytes, bytes], list[ClassicPolynomial]] = {}
+    for p in polynomials:
+        groups.setdefault((p.order, p.low.tobytes(), p.high.tobytes()), []).append(p)
+    if any((group[0].high <= group[0].low).any() for group in groups.values()):
+        raise ValueError("a parameter has no range")
+    return tuple(
+        Piece(
+            np.array([p.bin for p in group]),
+            group[0].order,
+            space.to_unit(group[0].low),
+            space.to_unit(group[0].high),
+            np.array([p.coefficients for p in group]),
+        )
+        for group in groups.values()
+    )
+
+
+def _load_classic(
+    header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator[str], path: PathLike
+) -> Model:
+    names = tuple(header["ParamNames"].split())
+    limits.require_within(path, "parameters", len(names), limits.PARAMETERS, "is it an ipol file?")
+    known = [ipol.axis_from(record) for record in own.get("axes", ())]
+    binning, values, errors = ipol.read_classic(lines, len(names), known)
+    if len(values) != own.get("fitted_bins", len(values)):
+        raise ValueError(f"it has {len(values)} of its {own['fitted_bins']} bins")
+    low, high = (floats(header[key].split()) for key in ("MinParamVals", "MaxParamVals"))
+    if not own:
+        # Professor's header has six decimals, which is nothing for a small parameter.
+        coarse = high - low < 1e-2
+        low = np.where(coarse, np.min([p.low for p in values], axis=0), low)
+        high = np.where(coarse, np.max([p.high for p in values], axis=0), high)
+    if len(low) != len(names) or not (low < high).all():
+        raise ValueError("a parameter has no range")
+    space = Space(names, low, high, own.get("constants", {}))
+    fitted = Fitted(pieces=_pieces(values, space), error_pieces=_pieces(errors, space))
+    if own:
+        return build_classic(space, binning, _recipe(own), fitted)
+    orders, eorder = {p.order for p in values}, max((p.order for p in errors), default=None)
+    ierr = "none" if eorder is None else "symm" if eorder else "median"
+    recipe = Recipe("classic", orders.pop() if len(orders) == 1 else None, ierr, eorder)
+    gaps = [a.path for a in binning.axes if len(a) != a.index[-1] + 1]
+    notes = [caution("histogram", listing(gaps), "some bins are missing from the ipol file")]
+    return replace(
+        build_classic(space, binning, recipe, fitted), notes=tuple(notes if gaps else ())
+    )

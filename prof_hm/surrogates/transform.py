@@ -1,0 +1,58 @@
+"""The scale on which a bin is emulated: y itself, sqrt(y + shift) or log(y + shift)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+
+IDENTITY, ROOT, LOG = 1.0, 0.5, 0.0
+_LARGEST_LOG = 300.0
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """One ``power`` and ``shift`` per bin.
+
+    The mean of a noisy square root or logarithm lies below that of the true value. ``lift``, the
+    noise variance on the transformed scale, puts that back.
+    """
+
+    power: Floats
+    shift: Floats
+    lift: Floats
+
+    def take(self, bins: Ints) -> Transform:
+        return Transform(self.power[bins], self.shift[bins], self.lift[bins])
+
+    def forward(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the transformed values and their slopes."""
+        plain, root = self.power == IDENTITY, self.power == ROOT
+        y = np.where(plain, 1.0, values + self.shift)
+        z = np.where(plain, values, np.where(root, np.sqrt(y), np.log(y)))
+        return z, np.where(plain, 1.0, np.where(root, 0.5 / np.sqrt(y), 1 / y))
+
+    def back(self, z: Floats) -> tuple[Floats, Floats]:
+        """Return the bin values and their slopes with respect to z."""
+        value, slope = z.copy(), np.ones_like(z)
+        root, log = self.power == ROOT, self.power == LOG
+        positive = np.maximum(z[..., root], 0.0)
+        value[..., root], slope[..., root] = (
+            positive**2 + (self.lift - self.shift)[root],
+            2 * positive,
+        )
+        slope[..., log] = np.exp(np.minimum(z[..., log] + self.lift[log] / 2, _LARGEST_LOG))
+        value[..., log] = slope[..., log] - self.shift[log]
+        return value, slope
+
+    def variance(self, slope: Floats, variance: Floats) -> Floats:
+        """Carry a variance back; the second term keeps it from vanishing at the root's zero."""
+        return variance * (slope**2 + 2 * variance * (self.power == ROOT))
+
+    def variance_slopes(self, slope: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Return the derivatives of `variance` with respect to z and to z's variance."""
+        root = self.power == ROOT
+        bend = np.where(root, 2.0, slope * (self.power == LOG))
+        return 2 * slope * bend * variance, slope**2 + 4 * variance * root

@@ -1,0 +1,168 @@
+"""The history-matching paper's three diagnostics, and what would make the surrogate better."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, column_mean, ratio
+from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.runs import Runs
+from prof_hm.core.target import Reference
+from prof_hm.surrogates.block import adjust
+from prof_hm.surrogates.diagnostics import (
+    error_ratio,
+    failing,
+    geometric_mean,
+    outlying_runs,
+    standardised,
+)
+from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.noise import Noise
+from prof_hm.surrogates.protocol import Prediction
+
+CUTOFF = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Predictions of runs that the surrogate was not given. Arrays are runs by bins.
+
+    ``z`` holds the standardised errors. ``emulated`` and ``simulated`` are the implausibilities
+    of the prediction and of the run itself. ``gains`` are the shares of the surrogate's variance
+    that twice the runs, and twice the events per run, would remove.
+    """
+
+    model: Model
+    runs: Runs
+    held_out: bool
+    prediction: Prediction
+    z: Floats
+    emulated: Floats
+    simulated: Floats
+    gains: tuple[float, float]
+    notes: tuple[Note, ...]
+
+    @property
+    def misclassified(self) -> Bools:
+        """Mark where the emulator rules out a run that the simulator would keep."""
+        return (self.emulated > CUTOFF) & (self.simulated <= CUTOFF) & (np.abs(self.z) > CUTOFF)
+
+    @property
+    def advice(self) -> str:
+        runs, events = self.gains
+        if not np.isfinite(runs + events):
+            return "too few runs to tell what would help; add runs"
+        gains = f"twice the runs would cut the surrogate's variance by about {runs:.0%}, twice the events per run by {events:.0%}"
+        if events >= 0.75 * runs:
+            return f"MC noise limits it, so more events per run serve about as well as more runs: {gains}"
+        return f"more runs would help more than more events per run: {gains}"
+
+    def summary(self) -> dict[str, Any]:
+        """Return the figures, overall and by histogram."""
+        runs, names = self.runs, self.runs.binning.names()
+        ratios = error_ratio(self.prediction.mean, runs.values, runs.errors)
+        outliers = outlying_runs(self.z)
+        failed, wrong = failing(self.z[~outliers]), self.misclassified
+
+        def figures(at: slice) -> dict[str, Any]:
+            z = self.z[:, at][np.isfinite(self.z[:, at])]
+            count = max(z.size, 1)
+            return {
+                "error_ratio": geometric_mean(ratios[at]),
+                "within_1_sigma": (np.abs(z) <= 1).sum() / count,
+                "beyond_3_sigma": (np.abs(z) > CUTOFF).sum() / count,
+                "mean_standardised_error": z.sum() / count,
+                "rms_standardised_error": np.sqrt(z @ z / count),
+                "misclassified": wrong[:, at].sum() / count,
+            }
+
+        return {
+            "method": "held-out runs" if self.held_out else "leave-one-out",
+            "runs": len(runs),
+            "bins": len(names),
+            **figures(slice(None)),
+            "failing_bins": [names[b] for b in np.flatnonzero(failed)],
+            "untrusted_bins": [names[b] for b in np.flatnonzero(~self.model.trusted)],
+            "outlying_runs": [runs.names[r] for r in np.flatnonzero(outliers)],
+            "gain_from_twice_the_runs": self.gains[0],
+            "gain_from_twice_the_events": self.gains[1],
+            "advice": self.advice,
+            "histograms": {axis.path: figures(at) for axis, at in runs.binning},
+        }
+
+
+def validate(
+    model: Model, runs: Runs | None = None, reference: Reference | None = None
+) -> Validation:
+    """Test a model on other ``runs`` or, without them, by leaving each of its own out.
+
+    Without ``reference`` data, runs stand in for the data in the implausibility classification.
+    """
+    notes: list[Note] = []
+    if runs is None:
+        tested, prediction = model.require_runs("leave-one-out validation"), model.left_out
+        assert prediction
+    else:
+        tested, notes = runs.on(model.binning), list(runs.notes)
+        notes += overlap_notes(model, tested)
+        prediction = model.surrogate.predict(model.space.to_unit(tested.points_in(model.space)))
+    values, errors = tested.values, tested.errors
+    noise = model.noise or Noise.of(values, errors)
+    z = standardised(prediction, values, errors, noise)
+    if not np.isfinite(z).any():
+        raise InputError(
+            "no bin can be tested: the runs are too few, or share no bin with the model"
+        )
+
+    run_noise = noise.of_runs(prediction.mean, values, errors)
+    if reference:
+        data, data_error = reference.on(model.binning)
+    else:
+        partner = np.roll(np.arange(len(tested)), 1)
+        data, data_error = values[partner], errors[partner]
+    emulated = ratio(
+        np.abs(prediction.mean - data), np.sqrt(prediction.variance + data_error**2 + run_noise)
+    )
+    simulated = ratio(np.abs(values - data), np.sqrt(data_error**2 + run_noise))
+    gains = _gains(model, z)
+    return Validation(
+        model, tested, runs is not None, prediction, z, emulated, simulated, gains, tuple(notes)
+    )
+
+
+def overlap_notes(model: Model, runs: Runs) -> list[Note]:
+    """Warn of test runs that the model was trained on, and of histograms that they lack."""
+    notes = [
+        Note("histogram", axis.path, "the test runs do not have it with these bins")
+        for axis, at in runs.binning
+        if np.isnan(runs.values[:, at]).all()
+    ]
+    if model.runs:
+        known = {point.tobytes() for point in model.runs.points_in(model.space)}
+        pairs = zip(runs.names, runs.points_in(model.space), strict=True)
+        if seen := [name for name, point in pairs if point.tobytes() in known]:
+            notes.append(caution("run", listing(seen), "also in the training set, so no fair test"))
+    return notes
+
+
+def _gains(model: Model, z: Floats) -> tuple[float, float]:
+    """Estimate the gains: from the learning curve for runs, and by halving the noise for events."""
+    if not (model.fitted and model.fitted.beliefs and model.runs):
+        # Least squares: the noise's part of the error halves either way, and the misfit stays.
+        misfit = 1 - 1 / max(geometric_mean(column_mean(z**2)), 1.0)
+        return (1 - misfit) / 2, max(0.5 - misfit, 0.0)
+    runs = model.runs
+    points, halved, quieter = model.space.to_unit(runs.points_in(model.space)), [], []
+    for b in model.fitted.beliefs:
+        bare = replace(b, nugget=0 * b.nugget)
+        half = b.precision * (np.cumsum(b.precision > 0) % 2)
+        changes = (bare, replace(bare, precision=half), replace(bare, precision=2 * b.precision))
+        now, fewer, better = (
+            column_mean(adjust(x, points, runs.values[:, b.bins])[1].variance) for x in changes
+        )
+        halved.append(ratio(now, fewer))
+        quieter.append(ratio(better, now))
+    return 1 - geometric_mean(np.concatenate(halved)), 1 - geometric_mean(np.concatenate(quieter))

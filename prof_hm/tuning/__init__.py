@@ -1,0 +1,1 @@
+"""The best fit, its uncertainty, and the eigentunes that carry that uncertainty."""

@@ -1,0 +1,68 @@
+"""Find the best fit without letting the surrogate's variance lure it away from the data."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.tuning import uncertainty
+from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, descend_all, find_minima, polish
+from prof_hm.tuning.objective import Objective, State
+
+_HARMLESS = 0.3  # standard deviations
+
+
+def find_best(
+    objective: Objective, box: Box, starts: Floats, settings: Migrad, progress: Progress = silent
+) -> tuple[Objective, list[Minimum]]:
+    """Return the objective that was minimised in the end, and its minima, the lowest first.
+
+    A variance that depends on the parameters lowers chi-square wherever the surrogate is poor:
+    on wide ranges its minimum is the corner that the runs know least about. Holding the variance
+    at the best fit removes that pull. ``auto`` keeps the floating variance of the paper only if
+    the two fits agree; for ``error`` and ``noerror`` it floats, as in Professor.
+    """
+    rule = objective.goodness.variance
+    plain = objective.goodness.method != "conv" and not objective.model.shifts
+    if rule == "floating" or (rule == "auto" and plain) or not box.free.any():
+        return objective, find_minima(objective, box, starts, settings, progress)
+
+    ends = descend_all(objective, box, starts, progress, reweight=True)
+    ends.sort(key=lambda end: _deviance(objective, end[1]))
+    point, state = ends[0]
+    if rule == "auto" and _agree(objective, box, point, state):
+        best = polish(objective, box, descend(objective, box, point)[0], settings)
+    else:
+        best = polish(objective.held(state), box, point, settings)
+        # Hold it exactly at the end, so that the value reported is the paper's chi-square there.
+        objective = objective.held(objective(best.point))
+        best = replace(best, state=objective(best.point))
+    held = objective.held(best.state)
+    rivals = find_minima(held, box, np.array([end[0] for end in ends]), settings, known=[best])
+    return objective, rivals
+
+
+def _deviance(objective: Objective, state: State) -> float:
+    """Return -2 log-likelihood, with the errors scaled up where the fit is poor.
+
+    Unlike chi-square, it can compare fits whose variances differ.
+    """
+    w2 = objective.weight**2
+    counted = np.isfinite(state.variance)
+    total = w2.sum()
+    misfit = total * (1 + np.log(state.value / total)) if state.value > total else state.value
+    return float(np.nan_to_num(misfit + w2[counted] @ np.log(state.variance[counted]), nan=np.inf))
+
+
+def _agree(objective: Objective, box: Box, point: Floats, state: State) -> bool:
+    """Tell whether the floating variance would move the fit by only a small part of its error."""
+    place = objective, box, point, state
+    known = (
+        uncertainty.calibrated(*place)
+        if objective.model.scatter
+        else uncertainty.plain(*place, None)
+    )
+    shift = descend(objective, box, point)[0] - point
+    return bool((np.abs(shift) <= _HARMLESS * np.sqrt(np.diag(known.covariance))).all())

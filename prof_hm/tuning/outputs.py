@@ -1,0 +1,181 @@
+"""The files of a tune and of its eigentunes."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import FitError
+from prof_hm.core.histogram import histograms_of
+from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.parameters import format_parameters
+from prof_hm.formats.records import Provenance, format_json, plain
+from prof_hm.formats.results import format_results
+from prof_hm.formats.run_writer import Layout, refresh_folders
+from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.tuning.eigentunes import Eigentune, bound_notes
+from prof_hm.tuning.tune import Tune, errors_of, in_own_units
+
+_NO_SETTINGS = {"ipol_files": [], "data": "", "weights": ""}
+_FIT_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda")
+
+
+def by_histogram(tune: Tune) -> dict[str, dict[str, float]]:
+    """Return each histogram's number of bins, and its share of the weighted and unweighted fit."""
+    terms, unweighted = tune.best.state.terms, tune.objective.unweighted()(tune.best.point).terms
+    return {
+        axis.path: {"bins": len(axis), "gof": terms[at].sum(), "unit_gof": unweighted[at].sum()}
+        for axis, at in tune.objective.target.binning
+    }
+
+
+def tune_record(
+    tune: Tune, provenance: Provenance | None = None, settings: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Return the contents of ``results.json``. ``settings`` say where the inputs came from."""
+    space, objective, found = tune.space, tune.objective, tune.uncertainty
+    provenance = provenance or Provenance(tune.search.seed, objective.whole.origin.get("files", {}))
+    low, high = tune.search.limits.box(space, extrapolate=tune.search.extrapolate)
+    ranges = list(zip(space.names, low, high, strict=True))
+    names, histograms = np.array(space.names), by_histogram(tune)
+    record = {
+        "parameters": tune.parameters,
+        "errors": tune.errors,
+        "covariance": tune.covariance,
+        "gof": tune.gof,
+        "ndof": tune.ndof,
+        "valid": tune.valid,
+        "unit_gof": sum(h["unit_gof"] for h in histograms.values()),
+        "error_kind": "calibrated" if tune.calibrated else "plain",
+        "error_scale": found.scale,
+        "minuit_errors": errors_of(space, tune.plain.covariance),
+        "minuit_covariance": in_own_units(space, tune.plain.covariance),
+        "minos": tune.minos,
+        "error_budget": {cause: errors_of(space, part) for cause, part in found.budget.items()},
+        "nuisance_pulls": found.pulls,
+        "on_bound": names[tune.box.touching(tune.best.point)],
+        "unconstrained": names[found.unconstrained],
+        "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b},
+        "fixed": {name: a for name, a, b in ranges if a == b} | dict(space.constants),
+        "minima": tune.minima,
+        "modes": tune.modes,
+        "histograms": histograms,
+        "settings": {
+            **_NO_SETTINGS,
+            **(settings or {}),
+            **vars(objective.goodness),
+            "variance": "held" if objective.frozen else "floating",
+            "extrapolate": tune.search.extrapolate,
+            "pseudo_data": objective.target.pseudo,
+        },
+        **provenance.record("tune", (*objective.whole.notes, *tune.notes)),
+    }
+    return dict(plain(record))
+
+
+def save_tune(
+    tune: Tune,
+    directory: PathLike,
+    provenance: Provenance | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Write Professor's four files and ``results.json``, and return the latter's contents.
+
+    A fit that did not converge is never written as a tune: it raises `FitError` instead.
+    """
+    root, record = Path(directory), tune_record(tune, provenance, settings)
+    if not tune.valid:
+        earlier = any((root / name).exists() for name in _FIT_FILES)
+        path = root / ("failed.json" if earlier else "results.json")
+        write_files({path: format_json(record)})
+        raise FitError(
+            f"MIGRAD did not converge, so no tune was written ({path} says where it stopped); "
+            "raise --max-calls, or fix parameters with --limits"
+        )
+    vector = io.BytesIO()
+    np.save(vector, np.array(list(tune.parameters.values())))
+    contents = (
+        format_results(record),
+        format_parameters(tune.parameters),
+        vector.getvalue(),
+        format_yoda(tune.histograms().values()),
+    )
+    files = {root / name: content for name, content in zip(_FIT_FILES, contents, strict=True)}
+    write_files({**files, root / "results.json": format_json(record)})
+    (root / "failed.json").unlink(missing_ok=True)
+    return record
+
+
+def save_eigentunes(
+    tune: Tune,
+    found: Sequence[Eigentune],
+    directory: PathLike,
+    label: str,
+    layout: Layout | None = None,
+    provenance: Provenance | None = None,
+) -> dict[str, Any]:
+    """Write Professor's tables and bands, and a run directory for each eigentune.
+
+    ``label`` names the threshold in the file names: a number for Professor's, or any word.
+    """
+    root, binning = Path(directory), tune.objective.whole.binning
+    tag = f"{float(label):.1f}" if label[0].isdigit() else label
+    tag = tag if not label[0].isdigit() or float(tag) == float(label) else label
+    tunes = {"Central": tune.parameters} | {
+        one.name: tune.parameters_at(one.point) for one in found
+    }
+    centre = tune.predict(tune.best.point)[0]
+    predictions = [tune.predict(one.point) for one in found]
+    shifts = np.array([mean - centre for mean, _ in predictions]).reshape(-1, 2, len(centre))
+    down, up = np.maximum(-shifts.min(axis=1), 0.0), np.maximum(shifts.max(axis=1), 0.0)
+
+    def band(*sides: Floats, value: Floats = centre) -> str:
+        return format_yoda(histograms_of(binning, value, *sides).values())
+
+    rows = [
+        ["Tune", *tune.parameters],
+        *([name, *map(repr, x.values())] for name, x in tunes.items()),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows]
+    files = {
+        f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table)
+    }
+    for one, (mean, error) in zip(found, predictions, strict=True):
+        files[f"Eigentunes_{tag}_{one.name}.yoda"] = band(error, value=mean)
+    for i, sides in enumerate(zip(down, up, strict=True), 1):
+        files[f"EigentunesComb_{tag}_{i}.yoda"] = band(*sides)
+    for name, order in (("Tot", np.inf), ("Quad", 2), ("Lin", 1)):
+        files[f"{name}velopes_{tag}.yoda"] = band(
+            *(np.linalg.norm(x, order, axis=0) for x in (down, up))
+        )
+    record = {
+        "threshold": label,
+        "gof": tune.gof,
+        "central": tune.parameters,
+        "eigentunes": {
+            one.name: {
+                "parameters": tunes[one.name],
+                "target": one.wanted,
+                "rise": one.rise,
+                "on_bound": one.on_bound,
+            }
+            for one in found
+        },
+        **(provenance or Provenance()).record("eigentunes", (*tune.notes, *bound_notes(found))),
+    }
+    layout = layout or Layout()
+    refresh_folders(
+        {
+            root / f"runs_{label}" / name: layout.files(values, {"N": f"{i:04d}"})
+            for i, (name, values) in enumerate(tunes.items())
+        }
+    )
+    files[f"Eigentunes_{label}.json"] = format_json(record)
+    write_files({root / name: text for name, text in files.items()})
+    return record
