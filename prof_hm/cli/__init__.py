@@ -27,7 +27,17 @@ PROFESSOR_COMMANDS = (
     "errors",
     "tune-nest",
 )
-COMMANDS = ("demo", *PROFESSOR_COMMANDS, "match", "validate", "closure", "compare", "shims")
+COMMANDS = (
+    "demo",
+    *PROFESSOR_COMMANDS,
+    "match",
+    "validate",
+    "closure",
+    "compare",
+    "run",
+    "status",
+    "shims",
+)
 
 
 def _command(name: str) -> click.Command:

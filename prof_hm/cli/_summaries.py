@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from prof_hm.cli._console import heading, say, table
-from prof_hm.core.errors import listing
+from prof_hm.cli._console import heading, say, table, tell
+from prof_hm.core.errors import Note, caution, listing
 
 
 def show_tune(r: Mapping[str, Any]) -> None:
@@ -103,6 +103,8 @@ def show_match(s: Mapping[str, Any]) -> None:
         ],
         ([name, *("{:.4g} to {:.4g}".format(*span[name]) for span in spans)] for name in s["box"]),
     )
+    if s["best_fit"] is None:
+        say("The best fit is not in this region, which its worst bins shape.")
     chi2 = s["reduced_chi2"]
     say(
         f"Chi-square per bin over the region, on all bins: median {chi2['median']:.3g}, least {chi2['min']:.3g}."
@@ -133,7 +135,7 @@ def _show_conflict(wave: Mapping[str, Any]) -> None:
         "Histograms in conflict with each other": [
             " against ".join(pair) for pair in conflict["pairs"]
         ],
-        "Worst bins at the best compromise": [
+        "Bins beyond the cutoff at the best fit": [
             f"{name} ({x:.1f})" for name, x in conflict["worst"].items()
         ],
     }
@@ -142,4 +144,32 @@ def _show_conflict(wave: Mapping[str, Any]) -> None:
             say(f"{title} ({len(names)}):" + "".join(f"\n  {name}" for name in names[:5]))
     say(
         f"The smallest discrepancy that leaves a point is {100 * wave['smallest_discrepancy']:.3g}%."
+    )
+
+
+def show_failures(wave: Mapping[str, Any]) -> None:
+    """Print a wave's failed runs with the end of their logs."""
+    for run, failure in wave.get("failed", {}).items():
+        tail = "".join(f"\n    {line}" for line in failure["tail"].splitlines()[-3:])
+        tell([Note("run", run, f"{failure['reason']}; see {failure['log']}{tail}")])
+    tell(caution("wave", str(wave["wave"]), text) for text in wave.get("clusters", ()))
+
+
+def show_status(status: Mapping[str, Any]) -> None:
+    """Print a line for each wave of a campaign."""
+    heading(
+        "The campaign has finished." if status["finished"] else "The campaign has not finished."
+    )
+
+    def verdict(w: Mapping[str, Any]) -> list[Any]:
+        if "volume" not in w:
+            return ["", "", "not matched yet"]
+        raised = (
+            f" (empty; at {100 * w['discrepancy_used']:.3g}% discrepancy)" if w["empty"] else ""
+        )
+        return [f"{w['volume']:.2g}{raised}", w["modes"], w["stopping"]["advice"]]
+
+    table(
+        ["wave", "runs", "jobs done", "failed", "waiting", "volume", "modes", "advice"],
+        ([w["wave"], w["runs"], *w["jobs"].values(), *verdict(w)] for w in status["waves"]),
     )

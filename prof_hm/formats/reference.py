@@ -39,8 +39,11 @@ def read_reference(
     return _read(files, paths, pseudo)
 
 
-def read_rivet_reference(paths: Collection[str]) -> Reference:
-    """Read the data that Rivet distributes for the analyses of these MC histograms."""
+def read_rivet_reference(paths: Collection[str], *, whole: bool = False) -> Reference:
+    """Read the data that Rivet distributes for the analyses of these MC histograms.
+
+    With ``whole``, every histogram of those analyses is read.
+    """
     directories = rivet_directories()
     analyses = sorted({data_paths(path)[-1].split("/")[1] for path in paths if "/" in path})
     files = []
@@ -53,7 +56,7 @@ def read_rivet_reference(paths: Collection[str]) -> Reference:
             f"{', '.join(map(str, directories)) or '(no Rivet found)'}; set RIVET_DATA_PATH, put "
             "rivet-config on the PATH, or give the data with -d"
         )
-    return _read(files, paths, pseudo=False)
+    return _read(files, None if whole else paths, pseudo=False)
 
 
 def rivet_directories() -> list[Path]:

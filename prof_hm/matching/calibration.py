@@ -86,20 +86,20 @@ def calibrated_cutoff(null: NullPulls, groups: Sequence[slice], rule: Rule, wave
         draws += rng.standard_normal((len(draws), null.coherent.shape[1])) @ null.coherent.T
         alone.append(nth_largest(measures(null.runs[rows], groups, whiteners), rule.nth))
         mixed.append(nth_largest(measures(draws, groups, whiteners), rule.nth))
-    return max(_upper_limit(np.concatenate(alone), rate), _upper_limit(np.concatenate(mixed), rate))
+    simulated = float(np.quantile(np.concatenate(mixed), 1 - rate))
+    return max(_upper_limit(np.concatenate(alone), rate), simulated)
 
 
 def _upper_limit(sample: Floats, rate: float) -> float:
-    """Return what one more value exceeds with probability ``rate``.
+    """Return what one more value exceeds with probability ``rate`` at most.
 
-    That is an order statistic while the sample is large enough, and then an exponential tail.
+    An order statistic is right on average, but varies much between sets of runs and cannot reach
+    small rates. An exponential tail, fitted to the top sixth and taken at half the rate, guards it.
     """
     ordered, n = np.sort(sample), len(sample)
-    beyond = int(rate * (n + 1))
-    if beyond or n < 4:
-        return float(ordered[-max(beyond, 1)])
+    if n < 4:
+        return float(ordered[-1])
     k = max(2, n // 6)
     foot = ordered[-k - 1]
-    return float(
-        max(ordered[-1], foot + (ordered[-k:] - foot).mean() * np.log((k + 1) / (rate * (n + 1))))
-    )
+    tail = foot + (ordered[-k:] - foot).mean() * np.log(2 * (k + 1) / (rate * (n + 1)))
+    return float(max(ordered[-max(int(rate * (n + 1)), 1)], tail))

@@ -26,7 +26,7 @@ class Conflict:
 
     ``bins`` and ``histograms`` cannot be matched even alone; each is given with its least
     implausibility. The two histograms of each of ``pairs`` can be matched, but not together.
-    ``worst`` are beyond the cutoff at the best compromise of all.
+    ``worst`` are beyond the cutoff at the best fit, and are the first to consider leaving out.
     """
 
     bins: Mapping[str, float]
@@ -35,12 +35,12 @@ class Conflict:
     worst: Mapping[str, float]
 
 
-def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, compromise: Floats) -> Conflict:
+def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floats) -> Conflict:
     """Explain an empty wave. ``cloud`` is a sample of the region that it started from."""
     binning = wave.gauge.comparison.target.binning
     trusted = np.flatnonzero(wave.gauge.comparison.model.trusted)
     box = (cloud.min(axis=0), cloud.max(axis=0)) if wave.number > 1 else None
-    cloud = np.vstack([compromise, cloud[:500]])
+    cloud = np.vstack([best_fit, cloud[:500]])
     pulls = wave.gauge.departure(cloud).pulls
 
     def least(bins: Ints) -> tuple[Floats, float]:

@@ -14,10 +14,9 @@ from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
 from prof_hm.core.errors import FitError
 from prof_hm.matching.moves import Score, Steps, mix
 
-PARTICLES = 2000
 _KEPT = 0.3
 _SMALLEST_VOLUME = 1e-80
-_LEVEL_MEMORY, _FINAL_MEMORY = 0.5, 0.2
+_LEVEL_MEMORY, _FINAL_MEMORY = 0.4, 0.2
 
 
 class StalledError(FitError):
@@ -51,7 +50,7 @@ class Population:
 
 
 def _most_sweeps(dimension: int) -> int:
-    return 30 + 2 * dimension
+    return 15 + dimension
 
 
 def narrow(
@@ -60,15 +59,19 @@ def narrow(
     population: Population,
     progress: Progress = silent,
     step: str = "Sampling",
+    *,
+    last: bool = True,
 ) -> Population:
     """Go from a population to the part of its region where ``score <= 1``.
 
-    The score has to be infinite outside the population's region.
+    The score has to be infinite outside the population's region. Unless this is the ``last``
+    cut, the points are not mixed as thoroughly at the end.
     """
     points, volume, variance = population.points, population.volume, population.log_variance
     steps, worst, recalled = Steps(**vars(population.steps)), population.memory, 0.0
     (n, d), scores = points.shape, score(points, np.inf)
     levels: list[float] = []
+    gap = 0.0
     while not levels or levels[-1] > 1:
         level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
         kept = scores <= level
@@ -86,6 +89,7 @@ def narrow(
         volume *= share
         # Copies that still resemble their ancestors count for less.
         variance += (1 - share) / (share * n) * (1.5 + 3 * min(recalled, 1.0) ** 2)
+        gap += np.log(kept[: n // 2].mean() / kept[n // 2 :].mean())
         chosen = np.concatenate(
             [
                 np.resize(rng.permutation(half[kept[half]]), len(half))
@@ -94,12 +98,14 @@ def narrow(
         )
         points, scores = points[chosen], scores[chosen]
         memory = _LEVEL_MEMORY if level > 1 else _FINAL_MEMORY
-        most = _most_sweeps(d) * (1 if level > 1 else 2)
+        most = _most_sweeps(d) * (1 if level > 1 or not last else 2)
         recalled = mix(rng, score, level, points, scores, steps, memory=memory, most=most)
         worst = max(worst, recalled)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(100 * (1 - left**0.25)), 100)
     progress(step, 100, 100)
+    # The two halves are separate estimates, and overrule the formula if they disagree by more.
+    variance = max(variance, population.log_variance + gap**2 / 4)
     return Population(points, volume, variance, worst, steps)
 
 
@@ -107,7 +113,7 @@ def draw(rng: np.random.Generator, score: Score, population: Population, count: 
     """Return ``count`` different uniform points of a population's region, in random order."""
     points, scores = population.points.copy(), score(population.points, 1.0)
     steps, found = Steps(**vars(population.steps)), np.unique(population.points, axis=0)
-    most = _most_sweeps(points.shape[1]) // 3
+    most = _most_sweeps(points.shape[1]) // 6 + 2
     for _ in range(10 + 10 * count // len(points)):
         if len(found) >= count:
             return found[rng.permutation(len(found))[:count]]

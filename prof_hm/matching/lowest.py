@@ -34,7 +34,11 @@ def lowest(
     mean, covariance, path = best, spread(cloud) / (1 + d / 8), np.zeros(d)
     history = [least]
     for _ in range(40 + 5 * d):
-        if least <= enough or (len(history) > 12 + d and history[-12 - d] - least < 2e-3 * least):
+        if not np.isfinite(least):
+            break
+        if least <= enough or (
+            len(history) > 12 + d and history[-12 - d] - least < 2e-3 * abs(least)
+        ):
             break
         values, vectors = np.linalg.eigh(covariance)
         steps = rng.standard_normal((size, d)) * np.sqrt(np.maximum(values, 0.0)) @ vectors.T

@@ -18,7 +18,8 @@ from prof_hm.matching import conflicts
 from prof_hm.matching.conflicts import Conflict
 from prof_hm.matching.discrepancy import Discrepancy, discrepancy_of
 from prof_hm.matching.implausibility import Gauge, Rule
-from prof_hm.matching.ladder import PARTICLES, Population, StalledError, draw, narrow
+from prof_hm.matching.ladder import Population, StalledError, draw, narrow
+from prof_hm.matching.likely import around, likely_points, most_likely
 from prof_hm.matching.lowest import lowest
 from prof_hm.matching.modes import find_modes
 from prof_hm.matching.selection import select_outputs
@@ -30,22 +31,28 @@ from prof_hm.surrogates.model import Model
 POINTS = 1000
 _PILOT = 400  # points that choose the outputs and start the searches
 _ANCHORS = 20
+_PARTICLES = (800, 4000)
+_MANY_HISTOGRAMS = 20
 
 
 @dataclass(frozen=True)
 class Matching:
-    """The settings of a history match. ``particles`` sets the precision of the volume."""
+    """The settings of a history match.
+
+    ``particles`` sets the precision of the volume; None takes more for a model that is cheap.
+    """
 
     rule: Rule = field(default_factory=Rule)
     discrepancy: tuple[Discrepancy, ...] = ()
     points: int = POINTS
-    particles: int = PARTICLES
+    particles: int | None = None
     seed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What a wave left. ``model`` has all of its bins, over the first wave's box.
+    """What a wave left. ``model`` has all of its bins, over the first wave's box, and
+    ``near`` holds its best fit and that point's neighbours.
 
     If the discrepancy asked for left nothing, ``conflict`` says why, ``least_discrepancy`` is the
     least that leaves a point, and the wave was applied with ``raised_to`` instead.
@@ -54,6 +61,7 @@ class Outcome:
     model: Model
     wave: Wave
     population: Population
+    near: Floats
     conflict: Conflict | None = None
     least_discrepancy: float | None = None
     raised_to: float | None = None
@@ -61,12 +69,17 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """A region, with uniform unit ``points`` of it and the island that each is on."""
+    """A region, with uniform unit ``points`` of it and the island that each is on.
+
+    ``likely`` holds the best fit and other points of the region near it, or nothing if the best
+    fit is ruled out.
+    """
 
     region: Region
     outcomes: tuple[Outcome, ...]
     points: Floats
     islands: Ints
+    likely: Floats
     settings: Matching
     notes: tuple[Note, ...]
 
@@ -121,9 +134,10 @@ def match(
         progress("Drawing points and finding modes", 0, 1)
         points = draw(rng, region.score, outcomes[-1].population, settings.points)
         islands = find_modes(rng, region.score, points)
+        likely = likely_points(rng, region, outcomes[-1].near)
         progress("Drawing points and finding modes", 1, 1)
     notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
-    return Match(region, tuple(outcomes), points, islands, settings, notes)
+    return Match(region, tuple(outcomes), points, islands, likely, settings, notes)
 
 
 def apply_wave(
@@ -137,7 +151,9 @@ def apply_wave(
     """Cut a region down by one more wave. Without a population ``before``, it is the whole box."""
     number, space = len(earlier.waves) + 1, earlier.space
     rng = np.random.default_rng([settings.seed, number])
-    before = before or Population.of_cube(rng, settings.particles, len(space))
+    cost = len(target.binning.axes) * (len(model.runs or ()) + 100) ** 2
+    particles = settings.particles or int(np.clip(2e9 / cost, *_PARTICLES))
+    before = before or Population.of_cube(rng, particles, len(space))
     cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
     low, high = _trained_box(model, space, before.points, number)
     model = over_space(model, space)
@@ -154,18 +170,17 @@ def apply_wave(
     wave = Wave(number, gauge, settings.rule, trusted, cloud[:_ANCHORS], low, high).calibrated()
     nearest = cloud[np.argsort(earlier.extended(wave).score(cloud))]
     wave = replace(wave, anchors=nearest[:_ANCHORS]).calibrated()
-    best, least = _best(rng, earlier.extended(wave), nearest)
+    near = around(rng, *most_likely(gauge, cloud))
+    best, least = _best(rng, earlier.extended(wave), near, nearest)
     if (settings.rule.outputs or ("principal" if wave.whiteners is None else "all")) == "principal":
         wave = _selected(wave, cloud, best).calibrated()
-        best, least = _best(rng, earlier.extended(wave), np.vstack([best, nearest]))
-    wave = wave.ranked(np.vstack([nearest[:100], best + (nearest[:100] - best) / 3]))
+        best, least = _best(rng, earlier.extended(wave), np.vstack([best, near]), nearest)
+    wave = wave.ranked(np.vstack([nearest[:100], best + (nearest[:100] - best) / 3, near]))
 
     if least <= 1:
-        return Outcome(
-            model, wave, narrow(rng, earlier.extended(wave).score, before, progress, step)
-        )
+        return Outcome(model, wave, _cut(rng, earlier, wave, before, progress), near)
     progress(f"{step} is empty: looking for the cause", 0, 1)
-    conflict = conflicts.diagnose(rng, wave, nearest, best)
+    conflict = conflicts.diagnose(rng, wave, nearest, near[0])
     needed = conflicts.least_discrepancy(rng, earlier, wave, np.vstack([best, nearest]))
     progress(f"{step} is empty: looking for the cause", 1, 1)
     raised, tries = needed, 4
@@ -173,7 +188,7 @@ def apply_wave(
         raised, tries = conflicts.rounded_up(conflicts.MARGIN * raised), tries - 1
         wider = conflicts.at_least(wave, raised).calibrated()
         try:
-            population = narrow(rng, earlier.extended(wider).score, before, progress, step)
+            population = _cut(rng, earlier, wider, before, progress)
         except StalledError:
             if not tries:
                 raise
@@ -183,17 +198,31 @@ def apply_wave(
             lowest(rng, earlier.extended(wave).score, population.points[:_PILOT], enough=1.0)[1]
             <= 1
         ):
-            return Outcome(model, wave, narrow(rng, earlier.extended(wave).score, population))
-        return Outcome(model, wider, population, conflict, needed, raised)
+            return Outcome(model, wave, narrow(rng, earlier.extended(wave).score, population), near)
+        return Outcome(model, wider, population, near, conflict, needed, raised)
 
 
-def _best(rng: np.random.Generator, region: Region, ranked: Floats) -> tuple[Floats, float]:
-    """Look for a point that passes, from two different parts of the cloud."""
-    first = lowest(rng, region.score, ranked[:100], enough=0.9)
+def _cut(
+    rng: np.random.Generator, earlier: Region, wave: Wave, before: Population, progress: Progress
+) -> Population:
+    """Sample what a wave leaves. Its most restrictive histograms do most of the work, cheaply."""
+    step = f"Wave {wave.number}"
+    if len(wave.order) >= _MANY_HISTOGRAMS:
+        before = narrow(
+            rng, earlier.extended(wave.leading()).score, before, progress, step, last=False
+        )
+        step += ", all histograms"
+    return narrow(rng, earlier.extended(wave).score, before, progress, step)
+
+
+def _best(
+    rng: np.random.Generator, region: Region, near: Floats, ranked: Floats
+) -> tuple[Floats, float]:
+    """Look for a point that passes: near the best fit, and then from the best of a wide cloud."""
+    first = lowest(rng, region.score, near, enough=0.95)
     if first[1] <= 1:
         return first
-    far = np.argsort(-np.linalg.norm(ranked[:100] - first[0], axis=1))[:50]
-    return min(first, lowest(rng, region.score, ranked[far], enough=0.9), key=lambda end: end[1])
+    return min(first, lowest(rng, region.score, ranked[:100], enough=0.95), key=lambda end: end[1])
 
 
 def _selected(wave: Wave, cloud: Floats, best: Floats) -> Wave:

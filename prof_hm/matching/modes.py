@@ -12,7 +12,7 @@ from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.matching.mixture import spread
 from prof_hm.matching.moves import Score
 
-_LANDMARKS = 500
+_LANDMARKS = 300
 _ROUNDS = 40
 _BENT_ATTEMPTS = 24
 

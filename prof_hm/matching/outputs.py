@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ _PREDICTED = 2000  # points behind an envelope
 _OPTIONAL = (
     "check.json",
     "posterior.dat",
+    "conflicts.txt",
     "combined_envelope.yoda",
     "tunes/tune_[0-9][0-9]*.dat",
     "envelope_wave*.yoda",
@@ -75,7 +77,7 @@ def _best_rows(result: Match, chi2: Floats) -> list[int]:
 
 def match_summary(result: Match, chi2: tuple[Floats, Floats] | None = None) -> dict[str, Any]:
     """Return what ``summary.json`` says of the region."""
-    sample, space = result.sample, result.space
+    sample, space, likely = result.sample, result.space, result.space.from_unit(result.likely)
     outer, full = chi2 or uses.reduced_chi2(result, result.points)
     relaxed = [outcome for outcome in result.outcomes if outcome.conflict]
     modes = [
@@ -99,7 +101,8 @@ def match_summary(result: Match, chi2: tuple[Floats, Floats] | None = None) -> d
         "conflict": relaxed[0].conflict if relaxed else None,
         "points": len(sample),
         "box": _ranges(result, np.array([space.low, space.high])),
-        "ranges": _ranges(result, sample),
+        "ranges": _ranges(result, np.vstack([sample, likely])),
+        "best_fit": space.mapping(likely[0]) if len(likely) else None,
         "modes": modes,
         "reduced_chi2": _quantiles(outer),
         "reduced_chi2_with_emulator_variance": _quantiles(full),
@@ -144,6 +147,11 @@ def combined_envelope(
             "the two matches have no histogram in common, so there is nothing to combine"
         )
     return both, notes
+
+
+def _escaped(name: str) -> tuple[str, str]:
+    path, _, number = name.rpartition("#")
+    return re.escape(path).replace("\\-", "-"), number
 
 
 def _table(rows: Iterable[Sequence[Any]]) -> str:
@@ -220,10 +228,10 @@ def save_match(
     summary, best = match_summary(result, chi2), _best_rows(result, chi2[0])
     rows = np.union1d(np.arange(min(len(sample), _PREDICTED)), best)
     predictions = model.surrogate.mean(result.points[rows])
-    centre = result.points[chi2[0].argmin()]
+    centre = result.likely[0] if len(result.likely) else result.points[chi2[0].argmin()]
     bands: dict[str, Histogram] = {}
     for source in (*(over_space(other, space) for other in unmatched), model):
-        bands |= envelope(source, result.points, centre)
+        bands |= envelope(source, np.vstack([result.likely, result.points]), centre)
     label = [f"Region {summary['region']}", *provenance.comments()]
 
     effect, active = uses.effects(result)
@@ -262,6 +270,14 @@ def save_match(
     for outcome in result.outcomes[:-1]:
         spanned = envelope(outcome.model, outcome.population.points, centre)
         files[f"envelope_wave{outcome.wave.number}.yoda"] = format_yoda(spanned.values(), label)
+    if result.empty:
+        worst = dict.fromkeys(
+            name for o in result.outcomes if o.conflict for name in o.conflict.worst
+        )
+        lines = ["{}$#{} 0\n".format(*_escaped(name)) for name in worst]
+        files["conflicts.txt"] = (
+            "# Add these lines to the weight file to leave the bins out.\n" + "".join(lines)
+        )
     if tunes:
         picked, share = uses.representative(
             np.nan_to_num(predictions), np.searchsorted(rows, best).tolist(), tunes

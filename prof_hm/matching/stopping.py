@@ -73,7 +73,7 @@ def _advice(
     if "region_empty" in met:
         return (
             STOP,
-            "nothing matches at this discrepancy; raise it, or leave out what the model cannot describe",
+            "nothing matches at this discrepancy; raise it, or leave out the bins in conflicts.txt",
         )
     if "emulators_subdominant" in met:
         return STOP, f"{share}, so more runs would change little"

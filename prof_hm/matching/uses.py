@@ -8,6 +8,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 from prof_hm.core.errors import InputError
+from prof_hm.matching.likely import deviance
 from prof_hm.matching.match import Match
 from prof_hm.matching.mixture import Mixture, spread
 
@@ -19,8 +20,12 @@ _ACTIVE = 0.1  # of an output's largest effect
 
 
 def next_design(result: Match, count: int) -> Floats:
-    """Return space-filling points of the region, in the parameters' own units, on every island."""
-    sizes = np.bincount(result.islands)
+    """Return space-filling points of the region, in the parameters' own units, on every island.
+
+    If the uniform points miss the neighbourhood of the best fit, half of the runs go there.
+    """
+    sizes, near = np.bincount(result.islands), _unsampled(result, count // 2)
+    count -= len(near)
     if count > len(result.points):
         raise InputError(f"a design of {count} runs needs at least as many points of the region")
     # Each island gets enough runs for a slope in every parameter, if the design can spare them.
@@ -35,7 +40,16 @@ def next_design(result: Match, count: int) -> Floats:
             points = result.points[pool]
             z = points @ np.linalg.inv(np.linalg.cholesky(spread(points))).T
             chosen.append(pool[_farthest(z, wanted)])
-    return result.sample[np.sort(np.concatenate(chosen))]
+    return result.space.from_unit(np.vstack([result.points[np.sort(np.concatenate(chosen))], near]))
+
+
+def _unsampled(result: Match, count: int) -> Floats:
+    """Return some of the likely points, unless uniform points are often as likely."""
+    if len(result.likely) < 2:
+        return result.likely[:0]
+    gauge = result.outcomes[-1].wave.gauge
+    often = (deviance(gauge, result.points[:400]) <= deviance(gauge, result.likely).max()).mean()
+    return result.likely[1 : 1 + count * (often < 0.05)]
 
 
 def _farthest(points: Floats, count: int) -> Ints:
@@ -66,11 +80,14 @@ def representative(predictions: Floats, first: list[int], count: int) -> tuple[I
 def reduced_chi2(result: Match, points: Floats) -> tuple[Floats, Floats]:
     """Return chi-square per bin over all matched bins: without the emulator's variance, as in the
     paper's section 4.3, and with it."""
-    gauge, parts = result.outcomes[-1].wave.gauge, []
-    for batch in np.array_split(points, 1 + len(points) // 500):
+    gauge = result.outcomes[-1].wave.gauge
+
+    def both(batch: Floats) -> Floats:
         found = gauge.departure(batch)
         outer = ratio(found.residual**2, found.data + found.coherent + found.discrepancy)
-        parts.append([outer.mean(axis=1), (found.pulls**2).mean(axis=1)])
+        return np.array([outer.mean(axis=1), (found.pulls**2).mean(axis=1)])
+
+    parts = result.region.in_batches(both, points)
     plain, full = np.hstack(parts)
     return plain, full
 
@@ -94,12 +111,11 @@ def posterior(result: Match, count: int, rng: np.random.Generator) -> Posterior:
     def log_likelihood(points: Floats) -> Floats:
         inside = ((points >= 0) & (points <= 1)).all(axis=1)
         inside[inside] = region.score(points[inside], 1.0) <= 1
-        found, values = gauge.departure(points[inside]), np.full(len(points), -np.inf)
-        log_variance = np.log(np.where(found.variance > 0, found.variance, 1.0))
-        values[inside] = -(found.pulls**2 + log_variance).sum(axis=1) / 2
+        values = np.full(len(points), -np.inf)
+        values[inside] = -deviance(gauge, points[inside]) / 2
         return values
 
-    points = result.points[:_BATCH]
+    points = np.vstack([result.likely, result.points[:_BATCH]])
     log_weight = log_likelihood(points)
     for _ in range(12):
         power, fewest = 1.0, min(20 * points.shape[1], np.isfinite(log_weight).sum() / 3)

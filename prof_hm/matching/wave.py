@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -34,7 +34,7 @@ class Wave:
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside ``low`` and ``high`` the emulator was not trained, and rules nothing out.
-    ``order`` ranks the outputs' histograms, the most restrictive first.
+    ``order`` lists the histograms that are scored, the most restrictive first.
     """
 
     number: int
@@ -80,6 +80,10 @@ class Wave:
         worst = found.max(axis=1, keepdims=True)
         wins = (found == worst).sum(axis=0) + (found / (worst + 1e-300)).mean(axis=0)
         return replace(self, order=tuple(np.argsort(-wins).tolist()))
+
+    def leading(self) -> Wave:
+        """Return the cheaper, looser wave of the most restrictive histograms alone."""
+        return replace(self, order=self.order[: int(_STAGE_SHARES[-1] * len(self.order))])
 
     def measures(self, points: Floats) -> Floats:
         """Return the implausibility of each output or, if multivariate, of each histogram."""
@@ -148,14 +152,16 @@ class Region:
                 scores[alive[failed]], alive = np.inf, alive[~failed]
             return scores
 
-        if len(points) < _POINTS_AT_ONCE // 4:
-            return one(points)
-        # The batches do not depend on the number of threads, so neither does the result.
+        return np.concatenate(self.in_batches(one, points))
+
+    def in_batches(self, function: Callable[[Floats], Floats], points: Floats) -> list[Floats]:
+        """Share points out between threads. The batches, and so the results, do not depend on
+        the number of threads."""
+        if len(points) < _POINTS_AT_ONCE // 8:
+            return [function(points)]
         batches = np.array_split(points, 2 * -(-len(points) // (2 * _POINTS_AT_ONCE)))
-        if self.jobs == 1:
-            return np.concatenate([one(batch) for batch in batches])
         with ThreadPoolExecutor(self.jobs) as threads:
-            return np.concatenate(list(threads.map(one, batches)))
+            return list(threads.map(function, batches))
 
     def contains(self, points: Floats) -> Bools:
         """Mark the points, in the parameters' own units, that no wave rules out."""

@@ -75,7 +75,9 @@ class Noise:
         seen, count = np.nan_to_num(column_mean(square), nan=1.0), np.isfinite(square).sum(axis=0)
         share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
         # The model's own variance shrinks with the scatter, so it is taken off the top.
-        alone = np.clip(ratio(seen - (1 - share), share, 1.0), 1e-4, 1.0)
+        # Where that variance is the larger part, the runs say nothing of their noise.
+        alone = np.clip(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, 1e-4), None)
+        alone = np.where(share > 0.6, np.minimum(alone, 1.0), 1.0)
         together = np.exp(ratio(np.bincount(group, np.log(alone)), np.bincount(group)))[group]
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
         honesty = np.where(together < chance**2, together, 1.0)

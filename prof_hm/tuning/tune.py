@@ -214,6 +214,8 @@ def at_minimum(objective: Objective, search: Search, best: Minimum, *, honest: b
 
 def _starts(objective: Objective, box: Box, search: Search) -> Floats:
     d, names = len(objective.space), objective.space.names
+    if not search.starts:
+        return np.empty((0, d))
     cube = latin_hypercube(np.random.default_rng(search.seed), search.starts - 1, d)
     # Columns are dealt by name, so that the order of the parameters does not matter.
     starts = box.spread(np.vstack([np.full(d, 0.5), cube[:, np.argsort(np.argsort(names))]]))

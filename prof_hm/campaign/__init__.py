@@ -1,0 +1,1 @@
+"""Whole campaigns: design, generate, emulate, match, decide and repeat."""

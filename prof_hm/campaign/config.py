@@ -1,0 +1,276 @@
+"""The campaign file. All of it is checked here, before any job starts."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prof_hm.core import limits
+from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.ranges import Range
+from prof_hm.core.weights import Weights
+from prof_hm.formats.files import PathLike, read_text
+from prof_hm.formats.ranges import ranges_from, read_ranges
+from prof_hm.formats.records import one_line, plain
+from prof_hm.formats.run_writer import Layout
+from prof_hm.formats.templates import Template
+from prof_hm.formats.weights import read_weights
+from prof_hm.matching.discrepancy import Discrepancy
+from prof_hm.matching.implausibility import Rule
+from prof_hm.matching.match import Matching
+
+ENGINES = ("local", "slurm", "htcondor")
+JOB_FIELDS = ("N", "seed", "events", "here", "python")
+
+_TEXT, _FLAG, _WHOLE, _NUMBER, _TABLE = (
+    "text in quotes",
+    "true or false",
+    "a whole number",
+    "a number",
+    "a table",
+)
+_TEXTS, _WHOLES = (
+    "text in quotes, or a list of texts",
+    "a whole number above 0, or one for each wave",
+)
+_KEYS: dict[str, tuple[str, Any]] = {
+    "ranges": (_TEXT, None),
+    "parameters": (_TABLE, None),
+    "seed": (_WHOLE, 0),
+    "data.reference": (_TEXT, ...),
+    "data.weights": (_TEXT, None),
+    "data.pseudo_data": (_FLAG, False),
+    "data.correlate": (_TEXTS, []),
+    "data.variations": (_TEXTS, []),
+    "job.command": (_TEXT, ...),
+    "job.templates": (_TEXTS, []),
+    "job.timeout": (_NUMBER, 86_400),
+    "job.retries": (_WHOLE, 1),
+    "job.split": (_WHOLE, 1),
+    "job.merge": (_TEXT, "rivet-merge -e -o {output} {inputs}"),
+    "waves.first": (_TEXT, None),
+    "waves.pname": (_TEXT, "params.dat"),
+    "waves.runs": (_WHOLES, ...),
+    "waves.events": (_WHOLES, None),
+    "waves.least": (_WHOLE, 1),
+    "waves.most": (_WHOLE, 5),
+    "match.discrepancy": (_TEXTS, []),
+    "match.rule": (_TEXT, "max"),
+    "match.nth": (_WHOLE, 1),
+    "match.cutoff": (_NUMBER, None),
+    "match.keep": (_NUMBER, 0.95),
+    "match.points": (_WHOLE, 1000),
+    "match.particles": (_WHOLE, None),
+    "batch.engine": (_TEXT, "local"),
+    "batch.jobs": (_WHOLE, None),
+    "batch.queue": (_TEXT, None),
+    "batch.time": (_TEXT, None),
+    "batch.memory": (_TEXT, None),
+    "batch.setup": (_TEXT, None),
+    "batch.poll": (_NUMBER, 30),
+    "batch.options": (_TABLE, {}),
+}
+_BOUNDS = {
+    "seed": (0, 10_000),
+    "job.timeout": (0.01, 1e8),
+    "job.retries": (0, 100),
+    "job.split": (1, 1000),
+    "waves.least": (1, 100),
+    "waves.most": (1, 100),
+    "match.points": (10, limits.POINTS),
+    "match.particles": (100, limits.POINTS),
+    "batch.jobs": (1, 100_000),
+    "batch.poll": (1, 86_400),
+}
+_MAY_CHANGE = ("batch.", "waves.least", "waves.most", "job.timeout", "job.retries")
+_BY_CONTENT = (
+    "ranges",
+    "parameters",
+    "data.reference",
+    "data.weights",
+    "job.templates",
+    "waves.first",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    """A checked campaign file. Index it by dotted key, as in ``config["job.timeout"]``."""
+
+    file: Path
+    values: Mapping[str, Any]
+    ranges: list[Range]
+    templates: list[Template]
+    weights: Weights | None
+    matching: Matching
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    def path(self, key: str) -> Path:
+        """Return a path from the file; a relative one starts where the file is."""
+        return self.file.parent / Path(self[key]).expanduser()
+
+    def for_wave(self, key: str, wave: int) -> Any:
+        """Return a wave's entry of a list, whose last entry serves all later waves."""
+        return self[key] and self[key][min(wave, len(self[key])) - 1]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.templates, self["waves.pname"])
+
+    def command(self, fields: Mapping[str, Any]) -> str:
+        """Fill the job's command. Text goes in quoted, so that the shell takes it as one word."""
+        quoted = {k: shlex.quote(x) if isinstance(x, str) else x for k, x in fields.items()}
+        return Template(f"{self.file}: job.command", "", self["job.command"], 0).fill(quoted)
+
+    def merge_command(self, output: str, inputs: list[str]) -> str:
+        fields = {
+            "output": shlex.quote(output),
+            "inputs": shlex.join(inputs),
+            "here": shlex.quote(str(self.file.parent)),
+        }
+        return Template(f"{self.file}: job.merge", "", self["job.merge"], 0).fill(fields)
+
+    def fingerprint(self, contents: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what decides the results, with files by what is in them."""
+        weights = [line.text for line in self.weights.lines] if self.weights else None
+        files = {
+            "ranges": self.ranges,
+            "job.templates": [(t.name, t.text) for t in self.templates],
+            "data.weights": weights,
+            **contents,
+        }
+        kept = {
+            k: x
+            for k, x in self.values.items()
+            if not k.startswith(_MAY_CHANGE) and k not in _BY_CONTENT
+        }
+        return dict(
+            plain(
+                kept
+                | {
+                    k: hashlib.sha256(one_line({k: x}).encode()).hexdigest()
+                    for k, x in files.items()
+                }
+            )
+        )
+
+
+def read_config(path: PathLike) -> Config:
+    """Read and check a campaign file."""
+    file = Path(path).absolute()
+    try:
+        values = _values(tomllib.loads(read_text(path)))
+        if (values["ranges"] is None) == (values["parameters"] is None):
+            raise InputError('give the ranges once: ranges = "FILE", or a [parameters] table')
+        _check_together(values)
+        rule = Rule(*(values[f"match.{key}"] for key in ("rule", "nth", "cutoff", "keep")))
+        discrepancy = tuple(map(Discrepancy.parse, values["match.discrepancy"]))
+    except (tomllib.TOMLDecodeError, RecursionError, InputError) as error:
+        raise InputError(
+            str(error) if str(error).startswith(str(path)) else f"{path}: {error}"
+        ) from error
+
+    def beside(name: str) -> Path:
+        return file.parent / Path(name).expanduser()
+
+    ranges = (
+        read_ranges(beside(values["ranges"]))
+        if values["ranges"]
+        else ranges_from(values["parameters"], str(path))
+    )
+    for one in ranges:
+        if len(one.edges) > 2 or one.above or one.below:
+            raise InputError(
+                f"{path}: {one.name} has patches or a dependent bound; a campaign needs a plain box"
+            )
+        if one.name in JOB_FIELDS:
+            raise InputError(
+                f"{path}: {{{one.name}}} is one of a job's own fields; rename that parameter"
+            )
+    # Each design is picked from a larger sample of the region.
+    points = max(values["match.points"], 4 * max(values["waves.runs"]))
+    return Config(
+        file,
+        values,
+        ranges,
+        [Template.read(beside(name)) for name in values["job.templates"]],
+        read_weights(beside(values["data.weights"])) if values["data.weights"] else None,
+        Matching(rule, discrepancy, points, values["match.particles"], values["seed"]),
+    )
+
+
+def _values(document: Mapping[str, Any]) -> dict[str, Any]:
+    sections = {key.partition(".")[0] for key in _KEYS if "." in key}
+    given = {}
+    for name, value in document.items():
+        inner = name in sections and isinstance(value, dict)
+        given |= {f"{name}.{key}": x for key, x in value.items()} if inner else {name: value}
+    for key in given.keys() - _KEYS.keys():
+        moved = [known for known in _KEYS if known.split(".")[-1] == key.split(".")[-1]]
+        hint = (
+            f"; did you mean {moved[0]}?" if moved else suggestion(key, {*_KEYS, *sections} - {key})
+        )
+        raise InputError(f"unknown key {key}{hint or '; docs/campaigns.md lists the keys'}")
+    values = {}
+    for key, (kind, default) in _KEYS.items():
+        if key not in given and default is ...:
+            raise InputError(f"{key} is missing; give it as {kind}")
+        values[key] = _typed(key, kind, given[key]) if key in given else default
+        low, high = _BOUNDS.get(key, (None, None))
+        if low is not None and values[key] is not None and not low <= values[key] <= high:
+            raise InputError(f"{key} = {values[key]} is outside {low:g} to {high:g}")
+    return values
+
+
+def _typed(key: str, kind: str, value: Any) -> Any:
+    def whole(x: Any) -> bool:
+        return type(x) is int or (type(x) is float and x.is_integer())
+
+    listed = value if isinstance(value, list) else [value]
+    if kind == _WHOLES and listed and all(whole(x) and x > 0 for x in listed):
+        return [int(x) for x in listed]
+    if kind == _TEXTS and all(isinstance(x, str) for x in listed):
+        return listed
+    if kind == _WHOLE and whole(value):
+        return int(value)
+    simple = {_TEXT: (str,), _FLAG: (bool,), _NUMBER: (int, float), _TABLE: (dict,)}
+    if (
+        type(value) in simple.get(kind, ())
+        and value != ""
+        and (kind != _NUMBER or math.isfinite(value))
+    ):
+        return value
+    raise InputError(f"{key} = {value!r} should be {kind}")
+
+
+def _check_together(v: Mapping[str, Any]) -> None:
+    if v["batch.engine"] not in ENGINES:
+        raise InputError(
+            f"batch.engine is one of {', '.join(ENGINES)}{suggestion(v['batch.engine'], ENGINES)}"
+        )
+    if v["waves.least"] > v["waves.most"]:
+        raise InputError("waves.least is above waves.most")
+    if not 4 <= min(v["waves.runs"]) <= max(v["waves.runs"]) <= limits.RUNS:
+        raise InputError(f"waves.runs should be from 4 to {limits.RUNS:,}")
+    if v["batch.time"] and not re.fullmatch(r"\d+:\d\d:\d\d", v["batch.time"]):
+        raise InputError('write batch.time as hours, minutes and seconds: "02:00:00"')
+    if v["batch.memory"] and not re.fullmatch(r"\d+[MG]", v["batch.memory"]):
+        raise InputError('write batch.memory like "2000M" or "4G"')
+    for key, value in {"queue": v["batch.queue"] or "", **v["batch.options"]}.items():
+        if (
+            not re.fullmatch(r"\+?[\w.-]+", key)
+            or not str(value).isprintable()
+            or isinstance(value, list | dict)
+        ):
+            raise InputError(
+                f"the batch option {key!r} should be one name with one value on one line"
+            )

@@ -1,0 +1,342 @@
+"""The loop of waves.
+
+Every step leaves whole files, and is repeatable from the seed, so a campaign that was killed goes
+on from what is on disk and ends as an undisturbed one does.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm import api
+from prof_hm.campaign import generation, job
+from prof_hm.campaign.config import Config
+from prof_hm.campaign.engines import check_engine
+from prof_hm.campaign.status import STATE, WAVE_RECORD, wave_directory
+from prof_hm.core.arrays import Progress, silent
+from prof_hm.core.correlations import Correlation
+from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.ranges import Sampler, sample
+from prof_hm.core.target import Reference, Target
+from prof_hm.core.variations import Group
+from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.records import Provenance, format_json, read_record
+from prof_hm.formats.reference import read_rivet_reference
+from prof_hm.formats.run_directories import read_points_of_runs
+from prof_hm.formats.run_writer import number_after
+from prof_hm.formats.templates import Template, unused_parameters
+from prof_hm.matching.match import Match, match
+from prof_hm.matching.outputs import save_match
+from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
+from prof_hm.matching.storage import with_reused
+from prof_hm.matching.uses import next_design
+from prof_hm.surrogates.model import Model, Recipe
+from prof_hm.surrogates.storage import save_model
+from prof_hm.surrogates.training import train
+from prof_hm.surrogates.validation import validate
+from prof_hm.tuning.outputs import save_tune
+from prof_hm.tuning.tune import Search, tune
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A campaign whose inputs have all been read. ``jobs`` are the first wave's, if it has any."""
+
+    config: Config
+    reference: Reference
+    design: dict[str, dict[str, float]]
+    jobs: list[generation.Job]
+    fingerprint: dict[str, Any]
+    notes: list[Note]
+
+
+def plan_campaign(config: Config) -> Plan:
+    """Check everything that can be checked without running a job."""
+    names = [one.name for one in config.ranges]
+    for text in config["data.variations"]:
+        Group.parse(text)
+    for text in config["data.correlate"]:
+        Correlation.parse(text)
+    if config["batch.setup"] and not config.path("batch.setup").is_file():
+        raise InputError(f"{config.file}: batch.setup {config.path('batch.setup')} does not exist")
+    reference = _reference(config)
+    scan = (
+        read_points_of_runs(config.path("waves.first"), config["waves.pname"])
+        if config["waves.first"]
+        else {}
+    )
+    if odd := sorted({name for values in scan.values() for name in set(values) ^ set(names)}):
+        raise InputError(
+            f"{config.file}: the ranges and the runs of waves.first do not both have {listing(odd)}"
+        )
+    points = sample(
+        config.ranges, config.for_wave("waves.runs", 1), Sampler("latin", config["seed"])
+    )[0]
+    design = generation.planned(names, points, 0)
+    jobs = [
+        one for run, values in design.items() for one in generation.jobs_of(config, 1, run, values)
+    ]
+    config.merge_command("", [])
+
+    texts = [*config.templates, Template("", "", config["job.command"], 0)]
+    notes = unused_parameters(texts, names) if config.templates else []
+    if not any(field in t.text for t in texts for field in ("{seed", "{N")):
+        raise InputError(
+            f"{config.file}: no template or command uses {{seed}}, so every job would get the same random numbers"
+        )
+    if config["waves.events"] and not any("{events" in t.text for t in texts):
+        raise InputError(
+            f"{config.file}: waves.events is set, but no template or command uses {{events}}"
+        )
+    contents = {"data.reference": sorted(reference.inputs.values()), "waves.first": scan}
+    return Plan(
+        config,
+        reference,
+        {} if scan else design,
+        [] if scan else jobs,
+        config.fingerprint(contents),
+        notes,
+    )
+
+
+def _reference(config: Config) -> Reference:
+    weights, pseudo = config.weights, config["data.pseudo_data"]
+    if config["data.reference"] == api.RIVET:
+        if weights is None:
+            raise InputError(f"{config.file}: Rivet's data need data.weights, to name the analyses")
+        reference = read_rivet_reference([line.pattern for line in weights.lines], whole=True)
+    else:
+        reference = api.load_data(config.path("data.reference"), pseudo=pseudo)
+    paths = list(reference.histograms)
+    if not paths or (
+        weights and not any(":" in line.pattern or line.matches(paths) for line in weights.lines)
+    ):
+        raise InputError(f"{config.file}: the data hold no histogram that the weights select")
+    for rule in config.matching.discrepancy:
+        if ":" not in rule.pattern and not any(map(rule.applies, paths)):
+            raise InputError(
+                f"{config.file}: the discrepancy pattern {rule.pattern} matches no data"
+            )
+    return reference
+
+
+def run_campaign(
+    plan: Plan,
+    directory: PathLike,
+    *,
+    progress: Progress = silent,
+    after_wave: Callable[[dict[str, Any]], None] = lambda record: None,
+) -> Path:
+    """Run a campaign to its end, or go on with one. Return the directory of the results."""
+    root, config = Path(directory).absolute(), plan.config
+    check_engine(config, root)
+    if (
+        root.is_dir()
+        and not (root / STATE).exists()
+        and any(not p.name.startswith(".") for p in root.iterdir())
+    ):
+        raise InputError(
+            f"{root} is not empty and is no campaign; choose another directory with -o"
+        )
+    root.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        try:
+            held.enter_context(job.locked(root / ".lock", wait=False))
+        except (BlockingIOError, PermissionError) as error:
+            raise InputError(
+                f"{root}: another driver is at work here; wait, or stop it first"
+            ) from error
+        state = _adopt(plan, root)
+        if state["finished"] != [config["waves.least"], config["waves.most"]]:
+            result = _waves(plan, root, progress, after_wave)
+            _finish(plan, root, result, progress)
+            state |= {
+                "finished": [config["waves.least"], config["waves.most"]],
+                "waves": len(result.outcomes),
+            }
+            write_files({root / STATE: format_json(state)})
+    return root
+
+
+def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
+    """Return the directory's state, once sure that it is this campaign's."""
+    if (root / STATE).exists():
+        state = read_record(root / STATE, "campaign")
+        old = state["fingerprint"]
+        changed = [key for key, value in plan.fingerprint.items() if old.get(key, value) != value]
+        if not changed:
+            return state
+        if any(root.glob(f"wave*/runs/*/job*/{job.OUTPUT}")):
+            raise InputError(
+                f"{plan.config.file}: {listing(changed)} changed since {root} was started; change it "
+                "back, or start a new directory with -o (waves.first can take over finished runs)"
+            )
+        # No run has been made, so there is nothing to mix with. The old logs are kept.
+        for wave in root.glob("wave[0-9]*"):
+            (root / "abandoned").mkdir(exist_ok=True)
+            wave.rename(root / "abandoned" / f"{wave.name}-{time.time_ns()}")
+    state = {
+        "fingerprint": plan.fingerprint,
+        "finished": None,
+        **Provenance(plan.config["seed"], plan.reference.inputs).record("campaign"),
+    }
+    write_files({root / STATE: format_json(state)})
+    return state
+
+
+def _waves(
+    plan: Plan, root: Path, progress: Progress, after_wave: Callable[[dict[str, Any]], None]
+) -> Match:
+    config, result = plan.config, None
+    waves: list[tuple[Model, Target]] = []
+    while True:
+        number = len(waves) + 1
+        directory = wave_directory(root, number)
+        model = _emulate(plan, root, number, result, progress)
+        waves.append(
+            (
+                model,
+                api.target(
+                    model, plan.reference, config.weights, correlations=config["data.correlate"]
+                ),
+            )
+        )
+        result = match(
+            waves, config.matching, progress=progress, done=result.outcomes if result else ()
+        )
+        verdict = stopping(result)
+        if not (directory / WAVE_RECORD).exists():
+            summary = save_match(
+                result,
+                directory / "match",
+                _provenance(plan, result),
+                settings=_settings(plan, root, number),
+            )
+            record = {
+                key: summary[key]
+                for key in ("volume", "volume_error", "empty", "discrepancy_used", "stopping")
+            }
+            record |= {
+                "wave": number,
+                "modes": len(summary["modes"]),
+                **read_record(directory / "jobs.json", "jobs"),
+            }
+            write_files(
+                {
+                    directory / WAVE_RECORD: format_json(
+                        record | Provenance(config["seed"]).record("wave", result.notes)
+                    )
+                }
+            )
+            after_wave(record)
+        events = [config.for_wave("waves.events", k) or 0 for k in (number, number + 1)]
+        helps = verdict["advice"] == ANOTHER_WAVE or (
+            verdict["advice"] == MORE_EVENTS and events[1] > events[0]
+        )
+        # A wave that has been started is finished, whatever the limits say now.
+        begun = (wave_directory(root, number + 1) / "runs").is_dir()
+        if not begun and (
+            number >= config["waves.most"] or not (helps or number < config["waves.least"])
+        ):
+            return result
+
+
+def _emulate(
+    plan: Plan, root: Path, number: int, before: Match | None, progress: Progress
+) -> Model:
+    """Design, run and train a wave, as far as that has not been done."""
+    config, directory = plan.config, wave_directory(root, number)
+    file, runs = directory / "ipol.dat", directory / "runs"
+    if file.exists():
+        return api.load_ipol(file)
+    directory.mkdir(exist_ok=True)
+    outcome: dict[str, Any] = {"failed": {}, "clusters": []}
+    if before is None and config["waves.first"]:
+        if not runs.is_symlink():
+            runs.symlink_to(config.path("waves.first").resolve())
+    else:
+        if not runs.is_dir():
+            generation.write_design(config, number, directory, _design(plan, root, number, before))
+        outcome = generation.generate(config, number, directory, progress)
+    write_files({directory / "jobs.json": format_json(outcome | Provenance().record("jobs"))})
+
+    def step(name: str, done: int, total: int) -> None:
+        progress(f"Wave {number}: {name.lower()}", done, total)
+
+    read = api.load_runs(
+        runs,
+        config.weights,
+        variations=config["data.variations"],
+        pname=config["waves.pname"],
+        progress=step,
+    )
+    if before:
+        read = with_reused(read, before.region, [outcome.model for outcome in before.outcomes])
+    model = train(read, Recipe(seed=config["seed"]), progress=step)
+    checked = validate(model, reference=plan.reference)
+    write_files(
+        {
+            directory / "validation.json": format_json(
+                checked.summary() | Provenance(inputs=read.inputs).record("validation")
+            )
+        }
+    )
+    save_model(replace(model, origin={"data_dir": str(runs), "pname": config["waves.pname"]}), file)
+    return api.load_ipol(file)
+
+
+def _design(
+    plan: Plan, root: Path, number: int, before: Match | None
+) -> dict[str, dict[str, float]]:
+    if before is None:
+        return plan.design
+    names = [one.name for one in plan.config.ranges]
+    chosen = map(
+        before.space.mapping, next_design(before, plan.config.for_wave("waves.runs", number))
+    )
+    first = number_after(path.name for path in root.glob("wave*/runs/*"))
+    return generation.planned(
+        names, np.array([[values[name] for name in names] for values in chosen]), first
+    )
+
+
+def _provenance(plan: Plan, result: Match) -> Provenance:
+    files = {name: sha for o in result.outcomes for name, sha in o.model.origin["files"].items()}
+    return Provenance(plan.config["seed"], {**files, **plan.reference.inputs})
+
+
+def _settings(plan: Plan, root: Path, number: int) -> dict[str, Any]:
+    config = plan.config
+    return {
+        "ipol_files": [str(wave_directory(root, number) / "ipol.dat")],
+        "data": api.RIVET
+        if config["data.reference"] == api.RIVET
+        else str(config.path("data.reference").resolve()),
+        "weights": "\n".join(line.text for line in config.weights.lines) if config.weights else "",
+        "correlate": config["data.correlate"],
+        "pseudo_data": config["data.pseudo_data"],
+    }
+
+
+def _finish(plan: Plan, root: Path, result: Match, progress: Progress) -> None:
+    """Write the last match into the campaign's directory, and a tune for each mode."""
+    number = len(result.outcomes)
+    settings, provenance = _settings(plan, root, number), _provenance(plan, result)
+    summary = save_match(result, root, provenance, settings=settings)
+    model = api.load_ipol(*settings["ipol_files"])
+    target = result.outcomes[-1].wave.gauge.comparison.target
+    for i, mode in enumerate(summary["modes"], 1):
+        start = model.space.vector(mode["best_point"])[None]
+        # With one mode the whole box is searched; otherwise each fit stays by its own start.
+        search = Search(
+            modes=start, starts=8 if len(summary["modes"]) == 1 else 0, seed=plan.config["seed"]
+        )
+        save_tune(tune(model, target, search=search), root / f"mode{i}", provenance, settings)
+        progress("Tuning each mode", i, len(summary["modes"]))

@@ -1,0 +1,185 @@
+"""From a wave's points to its finished runs directory."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.campaign import job
+from prof_hm.campaign.config import Config
+from prof_hm.campaign.engines import run_jobs
+from prof_hm.core.arrays import Bools, Floats, Progress
+from prof_hm.core.errors import ProfHMError
+from prof_hm.formats.files import write_files
+from prof_hm.formats.histograms import histogram_files
+from prof_hm.formats.parameters import format_points
+from prof_hm.formats.run_directories import read_points_of_runs
+from prof_hm.formats.run_writer import as_written, write_folder
+
+_MERGED = "merged.yoda.gz"
+_HOPELESS = 10  # failures before any success
+_SEEDS_PER_CAMPAIGN, _LARGEST_SEED = 1_000_003, 900_000_000  # Pythia takes no larger seed
+
+
+@dataclass(frozen=True)
+class Job:
+    """One seed of one run."""
+
+    run: str
+    part: int
+    spec: dict[str, Any]
+
+    def folder(self, wave: Path) -> Path:
+        return wave / "runs" / self.run / f"job{self.part}"
+
+
+def jobs_of(config: Config, wave: int, run: str, values: dict[str, float]) -> list[Job]:
+    """Describe a run's jobs. Its events are shared between them, and no two have the same seed."""
+    split, events, jobs = config["job.split"], config.for_wave("waves.events", wave), []
+    setup = config["batch.setup"] and str(config.path("batch.setup"))
+    for part in range(split):
+        serial = int(run) * split + part
+        fields: dict[str, Any] = {
+            "N": f"{serial:04d}",
+            "here": str(config.file.parent),
+            "python": sys.executable,
+        }
+        fields["seed"] = 1 + (config["seed"] * _SEEDS_PER_CAMPAIGN + serial) % _LARGEST_SEED
+        fields |= {"events": -(-events // split)} if events else {}
+        spec = {
+            "command": config.command(fields | values),
+            "files": config.layout.files(values, fields),
+            "setup": setup,
+        }
+        jobs.append(
+            Job(run, part, spec | {key: config[f"job.{key}"] for key in ("timeout", "retries")})
+        )
+    return jobs
+
+
+def planned(names: Sequence[str], points: Floats, first: int) -> dict[str, dict[str, float]]:
+    """Name a design's runs."""
+    rows = as_written(points).tolist()
+    return {f"{i:04d}": dict(zip(names, row, strict=True)) for i, row in enumerate(rows, first)}
+
+
+def write_design(
+    config: Config, wave: int, directory: Path, runs: dict[str, dict[str, float]]
+) -> None:
+    """Make the wave's ``runs`` directory appear whole."""
+    part = directory / ".runs.part"
+    shutil.rmtree(part, ignore_errors=True)
+    for run, values in runs.items():
+        write_folder(part / run, jobs_of(config, wave, run, values)[0].spec["files"])
+    table = np.array([list(values.values()) for values in runs.values()])
+    write_files(
+        {part / "points.dat": format_points(list(next(iter(runs.values()))), table, list(runs))}
+    )
+    part.rename(directory / "runs")
+
+
+def generate(config: Config, wave: int, directory: Path, progress: Progress) -> dict[str, Any]:
+    """Run what has not been run, put each run's histograms in its folder, and list the failures."""
+    runs = read_points_of_runs(directory / "runs", config["waves.pname"])
+    jobs = [one for run, values in runs.items() for one in jobs_of(config, wave, run, values)]
+    folders = [one.folder(directory) for one in jobs]
+    write_files(
+        {
+            f / job.SPEC: json.dumps(one.spec)
+            for f, one in zip(folders, jobs, strict=True)
+            if not job.settled(f)
+        }
+    )
+
+    def watch() -> None:
+        failed = [f for f in folders if (f / job.FAILED).is_file()]
+        done = sum((f / job.OUTPUT).is_dir() for f in folders)
+        progress(f"Wave {wave}: generating", done + len(failed), len(folders))
+        if 2 * len(failed) > len(folders) or (len(failed) >= _HOPELESS and not done):
+            raise _MostFailedError(len(failed), done, _failure(failed[0]))
+
+    try:
+        run_jobs(config, directory, folders, watch)
+    except _MostFailedError:
+        # Whatever the cause was, these jobs get a new chance when the command is run again.
+        for folder in folders:
+            (folder / job.FAILED).unlink(missing_ok=True)
+        raise
+    failures = {}
+    for run in runs:
+        parts = [directory / "runs" / run / f"job{k}" for k in range(config["job.split"])]
+        if failed := [part for part in parts if not (part / job.OUTPUT).is_dir()]:
+            failures[run] = _failure(failed[0])
+        else:
+            _publish(config, parts)
+    points = np.array([list(values.values()) for values in runs.values()])
+    names = list(next(iter(runs.values())))
+    return {
+        "failed": failures,
+        "clusters": failure_clusters(names, points, np.isin(list(runs), list(failures))),
+    }
+
+
+class _MostFailedError(ProfHMError):
+    def __init__(self, failed: int, done: int, example: dict[str, str]) -> None:
+        super().__init__(
+            f"{failed} jobs failed and {done} succeeded, so the campaign stops. One of them: "
+            f"{example['reason']}; {example['log']} ends:\n{example['tail']}\n"
+            "Mend the cause and run the same command again"
+        )
+
+
+def _failure(folder: Path) -> dict[str, str]:
+    record = json.loads((folder / job.FAILED).read_text(encoding="utf-8"))
+    return {**record, "log": str(folder / record["log"])}
+
+
+def _publish(config: Config, parts: list[Path]) -> None:
+    """Link a run's one output into its folder, or merge its several."""
+    run = parts[0].parent
+    files = [file for part in parts for file in histogram_files(part / job.OUTPUT)]
+    if len(parts) == 1:
+        for file in files:
+            if not (run / file.name).exists():
+                (run / file.name).symlink_to(file.relative_to(run))
+    elif not (run / _MERGED).exists():
+        work = run / f".merge-{os.getpid()}"
+        work.mkdir(exist_ok=True)
+        command = config.merge_command(_MERGED, list(map(str, files)))
+        setup = config["batch.setup"] and str(config.path("batch.setup"))
+        if reason := job.run_command(
+            command, setup, work, config["job.timeout"]
+        ) or job.check_output(work):
+            raise ProfHMError(
+                f"{run}: merging failed ({reason}); its log ends:\n{job.log_tail(work)}\n"
+                "Mend job.merge or batch.setup, and run the same command again"
+            )
+        (work / _MERGED).rename(run / _MERGED)
+        shutil.rmtree(work)
+
+
+def failure_clusters(names: Sequence[str], points: Floats, failed: Bools) -> list[str]:
+    """Say in which parameters the failed runs lie to one side, by a rank-sum test."""
+    n, k = len(points), int(failed.sum())
+    if not 0 < k < n:
+        return []
+    from scipy.stats import mannwhitneyu
+
+    found = []
+    for name, column in zip(names, points.T, strict=True):
+        if np.ptp(column) > 0 and mannwhitneyu(column[failed], column[~failed]).pvalue < 0.02 / len(
+            names
+        ):
+            side = "high" if column[failed].mean() > column.mean() else "low"
+            found.append(
+                f"failures cluster at {side} {name}, from {column[failed].min():.4g} to {column[failed].max():.4g}"
+            )
+    return found

@@ -1,0 +1,122 @@
+"""One generator job, run on any machine as ``python -m prof_hm.campaign.job FOLDER``.
+
+The folder holds ``job.json``. Each attempt works in a folder of its own, which is renamed to
+``output`` only once its histograms have been read back whole. A job that has used up its attempts
+leaves ``failed.json``. An attempt that is killed from outside leaves neither, and does not count.
+"""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from prof_hm.core.errors import InputError
+from prof_hm.formats.files import write_files
+from prof_hm.formats.histograms import histogram_files, read_histograms
+
+SPEC, OUTPUT, FAILED, LOG = "job.json", "output", "failed.json", "job.log"
+_LOG_TAIL = 2000
+
+
+def settled(folder: Path) -> bool:
+    """Tell whether a job has ended for good, well or badly."""
+    return (folder / OUTPUT).is_dir() or (folder / FAILED).is_file()
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool) -> Iterator[None]:
+    """Hold a lock that ends with this process, however it ends. Raises BlockingIOError if taken."""
+    with open(path, "a") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError as error:
+            # A job is safe without its lock, which only saves doing the work twice.
+            if not (wait and error.errno in (errno.ENOLCK, errno.ENOSYS)):
+                raise
+        yield
+
+
+def run_command(command: str, setup: str | None, folder: Path, timeout: float) -> str:
+    """Run a shell command in a folder, into its log; return why it failed, or nothing."""
+    script = f"set -eo pipefail\n{command}"
+    script = f"source {shlex.quote(setup)} || exit\n{script}" if setup else script
+    with open(folder / LOG, "ab") as log:
+        process = subprocess.Popen(
+            ["bash", "-c", script],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        code = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return f"timed out after {timeout:g} s"
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    return f"exit status {code}" if code else ""
+
+
+def check_output(folder: Path) -> str:
+    """Return what is wrong with the histogram files of a folder, or nothing."""
+    try:
+        counts = [
+            len(read_histograms(file, lambda _: False).skipped) for file in histogram_files(folder)
+        ]
+    except InputError as error:
+        return str(error).replace(f"{folder}/", "")
+    return "" if any(counts) else "wrote no histograms"
+
+
+def log_tail(folder: Path) -> str:
+    """Return the last lines of a folder's log."""
+    with open(folder / LOG, "rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL))
+        return "\n".join(log.read().decode(errors="replace").strip().splitlines()[-8:])
+
+
+def _attempt(folder: Path, spec: Mapping[str, Any]) -> dict[str, str] | None:
+    work = Path(tempfile.mkdtemp(prefix="attempt-", dir=folder))
+    work.chmod(folder.stat().st_mode)
+    for name, (text, mode) in spec["files"].items():
+        write_files({work / name: text})
+        (work / name).chmod(mode)
+    if reason := run_command(spec["command"], spec["setup"], work, spec["timeout"]) or check_output(
+        work
+    ):
+        return {"reason": reason, "log": f"{work.name}/{LOG}", "tail": log_tail(work)}
+    if not (folder / OUTPUT).exists():
+        work.rename(folder / OUTPUT)
+    return None
+
+
+def run_job(folder: Path) -> None:
+    """Run a job unless it has been run; wait for it if it is running."""
+    with locked(folder / ".lock", wait=True):
+        if settled(folder):
+            return
+        spec = json.loads((folder / SPEC).read_text(encoding="utf-8"))
+        for _ in range(spec["retries"] + 1):
+            if (failure := _attempt(folder, spec)) is None:
+                return
+        write_files({folder / FAILED: json.dumps(failure)})
+
+
+if __name__ == "__main__":
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    run_job(Path(sys.argv[1]))

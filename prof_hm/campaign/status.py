@@ -1,0 +1,45 @@
+"""How far a campaign has come, read from its directory alone."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from prof_hm.campaign import job
+from prof_hm.core.errors import InputError
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.histograms import histogram_files
+from prof_hm.formats.records import read_record
+from prof_hm.formats.run_directories import run_folders
+
+STATE, WAVE_RECORD = "campaign.json", "wave.json"
+
+
+def wave_directory(root: Path, number: int) -> Path:
+    """Return where a wave, counted from 1, is kept."""
+    return root / f"wave{number}"
+
+
+def campaign_status(directory: PathLike) -> dict[str, Any]:
+    """Return each wave's jobs and, once it has been matched, its volume and advice."""
+    root = Path(directory)
+    if not (root / STATE).is_file():
+        raise InputError(f"{root}: no campaign here; give the -o directory of prof-hm-run")
+    waves: list[dict[str, Any]] = []
+    while (runs := (wave := wave_directory(root, len(waves) + 1)) / "runs").is_dir():
+        folders = run_folders(runs)
+        jobs = [spec.parent for spec in runs.glob(f"*/job*/{job.SPEC}")]
+        done = sum((one / job.OUTPUT).is_dir() for one in jobs)
+        failed = sum((one / job.FAILED).is_file() for one in jobs)
+        if runs.is_symlink():
+            done = sum(bool(histogram_files(folder)) for folder in folders)
+            jobs, failed = folders, len(folders) - done
+        record = read_record(wave / WAVE_RECORD, "wave") if (wave / WAVE_RECORD).is_file() else {}
+        counts = {
+            "done": done,
+            "failed": failed,
+            "waiting": (len(jobs) or len(folders)) - done - failed,
+        }
+        waves.append({**record, "wave": len(waves) + 1, "runs": len(folders), "jobs": counts})
+    state = read_record(root / STATE, "campaign")
+    return {"finished": bool(state["finished"]) and state["waves"] == len(waves), "waves": waves}

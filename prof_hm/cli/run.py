@@ -1,0 +1,72 @@
+"""``prof-hm run``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import define, extra
+from prof_hm.cli._console import heading, progress_bars, say, tell
+
+
+@define("run", "campaign.toml -o campaign")
+@click.argument("config")
+@_options.outdir("campaign")
+@extra(
+    "--dry-run",
+    is_flag=True,
+    help="Check the file and show what would be submitted; write nothing.",
+)
+def command(config: str, **o: Any) -> None:
+    """Run a whole campaign: sample, generate, emulate, match, and repeat.
+
+    After an interruption, the same command goes on where it stopped.
+    """
+    from prof_hm.campaign.config import read_config
+    from prof_hm.campaign.driver import plan_campaign, run_campaign
+    from prof_hm.campaign.status import campaign_status
+    from prof_hm.cli._summaries import show_failures, show_match, show_status, show_tune
+    from prof_hm.formats.records import notes_of, read_record
+
+    plan = plan_campaign(read_config(config))
+    tell(plan.notes)
+    if o["dry_run"]:
+        _show_plan(plan)
+        return
+
+    def after_wave(record: dict[str, Any]) -> None:
+        show_failures(record)
+        say(
+            f"Wave {record['wave']} leaves {record['volume']:.2g} of the box. Advice: {record['stopping']['advice']}."
+        )
+
+    with progress_bars() as progress:
+        root = run_campaign(plan, o["outdir"], progress=progress, after_wave=after_wave)
+    summary = read_record(root / "summary.json", "match")
+    tell(notes_of(summary), "summary.json")
+    show_status(campaign_status(root))
+    show_match(summary)
+    for i in range(1, len(summary["modes"]) + 1):
+        heading(f"\nMode {i}, in {root / f'mode{i}'}")
+        show_tune(read_record(root / f"mode{i}" / "results.json", "tune"))
+
+
+def _show_plan(plan: Any) -> None:
+    config = plan.config
+    heading(
+        f"{config.file} is sound: {len(config.ranges)} parameters, {config['waves.least']} to {config['waves.most']} waves"
+    )
+    for wave in range(1, config["waves.most"] + 1):
+        runs, events = (config.for_wave(f"waves.{key}", wave) for key in ("runs", "events"))
+        work = f"{runs} runs{f' of {events} events' if events else ''}, as {runs * config['job.split']} {config['batch.engine']} jobs"
+        say(
+            f"  wave {wave}: {work if wave > 1 or plan.jobs else 'the runs in ' + config['waves.first']}"
+        )
+    site = {key: x for key, x in config.values.items() if key.startswith("batch.") and x}
+    say("  " + ", ".join(f"{key} = {x}" for key, x in site.items()))
+    for one in plan.jobs:
+        say(f"wave1/runs/{one.run}/job{one.part}: {one.spec['command']}")
+    if not plan.jobs:
+        say(f"Each later job: {config['job.command']}")

@@ -1,0 +1,115 @@
+"""The ranges to sample, and the points drawn from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from prof_hm.core import limits
+from prof_hm.core.arrays import Floats
+from prof_hm.core.design import unit_points
+from prof_hm.core.errors import InputError
+from prof_hm.core.expressions import evaluate
+
+_MOST_DRAWS = 2**20
+
+
+@dataclass(frozen=True)
+class Range:
+    """A parameter's patch ``edges``. Sampling is flat in ``bias``, an expression in x.
+
+    ``above`` and ``below`` name other parameters that bound this one.
+    """
+
+    name: str
+    edges: tuple[float, ...]
+    bias: str = ""
+    above: str = ""
+    below: str = ""
+
+    def patches(self, overlap: float) -> list[tuple[float, float]]:
+        """Return each patch, with its inner edges moved out by a share of its width."""
+        first, last = self.edges[0], self.edges[-1]
+        return [
+            (max(first, a - overlap * (b - a)), min(last, b + overlap * (b - a)))
+            for a, b in pairwise(self.edges)
+        ]
+
+    def biased(self, x: float) -> float:
+        return evaluate(self.bias, {"x": x})
+
+    def values(self, unit: Floats, low: float, high: float) -> Floats:
+        """Map the unit interval onto a patch."""
+        if not self.bias or low == high:
+            return low + unit * (high - low)
+        from scipy.optimize import brentq
+
+        a, b = self.biased(low), self.biased(high)
+        goals = np.clip(a + unit * (b - a), min(a, b), max(a, b))
+        return np.array(
+            [brentq(lambda x, y: self.biased(x) - y, low, high, (y,), xtol=1e-300) for y in goals]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """How to draw. ``normal`` is a mean and a covariance; ``veto`` is true for a point to redraw."""
+
+    kind: str = "uniform"
+    seed: int = 0
+    overlap: float = 0.0
+    sphere: bool = False
+    veto: Callable[[dict[str, float]], bool] | None = None
+    normal: tuple[Floats, Floats] | None = None
+
+
+def sample(ranges: Sequence[Range], count: int, sampler: Sampler | None = None) -> list[Floats]:
+    """Return the points of each combination of patches."""
+    sampler = sampler or Sampler()
+    total = count * math.prod(len(r.edges) - 1 for r in ranges)
+    limits.require_within("the sample", "runs", total, limits.RUNS, "lower -n or use fewer patches")
+    boxes = product(*(r.patches(sampler.overlap) for r in ranges))
+    return [_patch(ranges, np.array(box).T, count, sampler, k) for k, box in enumerate(boxes)]
+
+
+def _patch(
+    ranges: Sequence[Range], box: Floats, count: int, sampler: Sampler, patch: int
+) -> Floats:
+    seed = (
+        int(np.random.default_rng([sampler.seed, patch]).integers(2**32)) if patch else sampler.seed
+    )
+    names, (low, high) = [r.name for r in ranges], box
+    wanted = 2 ** math.ceil(math.log2(count)) if sampler.kind == "sobol" else count
+    drawn = count
+    while drawn <= _MOST_DRAWS:
+        if sampler.normal is None:
+            unit = unit_points(sampler.kind, drawn, len(ranges), seed)
+            points = np.column_stack(
+                [r.values(u, a, b) for r, u, a, b in zip(ranges, unit.T, low, high, strict=True)]
+            )
+        else:
+            points = np.random.default_rng(seed).multivariate_normal(*sampler.normal, drawn)
+        good = ((low <= points) & (points <= high)).all(axis=1) | (sampler.normal is None)
+        if sampler.sphere:
+            good &= (((2 * points - low - high) / np.where(high > low, high - low, 1)) ** 2).sum(
+                axis=1
+            ) <= 1
+        for i, r in enumerate(ranges):
+            good &= points[:, i] >= points[:, names.index(r.above or r.name)]
+            good &= points[:, i] <= points[:, names.index(r.below or r.name)]
+        for i in np.flatnonzero(good) if sampler.veto else ():
+            good[i] = not (
+                sampler.veto and sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
+            )
+        if sampler.kind == "grid" and good.any():
+            return points[good]
+        if good.sum() >= wanted:
+            return points[good][:wanted]
+        drawn *= _MOST_DRAWS if sampler.kind == "grid" else 2
+    raise InputError(
+        "nearly every point is vetoed or out of range; loosen the veto, --hsphere or the ranges"
+    )

@@ -1,0 +1,96 @@
+"""The part of a region where a match is likely, and not merely possible.
+
+An early region is mostly made of places where the emulator knows too little to rule anything out.
+The neighbourhood of the best fit can be so small a share of it that no uniform point lands there.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from prof_hm.core.arrays import Floats, ratio
+from prof_hm.matching.implausibility import Gauge
+from prof_hm.matching.mixture import spread
+from prof_hm.matching.moves import Steps, mix
+from prof_hm.matching.wave import Region
+
+_STARTS = 2
+
+
+def deviance(gauge: Gauge, points: Floats) -> Floats:
+    """Return -2 log-likelihood, less a constant, of the normal model of the paper's section 4.4."""
+    found, trusted = gauge.departure(points), gauge.comparison.model.trusted
+    log_variance = np.log(np.where(found.variance > 0, found.variance, 1.0))
+    return (found.pulls**2 + log_variance)[:, trusted].sum(axis=1)
+
+
+def most_likely(gauge: Gauge, cloud: Floats) -> tuple[Floats, Floats]:
+    """Return the best fit within a cloud's range, and a root of its rough covariance."""
+    comparison, low, high = gauge.comparison, cloud.min(axis=0), cloud.max(axis=0)
+    trusted, norm = comparison.model.trusted, comparison.norm
+
+    def pulls(point: Floats, scale: Floats) -> Floats:
+        mean = comparison.model.surrogate.mean(point[None])[0]
+        return (norm.factor(mean) * mean - comparison.target.value) * scale
+
+    def slopes(point: Floats, scale: Floats) -> Floats:
+        t = comparison.model.surrogate.tangent(point, variance=False)
+        return (norm.shape_of(t.mean, t.jacobian.T) * norm.factor(t.mean) * scale).T
+
+    ends = []
+    for point in (cloud.mean(axis=0), *cloud[np.argsort(deviance(gauge, cloud))[:_STARTS]]):
+        # The variance is held during each fit, so that it cannot lure the fit to where it is large.
+        for _ in range(4):
+            scale = ratio(trusted * 1.0, np.sqrt(gauge.departure(point[None]).variance[0]))
+            fit = least_squares(
+                pulls,
+                point,
+                slopes,
+                (low, high),
+                loss="soft_l1",
+                f_scale=3.0,
+                max_nfev=8,
+                args=(scale,),
+            )
+            point = np.clip(fit.x, low, high)
+        ends.append((deviance(gauge, point[None])[0], point, fit.jac))
+    _, best, jacobian = min(ends, key=lambda end: end[0])
+    precision = jacobian.T @ jacobian + np.linalg.inv(spread(cloud))
+    return best, np.linalg.inv(np.linalg.cholesky(precision)).T
+
+
+def around(rng: np.random.Generator, best: Floats, root: Floats, count: int = 100) -> Floats:
+    """Return the best fit and a cloud of its neighbours, to start a search from."""
+    return np.vstack(
+        [best, np.clip(best + 2 * rng.standard_normal((count, len(best))) @ root.T, 0, 1)]
+    )
+
+
+def likely_points(rng: np.random.Generator, region: Region, near: Floats) -> Floats:
+    """Return the best of the points ``near`` the best fit that lies in the region, then others of
+    the region that are nearly as likely. Return none if the region lies elsewhere."""
+    gauge, d = region.waves[-1].gauge, near.shape[1]
+    inside = near[region.score(near, 1.0) <= 1]
+    if not len(inside):
+        return inside
+    best = inside[deviance(gauge, inside).argmin()]
+    # Errors are correlated between bins, which the deviance ignores, so the allowance is wide.
+    top = deviance(gauge, best[None])[0] + 10 * d + len(gauge.discrepancy) / 5
+
+    def score(points: Floats, level: float) -> Floats:
+        values = np.where(deviance(gauge, points) <= top, 0.0, np.inf)
+        values[values == 0] = region.score(points[values == 0], level)
+        return values
+
+    # Each point starts as far from the best as is allowed towards a neighbour of its own.
+    aim = np.vstack([near[1:], np.clip(2 * best - near[1:], 0, 1)])
+    points, waiting = np.tile(best, (len(aim), 1)), np.arange(len(aim))
+    for share in 0.4 ** np.arange(8):
+        trial = best + share * (aim[waiting] - best)
+        passes = score(trial, 1.0) <= 1
+        points[waiting[passes]], waiting = trial[passes], waiting[~passes]
+    scores, steps = score(points, 1.0), Steps()
+    for _ in range(4):
+        mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=12)
+    return np.vstack([best, rng.permutation(np.unique(points, axis=0))])
