@@ -22,6 +22,9 @@ if TYPE_CHECKING:
         predict,
         target,
     )
+    from prof_hm.campaign.config import read_config
+    from prof_hm.campaign.driver import plan_campaign, run_campaign
+    from prof_hm.campaign.status import campaign_status
     from prof_hm.core.binning import Axis
     from prof_hm.core.errors import FitError, InputError, ProfHMError
     from prof_hm.core.histogram import Histogram
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from prof_hm.core.variations import Group
     from prof_hm.formats.histograms import read_histograms
     from prof_hm.formats.parameters import read_limits, read_parameters
+    from prof_hm.formats.results import read_tune
     from prof_hm.formats.run_writer import Layout
     from prof_hm.formats.templates import Template
     from prof_hm.formats.yoda_library import to_yoda
@@ -38,11 +42,14 @@ if TYPE_CHECKING:
     from prof_hm.matching.match import Matching, match
     from prof_hm.matching.outputs import save_match, save_next_wave
     from prof_hm.matching.storage import load_region
+    from prof_hm.plots.report import write_report
+    from prof_hm.problem import load_tune
     from prof_hm.surrogates.model import Model, Recipe
     from prof_hm.surrogates.protocol import Prediction, SimpleSurrogate, Surrogate
     from prof_hm.surrogates.storage import save_model
     from prof_hm.surrogates.training import train, train_with
     from prof_hm.surrogates.validation import validate
+    from prof_hm.tuning.compare import compare
     from prof_hm.tuning.eigentunes import eigentunes
     from prof_hm.tuning.objective import Goodness
     from prof_hm.tuning.outputs import save_eigentunes, save_tune
@@ -66,6 +73,13 @@ _HOMES = {
     "matching.match": "Matching match",
     "matching.outputs": "save_match save_next_wave",
     "matching.storage": "load_region",
+    "plots.report": "write_report",
+    "problem": "load_tune",
+    "campaign.config": "read_config",
+    "campaign.driver": "plan_campaign run_campaign",
+    "campaign.status": "campaign_status",
+    "tuning.compare": "compare",
+    "formats.results": "read_tune",
     "surrogates.model": "Model Recipe",
     "surrogates.protocol": "Prediction SimpleSurrogate Surrogate",
     "surrogates.storage": "save_model",
@@ -78,52 +92,60 @@ _HOMES = {
 }
 
 __all__ = [
-    "__version__",
     "RIVET",
-    "closure",
-    "load_data",
-    "load_ipol",
-    "load_runs",
-    "load_weights",
-    "make_runs",
-    "predict",
-    "target",
-    "FitError",
-    "InputError",
-    "ProfHMError",
     "Axis",
-    "Histogram",
-    "Limits",
+    "Discrepancy",
+    "FitError",
+    "Goodness",
     "Group",
-    "read_limits",
-    "read_parameters",
-    "read_histograms",
-    "to_yoda",
-    "write_yoda",
+    "Histogram",
+    "InputError",
     "Layout",
-    "Template",
+    "Limits",
+    "Matching",
     "Model",
-    "Recipe",
     "Prediction",
+    "ProfHMError",
+    "Recipe",
+    "Rule",
+    "Search",
     "SimpleSurrogate",
     "Surrogate",
+    "Template",
+    "__version__",
+    "campaign_status",
+    "closure",
+    "compare",
+    "eigentunes",
+    "load_data",
+    "load_ipol",
+    "load_region",
+    "load_runs",
+    "load_tune",
+    "load_weights",
+    "make_runs",
+    "match",
+    "plan_campaign",
+    "predict",
+    "read_config",
+    "read_histograms",
+    "read_limits",
+    "read_parameters",
+    "read_tune",
+    "run_campaign",
+    "save_eigentunes",
+    "save_match",
     "save_model",
+    "save_next_wave",
+    "save_tune",
+    "target",
+    "to_yoda",
     "train",
     "train_with",
-    "validate",
-    "Goodness",
-    "Search",
     "tune",
-    "eigentunes",
-    "save_eigentunes",
-    "save_tune",
-    "Discrepancy",
-    "Rule",
-    "Matching",
-    "match",
-    "save_match",
-    "save_next_wave",
-    "load_region",
+    "validate",
+    "write_report",
+    "write_yoda",
 ]
 
 

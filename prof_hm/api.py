@@ -60,7 +60,7 @@ def make_runs(runs: Mapping[str, tuple[Mapping[str, float], Histograms]]) -> Run
 
 
 def _histograms(items: Histograms) -> list[Histogram]:
-    listed = list(items.values() if isinstance(items, Mapping) else items)
+    listed: list[Any] = list(items.values() if isinstance(items, Mapping) else items)
     if all(isinstance(item, Histogram) for item in listed):
         return listed
     return list(from_yoda(listed, is_observable).histograms.values())

@@ -210,7 +210,7 @@ def read_config(path: PathLike) -> Config:
 
 def _values(document: Mapping[str, Any]) -> dict[str, Any]:
     sections = {key.partition(".")[0] for key in _KEYS if "." in key}
-    given = {}
+    given: dict[str, Any] = {}
     for name, value in document.items():
         inner = name in sections and isinstance(value, dict)
         given |= {f"{name}.{key}": x for key, x in value.items()} if inner else {name: value}

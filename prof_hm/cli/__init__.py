@@ -36,6 +36,7 @@ COMMANDS = (
     "compare",
     "run",
     "status",
+    "report",
     "shims",
 )
 

@@ -2,35 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 
 from prof_hm import api
+from prof_hm import problem as problems
 from prof_hm.cli._console import no_effect, tell
-from prof_hm.core.errors import InputError, Note, caution
-from prof_hm.core.space import Limits, Space
 from prof_hm.core.arrays import Floats
-from prof_hm.core.target import Reference, Target
-from prof_hm.core.weights import Weights
-from prof_hm.formats.files import digest, is_number
-from prof_hm.formats.parameters import read_limits
-from prof_hm.formats.records import Provenance
-from prof_hm.formats.results import StoredTune, read_tune
+from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.space import Space
+from prof_hm.formats.files import is_number
+from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template, unused_parameters
-from prof_hm.formats.weights import parse_weights
+from prof_hm.problem import Options, Problem
 from prof_hm.surrogates.classic import OrderSearch
 from prof_hm.surrogates.model import Model, Recipe
-from prof_hm.surrogates.noise import CappedError
-from prof_hm.tuning.objective import Goodness, Objective
-from prof_hm.tuning.tune import Search, Tune, restore
-
-Options = Mapping[str, Any]
+from prof_hm.tuning.tune import Tune
 
 
 def data_source(o: Options, positional: str | None = None, *, required: bool = True) -> str | None:
@@ -45,16 +36,6 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Tell ipol files from the folders that old scripts put among them."""
     folders = [name for name in arguments if Path(name).is_dir()]
     return [name for name in arguments if name not in folders] or ["ipol.dat"], folders
-
-
-def hashes(o: Options, *names: str) -> dict[str, str]:
-    """Hash the files that the named options give."""
-    return {o[name]: digest(o[name]) for name in names if o.get(name) and Path(o[name]).is_file()}
-
-
-def limits_of(o: Options) -> Limits:
-    """Read --limits."""
-    return read_limits(o["limits"]) if o.get("limits") else Limits()
 
 
 def layout_of(o: Options, names: Sequence[str]) -> Layout:
@@ -91,105 +72,30 @@ def recipe_of(o: Options, surrogate: str) -> Recipe:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A model with its data, and the record of where they came from."""
-
-    model: Model
-    reference: Reference
-    target: Target
-    provenance: Provenance
-    settings: dict[str, Any]
-
-
-def load_problem(
-    files: Sequence[str], source: str, o: Options, weights: Weights | None = None
-) -> Problem:
-    """Load ipol files and line the data up with them. -w overrides ``weights``."""
-    model = api.load_ipol(*files).without_variations(o.get("without_variation", ()))
-    weights = api.load_weights(o.get("wfile")) or weights
-    model = _capped(model, o)
-    reference = api.load_data(source, model.binning.paths, pseudo=o.get("pseudo_data", False))
-    exact = o.get("theory_error", 0) > 0 and not o.get("drop_exact")
-    target = api.target(
-        model, reference, weights, correlations=o.get("correlate", ()), keep_exact=exact
-    )
-    inputs = {**model.origin["files"], **reference.inputs, **hashes(o, "wfile", "limits", "minres")}
-    settings = {
-        "ipol_files": [str(Path(name).resolve()) for name in files],
-        "data": source if source == api.RIVET else str(Path(source).resolve()),
-        "weights": "\n".join(line.text for line in weights.lines) if weights else "",
-        **{key: o.get(key) or [] for key in ("correlate", "without_variation")},
-        **{key: o.get(key, False) for key in ("drop_exact", "limit_errs")},
-        "runsdir": o.get("runsdir") and str(Path(o["runsdir"]).resolve()),
-    }
-    return Problem(model, reference, target, Provenance(o.get("seed"), inputs), settings)
-
-
-def _capped(model: Model, o: Options) -> Model:
+def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
+    """Set a fit up, and say which of the options on MC errors have no effect."""
+    problem = problems.load_problem(files, source, o)
+    model = problem.model
     if not o.get("limit_errs"):
-        if click.get_current_context().command.name != "bootstrap":
-            no_effect("only --limit-errs uses the runs", "runsdir")
-        return model
-    if (
-        model.mc_error is None
-        or (o.get("method") or ("error" if model.classic else "conv")) != "error"
+        no_effect("only --limit-errs uses the runs", "runsdir")
+    elif (
+        not model.mc_error or (o.get("method") or ("error" if model.classic else "conv")) != "error"
     ):
         no_effect("this fit uses no modelled MC error", "limit_errs")
-        return model
-    runs = api.with_runs(model, o.get("runsdir")).require_runs("--limit-errs")
-    largest = np.nan_to_num(np.fmax.reduce(runs.errors, axis=0), nan=np.inf)
-    return replace(model, mc_error=CappedError(model.mc_error, largest))
-
-
-def goodness_of(o: Options) -> Goodness:
-    """Read the options that define the goodness of fit."""
-    keys = ("method", "function", "theory_error", "norm_weights", "variance")
-    return Goodness(**{key: o[key] for key in keys if o.get(key) is not None})
-
-
-def stored_options(stored: StoredTune, o: Options) -> tuple[dict[str, Any], Weights | None]:
-    """Fill the options that were not typed with those that a tune was made with."""
-    settings = stored.record.get("settings", {})
-    merged = {**settings, **{key: x for key, x in o.items() if x or key not in settings}}
-    return merged, parse_weights(stored.weights, stored.source) if stored.weights else None
+    return problem
 
 
 def load_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Problem, Tune]:
-    """Set a stored tune up again, and make sure that these inputs are the ones it was made with."""
-    stored = read_tune(results)
-    if stored.gof is None:
-        raise InputError(f"{results}: has no GOF line; give the results.txt of a tune")
-    if not stored.record.get("valid", True):
-        raise InputError(f"{results}: that fit did not converge; tune again first")
-    files, folders = split_arguments(
-        arguments or [x for x in stored.ipol_files if Path(x).exists()]
+    """Set a stored tune up again, with any ipol files and data that were typed."""
+    files, folders = split_arguments(arguments) if arguments else ([], [])
+    if not (o.get("limit_errs") or o.get("smear_signal")):
+        no_effect("nothing here uses the runs", "runsdir")
+    problem, tune = problems.load_tune(
+        results, o, files, data_source(o, *folders[:1], required=False)
     )
-    options, weights = stored_options(stored, o)
-    source = data_source(o, *folders[:1], required=not stored.data) or stored.data
-    problem = load_problem(files, source, options, weights)
-    typed, kept = limits_of(o), stored.limits
-    fixed = {name: stored.parameters[name] for name in kept.fixed} | dict(typed.fixed)
-    limits = Limits(
-        {**kept.bounds, **typed.bounds}, fixed, typed.source if o.get("limits") else kept.source
-    )
-    extrapolate = options.get(
-        "extrapolate", len(kept.bounds) + len(kept.fixed) < len(stored.parameters)
-    )
-    objective = Objective(problem.model, problem.target, goodness_of(options))
-    space = problem.model.space
-    point = space.to_unit(space.vector(stored.parameters, results))
-    found = objective(point).value
-    if abs(found - stored.gof) > 0.01 + 1e-4 * abs(stored.gof):
-        raise InputError(
-            f"{results} has GOF {stored.gof:.6g}, but these inputs give {found:.6g} at its point; "
-            "give the ipol file, data and weights of that tune, or tune again"
-        )
-    honest = stored.record.get("error_kind", "calibrated") == "calibrated"
-    result = restore(objective, Search(limits, extrapolate), point, honest=honest)
-    if not result.calibrated:
+    if not tune.calibrated:
         tell([caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")])
-    return problem, result
+    return problem, tune
 
 
 def selected(model: Model, wfile: str | None) -> tuple[Model, list[Note]]:

@@ -35,6 +35,13 @@ zero_filter = option(
     is_flag=True,
     help="Drop bins whose data error is 0, even with --theory-error. Without that they always are.",
 )
+results = option(
+    "-m",
+    "--minres",
+    required=True,
+    metavar="FILE",
+    help="The tune's results.txt. Its weights, limits and settings carry over.",
+)
 ipol_files = click.argument("ifiles", nargs=-1, metavar="[IFILE]...")
 method = extra(
     "--method",
@@ -88,7 +95,7 @@ def _order(ctx: click.Context, param: click.Parameter, value: Any) -> int | None
     return None if value == "auto" else int(count(0, 20).convert(value, param, ctx))
 
 
-def training(ierr: str | None = None) -> Decorator:
+def training() -> Decorator:
     """Return Professor's options for the polynomial fit."""
     return stack(
         option(
@@ -101,9 +108,7 @@ def training(ierr: str | None = None) -> Decorator:
         option(
             "--ierr",
             type=click.Choice(["none", "mean", "median", "symm"]),
-            default=ierr,
-            help="MC error model for --method error."
-            + ("" if ierr else "  [default: follows the bin's value; median for classic]"),
+            help="MC error model for --method error.  [default: follows the bin's value; median for classic]",
         ),
         option(
             "--eorder", type=count(0, 20), help="Order of the symm error model.  [default: --order]"

@@ -50,7 +50,7 @@ def show_tune(r: Mapping[str, Any]) -> None:
             ([n, f"{pulls[n]:+.2f}"] for n in sorted(pulls, key=lambda n: -abs(pulls[n]))[:8]),
         )
     for key, title in (("minima", "Distinct minima"), ("modes", "Fits from the region's modes")):
-        if len(r[key]) > (key == "minima"):
+        if len(r[key]) > 1:
             heading(title)
             columns = [str(i + 1) for i in range(len(r[key]))]
             rows = [

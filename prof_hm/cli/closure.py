@@ -37,10 +37,10 @@ def command(ifile: str, **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm import api
-    from prof_hm.cli._inputs import goodness_of, hashes
     from prof_hm.core.errors import FitError, listing
     from prof_hm.formats.files import write_files
     from prof_hm.formats.records import Provenance, format_json
+    from prof_hm.problem import goodness_of, hashes
 
     model, runs = api.load_ipol(ifile), None
     with progress_bars() as progress:

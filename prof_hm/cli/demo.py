@@ -21,6 +21,7 @@ STEPS = (
     f"eigentunes {_COMPARED} -m tunes/results.txt -t lep/pythia.cmnd -o valley",
     f"match {_COMPARED} -o match --check tunes/tune.dat",
     "predict tunes/tune.dat ipol.dat -o pred.yoda",
+    "report .",
 )
 
 
@@ -35,7 +36,7 @@ def command(**o: Any) -> None:
 
     root, ctx = Path(o["outdir"]), click.get_current_context()
     if root.exists() and any(root.iterdir()) and not (root / "lep" / "CREDITS.md").is_file():
-        for name in ("lep", "ipol.dat", "tunes", "valley", "match", "pred.yoda"):
+        for name in ("lep", "ipol.dat", "tunes", "valley", "match", "pred.yoda", "figures"):
             if (root / name).exists():
                 raise InputError(
                     f"{root / name} is not the demo's; choose another directory with -o"
@@ -56,4 +57,4 @@ def command(**o: Any) -> None:
             assert found
             with found.make_context(name, [*arguments, *shared], ctx) as inner:
                 found.invoke(inner)
-    say(f"\nThe results are in {root}. Each command above can be run again from there.")
+    say(f"\nOpen {root / 'report.html'}. Each command above can be run again from {root}.")

@@ -13,13 +13,7 @@ from prof_hm.cli._console import heading, no_effect, say, table, tell
 
 @define("eigentunes", "ipol.dat -d ref -m tunes/results.txt -o valley -t pythia.cmnd")
 @_options.ipol_files
-@option(
-    "-m",
-    "--minres",
-    required=True,
-    metavar="FILE",
-    help="The tune's results.txt. Its weights, limits and settings carry over.",
-)
+@_options.results
 @_options.comparison
 @_options.outdir("valley")
 @extra(

@@ -69,11 +69,12 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     import numpy as np
 
     from prof_hm import api
-    from prof_hm.cli._inputs import hashes, limits_of, recipe_of
+    from prof_hm.cli._inputs import recipe_of
     from prof_hm.core.errors import caution
     from prof_hm.core.variations import Group
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
+    from prof_hm.problem import hashes, limits_of
     from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
     from prof_hm.surrogates.storage import save_model
     from prof_hm.surrogates.training import train

@@ -25,11 +25,12 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm import api
-    from prof_hm.cli._inputs import hashes, point_of, selected
+    from prof_hm.cli._inputs import point_of, selected
     from prof_hm.core.errors import Note
     from prof_hm.formats.files import write_files
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.yoda_text import format_yoda
+    from prof_hm.problem import hashes
 
     model, notes = selected(api.load_ipol(*ifiles or ["ipol.dat"]), o["wfile"])
     point, remarks = point_of(paramfile, model.space)

@@ -29,6 +29,7 @@ def command(config: str, **o: Any) -> None:
     from prof_hm.campaign.status import campaign_status
     from prof_hm.cli._summaries import show_failures, show_match, show_status, show_tune
     from prof_hm.formats.records import notes_of, read_record
+    from prof_hm.plots.report import write_report
 
     plan = plan_campaign(read_config(config))
     tell(plan.notes)
@@ -44,6 +45,7 @@ def command(config: str, **o: Any) -> None:
 
     with progress_bars() as progress:
         root = run_campaign(plan, o["outdir"], progress=progress, after_wave=after_wave)
+        report = write_report(root, progress=progress)
     summary = read_record(root / "summary.json", "match")
     tell(notes_of(summary), "summary.json")
     show_status(campaign_status(root))
@@ -51,6 +53,7 @@ def command(config: str, **o: Any) -> None:
     for i in range(1, len(summary["modes"]) + 1):
         heading(f"\nMode {i}, in {root / f'mode{i}'}")
         show_tune(read_record(root / f"mode{i}" / "results.json", "tune"))
+    say(f"\nOpen {report}.")
 
 
 def _show_plan(plan: Any) -> None:

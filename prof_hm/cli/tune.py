@@ -97,6 +97,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli import _inputs
     from prof_hm.cli._summaries import show_tune
     from prof_hm.core.design import unit_points
+    from prof_hm.problem import goodness_of, limits_of
     from prof_hm.tuning.minimise import Migrad
     from prof_hm.tuning.outputs import save_tune
     from prof_hm.tuning.tune import Search, tune
@@ -110,7 +111,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     if not o["scan_num"]:
         no_effect("there is no scan without --scan-num", "scan_sampler")
     search = Search(
-        _inputs.limits_of(o),
+        limits_of(o),
         o["allow_extrapolation"],
         o["starts"],
         unit_points(o["scan_sampler"], o["scan_num"], len(space), o["seed"])
@@ -124,7 +125,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         result = tune(
             problem.model,
             problem.target,
-            _inputs.goodness_of(o),
+            goodness_of(o),
             search,
             minos=o["minos"],
             plain_errors=o["plain_errors"],

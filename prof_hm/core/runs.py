@@ -102,10 +102,11 @@ class Run:
     @classmethod
     def of(cls, name: str, parameters: Mapping[str, float], items: Iterable[Histogram]) -> Run:
         """Keep what training needs of a run's histograms."""
-        axes, contents = {}, {}
+        axes: dict[str, Axis] = {}
+        contents: dict[str, Floats] = {}
         for h in items:
             masked = np.zeros(len(h.value)) if h.masked is None else h.masked
-            axes[h.path], contents[h.path] = h.axis, np.array([h.value, h.error, masked])
+            axes[h.path], contents[h.path] = h.axis, np.array([h.value, h.error, masked], float)
         return cls(name, parameters, axes, contents)
 
 
@@ -139,7 +140,7 @@ def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Run
     axes, values, errors = [], [], []
     for path in paths:
         axis, contents = _stack(path, whole, place)
-        kept = ~contents[:, 2].all(axis=0)
+        kept = contents[:, 2].min(axis=0) == 0
         notes += [
             Note("bin", f"{path} at {axis.describe(i)}", "masked in every run")
             for i in np.flatnonzero(~kept).tolist()

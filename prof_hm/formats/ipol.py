@@ -191,7 +191,8 @@ def read_classic(
     axes = list(known)
     for path in () if known else sorted(edges):
         numbers_, bounds = zip(*sorted(edges[path].items()), strict=True)
-        axes.append(Axis(path, *np.array(bounds).T, None, np.array(numbers_)))
+        lows, highs = np.array(bounds).T
+        axes.append(Axis(path, lows, highs, None, np.array(numbers_)))
     binning = Binning(tuple(axes))
     place = {(a.path, n): at.start + i for a, at in binning for i, n in enumerate(a.index.tolist())}
     values, errors = (

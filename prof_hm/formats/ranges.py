@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+import runpy
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from prof_hm.core import limits
+from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.ranges import Range
 from prof_hm.formats.files import PathLike, is_number, number, read_text, typed_lines
@@ -99,3 +101,41 @@ def _checked(found: Range, place: str) -> Range:
                 f"{place}: the bias {found.bias} must only rise or only fall; start a comment with #"
             )
     return found
+
+
+def read_veto(path: PathLike) -> Callable[[dict[str, float]], bool]:
+    """Run the user's Python file, and return its ``prof_sample_veto``."""
+
+    def theirs(action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except Exception as error:
+            raise InputError(f"{path}: the veto raised {error!r}; mend that file") from error
+
+    function = theirs(lambda: runpy.run_path(str(path))).get("prof_sample_veto")
+    if not callable(function):
+        raise InputError(f"{path}: defines no function prof_sample_veto(point); add one")
+    return lambda point: bool(theirs(lambda: function(point)))
+
+
+def read_normal_spec(spec: str, dimension: int) -> tuple[Floats, Floats]:
+    """Read ``MEANFILE,COVFILE,SCALE``; return the mean and the scaled covariance."""
+    *files, scale = spec.split(",")
+    if len(files) != 2:
+        raise InputError(f"cannot read --normal-spec {spec}; write MEANFILE,COVFILE,SCALE")
+    mean, flat = (
+        np.array([number(w, place) for place, words in typed_lines(f) for w in words])
+        for f in files
+    )
+    if len(mean) != dimension or len(flat) != dimension**2:
+        raise InputError(
+            f"{files[0]} needs {dimension} numbers and {files[1]} {dimension**2}, in the order of the ranges"
+        )
+    covariance = flat.reshape(dimension, dimension)
+    size = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
+    shape = covariance / size / size[:, None]
+    if not np.allclose(shape, shape.T, atol=1e-5) or np.linalg.eigvalsh(shape).min() < -1e-9:
+        raise InputError(
+            f"{files[1]}: not symmetric and positive, so no covariance; give more digits"
+        )
+    return mean, (covariance + covariance.T) / 2 * number(scale, "--normal-spec") ** 2

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import json
 import math
 import shlex
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -81,6 +83,17 @@ def plain(value: Any) -> Any:
 def format_json(record: Mapping[str, Any]) -> str:
     """Return a record as indented JSON."""
     return json.dumps(plain(record), indent=1, allow_nan=False) + "\n"
+
+
+def format_csv(rows: Iterable[Sequence[Any]]) -> str:
+    """Return a table. A name that a spreadsheet would take for a formula gets a quote before it."""
+    text = io.StringIO()
+    safe = (
+        [f"'{x}" if isinstance(x, str) and x.startswith(tuple("=+-@")) else x for x in row]
+        for row in rows
+    )
+    csv.writer(text, lineterminator="\n").writerows(safe)
+    return text.getvalue()
 
 
 def one_line(record: Mapping[str, Any]) -> str:

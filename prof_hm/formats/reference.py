@@ -99,7 +99,8 @@ def _read(files: Sequence[Path], paths: Collection[str] | None, pseudo: bool) ->
 
 def as_reference(histograms: Iterable[Histogram], *, pseudo: bool = False) -> Reference:
     """Key histograms by their MC path. Where both exist, ``pseudo`` decides against ``/REF``."""
-    measured, generated = {}, {}
+    measured: dict[str, Histogram] = {}
+    generated: dict[str, Histogram] = {}
     for h in histograms:
         (measured if h.path != _bare(h.path) else generated)[_bare(h.path)] = h.at(_bare(h.path))
     first, second = (generated, measured) if pseudo else (measured, generated)

@@ -46,10 +46,12 @@ def to_yoda(histograms: Mapping[str, Histogram]) -> dict[str, Any]:
 
 def read_with_yoda(file: PathLike, wanted: Callable[[str], bool]) -> Contents:
     """Read a ``.yoda.h5`` file."""
+    yoda = _yoda(f"reading {file}")
     try:
-        objects = _yoda(f"reading {file}").read(str(file))
-    except (RuntimeError, OSError, ValueError) as error:
+        objects = yoda.read(str(file))
+    except Exception as error:  # yoda's own errors have no common base
         raise InputError(
-            f"{file}: yoda cannot read it ({error}); make it again, or save it as text"
+            f"{file}: yoda cannot read it ({error}). It is damaged, or this yoda was built without "
+            "HDF5, as conda-forge's 2.1.4 is; use a build with HDF5, or the text form of the file"
         ) from error
     return from_yoda(objects, wanted)

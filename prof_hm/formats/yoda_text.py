@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from prof_hm.core import limits
+from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, open_text, write_files
@@ -127,3 +128,22 @@ def format_yoda(histograms: Iterable[Histogram], comments: Iterable[str] = ()) -
 def write_yoda(histograms: Mapping[str, Histogram], file: PathLike) -> None:
     """Write histograms to a YODA file, gzipped if its name ends in ``.gz``."""
     write_files({Path(file): format_yoda(histograms.values())})
+
+
+def format_counts(path: str, values: Floats, edges: Floats) -> str:
+    """Return a Histo1D filled with the values."""
+    place = np.searchsorted(edges, values, side="right")
+    n, x, x2 = (np.bincount(place, values**k, len(edges) + 1) for k in range(3))
+    sums = np.column_stack([n, n, x, x2, n])
+    rows = [
+        ("Total", "Total", sums.sum(axis=0)),
+        ("Underflow", "Underflow", sums[0]),
+        ("Overflow", "Overflow", sums[-1]),
+    ]
+    rows += [
+        (f"{a:e}", f"{b:e}", row) for a, b, row in zip(edges, edges[1:], sums[1:], strict=False)
+    ]
+    table = "".join("\t".join([a, b, *(f"{v:e}" for v in row)]) + "\n" for a, b, row in rows)
+    return (
+        f"{_BEGIN}HISTO1D_V2 {path}\nPath: {path}\nType: Histo1D\n---\n{table}{_END}HISTO1D_V2\n\n"
+    )

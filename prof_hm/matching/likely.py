@@ -42,7 +42,7 @@ def most_likely(gauge: Gauge, cloud: Floats) -> tuple[Floats, Floats]:
     for point in (cloud.mean(axis=0), *cloud[np.argsort(deviance(gauge, cloud))[:_STARTS]]):
         # The variance is held during each fit, so that it cannot lure the fit to where it is large.
         for _ in range(4):
-            scale = ratio(trusted * 1.0, np.sqrt(gauge.departure(point[None]).variance[0]))
+            scale = ratio(trusted.astype(float), np.sqrt(gauge.departure(point[None]).variance[0]))
             fit = least_squares(
                 pulls,
                 point,

@@ -252,7 +252,7 @@ def _trained_box(model: Model, space: Space, points: Floats, number: int) -> tup
     order = [model.space.names.index(name) for name in space.names]
     low, high = space.to_unit(model.space.low[order]), space.to_unit(model.space.high[order])
     runs = len(model.runs) if model.runs else len(model.origin.get("run_names", ())) or 100
-    chance, margin = 12 / runs + 5 / len(points), (high - low) * 2 / runs
+    chance, margin = min(12 / runs + 5 / len(points), 0.3), (high - low) * 2 / runs
     return (
         np.where((points < low).mean(axis=0) > chance, low - margin, -unbounded),
         np.where((points > high).mean(axis=0) > chance, high + margin, unbounded),

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather, pair_bins
 from prof_hm.formats.files import PathLike, write_files
 from prof_hm.formats.parameters import format_parameters, format_points
-from prof_hm.formats.records import Provenance, format_json, plain
+from prof_hm.formats.records import Provenance, format_csv, format_json, plain
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import Layout, append_runs, as_written, number_after
 from prof_hm.formats.yoda_text import format_yoda
@@ -154,12 +153,6 @@ def _escaped(name: str) -> tuple[str, str]:
     return re.escape(path).replace("\\-", "-"), number
 
 
-def _table(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
 def _covariance(names: Sequence[str], predictions: Floats) -> bytes:
     """Store a factor F with covariance F F^T, which stays small however many bins there are."""
     centred = np.nan_to_num(predictions - predictions.mean(axis=0)) / np.sqrt(
@@ -241,7 +234,7 @@ def save_match(
     ]
     files: dict[str, bytes | str] = {
         "points.dat": format_points(space.names, sample),
-        "points.csv": _table(
+        "points.csv": format_csv(
             [
                 [*space.names, "mode", "reduced_chi2"],
                 *(
@@ -253,11 +246,11 @@ def save_match(
             ]
         ),
         "envelope.yoda": format_yoda(bands.values(), label),
-        "active_variables.csv": _table(
+        "active_variables.csv": format_csv(
             [
                 ["bin", *space.names],
                 *(
-                    [name, *(f"{x:.4g}" for x in row)]
+                    [name, *(float(f"{x:.4g}") for x in row)]
                     for name, row in zip(
                         target.binning.names(), np.where(active, effect, 0.0), strict=True
                     )

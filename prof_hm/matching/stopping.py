@@ -44,12 +44,13 @@ def stopping(result: Match) -> dict[str, Any]:
         wide = wave.gauge.departure(before.points[:: 1 + len(before.points) // _SAMPLE]).residual
         shrunk = 1 - float(np.median(ratio(found.residual.std(axis=0), wide.std(axis=0), 1.0)))
     pulls = run_pulls(last)
-    matched = (
-        None
-        if pulls is None
-        else float(np.median((np.abs(pulls) <= 3).sum(axis=1) / np.isfinite(pulls).sum(axis=1)))
-    )
-    criteria = {
+    matched = None
+    if pulls is not None:
+        # The share of bins that four runs in five match, or better.
+        matched = float(
+            np.quantile((np.abs(pulls) <= 3).sum(axis=1) / np.isfinite(pulls).sum(axis=1), 0.2)
+        )
+    criteria: dict[str, dict[str, Any]] = {
         "emulators_subdominant": {"share": subdominant, "met": subdominant > SUBDOMINANT_SHARE},
         "region_stable": {"volume_removed": removed, "met": removed < STABLE_CUT and shrunk < 0.15},
         "region_empty": {"met": last.conflict is not None},
@@ -81,7 +82,8 @@ def _advice(
         return MORE_EVENTS, f"{share}, and MC noise, not the size of the region, now limits it"
     if "region_stable" in met and not first:
         return STOP, f"the last wave removed only {removed:.1%} of the region"
-    if "runs_match" in met and not first:
+    # Noisy runs match easily, so that counts only once the region has nearly stopped shrinking.
+    if "runs_match" in met and not first and removed < 0.9:
         return STOP, "the last wave's runs already match nearly all bins"
     if quiet:
         return MORE_EVENTS, f"{share}, and MC noise limits it; run the next wave with more events"

@@ -117,7 +117,7 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
     for number, model in enumerate(models, 1):
         old = model.require_runs("reusing runs").on(runs.binning)
         own = old.points_in(region.space)
-        for i in np.flatnonzero(region.contains(own)):
+        for i in np.flatnonzero(region.contains(own)).tolist():
             if own[i].tobytes() not in known:
                 known.add(own[i].tobytes())
                 if missing := set(runs.parameters) - set(old.parameters):
@@ -126,7 +126,7 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
                 points.append(np.array([[old.point(i)[name] for name in runs.parameters]]))
                 values.append(old.values[i : i + 1])
                 errors.append(old.errors[i : i + 1])
-    stacked = {
+    stacked: dict[str, Any] = {
         "points": np.vstack(points),
         "values": np.vstack(values),
         "errors": np.vstack(errors),

@@ -109,7 +109,7 @@ def posterior(result: Match, count: int, rng: np.random.Generator) -> Posterior:
     gauge, region = result.outcomes[-1].wave.gauge, result.region
 
     def log_likelihood(points: Floats) -> Floats:
-        inside = ((points >= 0) & (points <= 1)).all(axis=1)
+        inside = np.abs(points - 0.5).max(axis=1) <= 0.5
         inside[inside] = region.score(points[inside], 1.0) <= 1
         values = np.full(len(points), -np.inf)
         values[inside] = -deviance(gauge, points[inside]) / 2

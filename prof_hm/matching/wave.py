@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Wave:
         """The outputs of each histogram."""
         histogram = self.gauge.comparison.target.binning.histogram[self.outputs]
         ends = [0, *(np.flatnonzero(np.diff(histogram)) + 1), len(histogram)]
-        return [slice(a, b) for a, b in zip(ends[:-1], ends[1:], strict=True)]
+        return [slice(a, b) for a, b in pairwise(ends)]
 
     @cached_property
     def _null(self) -> NullPulls:
@@ -111,7 +112,7 @@ class Wave:
                 chosen = np.sort(part)
                 bins = [self.outputs[self.groups[g]] for g in chosen]
                 ends = np.cumsum([0, *map(len, bins)])
-                groups = [slice(a, b) for a, b in zip(ends[:-1], ends[1:], strict=True)]
+                groups = [slice(a, b) for a, b in pairwise(ends)]
                 whiteners = self.whiteners and [self.whiteners[g] for g in chosen]
                 stages.append(_Stage(*self.gauge.narrowed(np.concatenate(bins)), groups, whiteners))
         return stages
@@ -173,7 +174,8 @@ class Region:
         The verdict is that of the first wave that rules it out, since later emulators were not
         trained there; otherwise it is that of the wave that comes closest.
         """
-        unit, verdicts = self.space.to_unit(point)[None], []
+        unit = self.space.to_unit(point)[None]
+        verdicts: list[dict[str, Any]] = []
         for wave in (w for w in self.waves if w.covers(unit)[0]):
             found, names = wave.measures(unit), wave.names()
             value = float(max(nth_largest(found, wave.rule.nth)[0], 0.0))

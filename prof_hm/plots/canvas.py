@@ -9,7 +9,9 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
@@ -49,7 +51,7 @@ def file_name(text: str) -> str:
 def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     """Return a figure as ``pdf`` or ``png``; the same figure gives the same bytes."""
     data = io.BytesIO()
-    with matplotlib.rc_context({"pdf.fonttype": 42, "text.usetex": False}):
+    with matplotlib.rc_context({"text.usetex": False}):
         figure.savefig(
             data, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
         )
@@ -83,3 +85,18 @@ def label_bins(plot: Any, axis: Axis) -> None:
     if axis.labels and len(axis) <= 30:
         turn = 60 if sum(map(len, axis.labels)) > 40 else 0
         plot.set_xticks(axis.low, [literal(label[:24]) for label in axis.labels], rotation=turn)
+
+
+def mathtext(label: str) -> str:
+    """Return a Rivet label as mathtext if that can draw it, and as plain text if not."""
+    text = re.sub(r"\\(text|textrm|mbox)\b", r"\\mathrm", label)
+    text = re.sub(r"\\([GMT]eV)\b", r"\\mathrm{\1}", text).replace(r"\pT", r"p_\mathrm{T}")
+    text = re.sub(r"\\([lg])e\b", r"\\\1eq", text).replace("\\newline", "\n")
+    try:
+        if len(text) > 300:
+            raise ValueError
+        for line in filter(is_math_text, text.split("\n")):
+            MathTextParser("path").parse(line)
+    except (ValueError, RecursionError):
+        return re.sub(r"[$\\{}]", "", label)[:120]
+    return text

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
-from prof_hm.core.arrays import column_mean, ratio
-from prof_hm.plots.canvas import BLUE, RED, canvas
+from prof_hm.core.arrays import Floats, column_mean, ratio
+from prof_hm.plots.canvas import BLUE, RED, canvas, literal
+from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.validation import CUTOFF, Validation
 
 _MOST_DOTS = 20_000
+_MOST_ROWS = 300
 
 
 def diagnostics(result: Validation) -> Figure:
@@ -21,7 +24,7 @@ def diagnostics(result: Validation) -> Figure:
     shown = np.isfinite(z) & (np.random.default_rng(0).random(z.shape) < _MOST_DOTS / z.size)
     scaled = [ratio(x - centre, spread) for x in (values, result.prediction.mean)]
     panels = (
-        (agreement, *scaled, np.abs(z) > CUTOFF, "beyond 3σ"),
+        (agreement, scaled[0], scaled[1], np.abs(z) > CUTOFF, "beyond 3σ"),
         (classes, result.simulated, result.emulated, result.misclassified, "wrongly ruled out"),
     )
     for plot, x, y, bad, name in panels:
@@ -56,4 +59,43 @@ def diagnostics(result: Validation) -> Figure:
     )
     errors.set(xlabel="Standardised error", ylabel="Density", ylim=(2e-5, 2))
     errors.legend(loc="upper left")
+    return figure
+
+
+def activity(model: Model, points: Floats) -> Figure:
+    """Map each parameter's effect on each histogram, at unit points; a frame marks an active one."""
+    slopes = np.array([model.surrogate.tangent(x, variance=False).jacobian for x in points])
+    size = np.nan_to_num(np.sqrt((slopes**2).mean(axis=0)))
+    shares = ratio(size, size.max(axis=1, keepdims=True))
+    table = np.array([shares[at].mean(axis=0) for _, at in model.binning])[:_MOST_ROWS]
+    figure, plot = canvas(size=(5 + 0.3 * table.shape[1], 1.8 + 0.14 * len(table)))
+    image = plot.imshow(table, aspect="auto", cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(table >= 0.1):
+        plot.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, lw=0.5))
+    plot.set_xticks(range(table.shape[1]), map(literal, model.space.names), rotation=90, fontsize=8)
+    plot.set_yticks(range(len(table)), map(literal, model.binning.paths[:_MOST_ROWS]), fontsize=6)
+    figure.colorbar(image, shrink=0.6, label="Effect, over that of the bin's strongest parameter")
+    return figure
+
+
+def surface(model: Model, centre: Floats) -> Figure:
+    """Draw the most responsive bin's mean and deviation over its two strongest parameters."""
+    tangent, found = model.surrogate.tangent(centre), model.unit_predict(centre[None])
+    power = np.nan_to_num(ratio(np.abs(tangent.jacobian), np.sqrt(found.variance.T)))
+    b = int(np.sort(power, axis=1)[:, -2].argmax())
+    pair, grid = np.sort(np.argsort(power[b])[-2:]), np.linspace(0, 1, 30)
+    points = np.tile(centre, (len(grid) ** 2, 1))
+    points[:, pair] = np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2)
+    found, space = model.select(np.array([b])).unit_predict(points), model.space
+    figure, plots = canvas(1, 2, (10, 4))
+    x, y = (space.low[k] + grid * space.width[k] for k in pair)
+    for plot, values, name in zip(
+        plots, (found.mean, np.sqrt(found.variance)), ("Mean", "Standard deviation"), strict=True
+    ):
+        mesh = plot.pcolormesh(
+            x, y, values.reshape(len(grid), -1), cmap="cividis", shading="gouraud", rasterized=True
+        )
+        figure.colorbar(mesh, label=name)
+        plot.set(xlabel=literal(space.names[pair[0]]), ylabel=literal(space.names[pair[1]]))
+    figure.suptitle(literal(model.binning.names([b])[0]), fontsize=10)
     return figure

@@ -11,7 +11,7 @@ from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median,
 from prof_hm.surrogates.block import Beliefs
 from prof_hm.surrogates.kernel import Kernel
 from prof_hm.surrogates.kernel_fit import Evidence
-from prof_hm.surrogates.transform import IDENTITY, ROOT, Transform
+from prof_hm.surrogates.transform import IDENTITY, Transform
 from prof_hm.surrogates.update import Update
 
 _KERNEL_COMPONENTS = 4
@@ -19,7 +19,7 @@ _KERNEL_RUNS = 400  # a kernel's few numbers are learnt from at most this many r
 _STEPS = 20
 _TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
 _WILD = 8.0  # robust standard deviations
-_SWITCH = 3.0  # gain in log-likelihood per bin for leaving the square root, which suits counts
+_SWITCH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +84,18 @@ def fit_block(
     scaled = Scaled.of(values, errors, powers[0])
     z, wild = _mend(scaled, Update.of(prior.matrix(points), scaled.precision), scaled.z)
     kernel = scaled.evidence(points, z).fit(prior, _STEPS // 3)
-    scaled = _best_scale(points, values, errors, wild, kernel, powers)
+    scales = [scaled, *(Scaled.of(values, errors, power) for power in powers[1:])]
+    costs = [_miss(one, kernel, points, values, wild) for one in scales]
+    # The square root suits counts, and is left only for a clear gain.
+    handicap = _SWITCH * np.sqrt(len(bins)) * (np.arange(len(scales)) > 0)
+    scaled = scales[int(np.argmin(costs + handicap))]
     update = Update.of(kernel.matrix(points), scaled.precision)
     z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
     evidence = scaled.evidence(points, z)
     kernel = evidence.prune(evidence.fit(prior, _STEPS, kernel))
+    scaled, kernel = _simplest(
+        scaled, kernel, scales[min(1, len(scales) - 1)], points, values, wild
+    )
     update = Update.of(kernel.matrix(points), scaled.precision)
     z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
     return _beliefs(scaled, z, wild, kernel, update, bins)
@@ -145,29 +152,29 @@ def _mend(scaled: Scaled, update: Update, z: Floats) -> tuple[Floats, Bools]:
     return _fill(scaled, update, np.where(wild, np.nan, scaled.z)), wild
 
 
-def _best_scale(
-    points: Floats,
-    values: Floats,
-    errors: Floats,
-    wild: Bools,
-    kernel: Kernel,
-    powers: Sequence[float],
-) -> Scaled:
-    """Return the scale with the least leave-one-out error in the bins' own units."""
-    matrix, choices, costs = kernel.matrix(points), [], []
-    for power in powers:
-        scaled = Scaled.of(values, errors, power)
-        update = Update.of(matrix, scaled.precision)
-        z = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
-        expected, _, noise = _left_out(scaled, update, z)
-        mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]
-        square = column_mean(
-            np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
-        )
-        cost = update.freedom / 2 * np.log(square + 1e-30).sum()
-        choices.append(scaled)
-        costs.append(cost + (power != ROOT) * _SWITCH * np.sqrt(values.shape[1]))
-    return choices[int(np.argmin(costs))]
+def _miss(scaled: Scaled, kernel: Kernel, points: Floats, values: Floats, wild: Bools) -> float:
+    """Return the leave-one-out error in the bins' own units, as a negative log-likelihood."""
+    update = Update.of(kernel.matrix(points), scaled.precision)
+    z = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
+    expected, _, noise = _left_out(scaled, update, z)
+    mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]
+    square = np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
+    return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
+
+
+def _simplest(
+    scaled: Scaled, kernel: Kernel, plain: Scaled, points: Floats, values: Floats, wild: Bools
+) -> tuple[Scaled, Kernel]:
+    """Fall back on a bare polynomial of the ``plain`` values, if that predicts as well."""
+    best, least = (scaled, kernel), _miss(scaled, kernel, points, values, wild)
+    for degree in (2, 1):
+        amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
+        bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
+        cost = _miss(plain, bare, points, values, wild) if amplitude.any() else np.inf
+        if cost > least + 3 * len(scaled.unit):
+            break
+        best, least = ((plain, bare), cost) if cost <= least else (best, least)
+    return best
 
 
 def _beliefs(

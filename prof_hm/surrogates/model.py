@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
@@ -107,6 +107,11 @@ class Model:
         """Predict the histograms at one point, by path."""
         found = self.predict(self.space.vector(parameters))
         return histograms_of(self.binning, found.mean[0], np.sqrt(found.variance[0]))
+
+    def sensitivity(self, point: Floats) -> Floats:
+        """Return (df/dp) / f at a point in the parameters' own units: bins by parameters."""
+        found = self.surrogate.tangent(self.space.to_unit(point), variance=False)
+        return ratio(found.jacobian / self.space.width, found.mean[:, None], np.nan)
 
     def select(self, bins: Ints) -> Model:
         """Return the model of some bins, given in rising order, for use but not for storing."""

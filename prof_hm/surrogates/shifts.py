@@ -9,12 +9,12 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, column_mean, ratio
 from prof_hm.core.errors import InputError
-from prof_hm.core.variations import Group, Member
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
-from prof_hm.surrogates.protocol import Surrogate
+from prof_hm.core.variations import Group, Member
 from prof_hm.surrogates.combined import Mapped
 from prof_hm.surrogates.polynomial import coefficient_count, monomials
+from prof_hm.surrogates.protocol import Surrogate
 
 _RIDGES = np.logspace(2, -6, 9)
 _MOST_TERMS = 60
@@ -151,7 +151,7 @@ def join_shifts(
     for part, mapped, at in zip(parts, maps, places, strict=True):
         if part:
             own = monomials(len(mapped.columns), part.order).at(2 * mapped.own(points) - 1)
-            rows = [names.index(name) for name in part.names]
+            rows = np.array([names.index(name) for name in part.names])
             relative[at], fields[np.ix_(rows, at)] = (
                 part.relative,
                 part.coefficients @ (inverse @ own).T,

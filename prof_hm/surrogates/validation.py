@@ -166,3 +166,21 @@ def _gains(model: Model, z: Floats) -> tuple[float, float]:
         halved.append(ratio(now, fewer))
         quieter.append(ratio(better, now))
     return 1 - geometric_mean(np.concatenate(halved)), 1 - geometric_mean(np.concatenate(quieter))
+
+
+def fair_pulls(model: Model, runs: Runs) -> Floats:
+    """Return standardised errors of runs on the model's binning; training runs are left out in turn."""
+    points = runs.points_in(model.space)
+    prediction = model.surrogate.predict(model.space.to_unit(points))
+    if model.runs and model.left_out:
+        known = {point.tobytes(): i for i, point in enumerate(model.runs.points_in(model.space))}
+        for row, i in (
+            (row, known[x.tobytes()]) for row, x in enumerate(points) if x.tobytes() in known
+        ):
+            prediction.mean[row], prediction.variance[row] = (
+                model.left_out.mean[i],
+                model.left_out.variance[i],
+            )
+    return standardised(
+        prediction, runs.values, runs.errors, model.noise or Noise.of(runs.values, runs.errors)
+    )

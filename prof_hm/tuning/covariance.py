@@ -29,7 +29,7 @@ class LowRank:
 
     def __init__(self, sources: Sequence[Source], weight: Floats, histogram: Ints) -> None:
         local: dict[int, list[Source]] = {}
-        wide = []
+        wide: list[Source] = []
         for source in sources:
             first, last = histogram[source.bins[[0, -1]]]
             (local.setdefault(first, []) if first == last else wide).append(source)
@@ -68,4 +68,4 @@ def _columns(sources: Sequence[Source], weight: Floats) -> Floats:
 
 def _compact(columns: Floats) -> Floats:
     """Return no more columns than rows, with the same ``columns @ columns.T``."""
-    return np.linalg.qr(columns.T, mode="r").T if columns.shape[1] > len(columns) else columns
+    return np.linalg.qr(columns.T)[1].T if columns.shape[1] > len(columns) else columns

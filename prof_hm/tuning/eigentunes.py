@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -134,7 +134,16 @@ def _first_crossing(rise_at: Callable[[float], float], wanted: float, end: float
     return float(t)
 
 
-def bound_notes(found: list[Eigentune]) -> list[Note]:
+def shifts_of(tune: Tune, found: Sequence[Eigentune]) -> Floats:
+    """Return how far each pair moves each bin down and up: 2 by pairs by bins, none negative."""
+    centre = tune.predict(tune.best.point)[0]
+    shifts = np.array([tune.predict(one.point)[0] - centre for one in found]).reshape(
+        -1, 2, len(centre)
+    )
+    return np.maximum([-shifts.min(axis=1), shifts.max(axis=1)], 0.0)
+
+
+def bound_notes(found: Sequence[Eigentune]) -> list[Note]:
     """Warn of the eigentunes that a bound has cut short."""
     return [
         caution(

@@ -66,6 +66,7 @@ def descend(
     known: Sequence[Floats] = (),
     *,
     reweight: bool = False,
+    precision: float = 1e-3,
 ) -> tuple[Floats, State]:
     """Take damped Gauss-Newton steps within the box, until they stall or reach a ``known`` end.
 
@@ -97,7 +98,7 @@ def descend(
             break
         gain, point = state.value - trial.value, box.clip(point + step)
         state, damping = objective(point) if reweight else trial, max(damping / 5, 1e-9)
-        if gain < 1e-3 * objective.unit or any(np.abs(point - x).max() < 3e-3 for x in known):
+        if gain < precision * objective.unit or any(np.abs(point - x).max() < 3e-3 for x in known):
             break
     return point, state
 

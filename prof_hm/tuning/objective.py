@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
 from prof_hm.core.target import Target
 from prof_hm.surrogates.comparison import Comparison
@@ -208,7 +208,7 @@ class Objective:
             ]
             for h in (step, -step)
         ]
-        return np.subtract(*ends) / (2 * step)
+        return np.subtract(ends[0], ends[1]) / (2 * step)
 
 
 def _effective_weights(target: Target, goodness: Goodness) -> Floats:
@@ -221,4 +221,4 @@ def _effective_weights(target: Target, goodness: Goodness) -> Floats:
     several = np.bincount(histogram)[histogram] > 1
     share = weight * np.where(several & (target.value > 0), target.value * target.binning.widths, 1)
     first = weight[target.binning.offsets[:-1]][histogram]
-    return np.sqrt(first * ratio(share, np.bincount(histogram, share)[histogram]))
+    return np.sqrt(first * share / np.bincount(histogram, share)[histogram])

@@ -18,7 +18,7 @@ from prof_hm.formats.records import Provenance, format_json, plain
 from prof_hm.formats.results import format_results
 from prof_hm.formats.run_writer import Layout, refresh_folders
 from prof_hm.formats.yoda_text import format_yoda
-from prof_hm.tuning.eigentunes import Eigentune, bound_notes
+from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
 from prof_hm.tuning.tune import Tune, errors_of, in_own_units
 
 _NO_SETTINGS = {"ipol_files": [], "data": "", "weights": ""}
@@ -99,7 +99,7 @@ def save_tune(
         )
     vector = io.BytesIO()
     np.save(vector, np.array(list(tune.parameters.values())))
-    contents = (
+    contents: tuple[str | bytes, ...] = (
         format_results(record),
         format_parameters(tune.parameters),
         vector.getvalue(),
@@ -131,8 +131,7 @@ def save_eigentunes(
     }
     centre = tune.predict(tune.best.point)[0]
     predictions = [tune.predict(one.point) for one in found]
-    shifts = np.array([mean - centre for mean, _ in predictions]).reshape(-1, 2, len(centre))
-    down, up = np.maximum(-shifts.min(axis=1), 0.0), np.maximum(shifts.max(axis=1), 0.0)
+    down, up = shifts_of(tune, found)
 
     def band(*sides: Floats, value: Floats = centre) -> str:
         return format_yoda(histograms_of(binning, value, *sides).values())

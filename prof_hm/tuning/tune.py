@@ -16,8 +16,8 @@ from prof_hm.core.target import Target
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.best_fit import find_best
-from prof_hm.tuning.minimise import Box, Migrad, Minimum, make_minuit
-from prof_hm.tuning.objective import Goodness, Objective
+from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, make_minuit
+from prof_hm.tuning.objective import ROBUST, Goodness, Objective
 from prof_hm.tuning.uncertainty import Uncertainty
 
 STARTS = 8
@@ -124,6 +124,21 @@ class Tune:
         factor[target.bins] = fitted
         return mean * factor, np.sqrt(found.variance[0]) * np.abs(factor)
 
+    def band(self, covariance: Floats) -> dict[str, Histogram]:
+        """Return the best fit's prediction, with the errors that a unit covariance gives it."""
+        step = 1e-5 * np.eye(len(covariance))
+        slopes = (
+            np.array(
+                [
+                    self.predict(self.best.point + h)[0] - self.predict(self.best.point - h)[0]
+                    for h in step
+                ]
+            )
+            / 2e-5
+        )
+        error = np.sqrt(np.maximum((slopes * (covariance @ slopes)).sum(axis=0), 0.0))
+        return histograms_of(self.objective.whole.binning, self.predict(self.best.point)[0], error)
+
     def histograms(self) -> dict[str, Histogram]:
         """Return the prediction at the best fit."""
         return histograms_of(self.objective.whole.binning, *self.predict(self.best.point))
@@ -219,6 +234,12 @@ def _starts(objective: Objective, box: Box, search: Search) -> Floats:
     cube = latin_hypercube(np.random.default_rng(search.seed), search.starts - 1, d)
     # Columns are dealt by name, so that the order of the parameters does not matter.
     starts = box.spread(np.vstack([np.full(d, 0.5), cube[:, np.argsort(np.argsort(names))]]))
+    if objective.goodness.function in ROBUST:
+        # A robust function is flat far from the data, so chi-square shows it the way.
+        guide = Objective(
+            objective.whole, objective.target, replace(objective.goodness, function="chi2")
+        )
+        starts = np.vstack([descend(guide, box, starts[0], reweight=True)[0], starts])
     if search.scan is None or not len(search.scan):
         return starts
     return np.vstack([min(box.spread(search.scan), key=lambda x: objective(x).value), starts])

@@ -1,0 +1,16 @@
+# The conda-forge stack, with the real YODA. Afterwards: pip install .
+name: prof_hm
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11
+  - pip
+  - yoda>=2.1
+  - click>=8.2
+  - iminuit>=2.28
+  - jinja2
+  - matplotlib-base
+  - numpy
+  - rich
+  - scipy
+  - threadpoolctl

@@ -1,0 +1,117 @@
+"""``prof-hm jackknife``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import count, define, option
+from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, tell
+
+
+@define("jackknife", "scan -d 10 -n 3 -M 3 --wfile weights.txt")
+@click.argument("runs")
+@option("-d", "omit", type=count(), default=10, help="Runs left out each time.")
+@option(
+    "-n",
+    "repeats",
+    type=count(1, 1000),
+    default=1,
+    help="Times to repeat, with other runs left out.",
+)
+@option("-m", "lowest", type=count(0, 100), default=1, help="Lowest polynomial order.")
+@option(
+    "-M",
+    "highest",
+    type=count(0, 100),
+    default=100,
+    help="Highest order, as far as the runs allow.",
+)
+@option(
+    "-p", "prefix", default="jackknife", metavar="PREFIX", help="Start of the names of the files."
+)
+@option("-o", "outdir", default=".", metavar="DIR", help="Output directory.")
+@_options.weights
+@option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
+@_options.pname
+@option("--summ", default="", metavar="TEXT", help="Text for the files' Summary line.")
+@option("--no-plots", is_flag=True, help="Draw nothing.")
+@option("--tot-only", is_flag=True, help="Plot only the totals over all histograms.")
+@option("--logx", is_flag=True, help="Plot the residuals' sizes on a log axis.")
+@option("--log", is_flag=True, help="Plot counts on a log axis.")
+@_options.jobs
+@_options.seed
+def command(runs: str, **o: Any) -> None:
+    """Cross-validate Professor's polynomials of each order, beside the emulator."""
+    from dataclasses import replace
+    from pathlib import Path
+
+    import numpy as np
+
+    from prof_hm import api
+    from prof_hm.formats.files import write_files
+    from prof_hm.formats.records import Provenance, format_json
+    from prof_hm.problem import limits_of
+    from prof_hm.surrogates.cross_validation import EMULATOR, cross_validate
+    from prof_hm.surrogates.storage import save_model
+
+    root = Path(o["outdir"])
+
+    def keep(repeat: int, model: Any) -> None:
+        origin = {"summary": o["summ"], "data_dir": str(Path(runs).resolve()), "pname": o["pname"]}
+        save_model(
+            replace(model, origin=origin),
+            root / f"{o['prefix']}_I_{repeat}_O_{model.recipe.order}.dat",
+        )
+
+    with progress_bars() as progress:
+        read = api.load_runs(runs, o["wfile"], pname=o["pname"], jobs=o["jobs"], progress=progress)
+        read = read.within(limits_of(o)) if o["limits"] else read
+        orders = range(o["lowest"], o["highest"] + 1)
+        found = cross_validate(
+            read, orders, o["omit"], o["repeats"], np.random.default_rng(o["seed"]), keep, o["jobs"]
+        )
+    best = dict(zip(read.binning.names(), found.best_orders().tolist(), strict=True))
+    record = {
+        "error_ratio": found.error_ratios(),
+        "best_order": best,
+        **Provenance(o["seed"], read.inputs).record("jackknife", read.notes),
+    }
+    write_files({root / f"{o['prefix']}.json": format_json(record)})
+    if o["no_plots"]:
+        no_effect("nothing is plotted", "tot_only", "logx", "log")
+    else:
+        _plot(found, read.binning, root, o)
+    tell(read.notes)
+    heading(f"Error ratio on {o['omit']} runs left out, {o['repeats']} time(s); 1 is the limit")
+    wins = list(best.values())
+    rows = (
+        [name, x, "" if name == EMULATOR else wins.count(int(name))]
+        for name, x in found.error_ratios().items()
+    )
+    table(["order", "error ratio", "bins where it is the best order"], rows)
+    say(f"Wrote the ipol files, and each bin's best order in {root / o['prefix']}.json.")
+
+
+def _plot(found: Any, binning: Any, root: Any, o: dict[str, Any]) -> None:
+    from prof_hm.core.parallel import parallel_map
+    from prof_hm.plots.canvas import file_name, save
+    from prof_hm.plots.runs import distributions
+
+    groups = {} if o["tot_only"] else {file_name(axis.path.strip("/")): at for axis, at in binning}
+    kinds = {
+        "pull": ("(fit - MC) / MC error", 5.0, found.pulls()),
+        "ratio": ("(fit - MC) / fit", 0.5, found.ratios()),
+    }
+
+    def draw(item: tuple[str, slice]) -> None:
+        for kind, (label, reach, values) in kinds.items():
+            sets = {name: x[:, item[1]].ravel() for name, x in values.items()}
+            save(
+                distributions(sets, label, reach, log_x=o["logx"], log_y=o["log"]),
+                root / f"{kind}_{item[0]}.pdf",
+            )
+
+    list(parallel_map(draw, [*groups.items(), ("tot", slice(None))], o["jobs"]))

@@ -1,0 +1,33 @@
+"""``prof-hm runcombs``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import define, option
+from prof_hm.cli._console import say
+
+
+@define("runcombs", "scan 0:1 10:20 -o runcombs.dat")
+@click.argument("runs")
+@click.argument("specs", nargs=-1, required=True, metavar="M:N...")
+@_options.pname
+@option("-o", "--output", default="runcombs.dat", metavar="FILE", help="Output file.")
+@_options.seed
+def command(runs: str, specs: tuple[str, ...], **o: Any) -> None:
+    """For each M:N, write N different lists of runs that omit M of them, for ipol's --rc."""
+    from pathlib import Path
+
+    import numpy as np
+
+    from prof_hm.formats.files import write_files
+    from prof_hm.formats.run_directories import read_points_of_runs
+    from prof_hm.formats.run_lists import combinations
+
+    names, rng = list(read_points_of_runs(runs, o["pname"])), np.random.default_rng(o["seed"])
+    lines = [" ".join(one) + "\n" for spec in specs for one in combinations(names, spec, rng)]
+    write_files({Path(o["output"]): lines})
+    say(f"Wrote {len(lines)} lists of runs to {o['output']}.")

@@ -1,0 +1,139 @@
+"""``prof-hm sample``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prof_hm.cli import _options
+from prof_hm.cli._base import Number, count, define, option
+from prof_hm.cli._console import no_effect, say, tell
+
+
+@define("sample", "ranges.dat -n 120 -t pythia.cmnd -o scan")
+@click.argument("rangefile", required=False)
+@option(
+    "-n",
+    "number",
+    type=count(1, 100_000),
+    default=100,
+    help="Points per patch; per axis for grid; rounded up to a power of two for sobol.",
+)
+@option(
+    "-t",
+    "templates",
+    multiple=True,
+    metavar="FILE",
+    help="Fill this file for each run; repeatable.",
+)
+@_options.outdir("scan")
+@option(
+    "-p",
+    "--pfile",
+    "pname",
+    default="params.dat",
+    metavar="NAME",
+    help="Each run's parameter file.",
+)
+@option(
+    "--sampler",
+    type=click.Choice(["uniform", "latin", "sobol", "grid", "normal", "extend"]),
+    default="uniform",
+    help="How points are drawn.",
+)
+@option(
+    "--normal-spec",
+    metavar="MEAN,COV,S",
+    help="For normal: two text files, and a factor on the standard deviations.",
+)
+@option(
+    "--seed",
+    type=count(0, 2**32 - 1),
+    default=0,
+    help="Seed. The same seed gives Professor's uniform points.",
+)
+@option(
+    "--overlap-fraction",
+    type=Number(0, 1),
+    default=0.0,
+    help="Move each inner patch edge out by this share of the patch.",
+)
+@option(
+    "--extend", is_flag=True, help="Draw nothing; fill more templates for the runs already there."
+)
+@option(
+    "--veto",
+    metavar="FILE",
+    help="Python file, which is run: where its prof_sample_veto(point) is true, the point is drawn again.",
+)
+@option(
+    "--hsphere",
+    is_flag=True,
+    help="Draw again the points outside the ellipsoid inscribed in the box.",
+)
+def command(rangefile: str | None, **o: Any) -> None:
+    """Draw parameter points, and write a run directory for each.
+
+    Runs that are already in the directory stay, and new points are added after them.
+    """
+    from pathlib import Path
+
+    import numpy as np
+
+    from prof_hm.cli._inputs import layout_of
+    from prof_hm.core.errors import caution
+    from prof_hm.core.ranges import Sampler, sample
+    from prof_hm.formats.files import write_files
+    from prof_hm.formats.ranges import read_normal_spec, read_ranges, read_veto
+    from prof_hm.formats.records import Provenance, format_json
+    from prof_hm.formats.run_writer import append_runs, extend_runs, number_after
+    from prof_hm.problem import hashes
+
+    root = Path(o["outdir"])
+    if o["extend"] or o["sampler"] == "extend":
+        no_effect(
+            "extending draws nothing",
+            "number",
+            "seed",
+            "overlap_fraction",
+            "veto",
+            "hsphere",
+            "normal_spec",
+        )
+        say(f"Filled the templates of {len(extend_runs(root, layout_of(o, ())))} runs in {root}.")
+        return
+    if rangefile is None:
+        raise click.UsageError(
+            "give the range file, with a line 'name low high' for each parameter"
+        )
+    if (o["sampler"] == "normal") != bool(o["normal_spec"]):
+        raise click.UsageError("--sampler normal and --normal-spec go together")
+    ranges, first = read_ranges(rangefile), number_after(path.name for path in root.glob("*"))
+    if all(len(one.edges) == 2 for one in ranges):
+        no_effect("the ranges have no patches", "overlap_fraction")
+    if o["normal_spec"]:
+        tell(
+            caution("parameter", r.name, "the normal sampler does not use its bias")
+            for r in ranges
+            if r.bias
+        )
+    # A second sample into one directory must not repeat the first one's points.
+    seed = int(np.random.default_rng([o["seed"], first]).integers(2**32)) if first else o["seed"]
+    sampler = Sampler(
+        o["sampler"],
+        seed,
+        o["overlap_fraction"],
+        o["hsphere"],
+        read_veto(o["veto"]) if o["veto"] else None,
+        read_normal_spec(o["normal_spec"], len(ranges)) if o["normal_spec"] else None,
+    )
+    names = [one.name for one in ranges]
+    runs = append_runs(root, names, sample(ranges, o["number"], sampler), layout_of(o, names))
+    record = Provenance(o["seed"], hashes({**o, "ranges": rangefile}, "ranges", "veto")).record(
+        "sample"
+    )
+    write_files({root / f".sample-{runs[0]}.json": format_json({"runs": runs, **record})})
+    say(
+        f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in {root}{' after those already there' if first else ''}."
+    )

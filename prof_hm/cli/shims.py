@@ -1,0 +1,40 @@
+"""``prof-hm shims``."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from pathlib import Path
+
+import click
+
+from prof_hm.cli import PROFESSOR_COMMANDS
+from prof_hm.cli._base import define
+from prof_hm.cli._console import say
+from prof_hm.core.errors import InputError
+
+_MARK = "# Written by prof-hm shims."
+
+
+@define("shims", "~/prof-hm-shims")
+@click.argument("directory")
+def command(directory: str) -> None:
+    """Write prof2-* commands that run ours into DIRECTORY, for scripts that must stay unchanged."""
+    from prof_hm.formats.files import write_files
+
+    root, start = (
+        Path(directory),
+        f"#!/bin/sh\n{_MARK}\nexec {shlex.quote(sys.executable)} -P -m prof_hm",
+    )
+    files = {root / f"prof2-{name}": f'{start} {name} "$@"\n' for name in PROFESSOR_COMMANDS}
+    for path in files:
+        if path.exists() and _MARK.encode() not in path.read_bytes():
+            raise InputError(
+                f"{path} exists and is not one of our shims; choose an empty directory"
+            )
+    write_files(files)
+    for path in files:
+        path.chmod(0o755)
+    say(
+        f'Wrote {len(files)} shims. To use them: export PATH={shlex.quote(str(root.resolve()))}:"$PATH"'
+    )

@@ -1,0 +1,195 @@
+"""Figures of a fit."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.interpolate import RectBivariateSpline
+
+from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.parallel import parallel_map
+from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, canvas, file_name, literal, save
+from prof_hm.tuning.outputs import by_histogram
+from prof_hm.tuning.profiles import rises, scan_values
+from prof_hm.tuning.tune import Tune
+
+_TWO_PARAMETER_68 = 2.296
+
+
+def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count: int = 21) -> None:
+    """Draw the rise along a parameter, with its error as a band."""
+    space, grid = tune.space, scan_values(tune, i, count)
+    name = space.names[i]
+    value, error = tune.parameters[name], tune.errors[name]
+    x = space.low[i] + grid * space.width[i]
+    plot.plot(x, rises(tune, [i], [grid], profiled=profiled), color=BLUE)
+    plot.axvspan(
+        max(value - error, x[0]),
+        min(value + error, x[-1]),
+        color=ORANGE,
+        alpha=0.25,
+        lw=0,
+        label="68% interval",
+    )
+    plot.set(xlabel=literal(name), ylabel=r"$\Delta\chi^2$")
+
+
+def draw_contour(
+    plot: Any,
+    tune: Tune,
+    i: int,
+    j: int,
+    *,
+    profiled: bool = True,
+    ndf: bool = True,
+    count: int = 9,
+) -> None:
+    """Draw the rise for 68% in two parameters, the paper's rise of ndf, and the calibrated ellipse."""
+    space, pair = tune.space, [i, j]
+    levels = [(_TWO_PARAMETER_68, BLUE, "-", "2.30")] + [(tune.ndof, RED, ":", "ndf")] * (
+        ndf and tune.ndof > 0
+    )
+    for level, colour, dash, name in levels:
+        grids = [scan_values(tune, k, count, level, errors=0.0) for k in pair]
+        x, y = (space.low[k] + grid * space.width[k] for k, grid in zip(pair, grids, strict=True))
+        found = rises(tune, pair, grids, profiled=profiled).T
+        if found.min() < level < found.max():
+            # The rise is nearly quadratic, so a spline draws it well from a coarse grid.
+            fine = [np.linspace(z[0], z[-1], 120) for z in (y, x)]
+            smooth = RectBivariateSpline(y, x, found)(*fine)
+            plot.contour(fine[1], fine[0], smooth, [level], colors=[colour], linestyles=[dash])
+            plot.plot([], [], dash, color=colour, label=rf"$\Delta\chi^2$ = {name}")
+    centre = space.from_unit(tune.best.point)[pair]
+    if tune.calibrated:
+        values, vectors = np.linalg.eigh(tune.covariance[np.ix_(pair, pair)])
+        turn = np.linspace(0, 2 * np.pi, 100)
+        ring = (
+            vectors
+            * np.sqrt(_TWO_PARAMETER_68 * np.maximum(values, 0))
+            @ np.array([np.cos(turn), np.sin(turn)])
+        )
+        plot.plot(*(centre[:, None] + ring), "--", color=ORANGE, label="calibrated 68%")
+    plot.plot(*centre, "k+")
+    plot.locator_params(nbins=4)
+    plot.set(xlabel=literal(space.names[i]), ylabel=literal(space.names[j]))
+
+
+def _save_each(tune: Tune, directory: Path, kind: str, draw: Any, size: int) -> None:
+    def one(chosen: tuple[int, ...]) -> None:
+        names = "_".join(file_name(tune.space.names[i]) for i in reversed(chosen))
+        for prefix in ("", "mn"):
+            figure, plot = canvas()
+            draw(plot, tune, *chosen, profiled=bool(prefix))
+            plot.set_title(
+                "Other parameters " + ("fitted again" if prefix else "held at the best fit"),
+                fontsize=9,
+            )
+            if plot.get_legend_handles_labels()[0]:
+                plot.legend(frameon=False)
+            save(figure, directory / f"{prefix}{kind}_{names}.pdf")
+
+    list(parallel_map(one, list(combinations(np.flatnonzero(tune.box.free).tolist(), size))))
+
+
+def save_profiles(tune: Tune, directory: Path) -> None:
+    """Write Professor's ``profile_P.pdf`` and ``mnprofile_P.pdf``."""
+    _save_each(tune, directory, "profile", draw_profile, 1)
+
+
+def save_contours(tune: Tune, directory: Path) -> None:
+    """Write Professor's ``contour_P2_P1.pdf`` and ``mncontour_P2_P1.pdf``."""
+    _save_each(tune, directory, "contour", draw_contour, 2)
+
+
+def _panels(count: int) -> tuple[Figure, list[Any]]:
+    columns = min(count, 3 if count < 10 else 5)
+    rows = -(-count // columns)
+    figure, plots = canvas(rows, columns, (3.4 * columns, 2.6 * rows + 0.4), squeeze=False)
+    for spare in plots.flat[count:]:
+        spare.remove()
+    return figure, list(plots.flat[:count])
+
+
+def profiles(tune: Tune) -> Figure:
+    """Draw every free parameter's profile."""
+    free = np.flatnonzero(tune.box.free).tolist()
+    figure, plots = _panels(len(free))
+    for plot, i in zip(plots, free, strict=True):
+        draw_profile(plot, tune, i, count=15 if len(free) < 10 else 9)
+    plots[0].legend(frameon=False, fontsize=8)
+    return figure
+
+
+def _correlation(tune: Tune) -> Floats:
+    covariance = tune.uncertainty.covariance
+    return ratio(covariance, np.sqrt(np.outer(np.diag(covariance), np.diag(covariance))))
+
+
+def contours(tune: Tune) -> Figure:
+    """Draw the contours of the three most correlated pairs."""
+    pairs = combinations(np.flatnonzero(tune.box.free).tolist(), 2)
+    chosen = sorted(pairs, key=lambda pair: -abs(_correlation(tune)[pair]))[:3]
+    figure, plots = _panels(len(chosen))
+    for plot, (i, j) in zip(plots, chosen, strict=True):
+        draw_contour(plot, tune, i, j, ndf=False, count=7)
+    figure.legend(
+        *plots[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
+    )
+    return figure
+
+
+def correlations(tune: Tune) -> Figure:
+    """Draw the parameters' correlation matrix."""
+    names, table = list(map(literal, tune.space.names)), _correlation(tune)
+    figure, plot = canvas(size=(4.2 + 0.22 * len(names), 3.2 + 0.22 * len(names)))
+    figure.colorbar(plot.imshow(table, cmap="RdBu_r", vmin=-1, vmax=1), label="Correlation")
+    plot.set_xticks(range(len(names)), names, rotation=90)
+    plot.set_yticks(range(len(names)), names)
+    for (row, column), x in np.ndenumerate(table) if len(names) < 10 else ():
+        plot.text(
+            column,
+            row,
+            f"{x:.2f}",
+            ha="center",
+            va="center",
+            fontsize=8,
+            color="white" if abs(x) > 0.6 else "black",
+        )
+    return figure
+
+
+def chi2_by_histogram(tune: Tune) -> Figure:
+    """Draw the unweighted chi-square per bin of the worst histograms."""
+    found = {path: h["unit_gof"] / h["bins"] for path, h in by_histogram(tune).items()}
+    paths = sorted(found, key=lambda path: found[path])[-60:]
+    figure, plot = canvas(size=(7, 1.2 + 0.14 * len(paths)))
+    plot.barh(range(len(paths)), [found[path] for path in paths], color=BLUE)
+    plot.set_yticks(range(len(paths)), map(literal, paths), fontsize=6)
+    plot.axvline(1, color="black", lw=0.8)
+    plot.set(xlabel=r"$\chi^2$ per bin", ylim=(-1, len(paths)))
+    return figure
+
+
+def budget(tune: Tune) -> Figure:
+    """Draw each cause's share of each parameter's variance."""
+    parts = {name: np.diag(part) for name, part in tune.uncertainty.budget.items()}
+    total, names = np.sum(list(parts.values()), axis=0), list(map(literal, tune.space.names))
+    figure, plot = canvas(size=(6.5, 1.8 + 0.25 * len(names)))
+    left = np.zeros(len(names))
+    for k, (name, part) in enumerate(parts.items()):
+        plot.barh(
+            range(len(names)),
+            ratio(part, total),
+            left=left,
+            color=COLOURS[k % len(COLOURS)],
+            label=literal(name),
+        )
+        left += ratio(part, total)
+    plot.set_yticks(range(len(names)), names)
+    plot.set(xlabel="Share of the variance", xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure

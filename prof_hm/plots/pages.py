@@ -1,0 +1,26 @@
+"""HTML pages. Everything put into one is escaped."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+def page(template: str, **values: Any) -> str:
+    """Fill one of the package's templates."""
+    loader = PackageLoader("prof_hm.plots", "templates")
+    environment = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(template).render(**values)
+
+
+def gallery(title: str, stems: Sequence[str]) -> str:
+    """Return a page that shows each ``STEM.png`` and links it to ``STEM.pdf``."""
+    return page("gallery.html", title=title, stems=stems)

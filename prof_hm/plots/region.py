@@ -1,0 +1,189 @@
+"""Figures of a history match's region."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.space import Space
+from prof_hm.matching.wave import Region
+from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, canvas, literal
+
+_GAP = 0.05  # of a tile, on each side
+_MARKERS = (("*", "black"), ("X", RED), ("P", "#882255"), ("D", "#332288"))
+_MAPPED = 5  # parameters
+
+
+def _tiles(size: int, inches: float) -> tuple[Figure, Any]:
+    """Return one pair of axes ruled into tiles, which is far faster than axes for each."""
+    figure, plot = canvas(size=(inches, inches))
+    plot.set(xlim=(0, size), ylim=(size, 0), aspect="equal")
+    plot.spines[:].set_visible(False)
+    plot.tick_params(length=0)
+    return figure, plot
+
+
+def _frames(plot: Any, places: Sequence[tuple[int, int]]) -> None:
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * (1 - 2 * _GAP) + _GAP
+    plot.add_collection(
+        LineCollection([square + place for place in places], colors="grey", linewidths=0.5)
+    )
+
+
+def _inside(column: int, row: int, x: Any, y: Any) -> tuple[Any, Any]:
+    return column + _GAP + x * (1 - 2 * _GAP), row + 1 - _GAP - y * (1 - 2 * _GAP)
+
+
+def _name_tiles(plot: Any, labels: Sequence[str], size: float) -> None:
+    middles = np.arange(len(labels)) + 0.5
+    plot.set_xticks(middles, labels, rotation=90 if len(labels) > 6 else 0, fontsize=size)
+    plot.set_yticks(middles, labels, fontsize=size)
+
+
+def corner(space: Space, points: Floats, islands: Ints, marks: Mapping[str, Floats]) -> Figure:
+    """Draw all pairs of unit points: the whole box above the diagonal, and zoomed below it."""
+    d = len(space)
+    figure, plot = _tiles(d, float(np.clip(2 + 1.25 * d, 5.5, 17)))
+    every = np.vstack([points, *(np.clip(mark, 0, 1) for mark in marks.values())])
+    low, high = every.min(axis=0), every.max(axis=0)
+    low, high = (
+        np.maximum(low - (high - low) / 20, 0),
+        np.minimum(high + (high - low) / 20 + 1e-12, 1),
+    )
+    pairs = [(i, j) for i, j in product(range(d), repeat=2) if i != j]
+
+    def placed(x: Floats) -> Floats:
+        views = np.clip(x, 0, 1), np.clip((x - low) / (high - low), 0, 1)
+        return np.hstack(
+            [
+                np.empty((2, 0)),
+                *(_inside(i, j, views[j > i][:, i], views[j > i][:, j]) for i, j in pairs),
+            ]
+        )
+
+    for island in np.unique(islands).tolist():
+        own, colour = points[islands == island], COLOURS[island % len(COLOURS)]
+        name = f"mode {island + 1}" if islands.any() else "not ruled out"
+        x, y = placed(own[: 1500 if d < 10 else 500])
+        plot.plot(
+            x, y, ".", ms=2.0 if d < 10 else 0.9, mew=0, alpha=0.5, color=colour, rasterized=True
+        )
+        plot.plot([], [], "s", color=colour, label=name if island < len(COLOURS) else None)
+        for i in range(d):
+            counts, edges = np.histogram(own[:, i], 24, (low[i], high[i]))
+            top = np.histogram(points[:, i], edges)[0].max()
+            x, y = _inside(i, i, np.linspace(0, 1, 25), 0.9 * counts / top)
+            plot.stairs(y, x, baseline=i + 1 - _GAP, fill=True, color=colour, alpha=0.6)
+    for k, (name, mark) in enumerate(marks.items()):
+        marker, colour = _MARKERS[k % len(_MARKERS)]
+        plot.plot(
+            *placed(mark[None]),
+            marker,
+            color=colour,
+            ms=8 if d < 10 else 4.5,
+            mec="white",
+            mew=0.3,
+            label=literal(name),
+        )
+        for i, x in enumerate(np.clip((mark - low) / (high - low), 0, 1)):
+            plot.plot(*_inside(i, i, np.array([x, x]), np.array([0, 1])), color=colour, lw=0.8)
+    _frames(plot, list(product(range(d), range(d))))
+    ends = space.from_unit(np.array([low, high, np.zeros(d), np.ones(d)])).T
+    _name_tiles(
+        plot,
+        [f"{literal(n)}\n{e[0]:.4g} to {e[1]:.4g}" for n, e in zip(space.names, ends, strict=True)],
+        8,
+    )
+    above = plot.secondary_xaxis("top")
+    above.set_ticks(
+        np.arange(d) + 0.5,
+        [f"{e[2]:.3g} to {e[3]:.3g}" for e in ends],
+        rotation=90 if d > 6 else 0,
+        fontsize=8,
+    )
+    above.tick_params(length=0)
+    above.spines[:].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=5, frameon=False)
+    return figure
+
+
+def least_implausibility(region: Region, points: Floats, grid: int = 11) -> Figure:
+    """Map, for pairs of the best constrained parameters, the least implausibility found there."""
+    chosen = np.sort(np.argsort(points.std(axis=0))[:_MAPPED])
+    figure, plot = _tiles(len(chosen), 2.5 + 1.1 * len(chosen))
+    covariance, anchors = np.atleast_2d(np.cov(points, rowvar=False)), points[:3]
+    image = None
+    for (column, i), (row, j) in combinations(enumerate(chosen), 2):
+        # Cell centres would miss a small region, so the grid runs through it.
+        x, y = (
+            np.clip((np.arange(grid) + (anchors[0, k] * grid) % 1) / grid, 0, 1) for k in (i, j)
+        )
+        cells = np.array(list(product(y, x)))[:, ::-1]
+        follow = np.linalg.pinv(covariance[np.ix_([i, j], [i, j])]) @ covariance[[i, j]]
+        tried = np.clip(
+            [
+                a + pull * (cells - a[[i, j]]) @ follow
+                for a, pull in zip(anchors, (1, 0, 0.5), strict=False)
+            ],
+            0,
+            1,
+        )
+        tried[..., [i, j]] = cells
+        scores = np.max(
+            [wave.score(tried.reshape(-1, points.shape[1])) for wave in region.waves], axis=0
+        )
+        (left, right), (bottom, top) = _inside(column, row, np.array([0, 1]), np.array([0, 1]))
+        least = np.log10(scores.reshape(len(tried), grid, grid).min(axis=0) + 1e-9)
+        image = plot.imshow(
+            least,
+            origin="lower",
+            extent=(left, right, bottom, top),
+            cmap="cividis",
+            vmin=-0.15,
+            vmax=1,
+        )
+        plot.plot(
+            *_inside(column, row, points[:300, i], points[:300, j]), ".", color="white", ms=1, mew=0
+        )
+    plot.set(xlim=(0, len(chosen)), ylim=(len(chosen), 0))
+    space = region.space
+    _name_tiles(
+        plot,
+        [f"{literal(space.names[k])}\n{space.low[k]:.3g} to {space.high[k]:.3g}" for k in chosen],
+        7,
+    )
+    plot.set(xlim=(0, max(len(chosen) - 1, 1)), ylim=(len(chosen), min(1, len(chosen) - 1)))
+    if image:
+        bar = figure.colorbar(
+            image, shrink=0.7, label="Least implausibility found, over the cutoff"
+        )
+        bar.set_ticks(np.log10([1, 2, 5, 10]).tolist(), labels=["1", "2", "5", "10"])
+    return figure
+
+
+def volumes(waves: Sequence[Mapping[str, Any]]) -> Figure:
+    """Draw the volume after each wave, and the bounding box that the paper gives."""
+    figure, plot = canvas()
+    x = np.arange(len(waves) + 1)
+    volume, error, box = (
+        np.array([start, *(w[key] for w in waves)])
+        for key, start in (("volume", 1), ("volume_error", 0), ("bounding_box_volume", 1))
+    )
+    plot.errorbar(
+        x,
+        volume,
+        [volume - volume / (1 + error / volume), error],
+        fmt="o-",
+        color=BLUE,
+        label="volume",
+    )
+    plot.plot(x, box, "s--", color=ORANGE, label="bounding box")
+    plot.set(yscale="log", xlabel="Wave", ylabel="Share of the first box", xticks=x)
+    plot.legend(frameon=False)
+    return figure

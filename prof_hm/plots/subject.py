@@ -1,0 +1,131 @@
+"""What a report is about, gathered from a tune, match or campaign directory."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.errors import InputError
+from prof_hm.core.histogram import Histogram
+from prof_hm.formats.files import PathLike, read_text
+from prof_hm.formats.histograms import read_histograms
+from prof_hm.formats.records import read_record
+from prof_hm.formats.results import read_tune
+from prof_hm.matching.storage import load_region
+from prof_hm.matching.wave import Region
+from prof_hm.problem import load_tune
+from prof_hm.surrogates.model import Model
+from prof_hm.tuning.objective import Objective
+from prof_hm.tuning.outputs import tune_record
+from prof_hm.tuning.tune import Tune
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMatch:
+    """A match as read back. ``points`` are in unit coordinates; ``envelopes`` go wave by wave."""
+
+    summary: Mapping[str, Any]
+    region: Region
+    model: Model
+    points: Floats
+    islands: Ints
+    chi2: Floats
+    envelopes: list[Mapping[str, Histogram]]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A ``tune``, a ``match`` or both. ``records`` are the results of each mode's tune.
+
+    ``marks`` are named points to show in the region, and ``other`` is another model's prediction.
+    """
+
+    name: str
+    objective: Objective
+    start: Floats
+    tune: Tune | None
+    records: list[Mapping[str, Any]]
+    match: StoredMatch | None
+    marks: Mapping[str, Mapping[str, float]]
+    other: tuple[str, Mapping[str, Histogram]] | None
+    data: str
+
+
+def _load_match(root: Path) -> StoredMatch:
+    region, models = load_region(root)
+    table = np.array(
+        list(csv.reader(read_text(root / "points.csv", 2**31).splitlines()))[1:], dtype=float
+    )
+    files = [
+        *(root / f"envelope_wave{k}.yoda" for k in range(1, len(models))),
+        root / "envelope.yoda",
+    ]
+    return StoredMatch(
+        read_record(root / "summary.json", "match"),
+        region,
+        models[-1],
+        region.space.to_unit(table[:, :-2]),
+        table[:, -2].astype(np.intp) - 1,
+        table[:, -1],
+        [read_histograms(file).histograms for file in files],
+    )
+
+
+def _prediction(root: Path) -> Mapping[str, Histogram]:
+    for file in (root / "envelope.yoda", root / "ipolhistos.yoda", root):
+        if file.is_file():
+            return read_histograms(file).histograms
+    raise InputError(
+        f"{root}: has no envelope.yoda or ipolhistos.yoda; give a match, a tune or a YODA file"
+    )
+
+
+def gather(
+    directory: PathLike,
+    *,
+    classic: PathLike | None = None,
+    other: PathLike | None = None,
+    files: Sequence[str] = (),
+    data: str | None = None,
+) -> Subject:
+    """Read a directory of results, or one that holds ``tunes`` and ``match``."""
+    root = Path(directory)
+    modes = sorted(root.glob("mode[0-9]*"), key=lambda path: (len(path.name), path.name))
+    tunes = [p for p in (modes or [root, root / "tunes"]) if (p / "results.txt").is_file()]
+    tunes = tunes if modes else tunes[:1]
+    matches = [p for p in (root, root / "match") if (p / "region.json").is_file()]
+    if not tunes and not matches:
+        raise InputError(
+            f"{root}: holds no finished tune, match or campaign; give the -o directory of one"
+        )
+    match = _load_match(matches[0]) if matches else None
+    stored = [read_tune(path) for path in tunes]
+    marks = {
+        f"best fit{f', mode {i}' * bool(modes[1:])}": s.parameters for i, s in enumerate(stored, 1)
+    }
+    tune, records = None, [s.record for s in stored if s.record]
+    if stored:
+        problem, tune = load_tune(min(stored, key=lambda s: s.gof or 0.0).source, {}, files, data)
+        objective, start, source = tune.objective, tune.best.point, problem.settings["data"]
+        records = records or [tune_record(tune, problem.provenance, problem.settings)]
+    else:
+        assert match
+        objective = Objective(match.model, match.region.waves[-1].gauge.comparison.target)
+        best = match.summary["best_fit"] or match.summary["modes"][0]["best_point"]
+        start, source = (
+            objective.space.to_unit(objective.space.vector(best)),
+            match.summary["settings"].get("data", ""),
+        )
+        marks["best point"] = best
+    if classic:
+        marks["classic tune"] = read_tune(classic).parameters
+    overlay = (Path(other).resolve().name, _prediction(Path(other))) if other else None
+    return Subject(
+        root.resolve().name, objective, start, tune, records, match, marks, overlay, source
+    )

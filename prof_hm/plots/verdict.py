@@ -1,0 +1,110 @@
+"""The words and the table that a report opens with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from prof_hm.core.errors import listing
+from prof_hm.plots.subject import Subject
+
+_TENSE = 3.0  # chi-square per bin
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """``table`` has its header as the first row; ``lists`` go under headings."""
+
+    alerts: list[str]
+    summary: list[str]
+    table: list[list[str]]
+    lists: dict[str, list[str]]
+
+
+def verdict(subject: Subject, emulator_advice: str) -> Verdict:
+    """Sum up the tune and the match."""
+    records, s = subject.records, subject.match.summary if subject.match else None
+    alerts, summary, tension, advice = [], [], [], []
+    columns: dict[str, Mapping[str, str]] = {}
+    for i, r in enumerate(records, 1):
+        name = f"Tune of mode {i}" if len(records) > 1 else "Tune"
+        errors = (
+            f"68% intervals, widened by {r['error_scale']:.2f} for the fit's quality"
+            if r["error_kind"] == "calibrated"
+            else "for a rise of 1 only, and likely too small"
+        )
+        summary.append(
+            f"{name}: χ² is {r['gof']:.1f} for {r['ndof']} degrees of freedom. Errors are {errors}."
+        )
+        columns[name] = {n: _value(n, r) for n in r["parameters"]}
+    if records:
+        r = min(records, key=lambda r: r["gof"])
+        per_bin = {path: h["unit_gof"] / h["bins"] for path, h in r["histograms"].items()}
+        tension += [
+            f"{path}: χ² per bin is {per_bin[path]:.1f}"
+            for path in sorted(per_bin, key=lambda p: -per_bin[p])
+            if per_bin[path] > _TENSE
+        ]
+        if r["unconstrained"]:
+            advice.append(
+                f"Fix {listing(r['unconstrained'], 10)}, or add data that constrain them."
+            )
+        if edge := [name for name in r["on_bound"] if name not in r["unconstrained"]]:
+            advice.append(f"Widen the range of {listing(edge, 10)}, as far as that is physical.")
+        advice.append("Run the generator at the tune, to confirm the prediction.")
+    if s:
+        at = f", at {100 * s['discrepancy_used']:.3g}% discrepancy," if s["empty"] else ""
+        summary.append(
+            f"The region not ruled out{at} is {s['volume']:.2g} ± {s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s), after {len(s['waves'])} wave(s)."
+        )
+        for name, key in (("Region", "ranges"), ("Box", "box")):
+            columns[name] = {n: f"{low:.4g} to {high:.4g}" for n, (low, high) in s[key].items()}
+        advice.insert(0, f"History matching: {s['stopping']['advice']}; {s['stopping']['reason']}.")
+    if s and s["empty"]:
+        far = (
+            "" if s["best_fit"] else " Its worst bins shape it, and it does not hold the best fit."
+        )
+        alerts.append(
+            f"No parameters match all of the data at the discrepancy asked for. The smallest that leaves a point is "
+            f"{100 * s['smallest_discrepancy']:.3g}%, and the region shown is that at {100 * s['discrepancy_used']:.3g}%.{far}"
+        )
+        conflict = s["conflict"]
+        tension[:0] = [
+            *(f"{name}: no parameters match this bin" for name in conflict["bins"]),
+            *(f"{name}: its bins cannot be matched together" for name in conflict["histograms"]),
+            *(f"{a} cannot be matched together with {b}" for a, b in conflict["pairs"]),
+        ]
+        tension += [
+            f"{name}: implausibility {x:.1f} at the best fit"
+            for name, x in conflict["worst"].items()
+        ]
+    if "classic tune" in subject.marks:
+        columns["Classic tune"] = {n: f"{x:.5g}" for n, x in subject.marks["classic tune"].items()}
+    advice += [f"Emulator: {emulator_advice}."] * bool(emulator_advice)
+    names = next(iter(columns.values()))
+    table = [
+        ["Parameter", *columns],
+        *([n, *(column.get(n, "") for column in columns.values())] for n in names),
+    ]
+    told = [*records, *([s] if s else [])]
+    lists = {
+        "What to do next": advice,
+        "In tension": tension,
+        "Left out": _notes(told, "left_out"),
+        "Warnings": _notes(told, "warnings"),
+    }
+    return Verdict(alerts, summary, table, lists)
+
+
+def _value(name: str, record: Mapping[str, Any]) -> str:
+    value = f"{record['parameters'][name]:.5g}"
+    if name in record["fixed"] or name in record["unconstrained"]:
+        return f"{value} ({'fixed' if name in record['fixed'] else 'not constrained'})"
+    return f"{value} ± {record['errors'][name]:.2g}{' (on a bound)' * (name in record['on_bound'])}"
+
+
+def _notes(records: Sequence[Mapping[str, Any]], key: str) -> list[str]:
+    notes = [note for record in records for note in record[key]]
+    notes.sort(key=lambda note: note["kind"] in ("bin", "emulator"))
+    return list(dict.fromkeys(f"{note['kind']} {note['name']}: {note['reason']}" for note in notes))

@@ -1,0 +1,93 @@
+"""The files of ``tune-nest``, in the layout that MultiNest's tools read."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import InputError
+from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.records import format_json
+from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.tuning.nested import Nested
+from prof_hm.tuning.tune import Tune
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The objective's values so far. ``key`` identifies the inputs that they belong to."""
+
+    path: Path
+    key: str
+
+    def write(self, values: Floats) -> None:
+        data = io.BytesIO()
+        np.savez(data, key=self.key, values=values)
+        write_files({self.path: data.getvalue()})
+
+    def read(self) -> Floats | None:
+        if not self.path.exists():
+            return None
+        try:
+            with open(self.path, "rb") as file, np.load(file) as stored:
+                if str(stored["key"]) == self.key:
+                    return np.array(stored["values"])
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{self.path}: damaged; run without --nest-resume") from error
+        raise InputError(
+            f"{self.path}: made with other inputs or settings; run without --nest-resume"
+        )
+
+
+def _rows(*columns: Floats) -> list[str]:
+    return [" ".join(f"{x:.12e}" for x in row) + "\n" for row in np.column_stack(columns).tolist()]
+
+
+def save_nested(
+    tune: Tune, found: Nested, directory: PathLike, record: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Write the samples and their statistics, and return the latter."""
+    root, names = Path(directory), np.array(tune.space.names)[tune.box.free].tolist()
+    levels = [0.5, *(NormalDist().cdf(sign * k) for k in (1, 2, 3) for sign in (-1, 1))]
+    marginals = [
+        {
+            "median": q[0],
+            "sigma": (q[2] - q[1]) / 2,
+            "1sigma": q[1:3],
+            "2sigma": q[3:5],
+            "3sigma": q[5:],
+        }
+        for q in found.quantiles(levels).tolist()
+    ]
+    stats = {
+        "global evidence": found.log_evidence,
+        "global evidence error": found.log_evidence_error,
+        "parameters": names,
+        "marginals": marginals,
+        "best_fit": tune.parameters,
+        **record,
+    }
+    count = int(1 / (found.weights @ found.weights))
+    equal = np.searchsorted(np.cumsum(found.weights), (np.arange(count) + 0.5) / count)
+    write_files(
+        {
+            root / "PROFNEST.txt": _rows(found.weights, found.gof, found.points),
+            root / "PROFNESTpost_equal_weights.dat": _rows(
+                found.points[equal], -found.gof[equal] / 2
+            ),
+            root / "PROFNESTparams.json": json.dumps(names),
+            root / "PROFNESTparams.info": [f"{name}\n" for name in names],
+            root / "PROFNESTstats.json": format_json(stats),
+            root / "nest_ipolhistos.yoda": format_yoda(tune.histograms().values()),
+        }
+    )
+    return stats

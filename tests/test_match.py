@@ -1,0 +1,308 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import known_regions as known
+import numpy as np
+import pytest
+from helpers import LEP, cli, load, refusal, write
+from numpy.testing import assert_allclose
+from scipy.stats import kstest
+from toys import Toy, smooth, waves, write_data, write_runs
+
+import prof_hm
+from prof_hm import Discrepancy, Matching, Rule
+from prof_hm.core.histogram import histograms_of
+from prof_hm.core.target import Reference
+from prof_hm.formats.parameters import read_points
+from prof_hm.matching.implausibility import Gauge
+from prof_hm.matching.ladder import Population, draw, narrow
+from prof_hm.matching.modes import find_modes
+from prof_hm.matching.selection import principal_variables
+from prof_hm.matching.uses import posterior
+from prof_hm.surrogates.comparison import Comparison
+
+NONE = (Discrepancy((0.0,)),)
+QUICK = ("--particles", 300, "-n", 200)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def matched(toy, *options):
+    cli("match", toy / "ipol.dat", "-d", toy / "ref", *QUICK, *options)
+    return load("match/summary.json")
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        known.ellipsoid(3, 1e-3),
+        known.ellipsoid(25, 1e-15),
+        known.brick(10, 1e-9),
+        known.banana(2, 1e-3),
+        known.banana(8, 1e-7),
+        known.islands(12, 1e-9, 0.5),
+        known.islands(12, 1e-9, 0.1),
+    ],
+    ids=lambda r: f"{r.name}-{r.dimension}-{r.shares[0]}",
+)
+def test_volume_uniformity_and_modes_of_known_regions(region, rng):
+    population = narrow(rng, region.score, Population.of_cube(rng, 4000, region.dimension))
+    assert abs(np.log(population.volume / region.volume)) < min(
+        np.log(2), 3 * np.sqrt(population.log_variance)
+    )
+    points = draw(rng, region.score, population, 1000)
+    assert kstest(region.score(points) ** region.dimension, "uniform").pvalue > 0.001
+    assert np.bincount(find_modes(rng, region.score, points)) / 1000 == pytest.approx(
+        region.shares, abs=0.05
+    )
+
+
+def exact(function, dimension, rng, bins):
+    toy = Toy(function, dimension, bins, noise=1e-8)
+    corners = np.vstack([np.zeros(dimension), np.ones(dimension), rng.random((40, dimension))])
+    return prof_hm.train(toy.runs(rng, corners), prof_hm.Recipe("polynomial", 2))
+
+
+def measured(model, value, error):
+    size = len(model.binning)
+    return prof_hm.target(
+        model, Reference(histograms_of(model.binning, np.full(size, value), np.full(size, error)))
+    )
+
+
+def test_the_papers_rule_gives_the_closed_form_box(rng):
+    model = exact(lambda x: 1 + x, 3, rng, 1)
+    settings = Matching(Rule(cutoff=3), (Discrepancy.parse("2%"),))
+    found = prof_hm.match([(model, measured(model, 1.5, 0.04))], settings)
+    assert found.volume == pytest.approx(0.3**3, rel=0.2)  # 3 * hypot(0.04, 0.03) each way
+    assert_allclose(
+        [found.sample.min(axis=0), found.sample.max(axis=0)], [[0.35] * 3, [0.65] * 3], atol=0.005
+    )
+    assert found.region.judge(np.array([0.7, 0.5, 0.55]))["implausibility"] == pytest.approx(
+        4, rel=1e-4
+    )
+    second = prof_hm.match(
+        [(model, measured(model, 1.5, 0.05))], Matching(Rule(nth=2, cutoff=3), NONE)
+    )
+    assert second.volume == pytest.approx(0.3**3 + 3 * 0.3**2 * 0.7, rel=0.1)
+    drawn = posterior(found, 2000, rng)
+    assert drawn.effective_size > 1000
+    assert_allclose(drawn.points.std(axis=0), 0.0493, rtol=0.07)  # a normal of 0.05, cut at 3 sigma
+
+
+def test_the_multivariate_rule_gives_the_chi_square_ball(rng):
+    model = exact(lambda x: 1 + x, 3, rng, 3)
+    found = prof_hm.match(
+        [(model, measured(model, 1.5, 0.02))], Matching(Rule("multivariate"), NONE)
+    )
+    radius = 0.02 * np.sqrt(9.348)  # chi-square of 3 bins at 97.5%, the first wave's share
+    assert found.volume == pytest.approx(4 / 3 * np.pi * radius**3, rel=0.3)
+
+
+@pytest.mark.parametrize("rule", ["max", "multivariate"])
+def test_the_calibrated_cutoff_keeps_the_truth_on_lep(rule):
+    runs = prof_hm.load_runs(LEP / "mc")
+    model, rest = prof_hm.train(runs.take(np.arange(90))), runs.take(np.arange(90, 120))
+    kept = []
+    for i in range(30):
+        data = Reference(histograms_of(rest.binning, rest.values[i], rest.errors[i]), pseudo=True)
+        target = prof_hm.target(model, data)
+        if not i:
+            found = prof_hm.match([(model, target)], Matching(Rule(rule), particles=200, points=20))
+            assert found.volume < 2e-3
+        wave = found.region.waves[0]
+        gauge = Gauge(Comparison.of(model, target), wave.gauge.discrepancy)
+        again = replace(wave, gauge=gauge, anchors=model.space.to_unit(rest.points[i : i + 1]))
+        kept.append(again.calibrated().score(again.anchors)[0] <= 1)
+    assert sum(kept) >= 27
+
+
+def test_real_lep_data_leave_nothing_and_say_why(demo):
+    summary = load(demo / "match/summary.json")
+    assert summary["empty"]
+    assert "/OPAL_2003_I599181/d01-x01-y01#0" in summary["conflict"]["worst"]
+    assert 0.03 < summary["smallest_discrepancy"] < summary["discrepancy_used"]
+    assert len(read_points(demo / "match/points.dat")[1]) >= 100
+    weights = write(
+        "w", (LEP / "weights.txt").read_text() + (demo / "match/conflicts.txt").read_text()
+    )
+    cli(
+        "match",
+        demo / "ipol.dat",
+        "-d",
+        LEP / "ref",
+        "-w",
+        weights,
+        *QUICK,
+        "--check",
+        demo / "tunes/tune.dat",
+    )
+    assert not load("match/summary.json")["empty"]
+    assert not load("match/check.json")["tune.dat"]["ruled_out"]
+
+
+def test_an_impossible_bin_and_a_conflicting_pair_are_named(rng):
+    model = exact(lambda x: 1 + x[:, [0, 0, 0, 0, 1, 1]], 2, rng, 2)
+    value = np.array([1.2, 1.2, 1.8, 1.8, 1.5, 3.0])
+    target = prof_hm.target(
+        model, Reference(histograms_of(model.binning, value, np.full(6, 0.001)))
+    )
+    found = prof_hm.match([(model, target)], Matching(Rule(cutoff=3), particles=300, points=100))
+    conflict = found.outcomes[0].conflict
+    assert (list(conflict.bins), conflict.pairs) == (["/TOY/h002#1"], (("/TOY/h000", "/TOY/h001"),))
+    # 1.5 (1 + 3 d) = 3 (1 - 3 d) is where the last histogram's two bins first meet.
+    assert found.outcomes[0].least_discrepancy == pytest.approx(1 / 9, rel=0.03)
+
+
+def test_waves_shrink_and_keep_the_truth():
+    volumes, kept = waves(
+        smooth(8, 5, 5, bend=0.3, active=3), seed=0, count=3, runs=50, particles=300
+    )
+    assert kept
+    assert volumes[0] > volumes[1] >= volumes[2]
+    assert volumes[2] < volumes[0] / 10
+
+
+def test_a_later_wave_rules_nothing_out_beyond_its_runs(rng):
+    toy = Toy(lambda x: 1 + x, 1, 1, noise=1e-6)
+    wide, narrow_ = (
+        prof_hm.train(toy.runs(rng, np.linspace(0, top, 20)[:, None])) for top in (1.0, 0.5)
+    )
+    pairs = [(wide, measured(wide, 1.5, 0.1)), (narrow_, measured(narrow_, 1.5, 0.01))]
+    found = prof_hm.match(pairs, Matching(Rule(cutoff=3), NONE, particles=500))
+    assert found.region.contains(np.array([[0.3], [0.5], [0.7], [0.9]])).tolist() == [
+        False,
+        True,
+        True,
+        False,
+    ]
+    assert any("only part of the region" in note.reason for note in found.notes)
+
+
+def test_principal_variables_cover_each_pattern(rng):
+    a, b = rng.normal(size=(2, 200))
+    assert principal_variables(np.column_stack([a, 2 * a, a / 2, b, 0 * a])).tolist() == [1, 3]
+
+
+def test_two_modes_are_found_tuned_and_sampled(rng):
+    toy = Toy(
+        lambda x: 1 + np.column_stack([(2 * x[:, 0] - 1) ** 2, x[:, 1]]).repeat(3, axis=1), 2, 3
+    )
+    write_runs(toy.runs(rng, 50), Path("mc"))
+    write_data(toy.data(rng, [0.15, 0.5], 0.01), Path("ref"))
+    cli("ipol", "mc")
+    options = (
+        "match",
+        "-d",
+        "ref",
+        *QUICK,
+        "--next",
+        10,
+        "-t",
+        write("card.tmpl", "{p0} {p1} {N}"),
+    )
+    cli(*options)
+    summary = load("match/summary.json")
+    assert [0.35 < mode["share"] < 0.65 for mode in summary["modes"]] == [True, True]
+    assert summary["parameter_blocks"] == [["p0"], ["p1"]]
+    design = read_points("match/next/points.dat")[1]
+    assert 3 <= (design[:, 0] < 0.5).sum() <= 7
+    assert Path("match/next/0050/card").read_text() == "{} {} 0050".format(*design[0])
+    assert "already has these runs" in cli(*options).output
+    cli("tune", "-d", "ref", "--region", "match")
+    assert sorted(
+        fit["parameters"]["p0"] for fit in load("tunes/results.json")["modes"]
+    ) == pytest.approx([0.15, 0.85], abs=0.02)
+
+
+def test_outputs_agree_with_the_points(toy):
+    cli("ipol", toy / "mc", "one.dat", "-w", write("w", "/TOY/h002"))
+    cli("ipol", toy / "mc", "two.dat", "-w", write("w", "/TOY/h00[01]"))
+    cli(
+        "match",
+        "two.dat",
+        "-d",
+        toy / "ref",
+        *QUICK,
+        "--also",
+        "one.dat",
+        "--combine",
+        toy / "match",
+        "--check",
+        toy / "mc",
+        "--posterior",
+        50,
+    )
+    points, model = read_points("match/points.dat")[1], prof_hm.load_ipol("two.dat")
+    assert prof_hm.load_region("match")[0].contains(points).all()
+    mean, bands = (
+        model.predict(points).mean,
+        prof_hm.read_histograms("match/envelope.yoda").histograms,
+    )
+    h, wider = (
+        bands["/TOY/h000"],
+        prof_hm.read_histograms("match/combined_envelope.yoda").histograms["/TOY/h000"],
+    )
+    assert "/TOY/h002" in bands
+    assert (wider.value + wider.up + 1e-9 >= h.value + h.up).all()
+    assert (h.value + h.up + 1e-9 >= mean.max(axis=0)[:6]).all()
+    with np.load("match/output_covariance.npz") as stored:
+        assert_allclose(stored["factor"] @ stored["factor"].T, np.cov(mean.T), atol=1e-8)
+    tunes = model.predict(
+        np.array([list(prof_hm.read_parameters(f).values()) for f in Path("match/tunes").iterdir()])
+    ).mean
+    assert np.mean(np.ptp(tunes, axis=0) / np.ptp(mean, axis=0)) > 0.9
+    assert sum(x["ruled_out"] for x in load("match/check.json").values()) >= 38
+    matched(toy)
+    assert not Path("match/check.json").exists()
+
+
+def test_a_match_repeats_exactly_and_moves_with_its_ipol_file(toy):
+    shutil.copy(toy / "ipol.dat", write("a/ipol.dat", ""))
+    for jobs in (1, 2):
+        cli("match", "a/ipol.dat", "-d", toy / "ref", *QUICK, "-j", jobs, "-o", f"a/m{jobs}")
+    assert Path("a/m1/points.dat").read_text() == Path("a/m2/points.dat").read_text()
+    Path("a").rename("b")
+    assert prof_hm.load_region("b/m1")[0].contains(np.array([0.4, 0.6, 0.5]))[0]
+    write("b/ipol.dat", "")
+    with pytest.raises(prof_hm.InputError, match="missing or has changed"):
+        prof_hm.load_region("b/m1")
+
+
+def test_earlier_runs_in_the_region_are_reused(toy, rng):
+    matched(toy, "--discrepancy", "20%", "--check", toy / "mc")
+    inside = sorted(
+        f"wave1/{run}" for run, x in load("match/check.json").items() if not x["ruled_out"]
+    )
+    write_runs(smooth(3, 3, 6).runs(rng, read_points("match/points.dat")[1][:20]), Path("more"))
+    cli("ipol", "more", "w2.dat", "--reuse", "match")
+    assert inside
+    assert list(prof_hm.load_ipol("w2.dat").runs.names[20:]) == inside
+    summary = matched(toy, "w2.dat", "--discrepancy", "20%,1%", "--discrepancy", "/TOY/h000=5%")
+    assert [w["discrepancy"] for w in summary["waves"]] == [[0.05, 0.2], [0.01, 0.05]]
+    assert summary["stopping"]["advice"] == "stop"
+
+
+@pytest.mark.parametrize("text", ["3", "0,03", "2,5%", "-1%", "three", "/NONE=3%", "(=3%"])
+def test_doubtful_discrepancies_are_refused(text, toy):
+    assert "discrepancy" in refusal(
+        "match", toy / "ipol.dat", "-d", toy / "ref", f"--discrepancy={text}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("noise", "runs", "bend", "advice"),
+    [(1e-4, 20, 0.4, "another wave"), (0.2, 100, 0.0, "more events per run")],
+)
+def test_advice(noise, runs, bend, advice, rng):
+    toy = smooth(3, bend=bend, noise=noise)
+    model = prof_hm.train(toy.runs(rng, runs))
+    found = prof_hm.match(
+        [(model, prof_hm.target(model, toy.data(rng, [0.5] * 3, 0.002)))],
+        Matching(discrepancy=NONE, particles=300, points=100),
+    )
+    assert prof_hm.save_match(found, "match")["stopping"]["advice"] == advice

@@ -1,0 +1,130 @@
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import cli, load, refusal, run_in, write
+from numpy.testing import assert_allclose
+from toys import smooth, write_data, write_runs
+
+import prof_hm
+from prof_hm.plots.canvas import mathtext
+
+NAME = "</script><img/src=x/onerror=document.title='hacked'>$\\x$"
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        )
+
+
+def opened(browser, path):
+    page, faults = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.goto(Path(path).resolve().as_uri())
+    assert not faults
+    return page
+
+
+def test_the_demos_report_is_small_whole_and_opens_with_the_verdict(demo):
+    text = (demo / "report.html").read_text()
+    assert len(text) < 25e6
+    assert text.index("No parameters match") < text.index("0.138") < text.index("<img")
+    assert "http" not in text.replace("http-equiv", "")[: text.index("application/json")]
+    stems = [
+        {path.stem for path in (demo / "figures").glob(f"*.{kind}")} for kind in ("pdf", "png")
+    ]
+    assert stems[0] == stems[1]
+    assert len(stems[0]) == text.count("<img") == 40
+
+
+def test_sliders_agree_with_predict_and_the_filter_filters(browser, demo):
+    page, model = opened(browser, demo / "report.html"), prof_hm.load_ipol(demo / "ipol.dat")
+    assert float(page.text_content("#chi2")) == pytest.approx(
+        load(demo / "tunes/results.json")["gof"], abs=0.01
+    )
+    drawn = page.locator("canvas").first.screenshot()
+    page.locator("input[type=range]").first.click(position={"x": 20, "y": 8})
+    page.locator("input[type=number]").nth(1).fill("1.5")
+    state = page.evaluate("explorer")
+    assert (state["point"][0] < 0.13, state["point"][1]) == (True, 1.5)
+    assert_allclose(
+        state["prediction"], model.predict(state["point"]).mean[0], rtol=1e-6, atol=1e-12
+    )
+    assert page.locator("canvas").first.screenshot() != drawn
+    page.fill("#filter", "sld_2004")
+    assert page.locator("[data-words]:visible").count() == 3
+
+
+@pytest.mark.parametrize("surrogate", ["classic", "polynomial"])
+def test_names_stay_text_and_polynomials_slide(surrogate, browser):
+    rng, toy = np.random.default_rng(0), smooth(1, 1)
+    write_runs(replace(toy.runs(rng, 30), parameters=(NAME,)), Path("mc"))
+    write_data(toy.data(rng, [0.5], 0.02), Path("ref"))
+    write(
+        "ref/TOY.plot",
+        f'BEGIN PLOT /TOY/h00.\nTitle="><b>{NAME}\nXLabel=$\\nosuch{{$\nLogX=1\nEND PLOT\n',
+    )
+    cli("ipol", "mc", "--surrogate", surrogate)
+    cli("tune", "-d", "ref", "-w", write("w", "/TOY 2 normA"))
+    cli("report", "tunes")
+    page = opened(browser, "tunes/report.html")
+    assert page.title() == "tunes: prof_hm report"
+    assert NAME in page.inner_text("table")
+    assert_allclose(
+        page.evaluate("explorer.prediction"),
+        prof_hm.read_histograms("tunes/ipolhistos.yoda").histograms["/TOY/h000"].value,
+    )
+
+
+def test_a_match_alone_with_a_classic_tune_and_another_model(toy):
+    shutil.copytree(toy / "match", "match")
+    cli("report", "match", "--classic", toy / "tunes/tune.dat", "--other", toy / "tunes")
+    assert "Classic tune" in Path("match/report.html").read_text()
+    assert Path("match/figures/least_implausibility.pdf").exists()
+    assert "holds no finished" in refusal("report", toy / "mc")
+
+
+def test_labels_fall_back_to_plain_text():
+    assert mathtext(r"$\text{d}\sigma$ [$\GeV$]") == r"$\mathrm{d}\sigma$ [$\mathrm{GeV}$]"
+    assert mathtext(r"$\nosuch{x}$") == "nosuchx"
+
+
+def test_rivet_mkhtml_plots_predictions_and_bands(rivet, demo):
+    paths = (
+        "DELPHI_1996_I424112/d11-x01-y01",
+        "ALEPH_1991_I319520/d01-x01-y01",
+        "PDG_HADRON_MULTIPLICITIES/d01-x01-y03",
+    )
+    files = (
+        demo / "pred.yoda",
+        demo / "valley/Quadvelopes_cl68.yoda",
+        demo / "match/envelope.yoda",
+    )
+    run_in(
+        rivet,
+        "rivet-mkhtml",
+        "--errs",
+        *(x for path in paths for x in ("-m", path)),
+        *files,
+        "-o",
+        "plots",
+        cwd=os.getcwd(),
+    )
+    ours = prof_hm.read_histograms(files[0]).histograms
+    for path in paths:
+        assert Path("plots", f"{path}.pdf").exists()
+        numbers = {}
+        exec(Path("plots", f"{path}__data.py").read_text(), numbers)
+        assert len(numbers["yvals"]) == 4  # Rivet's own data, and our three
+        assert any(
+            np.allclose(y, ours[f"/{path}"].value, rtol=1e-5) for y in numbers["yvals"].values()
+        )

@@ -1,0 +1,208 @@
+import shutil
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import LEP, LHC, SCALE, cli, estimate, load, refusal, write
+from numpy.testing import assert_allclose
+from toys import shifted_trial, smooth, with_variation, write_runs
+
+import prof_hm
+from prof_hm.core.target import Reference
+from prof_hm.formats.weights import parse_weights
+from prof_hm.tuning.objective import Objective
+
+
+def multiweight(factors, count=12):
+    """Write runs of one bin, 10 + 10 a, whose weights multiply it by the factors."""
+    for i, a in enumerate(np.linspace(0, 1, count)):
+        named = {"": 1, **{f"[{name}]": x for name, x in factors.items()}}
+        write(f"mc/{i:04d}/params.dat", f"a {a}")
+        write(
+            f"mc/{i:04d}/o.yoda",
+            "".join(
+                estimate(f"/A/h{k}", [0, 1], [f"{(10 + 10 * a) * x} -0.01 0.01"])
+                for k, x in named.items()
+            ),
+        )
+
+
+PDFS = {"PDF2": 1.02, "PDF3": 0.96, "PDF9": 1.05, "PDF10": 0.97}
+
+
+@pytest.mark.parametrize(
+    ("how", "share"),
+    [
+        ("envelope", 0.05),
+        ("replicas", np.std(list(PDFS.values()), ddof=1)),
+        ("hessian", np.hypot(0.03, 0.04)),
+        ("symmetric", np.linalg.norm([0.02, 0.04, 0.05, 0.03])),
+    ],
+)
+def test_each_combination_has_its_closed_form(how, share):
+    multiweight({**PDFS, "MUR2": 3.0})
+    assert "variation MUR2: not used" in cli("ipol", "mc", "--variation", f"pdf:{how}:PDF*").output
+    model = prof_hm.load_ipol("ipol.dat")
+    assert np.linalg.norm(model.shifts.at(np.array([0.5]), np.array([15.0]))) == pytest.approx(
+        15 * share, rel=1e-3
+    )
+
+
+def test_separate_directories_serve_as_variations():
+    rng, toy = np.random.default_rng(0), smooth(2, 1, noise=0.002)
+    write_runs(toy.runs(rng, 40), Path("mc"))
+    other = toy.runs(rng, 30)
+    write_runs(
+        replace(other, values=other.values * (1.05 + 0.05 * other.points[:, :1])), Path("ct")
+    )
+    cli("ipol", "mc", "--variation-runs", "pdf:envelope:ct")
+    model = prof_hm.load_ipol("ipol.dat")
+    assert_allclose(
+        model.shifts.at(model.space.to_unit(np.array([0.8, 0.5])), np.ones(10)), 0.09, atol=0.005
+    )
+
+
+@pytest.mark.parametrize(
+    ("group", "cause"),
+    [
+        ("pdf", "write it like"),
+        ("pdf:hesian:PDF*", "did you mean hessian"),
+        ("pdf:envelope:CT*", "the runs have PDF2, PDF3, PDF9, PDF10"),
+        ("pdf:hessian:PDF.", "even number"),
+        ("pdf:replicas:PDF2", "two members"),
+    ],
+)
+def test_bad_groups(group, cause):
+    multiweight(PDFS)
+    assert cause in refusal("ipol", "mc", "--variation", group)
+
+
+def test_a_variation_missing_from_one_run_is_named():
+    multiweight(PDFS)
+    write("mc/0005/o.yoda", estimate("/A/h", [0, 1], ["14.5 -0.01 0.01"]))
+    assert "missing from run 0005" in refusal("ipol", "mc", "--variation", "pdf:envelope:PDF*")
+
+
+def test_unwanted_weights_are_streamed_past():
+    body = estimate(
+        "/A/h[{}]", list(range(2001)), ["1.234567e+00 -1.234567e-01 1.234567e-01"] * 2000
+    )
+    write("mc/0/params.dat", "a 1")
+    size = (
+        write(
+            "mc/0/o.yoda",
+            body.replace("[{}]", "") + "".join(body.replace("{}", f"w{i}") for i in range(400)),
+        )
+        .stat()
+        .st_size
+    )
+    tracemalloc.start()
+    prof_hm.load_runs("mc", jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < size / 4
+
+
+def test_correlated_chi_square_equals_the_dense_one():
+    rng, toy = np.random.default_rng(0), smooth(2, 3, 5)
+    model = prof_hm.train(with_variation(toy.runs(rng, 30), np.linspace(0.01, 0.05, 15)))
+    sizes = {
+        name: rng.normal(size=15) / 30
+        for name in ("stat", "lumi", "theory", *(f"det{k}" for k in range(7)))
+    }
+    total, data = np.sqrt(sum(x**2 for x in sizes.values())), toy.data(rng, [0.5, 0.5], 0.02)
+    histograms = {
+        a.path: replace(
+            data.histograms[a.path],
+            down=total[at],
+            up=total[at],
+            sources={k: np.outer(x[at], [-1, 1]) for k, x in sizes.items()},
+        )
+        for a, at in model.binning
+    }
+    rules = ["histogram:det*", "analysis:lumi", "variation=scale:theory"]
+    target = prof_hm.target(
+        model, Reference(histograms), parse_weights("/TOY 2\n/TOY/h001 3"), correlations=rules
+    )
+    objective, x = Objective(model, target), np.array([0.4, 0.7])
+    found, w = model.surrogate.predict(x[None]), target.weight
+    columns = [sizes["lumi"], model.shifts.at(x, found.mean[0])[:, 0] - sizes["theory"]]
+    columns += [
+        sizes[f"det{k}"] * (model.binning.histogram == h) for k in range(7) for h in range(3)
+    ]
+    dense = np.diag((sizes["stat"] ** 2 + found.variance[0]) / w**2) + sum(
+        np.outer(a, a) / np.mean(w[a != 0] ** 2) for a in columns
+    )
+    residual = found.mean[0] - target.value
+    assert objective(x).value == pytest.approx(
+        residual @ np.linalg.solve(dense, residual), rel=1e-9
+    )
+    assert_allclose(
+        objective(x).gradient,
+        [(objective(x + h).value - objective(x - h).value) / 2e-5 for h in 1e-5 * np.eye(2)],
+        rtol=1e-5,
+    )
+
+
+def test_a_coherent_shift_is_covered_and_does_not_shrink_with_runs():
+    pulls, ignored, shares = map(
+        np.array, zip(*(shifted_trial(seed, 30) for seed in range(60)), strict=True)
+    )
+    assert 0.6 <= (np.abs(pulls) < 1).mean() <= 0.8
+    assert np.std(ignored) > 1.3 * np.std(pulls)
+    assert np.mean([shifted_trial(seed, 300)[2] for seed in range(2)]) >= shares[:2].mean()
+
+
+def test_the_pull_and_the_match_follow_a_known_shift():
+    rng, toy, share = (
+        np.random.default_rng(0),
+        smooth(2, 2, noise=0.002),
+        0.1 * np.cos(np.arange(20)),
+    )
+    model, truth = prof_hm.train(with_variation(toy.runs(rng, 50), share)), np.array([0.5, 0.5])
+    target = prof_hm.target(model, toy.data(rng, truth, 0.005, 1 + 1.5 * share))
+    assert abs(prof_hm.tune(model, target).uncertainty.pulls["scale"]) == pytest.approx(
+        1.5, abs=0.1
+    )
+    for rule in ("max", "multivariate"):
+        settings = prof_hm.Matching(prof_hm.Rule(rule), particles=300, points=50)
+        assert prof_hm.match([(model, target)], settings).region.contains(truth)[0]
+    assert prof_hm.match([(model.without_variations(["scale"]), target)], settings).empty
+
+
+def test_real_shower_scale_weights():
+    assert "--variation" in cli("ipol", SCALE / "mc", "-w", SCALE / "weights.txt").output
+    cli("ipol", SCALE / "mc", "-w", SCALE / "weights.txt", "--variation", "scale:envelope:mur*")
+    cli("tune", "-d", LEP / "ref", "-o", "with")
+    cli("tune", "-d", LEP / "ref", "-o", "without", "--without-variation", "scale")
+    varied, nominal = load("with/results.json"), load("without/results.json")
+    assert varied["errors"]["alphaS"] > 1.2 * nominal["errors"]["alphaS"]
+    parts = [part["alphaS"] for part in varied["error_budget"].values()]
+    assert np.linalg.norm(parts) * varied["error_scale"] == pytest.approx(
+        varied["errors"]["alphaS"]
+    )
+    cli("eigentunes", "-m", "without")
+    cli("eigentunes", "-m", "with")
+    shifts = [
+        x["parameters"]["alphaS"] - varied["parameters"]["alphaS"]
+        for x in load("valley/Eigentunes_cl68.json")["eigentunes"].values()
+    ]
+    assert np.linalg.norm(shifts) / np.sqrt(2) == pytest.approx(varied["errors"]["alphaS"], rel=0.2)
+
+
+def test_real_correlated_lhc_data():
+    shutil.copy(LHC / "weights.txt", "w")
+    cli("ipol", LHC / "mc", "-w", "w")
+    cli("tune", "-d", LHC / "ref", "-w", "w", "-o", "plain")
+    cli("tune", "-d", LHC / "ref", "-w", "w", "--correlate", "histogram:sys*")
+    plain, correlated = load("plain/results.json"), load("tunes/results.json")
+    assert plain["gof"] != pytest.approx(correlated["gof"], rel=0.01)
+    assert "data histogram:sys*" in correlated["error_budget"]
+    assert correlated["nuisance_pulls"]
+    assert "the sources are" in refusal("tune", "-d", LHC / "ref", "--correlate", "all:lumi")
+    assert "train with --variation" in refusal(
+        "tune", "-d", LHC / "ref", "--correlate", "variation=pdf:sys*"
+    )
+    assert "write histogram:PATTERN" in refusal("tune", "-d", LHC / "ref", "--correlate", "sys")

@@ -1,0 +1,378 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import cli, load, refusal, write
+from numpy.testing import assert_allclose
+from toys import Toy, smooth, with_variation, write_data, write_runs
+
+import prof_hm
+from prof_hm import Goodness, Limits, Recipe, Search
+from prof_hm.formats.results import read_tune
+from prof_hm.formats.weights import parse_weights
+from prof_hm.tuning.objective import GOF_FUNCTIONS, METHODS, Objective
+
+TRUTH = np.array([0.4, 0.6, 0.5])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def model(toy):
+    return prof_hm.load_ipol(toy / "ipol.dat")
+
+
+def tuned(toy, *options, ipol="ipol.dat"):
+    cli("tune", toy / ipol, "-d", toy / "ref", *options)
+    return load("tunes/results.json")
+
+
+def chi2_of_prediction(toy, parameter_file):
+    cli("predict", parameter_file, toy / "ipol.dat")
+    data, found = (
+        prof_hm.load_data(toy / "ref").histograms,
+        prof_hm.read_histograms("pred.yoda").histograms,
+    )
+    return sum(
+        ((h.value - data[p].value) ** 2 / (h.error**2 + data[p].error ** 2)).sum()
+        for p, h in found.items()
+    )
+
+
+def test_the_main_job_lands_near_professor(demo):
+    result = load(demo / "tunes/results.json")
+    windows = {
+        "alphaS": (0.135, 0.141),
+        "sigma": (0.28, 0.34),
+        "probStoUD": (0.18, 0.22),
+        "probQQtoQ": (0.07, 0.09),
+    }
+    assert all(low < result["parameters"][name] < high for name, (low, high) in windows.items())
+    assert (result["valid"], result["ndof"]) == (True, 763)
+    assert f"scale factor {result['error_scale']:.2f}" in (demo / "printed.txt").read_text()
+    assert result["error_scale"] == pytest.approx(np.sqrt(result["gof"] / 763), rel=0.05)
+
+
+def test_gof_is_the_conv_chi_square_of_the_prediction(toy):
+    assert chi2_of_prediction(toy, toy / "tunes/tune.dat") == pytest.approx(
+        load(toy / "tunes/results.json")["gof"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "function", "pseudo"),
+    [
+        *((m, "chi2", p) for m in METHODS for p in (False, True)),
+        *(("conv", f, False) for f in GOF_FUNCTIONS[1:]),
+    ],
+)
+def test_gradient(method, function, pseudo, toy, rng):
+    runs = prof_hm.load_runs(toy / "mc")
+    model = prof_hm.train(
+        with_variation(runs, np.linspace(0, 0.1, 18)) if function == "chi2" else runs, jobs=1
+    )
+    weights = parse_weights(
+        "/TOY/h000 2 normA\n/TOY/h001#1:4 0.5 norm1\n/TOY/h002 3"
+        if pseudo or function != "chi2"
+        else "/TOY 2"
+    )
+    objective = Objective(
+        model,
+        prof_hm.target(model, toy / "ref", weights, pseudo_data=pseudo),
+        Goodness(method, function, 1.0),
+    )
+    x = TRUTH + rng.normal(size=3) / 30
+    numeric = [(objective(x + h).value - objective(x - h).value) / 2e-5 for h in 1e-5 * np.eye(3)]
+    assert_allclose(objective(x).gradient, numeric, rtol=2e-4)
+
+
+def test_linear_fit_has_the_closed_form_under_any_weights(rng):
+    slopes = rng.normal(size=(2, 20))
+    toy = Toy(lambda x: 10 + x @ slopes, 2, noise=1e-7)
+    model, data = (
+        prof_hm.train(toy.runs(rng, 30), Recipe("polynomial", 1)),
+        toy.data(rng, TRUTH[:2], 0.005),
+    )
+    target = prof_hm.target(model, data, parse_weights("/TOY/h000 10\n/TOY/h001 3"))
+    fit = prof_hm.tune(model, target, minos=True)
+    w = (target.weight / target.error) ** 2
+    gain = np.linalg.solve(slopes * w @ slopes.T, slopes * w)
+    assert_allclose(list(fit.parameters.values()), gain @ (target.value - 10), atol=1e-4)
+    assert_allclose(
+        fit.covariance / fit.uncertainty.scale**2, gain * target.error**2 @ gain.T, rtol=1e-3
+    )
+    assert_allclose(
+        fit.plain.covariance * np.outer(*[model.space.width] * 2),
+        np.linalg.inv(slopes * w @ slopes.T),
+        rtol=1e-2,
+    )
+    assert_allclose([fit.minos["p0"][1], -fit.minos["p0"][0]], fit.errors["p0"], rtol=0.02)
+
+
+def test_a_common_weight_changes_no_error(model, toy):
+    fits = [
+        prof_hm.tune(model, prof_hm.target(model, toy / "ref", parse_weights(f"/TOY {w}")))
+        for w in (1e-3, 100)
+    ]
+    assert fits[0].parameters == pytest.approx(fits[1].parameters, abs=1e-4)
+    assert fits[0].errors == pytest.approx(fits[1].errors, rel=1e-2)
+
+
+def test_f46_errors_cover_when_noise_is_correlated(rng):
+    toy = smooth(3, noise=0.03, shared=0.5)
+    model = prof_hm.train(toy.runs(rng, 100))
+    figures, _ = prof_hm.closure(model, toy.runs(rng, rng.uniform(0.1, 0.9, (60, 3))), match=False)
+    assert 0.6 < figures["coverage"] < 0.78
+    assert figures["pull_rms"] < 1.25
+
+
+def test_errors_cover_when_the_emulator_is_the_main_error():
+    toy, pulls = smooth(2, noise=0.05, shared=0.5), []
+    for rng in map(np.random.default_rng, range(40)):
+        model, truth = prof_hm.train(toy.runs(rng, 40), jobs=1), rng.uniform(0.2, 0.8, 2)
+        fit = prof_hm.tune(
+            model, prof_hm.target(model, toy.data(rng, truth, 0.002)), search=Search(starts=1)
+        )
+        pulls.append((fit.space.vector(fit.parameters) - truth) / fit.space.vector(fit.errors))
+    assert 0.58 < (np.abs(pulls) < 1).mean() < 0.88
+
+
+def test_closure_command_retrains_without_the_run(toy):
+    cli("closure", toy / "ipol.dat", "-n", 8)
+    figures = load("closure/closure.json")
+    assert (figures["runs"], figures["truth_kept"] >= 7) == (8, True)
+    assert figures["rms_miss"] < 0.03
+    assert figures["median_volume"] < 0.01
+
+
+class Lure(prof_hm.SimpleSurrogate):
+    """Exact, but it claims to know nothing near 1."""
+
+    def predict(self, points):
+        return prof_hm.Prediction(1 + points * np.ones(10), (1e-4 + 100 * points**20) * np.ones(10))
+
+
+def test_a_large_variance_does_not_lure_the_fit(rng):
+    toy = Toy(lambda x: 1 + x * np.ones(10), 1)
+    model = prof_hm.train_with(toy.runs(rng, np.linspace(0, 1, 20)[:, None]), lambda *_: Lure())
+    target = prof_hm.target(model, toy.data(rng, [0.3], 0.02))
+    assert prof_hm.tune(model, target).parameters["p0"] == pytest.approx(0.3, abs=0.03)
+    assert prof_hm.tune(model, target, Goodness(variance="floating")).parameters["p0"] > 0.9
+
+
+def test_both_minima_are_reported_and_an_idle_parameter_is_called_unconstrained(rng):
+    toy = Toy(lambda x: 1 + np.outer((2 * x[:, 0] - 1) ** 2, np.linspace(1, 2, 10)), 2)
+    model = prof_hm.train(toy.runs(rng, 60))
+    fit = prof_hm.tune(model, prof_hm.target(model, toy.data(rng, [0.2, 0.5], 0.02)))
+    assert sorted(m.parameters["p0"] for m in fit.minima) == pytest.approx([0.2, 0.8], abs=0.01)
+    assert fit.valid
+    assert [(n.name, n.reason[:18]) for n in fit.notes] == [
+        ("p1", "is not constrained"),
+        ("minima", "1 more fit about a"),
+    ]
+
+
+def test_f15_f23_bounds_and_fixed_values(toy):
+    result = tuned(toy, "--limits", write("l", "p0 0.45 0.9\np2 1.1"))
+    assert result["on_bound"][0] == "p0"
+    assert (result["parameters"]["p2"], result["errors"]["p2"], result["ndof"]) == (1.1, 0, 16)
+    assert result["errors"]["p0"] > 1e-3
+    assert any("extrapolated" in note["reason"] for note in result["warnings"])
+    assert "extrapolated" in cli("predict", "0.5,0.5,7", toy / "ipol.dat").output
+
+
+def test_f11_a_fit_that_does_not_converge_is_no_tune(toy, monkeypatch):
+    monkeypatch.setattr("prof_hm.tuning.minimise._DESCENT_STEPS", 0)
+    options = (
+        "tune",
+        toy / "classic.dat",
+        "-d",
+        toy / "ref",
+        "--max-calls",
+        1,
+        "--max-attempts",
+        1,
+    )
+    assert "did not converge" in refusal(*options)
+    assert not load("tunes/results.json")["valid"]
+    assert not Path("tunes/tune.dat").exists()
+
+
+@pytest.mark.parametrize("surrogate", ["classic", "bayes-linear"])
+def test_f16_f17_f21_f22_f26_results_read_back(surrogate, rng):
+    toy = smooth(3, 2)
+    runs, names = toy.runs(rng, 40), ("StringZ:aLund", "lambda", "a.b")
+    write_runs(replace(runs, parameters=names, points=runs.points * [1e-7, 1, 1]), Path("mc"))
+    write_data(toy.data(rng, TRUTH, 0.02), Path("ref"))
+    cli("ipol", "mc", "--surrogate", surrogate)
+    cli("tune", "-d", "ref", "-m", "-w", write("w", "/TOY/h000#2:9 2 normS # why\n/TOY/h001"))
+    result = load("tunes/results.json")
+    assert result["parameters"]["StringZ:aLund"] == pytest.approx(0.4e-7, rel=0.1)
+    assert (
+        prof_hm.read_parameters("tunes/results.txt")
+        == prof_hm.read_parameters("tunes/tune.dat")
+        == result["parameters"]
+    )
+    assert np.load("tunes/tune.npy").tolist() == list(result["parameters"].values())
+    rows = [
+        line.replace("#", "").split() for line in Path("tunes/results.txt").read_text().splitlines()
+    ]
+    value, error = (float(row[1]) for row in rows if len(row) == 2 and row[0] == "lambda")
+    assert (value, error) == (result["parameters"]["lambda"], result["errors"]["lambda"])
+    assert ["lambda", *map(repr, result["minos"]["lambda"])] in rows
+    assert_allclose(
+        np.array([row[1:] for row in rows if len(row) == 4 and row[0] in names], float),
+        result["covariance"],
+    )
+    Path("tunes/results.json").unlink()
+    assert read_tune("tunes").weights == "/TOY/h000#2:9 2 normS # why\n/TOY/h001"
+    cli("eigentunes", "-m", "tunes/results.txt", "-d", "ref")
+
+
+def test_f18_files_of_different_histograms_are_fitted_jointly(toy):
+    for name, pattern in (("a", "/TOY/h000"), ("b", "/TOY/h00[12]")):
+        cli("ipol", toy / "mc", name, "--surrogate", "polynomial", "-w", write("w", pattern))
+    cli("ipol", toy / "mc", "whole", "--surrogate", "polynomial")
+    whole, joint = (
+        tuned(toy, ipol=Path("whole").resolve()),
+        tuned(toy, "b", ipol=Path("a").resolve()),
+    )
+    for key in ("gof", "parameters", "errors"):
+        assert joint[key] == pytest.approx(whole[key], rel=0.02 if key == "errors" else 1e-3)
+    assert "same histograms over the same box" in refusal("tune", "a", "a", "-d", toy / "ref")
+    assert "but not all histograms" in refusal("tune", "a", "whole", "-d", toy / "ref")
+
+
+@pytest.mark.parametrize("surrogate", ["classic", "bayes-linear"])
+def test_f18_files_over_different_boxes_are_patches(surrogate, toy):
+    for name, bounds in (("low", "0 0.5"), ("high", "0.5 1")):
+        cli(
+            "ipol",
+            toy / "mc",
+            name,
+            "--surrogate",
+            surrogate,
+            "--order",
+            2,
+            "--limits",
+            write("l", f"p0 {bounds}"),
+        )
+    both, low, high = (prof_hm.load_ipol(*names) for names in (["high", "low"], ["low"], ["high"]))
+    x = np.array([[0.2, 0.5, 0.5], [0.8, 0.5, 0.5]])
+    assert_allclose(both.predict(x).mean, [low.predict(x).mean[0], high.predict(x).mean[1]])
+    assert tuned(toy, "low", ipol=Path("high").resolve())["parameters"]["p0"] == pytest.approx(
+        0.4, abs=0.04
+    )
+
+
+def test_f19_f20_weights(toy):
+    result = tuned(toy, "-w", write("w", "/TOY/h000 5\n/TOY/h001#0:2 1"), "--norm-weights")
+    first, second = result["histograms"].values()
+    assert (first["gof"] * 36, second["gof"] * 4) == pytest.approx(
+        (first["unit_gof"], second["unit_gof"])
+    )
+    assert (
+        f"# UNITGOF {first['unit_gof'] + second['unit_gof']:.10g}\n"
+        in Path("tunes/results.txt").read_text()
+    )
+
+
+@pytest.mark.parametrize("function", GOF_FUNCTIONS)
+def test_f24_norm_applies_everywhere(function, toy, rng):
+    write_data(smooth(3, 3, 6).data(rng, TRUTH, 0.01, 3.0), Path("ref"))
+    cli(
+        "tune",
+        toy / "ipol.dat",
+        "-d",
+        "ref",
+        "-w",
+        write("w", "/TOY 1 normA"),
+        "--gof-function",
+        function,
+    )
+    assert list(load("tunes/results.json")["parameters"].values()) == pytest.approx(TRUTH, abs=0.06)
+    found, data = (
+        prof_hm.read_histograms("tunes/ipolhistos.yoda").histograms,
+        prof_hm.load_data("ref").histograms,
+    )
+    assert found["/TOY/h001"].value.sum() == pytest.approx(data["/TOY/h001"].value.sum())
+
+
+def test_limit_errs_caps_the_modelled_error(toy):
+    cli("ipol", toy / "mc", "c.dat", "--surrogate", "classic", "--ierr", "symm", "--order", 1)
+    options = ("--limits", write("l", "p0 9\np1 9\np2 -9"))
+    free, capped = (
+        tuned(toy, *options, *more, ipol=Path("c.dat").resolve())["gof"]
+        for more in ([], ["--limit-errs"])
+    )
+    assert capped > 1.05 * free
+
+
+def test_f40_eigentunes_rise_by_the_target_on_the_real_objective(toy):
+    gof = tuned(toy, "--limits", write("l", "p1 0.6"), "--variance", "floating")["gof"]
+    cli(
+        "eigentunes",
+        "-m",
+        "tunes/results.txt",
+        "--target",
+        5,
+        "-t",
+        write("card.tmpl", "{p0} {p1} {p2} 1{N}"),
+    )
+    for name in ("1+", "1-", "2+", "2-"):
+        run = Path("valley/runs_5.0", name)
+        assert chi2_of_prediction(toy, run / "params.dat") == pytest.approx(gof + 5, abs=1e-3)
+        assert (run / "card").read_text().split()[1] == "0.6"
+    assert len(Path("valley/Eigentunes_5.0.params").read_text().splitlines()) == 7
+    bands = [
+        prof_hm.read_histograms(f"valley/{k}velopes_5.0.yoda").histograms["/TOY/h000"].up
+        for k in ("Tot", "Quad", "Lin")
+    ]
+    assert (np.diff(bands, axis=0) > 0).all()
+    write(run / "out.yoda", "")
+    assert "holds generator output" in refusal(
+        "eigentunes", "-m", "tunes", "--target", 5, "-t", write("card", "other")
+    )
+
+
+@pytest.mark.parametrize(("cl", "sigmas"), [(68.27, 1), (95.45, 2)])
+def test_default_eigentunes_carry_the_calibrated_covariance(cl, sigmas, model, toy):
+    fit = prof_hm.tune(
+        model, prof_hm.target(model, toy / "ref", parse_weights("/TOY 1\n/TOY/h000 7"))
+    )
+    shifts = np.array([one.point - fit.best.point for one in prof_hm.eigentunes(fit, cl=cl)])
+    assert_allclose(
+        shifts.T @ shifts / 2 / sigmas**2,
+        fit.uncertainty.covariance,
+        atol=0.03 * fit.uncertainty.covariance.max(),
+    )
+
+
+def test_eigentunes_stay_inside_the_bounds(model, toy):
+    fit = prof_hm.tune(
+        model, prof_hm.target(model, toy / "ref"), search=Search(Limits({"p0": (0.42, 0.43)}))
+    )
+    found = prof_hm.eigentunes(fit, rise=500)
+    assert all(0.42 <= fit.parameters_at(one.point)["p0"] <= 0.43 for one in found)
+    assert any(one.on_bound for one in found)
+
+
+def test_eigentunes_options_and_wrong_inputs(toy):
+    cli(
+        "eigentunes",
+        "-m",
+        toy / "tunes/results.txt",
+        "--target",
+        "ndf",
+        "--kernel",
+        "--kernel-np",
+        200,
+    )
+    assert load("valley/Eigentunes_ndf.json")["eigentunes"]["1+"]["rise"] == pytest.approx(15)
+    assert "these inputs give" in refusal(
+        "eigentunes", "-m", toy / "tunes", "-w", write("w", "/TOY 2")
+    )
