@@ -218,7 +218,10 @@ def _effective_weights(target: Target, goodness: Goodness) -> Floats:
         weight = weight / np.bincount(histogram, weight)[histogram]
     if goodness.function != "chi2xsec":
         return weight
-    several = np.bincount(histogram)[histogram] > 1
-    share = weight * np.where(several & (target.value > 0), target.value * target.binning.widths, 1)
+    area = (np.bincount(histogram)[histogram] > 1) & (target.value > 0)
+    width = np.concatenate([axis.high - axis.low for axis in target.binning.axes])
+    share = weight * np.where(area, target.value * width, 1.0)
+    # Professor gives discrete bins no area. Where that leaves a histogram nothing, their values count.
+    share = np.where(share > 0, share, 1e-30 * weight * target.value)
     first = weight[target.binning.offsets[:-1]][histogram]
     return np.sqrt(first * share / np.bincount(histogram, share)[histogram])

@@ -292,6 +292,9 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
     if rivals := sum(minimum.gof < close for minimum in result.minima[1:]):
         reason = f"{rivals} more fit about as well, and the errors do not cover them; run match"
         notes.append(caution("fit", "minima", reason))
+    faint = result.objective.weight < 1e-10 * result.objective.target.weight
+    for name in result.objective.target.binning.names(np.flatnonzero(faint)):
+        notes.append(Note("bin", name, "is discrete, so chi2xsec gives it no weight"))
     if result.ndof < 0:
         notes.append(caution("fit", "bins", "fewer bins than free parameters"))
     if not result.calibrated:
