@@ -28,16 +28,27 @@ def main() -> None:
         runs = runs.take(np.arange(given.train))
     print(f"{len(runs)} runs, tested on {len(test)}")
     orders = [k for k in (1, 2, 3) if coefficient_count(len(runs.space()), k) <= len(runs)]
-    recipes = {f"order {k}": prof_hm.Recipe("classic", k) for k in orders} | {"emulator": prof_hm.Recipe()}
+    recipes = {f"order {k}": prof_hm.Recipe("classic", k) for k in orders} | {
+        "emulator": prof_hm.Recipe()
+    }
     for name, recipe in recipes.items():
         model = prof_hm.train(runs, recipe)
         s = prof_hm.validate(model, test).summary()
-        print(f"{name:9} error ratio {s['error_ratio']:.3f}, within 1 sigma {s['within_1_sigma']:.1%}, beyond 3 {s['beyond_3_sigma']:.2%}")
+        print(
+            f"{name:9} error ratio {s['error_ratio']:.3f}, within 1 sigma "
+            f"{s['within_1_sigma']:.1%}, beyond 3 {s['beyond_3_sigma']:.2%}"
+        )
         if given.closure and name != "order 1":
             c = prof_hm.closure(model, test, match=not model.classic)[0]
-            print(f"{'':9} coverage {c['coverage']:.1%}, pull RMS {c['pull_rms']:.2f}, RMS miss {c['rms_miss']:.3f}")
+            print(
+                f"{'':9} coverage {c['coverage']:.1%}, pull RMS {c['pull_rms']:.2f}, RMS miss "
+                f"{c['rms_miss']:.3f}"
+            )
             if not model.classic:
-                print(f"{'':9} truth kept in {c['truth_kept']}, median volume {c['median_volume']:.1e}")
+                print(
+                    f"{'':9} truth kept in {c['truth_kept']}, median volume "
+                    f"{c['median_volume']:.1e}"
+                )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Toys whose answer is known.
 
-    python benchmarks/known_truth.py regions|waves|toy|systematics|points
+python benchmarks/known_truth.py regions|waves|toy|systematics|points
 """
 
 from __future__ import annotations
@@ -24,7 +24,12 @@ from prof_hm.matching.modes import find_modes
 def regions() -> None:
     """Volume, uniformity and modes, with three seeds each."""
     cases = [known.ellipsoid(3, 1e-3), known.ellipsoid(12, 1e-9), known.ellipsoid(25, 1e-15)]
-    cases += [known.brick(25, 1e-3), known.brick(25, 1e-15), known.banana(2, 1e-3), known.banana(25, 1e-15)]
+    cases += [
+        known.brick(25, 1e-3),
+        known.brick(25, 1e-15),
+        known.banana(2, 1e-3),
+        known.banana(25, 1e-15),
+    ]
     cases += [known.islands(12, 1e-9, 0.5), known.islands(12, 1e-9, 0.1)]
 
     def one(case: tuple[known.Known, int]) -> str:
@@ -34,7 +39,10 @@ def regions() -> None:
         uniform = kstest(region.score(points) ** region.dimension, "uniform").pvalue
         shares = np.bincount(find_modes(rng, region.score, points)) / 1000
         pull = np.log(ratio) / np.sqrt(found.log_variance)
-        return f"{region.name:9} d={region.dimension:2} {region.volume:.0e}: ratio {ratio:.2f}, pull {pull:+.1f}, KS p {uniform:.2f}, modes {shares}"
+        return (
+            f"{region.name:9} d={region.dimension:2} {region.volume:.0e}: ratio {ratio:.2f}, pull "
+            f"{pull:+.1f}, KS p {uniform:.2f}, modes {shares}"
+        )
 
     print(*parallel_map(one, [(case, seed) for case in cases for seed in range(3)]), sep="\n")
 
@@ -52,7 +60,11 @@ def toy() -> None:
     sys.path.append(str(Path(__file__).parents[1] / "examples"))
     import mc_conv_tune
 
-    recipes = {"emulator": None, "weighted cubic": mc_conv_tune.CUBIC, "classic cubic": prof_hm.Recipe("classic")}
+    recipes = {
+        "emulator": None,
+        "weighted cubic": mc_conv_tune.CUBIC,
+        "classic cubic": prof_hm.Recipe("classic"),
+    }
 
     def one(seed: int) -> list[float]:
         runs, data = mc_conv_tune.experiment(seed)
@@ -60,25 +72,38 @@ def toy() -> None:
         fits = [prof_hm.tune(model, prof_hm.target(model, data)).parameters for model in models]
         return [np.hypot(fit["a"] - 1.5, (fit["b"] + 1) / 0.4) for fit in fits]
 
-    for name, misses in zip(recipes, np.transpose(list(parallel_map(one, range(100)))), strict=True):
+    for name, misses in zip(
+        recipes, np.transpose(list(parallel_map(one, range(100)))), strict=True
+    ):
         print(f"{name}: RMS miss / range {np.sqrt(np.mean(misses**2)):.4f}")
 
 
 def systematics() -> None:
     """Coverage under a coherent shift, and the shift's share of the variance."""
     for runs, trials in ((30, 200), (300, 30)):
-        pulls, ignored, shares = zip(*parallel_map(partial(toys.shifted_trial, runs=runs), range(trials)), strict=True)
+        pulls, ignored, shares = zip(
+            *parallel_map(partial(toys.shifted_trial, runs=runs), range(trials)), strict=True
+        )
         cover = [f"{(np.abs(x) < 1).mean():.0%}" for x in (pulls, ignored)]
-        print(f"{runs} runs: covered {cover[0]} with the variation, {cover[1]} without; its share {np.mean(shares):.0%}")
+        print(
+            f"{runs} runs: covered {cover[0]} with the variation, {cover[1]} without; its "
+            f"share {np.mean(shares):.0%}"
+        )
 
 
 def points() -> None:
     """The time for 10,000 points in 23 parameters, from 350 runs."""
     generator, rng = toys.smooth(23, 29, 15, active=6, noise=0.02), np.random.default_rng(0)
     model = prof_hm.train(generator.runs(rng, 350))
-    target, start = prof_hm.target(model, generator.data(rng, np.full(23, 0.5), 0.05)), time.perf_counter()
+    target, start = (
+        prof_hm.target(model, generator.data(rng, np.full(23, 0.5), 0.05)),
+        time.perf_counter(),
+    )
     found = prof_hm.match([(model, target)], prof_hm.Matching(points=10_000))
-    print(f"{len(found.region.waves[0].outputs)} outputs, volume {found.volume:.1e}: {time.perf_counter() - start:.0f} s")
+    print(
+        f"{len(found.region.waves[0].outputs)} outputs, volume {found.volume:.1e}: "
+        f"{time.perf_counter() - start:.0f} s"
+    )
 
 
 if __name__ == "__main__":

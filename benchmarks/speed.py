@@ -1,6 +1,6 @@
 """Time Professor and prof_hm in turn, each with its defaults.
 
-    python benchmarks/speed.py PROFESSOR_PREFIX RUNS DATA WEIGHTS [--order N] [--no-tune]
+python benchmarks/speed.py PROFESSOR_PREFIX RUNS DATA WEIGHTS [--order N] [--no-tune]
 """
 
 from __future__ import annotations
@@ -14,11 +14,15 @@ import time
 from pathlib import Path
 
 
-def timed(command: list[object], directory: str | Path, path: str = "") -> tuple[float, float, float]:
+def timed(
+    command: list[object], directory: str | Path, path: str = ""
+) -> tuple[float, float, float]:
     """Return CPU seconds, wall seconds and the largest process's memory in GB."""
     env, start = {**os.environ, "PATH": f"{path}:{os.environ['PATH']}"}, time.perf_counter()
     with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(list(map(str, command)), cwd=directory, env=env, stdout=log, stderr=log)
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=directory, env=env, stdout=log, stderr=log
+        )
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
         if status:
@@ -41,7 +45,15 @@ def main() -> None:
     a = parser.parse_args()
     programs, fit = a.prefix / "bin", ["-d", a.data, "-w", a.weights, "--filter"]
     commands = {
-        "Professor ipol": [programs / "prof2-ipol", a.runs, "p2.dat", "-w", a.weights, "--order", a.order],
+        "Professor ipol": [
+            programs / "prof2-ipol",
+            a.runs,
+            "p2.dat",
+            "-w",
+            a.weights,
+            "--order",
+            a.order,
+        ],
         "prof_hm ipol": ours("ipol", a.runs, "hm.dat", "-w", a.weights),
         "Professor tune": [programs / "prof2-tune", "p2.dat", *fit],
         "prof_hm tune": ours("tune", "hm.dat", *fit),
@@ -51,14 +63,24 @@ def main() -> None:
     if a.no_tune:
         del commands["Professor tune"]
     with tempfile.TemporaryDirectory() as directory:
-        times = {name: timed(command, directory, str(programs)) for name, command in commands.items()}
+        times = {
+            name: timed(command, directory, str(programs)) for name, command in commands.items()
+        }
     for name, (cpu, wall, _) in times.items():
         print(f"{name:28} {cpu:7.2f} s CPU {wall:7.2f} s wall")
     pairs = {"ipol": (["ipol"], ["ipol"])}
     if not a.no_tune:
-        pairs |= {"both": (["ipol", "tune"],) * 2, "tune": (["tune"], ["tune"]), "classic tune": (["tune"], ["tune, classic file"])}
+        pairs |= {
+            "both": (["ipol", "tune"],) * 2,
+            "tune": (["tune"], ["tune"]),
+            "classic tune": (["tune"], ["tune, classic file"]),
+        }
     for name, (theirs, mine) in pairs.items():
-        cpu, wall = (sum(times[f"Professor {x}"][k] for x in theirs) / sum(times[f"prof_hm {x}"][k] for x in mine) for k in (0, 1))
+        cpu, wall = (
+            sum(times[f"Professor {x}"][k] for x in theirs)
+            / sum(times[f"prof_hm {x}"][k] for x in mine)
+            for k in (0, 1)
+        )
         print(f"{name}: {cpu:.1f} times less CPU, {wall:.1f} times less wall time")
 
 

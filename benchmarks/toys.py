@@ -23,7 +23,8 @@ from prof_hm.matching.uses import next_design
 class Toy:
     """Histograms of ``bins`` bins each, from a function of points in the unit cube.
 
-    A run's noise is ``noise`` times its value, and ``shared`` of that variance is common to all bins.
+    A run's noise is ``noise`` times its value, and ``shared`` of that variance is common to all
+    bins.
     """
 
     function: Callable[[Floats], Floats]
@@ -72,7 +73,8 @@ def smooth(
     active: int | None = None,
     **noise: float,
 ) -> Toy:
-    """Exponentials with ripples. Each histogram has three patterns, of ``active`` parameters each."""
+    """Exponentials with ripples. Each histogram has three patterns, of ``active`` parameters
+    each."""
     rng, used = np.random.default_rng(dimension), active or dimension
     mask = (np.arange(dimension) - np.arange(3 * histograms)[:, None]) % dimension < used
     slopes, waves = rng.normal(size=(2, 3 * histograms, dimension)) * mask / np.sqrt(used)

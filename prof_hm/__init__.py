@@ -28,12 +28,14 @@ if TYPE_CHECKING:
     from prof_hm.core.binning import Axis
     from prof_hm.core.errors import FitError, InputError, ProfHMError
     from prof_hm.core.histogram import Histogram
+    from prof_hm.core.ranges import Sampler, sample
     from prof_hm.core.space import Limits
     from prof_hm.core.variations import Group
     from prof_hm.formats.histograms import read_histograms
     from prof_hm.formats.parameters import read_limits, read_parameters
+    from prof_hm.formats.ranges import read_ranges
     from prof_hm.formats.results import read_tune
-    from prof_hm.formats.run_writer import Layout
+    from prof_hm.formats.run_writer import Layout, append_runs
     from prof_hm.formats.templates import Template
     from prof_hm.formats.yoda_library import to_yoda
     from prof_hm.formats.yoda_text import write_yoda
@@ -44,18 +46,26 @@ if TYPE_CHECKING:
     from prof_hm.matching.storage import load_region
     from prof_hm.plots.report import write_report
     from prof_hm.problem import load_tune
+    from prof_hm.surrogates.cross_validation import cross_validate
     from prof_hm.surrogates.model import Model, Recipe
     from prof_hm.surrogates.protocol import Prediction, SimpleSurrogate, Surrogate
     from prof_hm.surrogates.storage import save_model
     from prof_hm.surrogates.training import train, train_with
     from prof_hm.surrogates.validation import validate
+    from prof_hm.tuning.bootstrap import bootstrap
     from prof_hm.tuning.compare import compare
     from prof_hm.tuning.eigentunes import eigentunes
+    from prof_hm.tuning.nested import Nesting, nested_sampling
     from prof_hm.tuning.objective import Goodness
     from prof_hm.tuning.outputs import save_eigentunes, save_tune
     from prof_hm.tuning.tune import Search, tune
 
 _HOMES = {
+    "core.ranges": "Sampler sample",
+    "formats.ranges": "read_ranges",
+    "surrogates.cross_validation": "cross_validate",
+    "tuning.bootstrap": "bootstrap",
+    "tuning.nested": "Nesting nested_sampling",
     "api": "RIVET closure load_data load_ipol load_runs load_weights make_runs predict target",
     "core.binning": "Axis",
     "core.errors": "FitError InputError ProfHMError",
@@ -64,7 +74,7 @@ _HOMES = {
     "core.variations": "Group",
     "formats.histograms": "read_histograms",
     "formats.parameters": "read_limits read_parameters",
-    "formats.run_writer": "Layout",
+    "formats.run_writer": "Layout append_runs",
     "formats.templates": "Template",
     "formats.yoda_library": "to_yoda",
     "formats.yoda_text": "write_yoda",
@@ -104,18 +114,23 @@ __all__ = [
     "Limits",
     "Matching",
     "Model",
+    "Nesting",
     "Prediction",
     "ProfHMError",
     "Recipe",
     "Rule",
+    "Sampler",
     "Search",
     "SimpleSurrogate",
     "Surrogate",
     "Template",
     "__version__",
+    "append_runs",
+    "bootstrap",
     "campaign_status",
     "closure",
     "compare",
+    "cross_validate",
     "eigentunes",
     "load_data",
     "load_ipol",
@@ -125,14 +140,17 @@ __all__ = [
     "load_weights",
     "make_runs",
     "match",
+    "nested_sampling",
     "plan_campaign",
     "predict",
     "read_config",
     "read_histograms",
     "read_limits",
     "read_parameters",
+    "read_ranges",
     "read_tune",
     "run_campaign",
+    "sample",
     "save_eigentunes",
     "save_match",
     "save_model",

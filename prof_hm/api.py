@@ -110,9 +110,10 @@ def target(
     correlations: Sequence[Correlation | str] = (),
     keep_exact: bool = False,
 ) -> Target:
-    """Line data up with a model's bins, for `tune` and `match`. Its ``notes`` list what is left out.
+    """Line data up with a model's bins, for `tune` and `match`.
 
-    A correlation is a `Correlation` or ``"SCOPE:PATTERN"``.
+    The result's ``notes`` list what is left out. A correlation is a `Correlation` or
+    ``"SCOPE:PATTERN"``.
     """
     rules = [Correlation.parse(rule) if isinstance(rule, str) else rule for rule in correlations]
     reference = load_data(data, model.binning.paths, pseudo=pseudo_data)

@@ -1,4 +1,5 @@
-"""Compare our reader with the yoda library on a directory of files. Run it where yoda is installed."""
+"""Compare our reader with the yoda library on a directory of files. Run it where yoda is
+installed."""
 
 import sys
 from collections import Counter

@@ -73,7 +73,10 @@ def test_a_killed_driver_goes_on_to_the_undisturbed_result():
 
 
 def test_failures_are_retried_listed_and_passed_over():
-    cases = "1) echo boom; exit 3;; 2) sleep 60;; 3) echo 'BEGIN YODA_X /h' > toy.yoda; exit;; 4) mkdir {here}/once && exit 1;;"
+    cases = (
+        "1) echo boom; exit 3;; 2) sleep 60;; 3) echo 'BEGIN YODA_X /h' > toy.yoda; exit;; 4) "
+        "mkdir {here}/once && exit 1;;"
+    )
     config(f"case {{seed}} in {cases} esac;", "timeout = 4", "runs = 10\nmost = 1")
     run()
     failed = load("out/wave1/wave.json")["failed"]
@@ -148,7 +151,10 @@ def test_slurm_with_the_driver_killed(slurm):
     config(
         "sleep 2; test $FROM_SETUP = yes; test -n $SLURM_JOB_ID;",
         waves="runs = 6\nmost = 1",
-        more="[batch]\nengine = 'slurm'\nqueue = 'test'\ntime = '00:05:00'\nsetup = 'setup.sh'\npoll = 1",
+        more=(
+            "[batch]\nengine = 'slurm'\nqueue = 'test'\ntime = '00:05:00'\nsetup = "
+            "'setup.sh'\npoll = 1"
+        ),
     )
     kill_driver_when(lambda: len(starts()) >= 2)
     done = subprocess.run(
@@ -179,8 +185,10 @@ def test_real_pythia_and_rivet_with_merging(rivet, monkeypatch):
     write("example/card", card)
     write(
         "example/tiny.toml",
-        f"[parameters]\nalphaS = [0.11, 0.16]\n[data]\nreference = '{ROOT}/data/lep/ref'\nweights = 'one.txt'\n"
-        "[job]\ntemplates = ['card']\ncommand = '{here}/generate card out.yoda DELPHI_1996_I424112'\nsplit = 2\n"
+        f"[parameters]\nalphaS = [0.11, 0.16]\n[data]\nreference = '{ROOT}/data/lep/ref'\n"
+        "weights = 'one.txt'\n"
+        "[job]\ntemplates = ['card']\ncommand = '{here}/generate card out.yoda "
+        "DELPHI_1996_I424112'\nsplit = 2\n"
         f"merge = '{rivet}/bin/python {rivet}/bin/rivet-merge -e -o {{output}} {{inputs}}'\n"
         "[waves]\nruns = 6\nevents = 1000\nmost = 1\n[match]\nparticles = 200\ndiscrepancy = '5%'",
     )

@@ -27,7 +27,7 @@ def sampled(ranges, *options):
 
 def test_f32_latin_is_a_seeded_hypercube():
     points = sampled("a 0 1\nb 0 1", "--sampler", "latin", "-n", 10, "--seed", 3)
-    assert (np.sort((10 * points).astype(int), axis=0).T == np.arange(10)).all()
+    assert (np.arange(10) == np.sort((10 * points).astype(int), axis=0).T).all()
     cli("sample", "ranges", "--sampler", "latin", "-n", 10, "--seed", 3, "-o", "again")
     assert Path("again/points.dat").read_text() == Path("scan/points.dat").read_text()
 
@@ -170,7 +170,7 @@ def test_f41_f42_bootstrap_gives_chi_square_thresholds_and_errors_gives_bands(to
         prof_hm.read_histograms(f"bootstrap/ih_comberr_{k}_95.yoda").histograms["/TOY/h000"]
         for k in ("eigcov", "mincov")
     )
-    assert (0 < narrow.up).all()
+    assert (narrow.up > 0).all()
     assert (narrow.up < 1.2 * wide.up).all()
     assert Path("bootstrap/distr_p1.pdf").exists()
 
@@ -315,7 +315,10 @@ def test_each_command_has_a_script_an_example_and_a_line_in_the_manual(name):
 
 
 def test_help_loads_no_numerics():
-    code = "import sys; from prof_hm.cli import group; group(['--help'], standalone_mode=False); assert 'numpy' not in sys.modules"
+    code = (
+        "import sys; from prof_hm.cli import group; group(['--help'], standalone_mode=False); "
+        "assert 'numpy' not in sys.modules"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode
         == 0

@@ -19,7 +19,8 @@ def rng():
 
 
 def true_error(model, toy, rng):
-    """Return the RMS error in units of a run's noise, and the pulls against the noise-free truth."""
+    """Return the RMS error in units of a run's noise, and the pulls against the noise-free
+    truth."""
     x = rng.uniform(0.03, 0.97, (300, toy.dimension))
     found, truth = model.predict(x), toy.function(x)
     miss = found.mean - truth
@@ -201,6 +202,22 @@ def test_a_failing_emulator_is_inflated_or_rules_nothing_out(rng):
     assert np.flatnonzero(~model.trusted).tolist() == [3]
     assert "rules nothing out" in told["/TOY/h000#3"]
     assert "to pass its diagnostics" in told["/TOY/h000#5"]
+
+
+def test_many_runs_and_histograms_share_a_bounded_basis(rng, monkeypatch):
+    toy = smooth(3, 6, noise=0.03)
+    runs = toy.runs(rng, 200)
+    exact = true_error(prof_hm.train(runs), toy, rng)[0]
+    monkeypatch.setattr("prof_hm.surrogates.update.EXACT_RUNS", 150)
+    monkeypatch.setattr("prof_hm.surrogates.update.RANK", 100)
+    monkeypatch.setattr("prof_hm.surrogates.block_fit._KERNEL_RUNS", 120)
+    monkeypatch.setattr("prof_hm.surrogates.emulator_fit._BASIS_BYTES", 3 * 8 * 200**2)
+    model = prof_hm.train(runs)
+    assert [block.update.vectors.shape for block in model.surrogate.blocks] == [(200, 100)] * 3
+    error, pulls = true_error(model, toy, rng)
+    assert error < 1.3 * exact
+    assert 0.6 < (np.abs(pulls) < 1).mean() < 0.85
+    assert 0.63 < prof_hm.validate(model).summary()["within_1_sigma"] < 0.73
 
 
 def test_advice_tells_noise_from_too_few_runs(rng):

@@ -112,7 +112,6 @@ def test_rivet_mkhtml_plots_predictions_and_bands(rivet, demo):
     run_in(
         rivet,
         "rivet-mkhtml",
-        "--errs",
         *(x for path in paths for x in ("-m", path)),
         *files,
         "-o",

@@ -167,7 +167,10 @@ def filled(text):
 
 
 def test_f31_templates_change_only_what_is_in_braces():
-    text = "StringZ:aLund = {StringZ:aLund} Beams:idA {2*a} {StringZ:aLund:.1f} 1{N} {{a: 1}} {a/StringZ:aLund:.2f} {a2b**2} {N+1}"
+    text = (
+        "StringZ:aLund = {StringZ:aLund} Beams:idA {2*a} {StringZ:aLund:.1f} 1{N} {{a: 1}} "
+        "{a/StringZ:aLund:.2f} {a2b**2} {N+1}"
+    )
     assert filled(text) == "StringZ:aLund = 0.417 Beams:idA 3.0 0.4 10007 {a: 1} 3.60 4.0 8"
 
 

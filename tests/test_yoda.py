@@ -47,7 +47,8 @@ def test_f38_profile_gives_the_mean_and_its_standard_error(version):
     else:
         body = "Edges(A1): [0, 1, 2, 3]\n" + "\n".join([rows[2], *rows, rows[2]])
     h = one(
-        f"BEGIN YODA_PROFILE1D_V{version} /A/p\nPath: /A/p\n---\n{body}\nEND YODA_PROFILE1D_V{version}\n"
+        f"BEGIN YODA_PROFILE1D_V{version} /A/p\nPath: /A/p\n---\n{body}\nEND "
+        f"YODA_PROFILE1D_V{version}\n"
     )
     assert_allclose(h.value, [3, 5, np.nan])
     assert_allclose(h.error, [y.std(ddof=1) / np.sqrt(3), np.nan, np.nan])
@@ -83,8 +84,10 @@ def test_labels_and_masks():
 
 def test_error_breakdown_over_several_lines():
     h = one(
-        "BEGIN YODA_SCATTER2D_V2 /A/s\nErrorBreakdown: {0: {stat: {dn: -3, up: 3}, 'sys,a b': {dn: -4,\n"
-        "      up: 4}}, 1: {stat: {up: 1, dn: -2}}}\n\nPath: /A/s\n---\n1 1 1 7 5 5\n3 1 1 8 2 1\nEND YODA_SCATTER2D_V2\n"
+        "BEGIN YODA_SCATTER2D_V2 /A/s\nErrorBreakdown: {0: {stat: {dn: -3, up: 3}, 'sys,a "
+        "b': {dn: -4,\n"
+        "      up: 4}}, 1: {stat: {up: 1, dn: -2}}}\n\nPath: /A/s\n---\n1 1 1 7 5 5\n3 1 1 8 "
+        "2 1\nEND YODA_SCATTER2D_V2\n"
     )
     assert_array_equal(h.error, [5, 1.5])
     assert_array_equal(h.sources["stat"], [[-3, 3], [-2, 1]])
@@ -164,7 +167,10 @@ def test_reader_agrees_with_yoda_on_all_of_rivets_data(professor, rivet):
 
 def test_f39_yoda_opens_all_that_we_write(professor, demo):
     files = sorted(demo.glob("*.yoda")) + sorted(demo.glob("[tvm]*/*.yoda"))
-    code = "import sys, yoda\nfor f in sys.argv[1:]: print(sum(p.y() for s in yoda.read(f).values() for p in s.points()))"
+    code = (
+        "import sys, yoda\nfor f in sys.argv[1:]: print(sum(p.y() for s in yoda.read(f).values() "
+        "for p in s.points()))"
+    )
     theirs = np.array(run_in(professor, "python", "-c", code, *files).split(), float)
     assert len(files) == 24
     assert_allclose(
@@ -184,7 +190,8 @@ def test_public_files_are_read_or_refused_by_name(public_files):
 def test_yoda_hdf5_is_read_or_its_cause_is_named(public_files, professor):
     code = (
         "import sys, prof_hm\n"
-        "try: print(*[h.value.tolist() for h in prof_hm.read_histograms(sys.argv[1]).histograms.values()])\n"
+        "try: print(*[h.value.tolist() for h in "
+        "prof_hm.read_histograms(sys.argv[1]).histograms.values()])\n"
         "except prof_hm.InputError as error: print(error)"
     )
     printed = run_in(professor, "python", "-c", code, public_files / "hepdata/yoda2_full.yoda.h5")

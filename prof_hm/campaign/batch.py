@@ -1,4 +1,5 @@
-"""Slurm and HTCondor, through law. Importing law changes luigi for good, so only this module does."""
+"""Slurm and HTCondor, through law. Importing law changes luigi for good, so only this module
+does."""
 
 from __future__ import annotations
 
@@ -133,7 +134,8 @@ def run_with_law(
     directory, engine = wave / "batch", config["batch.engine"]
     plan = {"jobs": list(map(str, jobs)), "options": site_options(config)}
     home = Path(__file__).parents[2]
-    bootstrap = f'export PATH="{Path(sys.executable).parent}:$PATH" PYTHONPATH={shlex.quote(str(home))}:"$PYTHONPATH"\n'
+    bootstrap = f'export PATH="{Path(sys.executable).parent}:$PATH"\n'
+    bootstrap += f'export PYTHONPATH={shlex.quote(str(home))}:"$PYTHONPATH"\n'
     write_files({directory / "plan.json": json.dumps(plan), directory / "bootstrap.sh": bootstrap})
     # Without accounting, Slurm forgets ended jobs unless asked for all states.
     law.config.set("job", "slurm_cmd_squeue", "squeue --states=all")
@@ -161,6 +163,7 @@ def run_with_law(
     watch()
     if lost := [job for job in jobs if not settled(job)]:
         raise ProfHMError(
-            f"{len(lost)} of {len(jobs)} batch jobs ended without a result; {directory / 'law.log'} "
+            f"{len(lost)} of {len(jobs)} batch jobs ended without a result; "
+            f"{directory / 'law.log'} "
             "says why. Mend the [batch] settings if need be, and run the same command again"
         )

@@ -89,7 +89,8 @@ def plan_campaign(config: Config) -> Plan:
     notes = unused_parameters(texts, names) if config.templates else []
     if not any(field in t.text for t in texts for field in ("{seed", "{N")):
         raise InputError(
-            f"{config.file}: no template or command uses {{seed}}, so every job would get the same random numbers"
+            f"{config.file}: no template or command uses {{seed}}, so every job would get the "
+            "same random numbers"
         )
     if config["waves.events"] and not any("{events" in t.text for t in texts):
         raise InputError(
@@ -175,7 +176,8 @@ def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
             return state
         if any(root.glob(f"wave*/runs/*/job*/{job.OUTPUT}")):
             raise InputError(
-                f"{plan.config.file}: {listing(changed)} changed since {root} was started; change it "
+                f"{plan.config.file}: {listing(changed)} changed since {root} was "
+                "started; change it "
                 "back, or start a new directory with -o (waves.first can take over finished runs)"
             )
         # No run has been made, so there is nothing to mix with. The old logs are kept.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from prof_hm.campaign.config import Config
 from prof_hm.campaign.job import settled
-from prof_hm.core.errors import InputError, ProfHMError, optional_import
+from prof_hm.core.errors import InputError, MissingExtraError, ProfHMError
 from prof_hm.core.parallel import default_jobs
 
 _SUBMITTERS = {"slurm": "sbatch", "htcondor": "condor_submit"}
@@ -25,9 +26,11 @@ def check_engine(config: Config, root: Path) -> None:
         return
     if not shutil.which(_SUBMITTERS[engine]):
         raise InputError(
-            f"batch.engine is {engine}, but {_SUBMITTERS[engine]} is not on the PATH; start from a submit node"
+            f"batch.engine is {engine}, but {_SUBMITTERS[engine]} is not on the PATH; start "
+            "from a submit node"
         )
-    optional_import("law", f"the {engine} engine")
+    if not importlib.util.find_spec("law"):
+        raise MissingExtraError(f"the {engine} engine needs the law package: pip install law")
     for path in (root, sys.executable):
         if not re.fullmatch(r"[\w/.+@-]+", str(path), re.ASCII):
             raise InputError(
@@ -56,7 +59,8 @@ def _run_here(jobs: Sequence[Path], workers: int, watch: Callable[[], None]) -> 
         if code:
             last = (job / "worker.log").read_text(errors="replace").strip().rpartition("\n")[2]
             raise ProfHMError(
-                f"{job}: its worker ended with status {code} ({last or 'killed'}); run the same command again"
+                f"{job}: its worker ended with status {code} ({last or 'killed'}); run the "
+                "same command again"
             )
 
     pool = ThreadPoolExecutor(workers)

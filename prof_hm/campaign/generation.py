@@ -180,6 +180,7 @@ def failure_clusters(names: Sequence[str], points: Floats, failed: Bools) -> lis
         ):
             side = "high" if column[failed].mean() > column.mean() else "low"
             found.append(
-                f"failures cluster at {side} {name}, from {column[failed].min():.4g} to {column[failed].max():.4g}"
+                f"failures cluster at {side} {name}, from {column[failed].min():.4g} to "
+                f"{column[failed].max():.4g}"
             )
     return found

@@ -78,7 +78,8 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
         def by_line(step: str, done: int, total: int) -> None:
             if step not in tasks and not flag("quiet"):
-                tasks[step] = click.echo(f"{step} ...", err=True)
+                tasks[step] = None
+                click.echo(f"{step} ...", err=True)
 
         yield by_line
         return

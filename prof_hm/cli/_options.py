@@ -46,7 +46,10 @@ ipol_files = click.argument("ifiles", nargs=-1, metavar="[IFILE]...")
 method = extra(
     "--method",
     type=click.Choice(["conv", "error", "noerror"]),
-    help="What joins the data error: the surrogate's variance, the modelled MC error, or nothing.  [default: conv; error for a classic file]",
+    help=(
+        "What joins the data error: the surrogate's variance, the modelled MC error, or "
+        "nothing.  [default: conv; error for a classic file]"
+    ),
 )
 
 
@@ -73,7 +76,10 @@ comparison = stack(
         "--correlate",
         multiple=True,
         metavar="SCOPE:PATTERN",
-        help="Correlate the data's error sources that fit PATTERN within each histogram, analysis or all; variation=NAME ties them to a generator variation. Repeatable.",
+        help=(
+            "Correlate the data's error sources that fit PATTERN within each histogram, analysis "
+            "or all; variation=NAME ties them to a generator variation. Repeatable."
+        ),
     ),
     extra(
         "--without-variation",
@@ -108,7 +114,10 @@ def training() -> Decorator:
         option(
             "--ierr",
             type=click.Choice(["none", "mean", "median", "symm"]),
-            help="MC error model for --method error.  [default: follows the bin's value; median for classic]",
+            help=(
+                "MC error model for --method error.  [default: follows the bin's value; median "
+                "for classic]"
+            ),
         ),
         option(
             "--eorder", type=count(0, 20), help="Order of the symm error model.  [default: --order]"
@@ -119,7 +128,10 @@ def training() -> Decorator:
             type=Number(),
             default=-1.0,
             metavar="K",
-            help="Per bin, drop runs whose relative error is K times the median or more; -1 keeps all.",
+            help=(
+                "Per bin, drop runs whose relative error is K times the median or more; "
+                "-1 keeps all."
+            ),
         ),
         option("--auto-omin", type=count(0, 20), default=0, help="Lowest order for --order auto."),
         option("--auto-omax", type=count(0, 20), default=4, help="Highest order for --order auto."),

@@ -15,7 +15,8 @@ def show_tune(r: Mapping[str, Any]) -> None:
     held = ", variance held at the best fit" if settings["variance"] == "held" else ""
     per_dof = f" ({r['gof'] / r['ndof']:.2f} each)" if r["ndof"] > 0 else ""
     heading(
-        f"Best fit: {settings['function']} {r['gof']:.6g} for {r['ndof']} degrees of freedom{per_dof}"
+        f"Best fit: {settings['function']} {r['gof']:.6g} for {r['ndof']} degrees of "
+        f"freedom{per_dof}"
     )
     say(f"Method {settings['method']}{held}.")
 
@@ -35,7 +36,8 @@ def show_tune(r: Mapping[str, Any]) -> None:
     )
     if r["error_kind"] == "calibrated":
         say(
-            f"Errors are 68% intervals that include the surrogate's; scale factor {r['error_scale']:.2f} for the fit's quality."
+            "Errors are 68% intervals that include the surrogate's; scale factor "
+            f"{r['error_scale']:.2f} for the fit's quality."
         )
         heading("Error budget, before that factor")
         budget = r["error_budget"]
@@ -76,7 +78,8 @@ def show_match(s: Mapping[str, Any]) -> None:
             _show_conflict(wave)
     label = f" AT {100 * s['discrepancy_used']:.3g}% DISCREPANCY" if s["empty"] else ""
     heading(
-        f"Region{label}: {s['volume']:.2g} +- {s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s)"
+        f"Region{label}: {s['volume']:.2g} +- {s['volume_error']:.1g} of the box, in "
+        f"{len(s['modes'])} mode(s)"
     )
     table(
         ["wave", "outputs", "cutoff", "discrepancy", "volume", "bounding box"],
@@ -107,16 +110,19 @@ def show_match(s: Mapping[str, Any]) -> None:
         say("The best fit is not in this region, which its worst bins shape.")
     chi2 = s["reduced_chi2"]
     say(
-        f"Chi-square per bin over the region, on all bins: median {chi2['median']:.3g}, least {chi2['min']:.3g}."
+        f"Chi-square per bin over the region, on all bins: median {chi2['median']:.3g}, least "
+        f"{chi2['min']:.3g}."
     )
     if "checked" in s:
         out = s["checked"]["ruled_out"]
         say(
-            f"Checked {s['checked']['points']} point(s): {len(out)} ruled out{': ' * bool(out)}{listing(out)}."
+            f"Checked {s['checked']['points']} point(s): {len(out)} ruled "
+            f"out{': ' * bool(out)}{listing(out)}."
         )
     if "posterior" in s:
         say(
-            f"The posterior's effective sample size is {s['posterior']['effective_sample_size']:.0f}."
+            "The posterior's effective sample size is "
+            f"{s['posterior']['effective_sample_size']:.0f}."
         )
     heading(f"Advice: {s['stopping']['advice']}")
     say(f"{s['stopping']['reason'][0].upper()}{s['stopping']['reason'][1:]}.")
@@ -125,7 +131,8 @@ def show_match(s: Mapping[str, Any]) -> None:
 def _show_conflict(wave: Mapping[str, Any]) -> None:
     conflict = wave["conflict"]
     heading(
-        f"Wave {wave['wave']}: the region asked for is EMPTY. The model cannot match all of these data."
+        f"Wave {wave['wave']}: the region asked for is EMPTY. The model cannot match all "
+        "of these data."
     )
     found = {
         "Bins that no parameters match": [
@@ -143,7 +150,8 @@ def _show_conflict(wave: Mapping[str, Any]) -> None:
         if names:
             say(f"{title} ({len(names)}):" + "".join(f"\n  {name}" for name in names[:5]))
     say(
-        f"The smallest discrepancy that leaves a point is {100 * wave['smallest_discrepancy']:.3g}%."
+        "The smallest discrepancy that leaves a point is "
+        f"{100 * wave['smallest_discrepancy']:.3g}%."
     )
 
 

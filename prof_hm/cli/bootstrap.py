@@ -137,12 +137,14 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         ([name, x, tune.errors[name]] for name, x in spread.items()),
     )
     say(
-        f"Bins are smeared independently, so correlated MC noise is in the tune's error only. Wrote {root}."
+        "Bins are smeared independently, so correlated MC noise is in the tune's error only. "
+        f"Wrote {root}."
     )
 
 
 def _retraining(model: Any, o: dict[str, Any]) -> Any:
-    """Return the runs and the trainer: the ipol file's recipe, but for the options that were typed."""
+    """Return the runs and the trainer: the ipol file's recipe, but for the options that were
+    typed."""
     from dataclasses import replace
 
     from prof_hm import api

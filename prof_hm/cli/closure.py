@@ -90,7 +90,8 @@ def command(ifile: str, **o: Any) -> None:
     )
     if not o["no_match"]:
         say(
-            f"History matching kept the truth in {s['truth_kept']} of {s['runs']}, in a median volume of {s['median_volume']:.2g}."
+            f"History matching kept the truth in {s['truth_kept']} of {s['runs']}, in a "
+            f"median volume of {s['median_volume']:.2g}."
         )
     say(f"Wrote {path}.")
     if s["not_converged"]:

@@ -32,7 +32,8 @@ from prof_hm.cli._console import flag, heading, say, table, tell
 @extra("--region", metavar="MATCHDIR", help="Also tell whether this match rules each tune out.")
 @extra("-o", "--output", default="compare.json", metavar="FILE", help="Where to write the JSON.")
 def command(a: str, b: str, **o: Any) -> None:
-    """Set two tunes side by side. Each is a tune directory or a parameter file, ours or Professor's."""
+    """Set two tunes side by side. Each is a tune directory or a parameter file, ours or
+    Professor's."""
     from dataclasses import replace
     from pathlib import Path
 
@@ -74,7 +75,8 @@ def command(a: str, b: str, **o: Any) -> None:
     say(f"Wrote {o['output']}.")
     if not any(side.errors for side in sides) and beyond:
         raise InputError(
-            f"{listing(beyond)} differ, and neither side has errors to measure that by; give --ipol and -d"
+            f"{listing(beyond)} differ, and neither side has errors to measure that by; give "
+            "--ipol and -d"
         )
     if beyond:
         raise FitError(
@@ -135,7 +137,7 @@ def _show(record: dict[str, Any]) -> None:
         rows = [[path, h["bins"], f"{h['a']:.2f}", f"{h['b']:.2f}"] for path, h in ranked]
         total = [
             "(all)",
-            sum(row[1] for row in rows),
+            sum(h["bins"] for _, h in ranked),
             f"{record['gof']['a']:.2f}",
             f"{record['gof']['b']:.2f}",
         ]
@@ -147,5 +149,6 @@ def _show(record: dict[str, Any]) -> None:
         bins = f", by {', '.join(list(verdict['bins'])[:6])}" if verdict["ruled_out"] else ""
         state = "ruled out" if verdict["ruled_out"] else "not ruled out"
         say(
-            f"{side.upper()} is {state}: implausibility {verdict['implausibility']:.2f} against {verdict['cutoff']:.2f}{bins}."
+            f"{side.upper()} is {state}: implausibility {verdict['implausibility']:.2f} "
+            f"against {verdict['cutoff']:.2f}{bins}."
         )

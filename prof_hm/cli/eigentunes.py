@@ -25,7 +25,10 @@ from prof_hm.cli._console import heading, no_effect, say, table, tell
 @option(
     "--target",
     metavar="NUMBER|ndf",
-    help="One rise of the goodness of fit for all directions instead.  [default for a classic file: 2]",
+    help=(
+        "One rise of the goodness of fit for all directions instead.  [default for a "
+        "classic file: 2]"
+    ),
 )
 @_options.templates
 @_options.limits
@@ -75,5 +78,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     ]
     table(["tune", "rise", *tune.parameters], [["Central", 0, *tune.parameters.values()], *rows])
     say(
-        f"Wrote tables and bands to {o['outdir']}, and a run for each to {Path(o['outdir'], f'runs_{label}')}."
+        f"Wrote tables and bands to {o['outdir']}, and a run for each to "
+        f"{Path(o['outdir'], f'runs_{label}')}."
     )

@@ -33,7 +33,10 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     "--variation",
     multiple=True,
     metavar="NAME:HOW:PATTERN",
-    help="Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, hessian or symmetric. Repeatable.",
+    help=(
+        "Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, "
+        "hessian or symmetric. Repeatable."
+    ),
 )
 @extra(
     "--variation-runs",
@@ -121,7 +124,8 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     assert model.runs
     assert model.left_out
     say(
-        f"Wrote {ifile}: {recipe.surrogate} surrogate of {len(model.binning)} bins in {len(model.binning.axes)} "
+        f"Wrote {ifile}: {recipe.surrogate} surrogate of {len(model.binning)} bins in "
+        f"{len(model.binning.axes)} "
         f"histograms, from {len(model.runs)} runs of {len(model.space)} parameters."
     )
     tests = {"Leave-one-out": (model.left_out.mean, model.runs)}

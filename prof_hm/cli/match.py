@@ -21,7 +21,10 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     "--discrepancy",
     multiple=True,
     metavar="[PATTERN=]X%[,...]",
-    help="Model discrepancy as a share of the data, for all or some histograms, with one value per wave if wanted. Repeatable.  [default: 2%; 0 for pseudo-data]",
+    help=(
+        "Model discrepancy as a share of the data, for all or some histograms, with one value "
+        "per wave if wanted. Repeatable.  [default: 2%; 0 for pseudo-data]"
+    ),
 )
 @extra(
     "--rule",

@@ -13,7 +13,8 @@ from prof_hm.cli._base import count, define, option
 @click.argument("dim", type=count(1, 10_000))
 @option("--order", type=count(0, 100), help="Only this order.  [default: 0 to 10]")
 def command(dim: int, order: int | None) -> None:
-    """Count a polynomial's coefficients, and so the runs it needs. Emulators need no such number."""
+    """Count a polynomial's coefficients, and so the runs it needs. Emulators need no such
+    number."""
     click.echo(f"{dim} dimensional parameter space:\nPolynomial order\tMinimum samples")
     for k in range(11) if order is None else [order]:
         click.echo(f"{k}\t{math.comb(dim + k, k)}")

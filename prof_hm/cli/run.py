@@ -40,7 +40,8 @@ def command(config: str, **o: Any) -> None:
     def after_wave(record: dict[str, Any]) -> None:
         show_failures(record)
         say(
-            f"Wave {record['wave']} leaves {record['volume']:.2g} of the box. Advice: {record['stopping']['advice']}."
+            f"Wave {record['wave']} leaves {record['volume']:.2g} of the box. Advice: "
+            f"{record['stopping']['advice']}."
         )
 
     with progress_bars() as progress:
@@ -59,13 +60,18 @@ def command(config: str, **o: Any) -> None:
 def _show_plan(plan: Any) -> None:
     config = plan.config
     heading(
-        f"{config.file} is sound: {len(config.ranges)} parameters, {config['waves.least']} to {config['waves.most']} waves"
+        f"{config.file} is sound: {len(config.ranges)} parameters, {config['waves.least']} to "
+        f"{config['waves.most']} waves"
     )
     for wave in range(1, config["waves.most"] + 1):
         runs, events = (config.for_wave(f"waves.{key}", wave) for key in ("runs", "events"))
-        work = f"{runs} runs{f' of {events} events' if events else ''}, as {runs * config['job.split']} {config['batch.engine']} jobs"
+        work = (
+            f"{runs} runs{f' of {events} events' if events else ''}, as "
+            f"{runs * config['job.split']} {config['batch.engine']} jobs"
+        )
         say(
-            f"  wave {wave}: {work if wave > 1 or plan.jobs else 'the runs in ' + config['waves.first']}"
+            f"  wave {wave}: "
+            f"{work if wave > 1 or plan.jobs else 'the runs in ' + config['waves.first']}"
         )
     site = {key: x for key, x in config.values.items() if key.startswith("batch.") and x}
     say("  " + ", ".join(f"{key} = {x}" for key, x in site.items()))

@@ -65,7 +65,10 @@ from prof_hm.cli._console import no_effect, say, tell
 @option(
     "--veto",
     metavar="FILE",
-    help="Python file, which is run: where its prof_sample_veto(point) is true, the point is drawn again.",
+    help=(
+        "Python file, which is run: where its prof_sample_veto(point) is true, the point is "
+        "drawn again."
+    ),
 )
 @option(
     "--hsphere",
@@ -135,5 +138,6 @@ def command(rangefile: str | None, **o: Any) -> None:
     )
     write_files({root / f".sample-{runs[0]}.json": format_json({"runs": runs, **record})})
     say(
-        f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in {root}{' after those already there' if first else ''}."
+        f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in "
+        f"{root}{' after those already there' if first else ''}."
     )

@@ -35,6 +35,4 @@ def command(directory: str) -> None:
     write_files(files)
     for path in files:
         path.chmod(0o755)
-    say(
-        f'Wrote {len(files)} shims. To use them: export PATH={shlex.quote(str(root.resolve()))}:"$PATH"'
-    )
+    say(f'Wrote the shims. To use them: export PATH={shlex.quote(str(root.resolve()))}:"$PATH"')

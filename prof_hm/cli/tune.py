@@ -21,7 +21,10 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     "--variance",
     type=click.Choice(["auto", "floating", "held"]),
     default="auto",
-    help="Let the denominator follow the parameters, or hold it at the best fit; auto holds it if it would pull the fit.",
+    help=(
+        "Let the denominator follow the parameters, or hold it at the best fit; auto holds it if "
+        "it would pull the fit."
+    ),
 )
 @extra(
     "--plain-errors",
@@ -140,7 +143,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
             if wanted:
                 save(result, Path(o["outdir"]))
     say(
-        f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and ipolhistos.yoda."
+        f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and "
+        "ipolhistos.yoda."
     )
 
 

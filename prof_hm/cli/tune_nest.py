@@ -81,7 +81,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     stats = save_nested(best, found, o["outdir"], problem.provenance.record("tune-nest", notes))
     tell(notes)
     heading(
-        f"ln Z = {found.log_evidence:.2f} +- {found.log_evidence_error:.2f}, from {len(found.weights)} samples"
+        f"ln Z = {found.log_evidence:.2f} +- {found.log_evidence_error:.2f}, from "
+        f"{len(found.weights)} samples"
     )
     rows = (
         [name, x["median"], x["sigma"], best.errors[name]]

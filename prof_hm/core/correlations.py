@@ -36,7 +36,8 @@ class Correlation:
         if not pattern or scope not in SCOPES:
             raise InputError(
                 f"cannot read the correlation {text!r}; write histogram:PATTERN, "
-                f"analysis:PATTERN, all:PATTERN or variation=NAME:PATTERN{suggestion(scope, SCOPES)}"
+                "analysis:PATTERN, all:PATTERN or "
+                f"variation=NAME:PATTERN{suggestion(scope, SCOPES)}"
             )
         return cls(pattern, scope)
 

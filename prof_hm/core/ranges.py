@@ -57,7 +57,8 @@ class Range:
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """How to draw. ``normal`` is a mean and a covariance; ``veto`` is true for a point to redraw."""
+    """How to draw. ``normal`` is a mean and a covariance; ``veto`` is true for a point to
+    redraw."""
 
     kind: str = "uniform"
     seed: int = 0
@@ -101,7 +102,7 @@ def _patch(
         for i, r in enumerate(ranges):
             good &= points[:, i] >= points[:, names.index(r.above or r.name)]
             good &= points[:, i] <= points[:, names.index(r.below or r.name)]
-        for i in np.flatnonzero(good) if sampler.veto else ():
+        for i in np.flatnonzero(good).tolist() if sampler.veto else ():
             good[i] = not (
                 sampler.veto and sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
             )

@@ -66,7 +66,8 @@ def read_hdf5(
 def read_yaml(
     file: Path, wanted: Callable[[str], bool], only: Collection[str] | None
 ) -> list[Reading]:
-    """Read a list of ``{Params: {...}, YodaFiles: [...]}``, with paths from the current directory."""
+    """Read a list of ``{Params: {...}, YodaFiles: [...]}``, with paths from the current
+    directory."""
     yaml = optional_import("yaml", f"reading {file}", "pip install pyyaml")
     try:
         entries = [

@@ -63,7 +63,8 @@ def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
         if bound not in table or bound in (*seen, name):
             cause = "leads round in a circle" if bound in table else "is no number and no parameter"
             raise InputError(
-                f"{place}: {name}'s bound {bound!r} {cause}{suggestion(bound, set(table) - {bound})}"
+                f"{place}: {name}'s bound {bound!r} "
+                f"{cause}{suggestion(bound, set(table) - {bound})}"
             )
         return outermost(bound, side, (*seen, name))
 
@@ -98,7 +99,8 @@ def _checked(found: Range, place: str) -> Range:
             ) from error
         if not ((steps > 0).all() or (steps < 0).all()):
             raise InputError(
-                f"{place}: the bias {found.bias} must only rise or only fall; start a comment with #"
+                f"{place}: the bias {found.bias} must only rise or only fall; start a "
+                "comment with #"
             )
     return found
 
@@ -129,7 +131,8 @@ def read_normal_spec(spec: str, dimension: int) -> tuple[Floats, Floats]:
     )
     if len(mean) != dimension or len(flat) != dimension**2:
         raise InputError(
-            f"{files[0]} needs {dimension} numbers and {files[1]} {dimension**2}, in the order of the ranges"
+            f"{files[0]} needs {dimension} numbers and {files[1]} {dimension**2}, in the "
+            "order of the ranges"
         )
     covariance = flat.reshape(dimension, dimension)
     size = np.sqrt(np.abs(np.diag(covariance))) + 1e-150

@@ -164,7 +164,7 @@ def _estimate(axis: Axis, rows: list[str], labels: tuple[str, ...]) -> Histogram
     shifts = table[:, 1:].reshape(len(table), len(labels), 2)
     absent = np.isinf(shifts)
     shifts[absent] = 0.0
-    return estimate_from(axis, table[:, 0], labels, shifts, absent.all(axis=2))
+    return estimate_from(axis, table[:, 0], labels, shifts, absent[..., 0] & absent[..., 1])
 
 
 def estimate_from(

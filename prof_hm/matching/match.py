@@ -271,7 +271,8 @@ def _remarks(outcome: Outcome) -> list[Note]:
             caution(
                 "match",
                 name,
-                f"its runs cover only part of the region in {names}, and it rules nothing out beyond them",
+                f"its runs cover only part of the region in {names}, and it rules nothing "
+                "out beyond them",
             )
         )
     if comparison.model.scatter is None:
@@ -279,7 +280,8 @@ def _remarks(outcome: Outcome) -> list[Note]:
             caution(
                 "match",
                 name,
-                "a classic file does not know its own error, so good points may be ruled out; train the default emulator",
+                "a classic file does not know its own error, so good points may be ruled "
+                "out; train the default emulator",
             )
         )
     if outcome.population.memory > 0.9:
@@ -287,7 +289,8 @@ def _remarks(outcome: Outcome) -> list[Note]:
             caution(
                 "match",
                 name,
-                "the sampler moved slowly, so the volume and shares are rough; compare another --seed",
+                "the sampler moved slowly, so the volume and shares are rough; compare "
+                "another --seed",
             )
         )
     return notes

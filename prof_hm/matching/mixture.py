@@ -27,7 +27,7 @@ class Mixture:
         roots = widen * np.array([np.linalg.cholesky(spread(cloud)) for cloud in clouds])
         sizes = np.array([len(cloud) for cloud in clouds])
         means = np.array([cloud.mean(axis=0) for cloud in clouds])
-        return cls(sizes / sizes.sum(), means, roots, np.linalg.inv(roots))
+        return cls(sizes / sizes.sum(), means, roots, np.linalg.inv(roots).astype(float))
 
     @classmethod
     def fit(cls, points: Floats, widen: float = 1.0) -> Mixture:

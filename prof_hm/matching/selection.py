@@ -16,7 +16,8 @@ def principal_variables(values: Floats, explained: float = EXPLAINED) -> Ints:
     Give the values in units of their uncertainty, so that a bin counts by its power to constrain.
     """
     left = values - values.mean(axis=0)
-    total, chosen = (left**2).sum(), []
+    total = (left**2).sum()
+    chosen: list[int] = []
     while len(chosen) < left.shape[1]:
         power = ((left.T @ left) ** 2).sum(axis=0)
         power[chosen] = -1.0

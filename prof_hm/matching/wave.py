@@ -118,7 +118,8 @@ class Wave:
         return stages
 
     def score(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the implausibility over the cutoff. Work on a point stops once it is past ``level``."""
+        """Return the implausibility over the cutoff. Work on a point stops once it is past
+        ``level``."""
         nth = self.rule.nth
         top, alive = np.zeros((len(points), nth)), np.flatnonzero(self.covers(points))
         for stage in self._stages:

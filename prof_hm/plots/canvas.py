@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,9 @@ def file_name(text: str) -> str:
 def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     """Return a figure as ``pdf`` or ``png``; the same figure gives the same bytes."""
     data = io.BytesIO()
-    with matplotlib.rc_context({"text.usetex": False}):
+    with matplotlib.rc_context({"text.usetex": False}), warnings.catch_warnings():
+        # Very long names and rare letters spoil a label, which is no reason to alarm anybody.
+        warnings.filterwarnings("ignore", "constrained_layout not applied|Glyph .* missing")
         figure.savefig(
             data, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
         )

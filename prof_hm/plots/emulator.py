@@ -63,7 +63,8 @@ def diagnostics(result: Validation) -> Figure:
 
 
 def activity(model: Model, points: Floats) -> Figure:
-    """Map each parameter's effect on each histogram, at unit points; a frame marks an active one."""
+    """Map each parameter's effect on each histogram, at unit points; a frame marks an active
+    one."""
     slopes = np.array([model.surrogate.tangent(x, variance=False).jacobian for x in points])
     size = np.nan_to_num(np.sqrt((slopes**2).mean(axis=0)))
     shares = ratio(size, size.max(axis=1, keepdims=True))

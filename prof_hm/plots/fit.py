@@ -48,7 +48,8 @@ def draw_contour(
     ndf: bool = True,
     count: int = 9,
 ) -> None:
-    """Draw the rise for 68% in two parameters, the paper's rise of ndf, and the calibrated ellipse."""
+    """Draw the rise for 68% in two parameters, the paper's rise of ndf, and the calibrated
+    ellipse."""
     space, pair = tune.space, [i, j]
     levels = [(_TWO_PARAMETER_68, BLUE, "-", "2.30")] + [(tune.ndof, RED, ":", "ndf")] * (
         ndf and tune.ndof > 0

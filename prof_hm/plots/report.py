@@ -59,7 +59,8 @@ class Picture:
 def write_report(
     directory: PathLike, *, jobs: int | None = None, progress: Progress = silent, **options: Any
 ) -> Path:
-    """Write ``report.html`` and ``figures/`` in a directory of results; ``options`` go to `gather`."""
+    """Write ``report.html`` and ``figures/`` in a directory of results; ``options`` go to
+    `gather`."""
     root, subject = Path(directory), gather(directory, **options)
     objective, model = subject.objective, subject.objective.whole
     target = objective.target
@@ -128,7 +129,10 @@ def _fit_pictures(subject: Subject) -> Iterator[Picture]:
             partial(fit.profiles, tune),
         )
     if free > 1:
-        caption = "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator errors; the calibrated ellipse does not."
+        caption = (
+            "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator errors; "
+            "the calibrated ellipse does not."
+        )
         yield Picture("contours", caption, partial(fit.contours, tune))
         yield Picture(
             "correlations",
@@ -152,12 +156,18 @@ def _region_pictures(subject: Subject) -> Iterator[Picture]:
         return
     space = match.region.space
     marks = {name: space.to_unit(space.vector(x, name)) for name, x in subject.marks.items()}
-    caption = "Uniform points of the region. Above the diagonal is the whole box, with the ranges along the top; below it is a zoom, with the ranges by the names."
+    caption = (
+        "Uniform points of the region. Above the diagonal is the whole box, with the ranges "
+        "along the top; below it is a zoom, with the ranges by the names."
+    )
     yield Picture(
         "region", caption, partial(region.corner, space, match.points, match.islands, marks)
     )
     if len(space) > 1:
-        caption = "The best constrained parameters, over the whole box. The others are tried at a few values, so the true minimum may be lower. White dots are the region."
+        caption = (
+            "The best constrained parameters, over the whole box. The others are tried at a few "
+            "values, so the true minimum may be lower. White dots are the region."
+        )
         yield Picture(
             "least_implausibility",
             caption,
@@ -168,7 +178,10 @@ def _region_pictures(subject: Subject) -> Iterator[Picture]:
     )
     wide = match.chi2.max() > 30 * match.chi2.min() > 0
     bins = np.geomspace(match.chi2.min(), match.chi2.max(), 31) if wide else 30
-    caption = "The emulator's predictions over the region, on all bins, against data errors and discrepancy."
+    caption = (
+        "The emulator's predictions over the region, on all bins, against data errors and "
+        "discrepancy."
+    )
     yield Picture(
         "region_chi2", caption, partial(distribution, match.chi2, "χ² per bin", bins, log_x=wide)
     )
@@ -183,7 +196,10 @@ def _emulator_pictures(subject: Subject, checked: Validation | None) -> Iterator
             partial(emulator.diagnostics, checked),
         )
     points = np.random.default_rng(0).random((12, len(model.space)))
-    caption = "Each parameter's effect over the box, averaged over a histogram's bins. Active variables are framed."
+    caption = (
+        "Each parameter's effect over the box, averaged over a histogram's bins. Active "
+        "variables are framed."
+    )
     yield Picture("active_variables", caption, partial(emulator.activity, model, points))
     if len(model.space) > 1:
         yield Picture(

@@ -56,7 +56,8 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
     if s:
         at = f", at {100 * s['discrepancy_used']:.3g}% discrepancy," if s["empty"] else ""
         summary.append(
-            f"The region not ruled out{at} is {s['volume']:.2g} ± {s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s), after {len(s['waves'])} wave(s)."
+            f"The region not ruled out{at} is {s['volume']:.2g} ± {s['volume_error']:.1g} of "
+            f"the box, in {len(s['modes'])} mode(s), after {len(s['waves'])} wave(s)."
         )
         for name, key in (("Region", "ranges"), ("Box", "box")):
             columns[name] = {n: f"{low:.4g} to {high:.4g}" for n, (low, high) in s[key].items()}
@@ -66,8 +67,10 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
             "" if s["best_fit"] else " Its worst bins shape it, and it does not hold the best fit."
         )
         alerts.append(
-            f"No parameters match all of the data at the discrepancy asked for. The smallest that leaves a point is "
-            f"{100 * s['smallest_discrepancy']:.3g}%, and the region shown is that at {100 * s['discrepancy_used']:.3g}%.{far}"
+            "No parameters match all of the data at the discrepancy asked for. The smallest "
+            "that leaves a point is "
+            f"{100 * s['smallest_discrepancy']:.3g}%, and the region shown is that at "
+            f"{100 * s['discrepancy_used']:.3g}%.{far}"
         )
         conflict = s["conflict"]
         tension[:0] = [

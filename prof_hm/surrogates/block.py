@@ -106,7 +106,8 @@ def adjust(beliefs: Beliefs, points: Floats, values: Floats) -> tuple[Block, Pre
     update = Update.of(b.kernel.matrix(points), b.precision)
     z = b.working_values(values)
     level = update.average @ z
-    solved = update.solve((z - level) / b.unit @ b.rotation, b.signal)
+    components = (z - level) / b.unit @ b.rotation
+    solved = update.solve(components, b.signal)
     to_bins = b.rotation.T * b.unit
     shares = to_bins**2 * b.noise[:, None] * b.inflation
     nugget = b.nugget * b.unit**2 * b.inflation
@@ -121,7 +122,7 @@ def adjust(beliefs: Beliefs, points: Floats, values: Floats) -> tuple[Block, Pre
         b.transform,
         to_bins,
         level,
-        coefficients=solved * b.signal @ to_bins,
+        coefficients=update.coefficients(components, b.signal) @ to_bins,
         prior=b.signal @ shares,
         resolved=update.damping(b.signal) * b.signal**2 @ shares,
         floor=nugget + shares.sum(axis=0) / b.precision.sum(),

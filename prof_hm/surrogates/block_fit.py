@@ -14,8 +14,7 @@ from prof_hm.surrogates.kernel_fit import Evidence
 from prof_hm.surrogates.transform import IDENTITY, Transform
 from prof_hm.surrogates.update import Update
 
-_KERNEL_COMPONENTS = 4
-_KERNEL_RUNS = 400  # a kernel's few numbers are learnt from at most this many runs
+_KERNEL_RUNS = 400
 _STEPS = 20
 _TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
 _WILD = 8.0  # robust standard deviations
@@ -63,13 +62,19 @@ class Scaled:
         z = self.z if z is None else z
         return np.nan_to_num((z - column_median(self.z)) / self.unit)
 
-    def evidence(self, points: Floats, z: Floats, components: int = _KERNEL_COMPONENTS) -> Evidence:
-        """Return the leading principal components, which carry what there is to learn."""
+    def sample(self) -> Ints:
+        """Return the runs that the kernel is learnt from: all, unless they are many."""
         rows = np.flatnonzero(self.precision)
-        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _KERNEL_RUNS)).astype(np.intp)]
-        outputs, precision = self.outputs(z)[rows], self.precision[rows]
-        leading = outputs @ _principal_axes(outputs, precision)[:, :components]
-        return Evidence(points[rows], leading, precision, self.trust)
+        return rows[np.linspace(0, len(rows) - 1, min(len(rows), _KERNEL_RUNS)).astype(np.intp)]
+
+    def take(self, rows: Ints) -> Scaled:
+        return replace(self, z=self.z[rows], precision=self.precision[rows])
+
+    def evidence(self, points: Floats, z: Floats, components: int | None = None) -> Evidence:
+        """Return the leading principal components, which carry what there is to learn."""
+        outputs = self.outputs(z)
+        axes = _principal_axes(outputs, self.precision)[:, : components or max(4, z.shape[1] // 12)]
+        return Evidence(points, outputs @ axes, self.precision, self.trust)
 
 
 def fit_block(
@@ -81,24 +86,44 @@ def fit_block(
     powers: Sequence[float],
 ) -> Beliefs:
     """Choose the scale, the kernel and the components of a block, and set wild values aside."""
-    scaled = Scaled.of(values, errors, powers[0])
+    scales = [Scaled.of(values, errors, power) for power in powers]
+    rows, suspects = scales[0].sample(), np.zeros(values.shape, dtype=bool)
+    some = [one.take(rows) for one in scales]
+    choice, kernel, suspects[rows] = _choose(points[rows], values[rows], some, prior)
+    scaled = scales[choice]
+    update = Update.of(kernel.matrix(points), scaled.precision)
+    z, wild = _mend(scaled, update, np.where(suspects, np.nan, scaled.z))
+    return _beliefs(scaled, z, wild, kernel, update, bins)
+
+
+def _choose(
+    points: Floats, values: Floats, scales: list[Scaled], prior: Kernel
+) -> tuple[int, Kernel, Bools]:
+    """Return which of the scales to use, the kernel, and the values that look wild."""
+    scaled = scales[0]
     z, wild = _mend(scaled, Update.of(prior.matrix(points), scaled.precision), scaled.z)
     kernel = scaled.evidence(points, z).fit(prior, _STEPS // 3)
-    scales = [scaled, *(Scaled.of(values, errors, power) for power in powers[1:])]
     costs = [_miss(one, kernel, points, values, wild) for one in scales]
     # The square root suits counts, and is left only for a clear gain.
-    handicap = _SWITCH * np.sqrt(len(bins)) * (np.arange(len(scales)) > 0)
-    scaled = scales[int(np.argmin(costs + handicap))]
+    handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
+    choice = int(np.argmin(costs + handicap))
+    scaled = scales[choice]
     update = Update.of(kernel.matrix(points), scaled.precision)
     z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
     evidence = scaled.evidence(points, z)
     kernel = evidence.prune(evidence.fit(prior, _STEPS, kernel))
-    scaled, kernel = _simplest(
-        scaled, kernel, scales[min(1, len(scales) - 1)], points, values, wild
-    )
-    update = Update.of(kernel.matrix(points), scaled.precision)
-    z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
-    return _beliefs(scaled, z, wild, kernel, update, bins)
+
+    # A bare polynomial of the values themselves is taken, if it predicts as well.
+    best, least = (choice, kernel), _miss(scaled, kernel, points, values, wild)
+    plain = min(1, len(scales) - 1)
+    for degree in (2, 1):
+        amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
+        bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
+        cost = _miss(scales[plain], bare, points, values, wild) if amplitude.any() else np.inf
+        if cost > least + _SWITCH * values.shape[1]:
+            break
+        best, least = ((plain, bare), cost) if cost <= least else (best, least)
+    return *best, wild
 
 
 def _principal_axes(outputs: Floats, precision: Floats) -> Floats:
@@ -160,21 +185,6 @@ def _miss(scaled: Scaled, kernel: Kernel, points: Floats, values: Floats, wild: 
     mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]
     square = np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
     return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
-
-
-def _simplest(
-    scaled: Scaled, kernel: Kernel, plain: Scaled, points: Floats, values: Floats, wild: Bools
-) -> tuple[Scaled, Kernel]:
-    """Fall back on a bare polynomial of the ``plain`` values, if that predicts as well."""
-    best, least = (scaled, kernel), _miss(scaled, kernel, points, values, wild)
-    for degree in (2, 1):
-        amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
-        bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
-        cost = _miss(plain, bare, points, values, wild) if amplitude.any() else np.inf
-        if cost > least + 3 * len(scaled.unit):
-            break
-        best, least = ((plain, bare), cost) if cost <= least else (best, least)
-    return best
 
 
 def _beliefs(

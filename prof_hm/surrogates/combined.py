@@ -135,7 +135,7 @@ class Patched:
 
     def patch(self, points: Floats) -> Ints:
         x = points[:, None]
-        inside = ((self.low <= x) & (x <= self.high)).all(axis=2)
+        inside = np.minimum(x - self.low, self.high - x).min(axis=2) >= 0
         nearest = ((x - (self.low + self.high) / 2) ** 2).sum(axis=2).argmin(axis=1)
         return np.where(inside.any(axis=1), inside.argmax(axis=1), nearest)
 

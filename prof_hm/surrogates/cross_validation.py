@@ -58,7 +58,8 @@ def cross_validate(
     keep: Callable[[int, Model], None] = lambda repeat, model: None,
     jobs: int | None = None,
 ) -> CrossValidation:
-    """Leave ``omit`` runs out, ``repeats`` times. ``keep`` is given each polynomial that is fitted."""
+    """Leave ``omit`` runs out, ``repeats`` times. ``keep`` is given each polynomial that is
+    fitted."""
     left, d = len(runs) - omit, len(runs.space())
     recipes = {str(k): Recipe("classic", k) for k in orders if coefficient_count(d, k) <= left}
     if not recipes or left < FEWEST_RUNS:

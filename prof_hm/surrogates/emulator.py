@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.parallel import default_jobs
 from prof_hm.surrogates.block import Beliefs, Block, adjust
 from prof_hm.surrogates.combined import regroup, side_by_side
 from prof_hm.surrogates.kernel import covariance, regression_slope, warped
@@ -35,8 +37,10 @@ class Emulator:
     ) -> tuple[Emulator, Prediction]:
         """Adjust beliefs by the runs; also return the closed-form leave-one-out prediction."""
         left_out, blocks = _constant(constant, len(points)), []
-        for one in beliefs:
-            block, own = adjust(one, points, values[:, one.bins])
+        # Small decompositions are quicker without threads.
+        with ThreadPoolExecutor(default_jobs() if len(points) > 200 else 1) as threads:
+            found = list(threads.map(lambda b: adjust(b, points, values[:, b.bins]), beliefs))
+        for one, (block, own) in zip(beliefs, found, strict=True):
             left_out.mean[:, one.bins], left_out.variance[:, one.bins] = own.mean, own.variance
             blocks.append(block)
         return cls(tuple(blocks), tuple(one.bins for one in beliefs), constant), left_out

@@ -14,11 +14,14 @@ from prof_hm.surrogates.block_fit import Scaled, fit_block
 from prof_hm.surrogates.kernel import Kernel
 from prof_hm.surrogates.kernel_fit import Evidence, plain_kernel
 from prof_hm.surrogates.transform import IDENTITY, LOG, ROOT
+from prof_hm.surrogates.update import EXACT_RUNS, RANK
 
 FEWEST_RUNS = 4
 _LARGEST_BLOCK = 100
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
 _SHARED_STEPS = 20
+_BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
+MOST_RUNS = 10_000
 
 
 def fit_beliefs(
@@ -55,6 +58,7 @@ def fit_beliefs(
             patterns.setdefault(present[:, b].tobytes(), []).append(b)
         groups += map(np.array, patterns.values())
 
+    groups = _within_budget(points, values, groups)
     prior = plain_kernel(points.shape[1], order)
     with threadpool_limits(1):
         prior = _shared_prior(points, values, errors, groups, prior)
@@ -71,6 +75,33 @@ def fit_beliefs(
     return beliefs, constant
 
 
+def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[Ints]:
+    """Let histograms that depend on the same parameters share a block, if there are too many."""
+    n = len(points)
+    affordable = _BASIS_BYTES // (8 * n * (n if n <= EXACT_RUNS else RANK))
+    if len(groups) <= affordable:
+        return groups
+    size = min(_LARGEST_BLOCK, 1.3 * sum(map(len, groups)) / affordable)
+    x, patterns, masks = points - points.mean(axis=0), [], []
+    for bins in groups:
+        y = np.nan_to_num(values[:, bins] - column_mean(values[:, bins]))
+        strength = np.sqrt(((x.T @ (y / np.linalg.norm(y, axis=0))) ** 2).sum(axis=1))
+        patterns.append(strength / (np.linalg.norm(strength) + 1e-300))
+        masks.append(np.isfinite(values[:, bins]).any(axis=1).tobytes())
+    table, free, merged = np.array(patterns), np.ones(len(groups), dtype=bool), []
+    for first in range(len(groups)):
+        bins = groups[first][:0]
+        for k in [first, *np.argsort(-table @ table[first])] if free[first] else ():
+            if (
+                free[k]
+                and masks[k] == masks[first]
+                and (k == first or len(bins) + len(groups[k]) <= size)
+            ):
+                bins, free[k] = np.concatenate([bins, groups[k]]), False
+        merged += [bins] * bool(len(bins))
+    return merged
+
+
 def _shared_prior(
     points: Floats, values: Floats, errors: Floats, groups: list[Ints], plain: Kernel
 ) -> Kernel:
@@ -79,10 +110,12 @@ def _shared_prior(
     for bins in groups:
         scaled = Scaled.of(values[:, bins], errors[:, bins], ROOT)
         if (scaled.precision > 0).all():
+            rows = scaled.sample()
+            scaled = scaled.take(rows)
             # Clipping keeps one wild run from bending the prior of every block.
             low, high = np.nanquantile(scaled.z, [0.1, 0.9], axis=0)
             z = np.clip(scaled.z, 3 * low - 2 * high, 3 * high - 2 * low)
-            columns.append(scaled.evidence(points, z, 1))
+            columns.append(scaled.evidence(points[rows], z, 1))
     if not columns:
         return plain
     precision = np.median([one.precision for one in columns], axis=0)

@@ -78,7 +78,7 @@ class Noise:
         # Where that variance is the larger part, the runs say nothing of their noise.
         alone = np.clip(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, 1e-4), None)
         alone = np.where(share > 0.6, np.minimum(alone, 1.0), 1.0)
-        together = np.exp(ratio(np.bincount(group, np.log(alone)), np.bincount(group)))[group]
+        together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
         honesty = np.where(together < chance**2, together, 1.0)
         differs = (alone < honesty * chance**4) | (alone * chance**3 > honesty)

@@ -1,4 +1,5 @@
-"""Save a model as an ipol file and load one, ours or Professor's. docs/formats.md has the layout."""
+"""Save a model as an ipol file and load one, ours or Professor's. docs/formats.md has the
+layout."""
 
 from __future__ import annotations
 

@@ -10,10 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_median, ratio, silent
 from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.limits import require_within
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates import classic
 from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs, standardised
-from prof_hm.surrogates.emulator_fit import FEWEST_RUNS, fit_beliefs
+from prof_hm.surrogates.emulator_fit import FEWEST_RUNS, MOST_RUNS, fit_beliefs
 from prof_hm.surrogates.model import (
     ERROR_MODELS,
     SURROGATES,
@@ -93,6 +94,10 @@ def _check(runs: Runs, recipe: Recipe) -> None:
         what = f"order {order} in {d} parameters" if exact else f"the {kind} surrogate"
         remedy = "add runs, lower --order or use --surrogate bayes-linear" if exact else "add runs"
         raise InputError(f"{what} needs {needed} runs, and only {len(runs)} are usable; {remedy}")
+    if kind == "bayes-linear":
+        require_within(
+            "the emulator", "runs", len(runs), MOST_RUNS, "merge seeds, or choose with --rc"
+        )
     if recipe.ierr == "symm" and coefficient_count(d, _error_order(recipe, order)) > len(runs):
         raise InputError(f"--ierr symm needs more than {len(runs)} runs; lower --eorder")
 

@@ -16,6 +16,18 @@ from prof_hm.core.arrays import Floats
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
 _NOISE_FLOOR = 1e-6
 
+EXACT_RUNS = 1200
+RANK = 600
+"""With more runs than `EXACT_RUNS`, beliefs are adjusted by this many combinations of them."""
+
+
+def _leading(matrix: Floats) -> tuple[Floats, Floats]:
+    """Return Ritz pairs for the strongest directions, at a cost that is quadratic in the runs."""
+    probes = np.random.default_rng(0).standard_normal((len(matrix), RANK))
+    basis = np.linalg.qr(matrix @ probes)[0]
+    values, turn = np.linalg.eigh(basis.T @ matrix @ basis)
+    return values, basis @ turn
+
 
 @dataclass(frozen=True, eq=False)
 class Scales:
@@ -46,10 +58,22 @@ class Update:
         average = precision / precision.sum() if constant else np.zeros(len(precision))
         pooled, root = matrix @ average, np.sqrt(precision)
         centred = matrix - pooled - (pooled - pooled @ average)[:, None]
-        values, vectors = np.linalg.eigh(centred * root * root[:, None])
+        centred *= root
+        centred *= root[:, None]
+        values, vectors = np.linalg.eigh(centred) if len(root) <= EXACT_RUNS else _leading(centred)
         vectors *= root[:, None]
         vectors -= np.outer(average, vectors.sum(axis=0))
         return cls(precision, average, pooled, np.maximum(values, 0.0), vectors)
+
+    @property
+    def partial(self) -> bool:
+        """Whether the basis lacks the weakest directions, which are then taken as pure noise."""
+        return len(self.values) < len(self.precision)
+
+    def _outside(self, outputs: Floats) -> Floats:
+        """Return the part of Var[D]^-1 (D - E[D]) that lies outside a partial basis."""
+        whole = self.precision[:, None] * (outputs - self.average @ outputs)
+        return whole - self.vectors @ self.rotate(outputs)
 
     @property
     def freedom(self) -> int:
@@ -67,18 +91,28 @@ class Update:
         """Maximise each output's likelihood; ``trust`` counts as that many runs of noise 1."""
         damping = self.damping(_SIGNALS).T
         count = self.freedom + trust
-        noise = np.maximum((damping @ self.rotate(outputs) ** 2 + trust) / count, _NOISE_FLOOR)
+        square = damping @ self.rotate(outputs) ** 2
+        if self.partial:
+            square += (outputs * self._outside(outputs)).sum(axis=0)
+        noise = np.maximum((square + trust) / count, _NOISE_FLOOR)
         cost = (count * np.log(noise) - np.log(damping).sum(axis=1)[:, None]) / 2
         best, column = cost.argmin(axis=0), np.arange(outputs.shape[1])
         return Scales(_SIGNALS[best], noise[best, column], cost[best, column])
 
     def solve(self, outputs: Floats, signal: Floats) -> Floats:
         """Return Var[D]^-1 (D - E[D]), in units of each output's noise."""
-        return self.vectors @ (self.rotate(outputs) * self.damping(signal))
+        within = self.vectors @ (self.rotate(outputs) * self.damping(signal))
+        return within + self._outside(outputs) if self.partial else within
+
+    def coefficients(self, outputs: Floats, signal: Floats) -> Floats:
+        """Return what multiplies k(x, runs) in the adjusted expectation."""
+        return self.vectors @ (self.rotate(outputs) * self.damping(signal) * signal)
 
     def inverse_diagonal(self, signal: Floats) -> Floats:
         """Return the diagonal of Var[D]^-1. Its inverse is the leave-one-out variance."""
-        return self.vectors**2 @ self.damping(signal)
+        squares = self.vectors**2
+        outside = self.precision * (1 - self.average) - squares.sum(axis=1) if self.partial else 0.0
+        return squares @ self.damping(signal) + np.reshape(np.maximum(outside, 0.0), (-1, 1))
 
     def cost_slope(self, outputs: Floats, scales: Scales) -> Floats:
         """Return the derivative of the summed cost with respect to the kernel matrix."""
@@ -87,7 +121,7 @@ class Update:
         return (spread @ spread.T - solved @ solved.T) / 2
 
     def expectation(self, cross: Floats, level: Floats, coefficients: Floats) -> Floats:
-        """Eq. (2.3), for ``cross = k(x, runs)`` and ``coefficients = signal * solve(...)``."""
+        """Eq. (2.3), for ``cross = k(x, runs)`` and these `coefficients`."""
         return level + (cross - self.pooled) @ coefficients
 
     def variance(self, cross: Floats, own: Floats, prior: Floats, resolved: Floats) -> Floats:

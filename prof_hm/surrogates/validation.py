@@ -55,9 +55,15 @@ class Validation:
         runs, events = self.gains
         if not np.isfinite(runs + events):
             return "too few runs to tell what would help; add runs"
-        gains = f"twice the runs would cut the surrogate's variance by about {runs:.0%}, twice the events per run by {events:.0%}"
+        gains = (
+            f"twice the runs would cut the surrogate's variance by about {runs:.0%}, twice the "
+            f"events per run by {events:.0%}"
+        )
         if events >= 0.75 * runs:
-            return f"MC noise limits it, so more events per run serve about as well as more runs: {gains}"
+            return (
+                "MC noise limits it, so more events per run serve about as well as more "
+                f"runs: {gains}"
+            )
         return f"more runs would help more than more events per run: {gains}"
 
     def summary(self) -> dict[str, Any]:
@@ -169,7 +175,8 @@ def _gains(model: Model, z: Floats) -> tuple[float, float]:
 
 
 def fair_pulls(model: Model, runs: Runs) -> Floats:
-    """Return standardised errors of runs on the model's binning; training runs are left out in turn."""
+    """Return standardised errors of runs on the model's binning; training runs are left out in
+    turn."""
     points = runs.points_in(model.space)
     prediction = model.surrogate.predict(model.space.to_unit(points))
     if model.runs and model.left_out:

@@ -64,7 +64,8 @@ class WeightedFit:
 def fit_weighted(
     points: Floats, values: Floats, errors: Floats, order: int, *, penalty: str, logy: bool
 ) -> WeightedFit:
-    """Fit each bin. ``penalty`` is none, ridge or lasso, at a strength found by cross-validation."""
+    """Fit each bin. ``penalty`` is none, ridge or lasso, at a strength found by
+    cross-validation."""
     design = monomials(points.shape[1], order).at(2 * points - 1)
     y, weight, _ = _weighted(values, errors, logy)
     coefficients, ridge = np.full((y.shape[1], design.shape[1]), np.nan), np.zeros(y.shape[1])

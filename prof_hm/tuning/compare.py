@@ -18,7 +18,8 @@ def compare(a: StoredTune, b: StoredTune, objective: Objective | None = None) ->
     """
     if odd := sorted(set(a.parameters) ^ set(b.parameters)):
         raise InputError(
-            f"{a.source} and {b.source} do not both set {listing(odd)}; compare tunes of the same parameters"
+            f"{a.source} and {b.source} do not both set {listing(odd)}; compare tunes of the "
+            "same parameters"
         )
     parameters = {}
     for name, first in a.parameters.items():

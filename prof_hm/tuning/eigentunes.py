@@ -149,7 +149,8 @@ def bound_notes(found: Sequence[Eigentune]) -> list[Note]:
         caution(
             "eigentune",
             one.name,
-            f"stops at a bound after a rise of {one.rise:.3g} of {one.wanted:.3g}; widen the ranges",
+            f"stops at a bound after a rise of {one.rise:.3g} of {one.wanted:.3g}; "
+            "widen the ranges",
         )
         for one in found
         if not one.reached

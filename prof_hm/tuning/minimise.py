@@ -133,7 +133,8 @@ def polish(objective: Objective, box: Box, start: Floats, settings: Migrad) -> M
     point = box.clip(np.array(minuit.values))
     state = objective(point)
     assert minuit.fmin is not None
-    # A parameter without effect fails Minuit's test of the covariance, though the fit has converged.
+    # A parameter without effect fails Minuit's test of the covariance, though the fit has
+    # converged.
     settled = (
         not minuit.fmin.has_reached_call_limit and _distance(objective, box, point, state) < 0.01
     )

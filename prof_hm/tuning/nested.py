@@ -16,7 +16,8 @@ from prof_hm.tuning.tune import Tune
 
 @dataclass(frozen=True)
 class Nesting:
-    """Live ``points``, the ``tolerance`` on ln Z, and the ``efficiency``: 1 over the enlargement."""
+    """Live ``points``, the ``tolerance`` on ln Z, and the ``efficiency``: 1 over the
+    enlargement."""
 
     points: int = 1000
     tolerance: float = 0.1

@@ -199,7 +199,8 @@ class Objective:
         assert self.model.shifts
         if not self.comparison.norm.bins.size:
             return self.model.shifts.slope(point, t.mean, t.jacobian, y, pulls)
-        # Through a normalisation the chain is long; differences along the tangent are exact to 1e-9.
+        # Through a normalisation the chain is long; differences along the tangent are exact to
+        # 1e-9.
         step, shifts = 1e-5, self.comparison.shifts
         ends = [
             [
@@ -221,7 +222,8 @@ def _effective_weights(target: Target, goodness: Goodness) -> Floats:
     area = (np.bincount(histogram)[histogram] > 1) & (target.value > 0)
     width = np.concatenate([axis.high - axis.low for axis in target.binning.axes])
     share = weight * np.where(area, target.value * width, 1.0)
-    # Professor gives discrete bins no area. Where that leaves a histogram nothing, their values count.
+    # Professor gives discrete bins no area. Where that leaves a histogram nothing, their values
+    # count.
     share = np.where(share > 0, share, 1e-30 * weight * target.value)
     first = weight[target.binning.offsets[:-1]][histogram]
     return np.sqrt(first * share / np.bincount(histogram, share)[histogram])

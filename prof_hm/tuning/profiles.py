@@ -13,7 +13,8 @@ from prof_hm.tuning.tune import Tune
 
 
 def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float = 3.0) -> Floats:
-    """Return unit values of a parameter, over some errors each way or as far as ``rise`` reaches."""
+    """Return unit values of a parameter, over some errors each way or as far as ``rise``
+    reaches."""
     variance = max(
         errors**2 * tune.uncertainty.covariance[i, i],
         1.7 * rise * tune.plain.covariance[i, i],

@@ -53,7 +53,7 @@ class LocalFit:
 
 @dataclass(frozen=True, eq=False)
 class Tune:
-    """A best fit. ``point``, ``box`` and the covariances of ``uncertainty`` are in unit coordinates.
+    """A best fit. Its ``best`` point, ``box`` and ``uncertainty`` are in unit coordinates.
 
     ``calibrated`` tells whether the errors are the honest ones or those for a rise of 1.
     ``minos`` maps a parameter to its lower (negative) and upper error.

@@ -134,7 +134,8 @@ def _bounded(covariance: Floats, box: Box, blind: Floats) -> tuple[Floats, Bools
 
 
 def _inefficiency(objective: Objective) -> float:
-    """Return how much more a robust function's minimum varies than chi-square's, for normal errors."""
+    """Return how much more a robust function's minimum varies than chi-square's, for normal
+    errors."""
     robust = ROBUST.get(objective.goodness.function)
     if robust is None:
         return 1.0
