@@ -15,7 +15,7 @@ from prof_hm.surrogates.transform import IDENTITY, Transform
 from prof_hm.surrogates.update import Update
 
 _KERNEL_RUNS = 400
-_STEPS = 20
+_MOST_STEPS = 18
 _TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
 _WILD = 8.0  # robust standard deviations
 _SWITCH = 3.0
@@ -100,9 +100,9 @@ def _choose(
     points: Floats, values: Floats, scales: list[Scaled], prior: Kernel
 ) -> tuple[int, Kernel, Bools]:
     """Return which of the scales to use, the kernel, and the values that look wild."""
-    scaled = scales[0]
+    scaled, steps = scales[0], min(6 + points.shape[1], _MOST_STEPS)
     z, wild = _mend(scaled, Update.of(prior.matrix(points), scaled.precision), scaled.z)
-    kernel = scaled.evidence(points, z).fit(prior, _STEPS // 3)
+    kernel = scaled.evidence(points, z).fit(prior, steps // 3)
     costs = [_miss(one, kernel, points, values, wild) for one in scales]
     # The square root suits counts, and is left only for a clear gain.
     handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
@@ -111,7 +111,7 @@ def _choose(
     update = Update.of(kernel.matrix(points), scaled.precision)
     z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
     evidence = scaled.evidence(points, z)
-    kernel = evidence.prune(evidence.fit(prior, _STEPS, kernel))
+    kernel = evidence.prune(evidence.fit(prior, steps, kernel))
 
     # A bare polynomial of the values themselves is taken, if it predicts as well.
     best, least = (choice, kernel), _miss(scaled, kernel, points, values, wild)

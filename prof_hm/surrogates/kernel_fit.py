@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from prof_hm.core.arrays import Floats
 from prof_hm.surrogates.kernel import DEGREE, Kernel
@@ -14,6 +14,7 @@ from prof_hm.surrogates.update import Update
 # Prior widths of log relevance, warp and log amplitude.
 _WIDTHS = (1.5, 0.7, 2.0)
 _REACH = 6.0
+_ENOUGH = 0.03  # a gain in log-likelihood that is not worth another step
 _PRUNING_COST = 1.0
 
 
@@ -59,11 +60,7 @@ class Evidence:
             return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
 
         first = _shift(start or prior, prior) / width
-        # A gain of 0.02 in log-likelihood is not worth another step.
-        tolerance = 0.02 / (len(self.points) * self.outputs.shape[1] / 4)
-        options = {"maxfun": steps, "maxiter": steps, "maxls": 5, "ftol": tolerance}
-        found = minimize(cost_and_slope, first, jac=True, method="L-BFGS-B", options=options)
-        return kernel_at(np.clip(found.x, -_REACH, _REACH))
+        return kernel_at(np.clip(_descend(cost_and_slope, first, steps), -_REACH, _REACH))
 
     def prune(self, kernel: Kernel) -> Kernel:
         """Make the least relevant parameters inactive, if the runs are as likely without them."""
@@ -78,6 +75,30 @@ class Evidence:
             else:
                 most = count - 1
         return best
+
+
+def _descend(function: Callable[[Floats], tuple[float, Floats]], x: Floats, steps: int) -> Floats:
+    """Take BFGS steps within a budget of evaluations, which SciPy's would overrun.
+
+    The variables have a unit normal prior, so no step needs to be longer than a few units.
+    """
+    (cost, slope), inverse, length = function(x), None, 1.0
+    for _ in range(steps):
+        move = -slope / (np.linalg.norm(slope) + 1) if inverse is None else -inverse @ slope
+        move *= length * min(1.0, 2 / (np.linalg.norm(move) + 1e-300))
+        new_cost, new_slope = function(x + move)
+        change = new_slope - slope
+        if (bend := change @ move) > 1e-12:
+            inverse = np.eye(len(x)) * min(1.0, move @ move / bend) if inverse is None else inverse
+            turn = np.eye(len(x)) - np.outer(move, change) / bend
+            inverse = turn @ inverse @ turn.T + np.outer(move, move) / bend
+        if new_cost >= cost:
+            length /= 2
+            continue
+        gain, x, cost, slope, length = cost - new_cost, x + move, new_cost, new_slope, 1.0
+        if gain < _ENOUGH:
+            break
+    return x
 
 
 def _shift(kernel: Kernel, prior: Kernel) -> Floats:

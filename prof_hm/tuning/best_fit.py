@@ -32,15 +32,17 @@ def find_best(
     ends = descend_all(objective, box, starts, progress, reweight=True)
     ends.sort(key=lambda end: _deviance(objective, end[1]))
     point, state = ends[0]
-    if rule == "auto" and _agree(objective, box, point, state):
-        best = polish(objective, box, descend(objective, box, point)[0], settings)
+    floated = descend(objective, box, point)[0] if rule == "auto" else None
+    if floated is not None and _agree(objective, box, point, state, floated - point):
+        best = polish(objective, box, floated, settings)
     else:
         best = polish(objective.held(state), box, point, settings)
         # Hold it exactly at the end, so that the value reported is the paper's chi-square there.
         objective = objective.held(objective(best.point))
         best = replace(best, state=objective(best.point))
     held = objective.held(best.state)
-    rivals = find_minima(held, box, np.array([end[0] for end in ends]), settings, known=[best])
+    others = np.array([end[0] for end in ends[1:] if np.abs(end[0] - point).max() > 0.01])
+    rivals = find_minima(held, box, others, settings, known=[best])
     return objective, rivals
 
 
@@ -56,13 +58,12 @@ def _deviance(objective: Objective, state: State) -> float:
     return float(np.nan_to_num(misfit + w2[counted] @ np.log(state.variance[counted]), nan=np.inf))
 
 
-def _agree(objective: Objective, box: Box, point: Floats, state: State) -> bool:
-    """Tell whether the floating variance would move the fit by only a small part of its error."""
+def _agree(objective: Objective, box: Box, point: Floats, state: State, shift: Floats) -> bool:
+    """Tell whether a shift of the fit is only a small part of its error."""
     place = objective, box, point, state
     known = (
         uncertainty.calibrated(*place)
         if objective.model.scatter
         else uncertainty.plain(*place, None)
     )
-    shift = descend(objective, box, point)[0] - point
     return bool((np.abs(shift) <= _HARMLESS * np.sqrt(np.diag(known.covariance))).all())

@@ -98,7 +98,7 @@ def descend(
             break
         gain, point = state.value - trial.value, box.clip(point + step)
         state, damping = objective(point) if reweight else trial, max(damping / 5, 1e-9)
-        if gain < precision * objective.unit or any(np.abs(point - x).max() < 3e-3 for x in known):
+        if gain < precision * objective.unit or any(np.abs(point - x).max() < 8e-3 for x in known):
             break
     return point, state
 

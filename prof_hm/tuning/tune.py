@@ -246,15 +246,14 @@ def _starts(objective: Objective, box: Box, search: Search) -> Floats:
 
 
 def _local(result: Tune, objective: Objective, minimum: Minimum) -> LocalFit:
-    place = objective, result.box, minimum.point, minimum.state
-    found = uncertainty.calibrated(*place) if result.calibrated else uncertainty.plain(*place, None)
-    errors = errors_of(result.space, found.covariance)
-    return LocalFit(
-        result.parameters_at(minimum.point),
-        result.errors if minimum is result.best else errors,
-        minimum.state.value,
-        minimum.valid,
-    )
+    errors = result.errors
+    if minimum is not result.best:
+        place = objective, result.box, minimum.point, minimum.state
+        found = (
+            uncertainty.calibrated(*place) if result.calibrated else uncertainty.plain(*place, None)
+        )
+        errors = errors_of(result.space, found.covariance)
+    return LocalFit(result.parameters_at(minimum.point), errors, minimum.state.value, minimum.valid)
 
 
 def _minos(result: Tune) -> dict[str, tuple[float, float]]:
