@@ -50,7 +50,7 @@ def regions() -> None:
 def waves() -> None:
     """Four waves of a non-linear, noisy toy in 20 parameters, with 20 seeds."""
     toy = toys.smooth(20, 7, 5, bend=0.3, active=3, noise=0.02)
-    found = list(parallel_map(partial(toys.waves, toy, count=4, runs=80, particles=300), range(20)))
+    found = list(parallel_map(partial(toys.waves, toy, count=4, runs=80, particles=600), range(20)))
     print("median volume by wave:", *(f"{x:.1e}" for x in np.median([v for v, _ in found], axis=0)))
     print("truth kept:", sum(kept for _, kept in found), "of 20")
 
@@ -93,10 +93,10 @@ def systematics() -> None:
 
 def points() -> None:
     """The time for 10,000 points in 23 parameters, from 350 runs."""
-    generator, rng = toys.smooth(23, 29, 15, active=6, noise=0.02), np.random.default_rng(0)
+    generator, rng = toys.smooth(23, 21, 20, active=6, noise=0.02), np.random.default_rng(0)
     model = prof_hm.train(generator.runs(rng, 350))
     target, start = (
-        prof_hm.target(model, generator.data(rng, np.full(23, 0.5), 0.05)),
+        prof_hm.target(model, generator.data(rng, np.full(23, 0.5), 0.12)),
         time.perf_counter(),
     )
     found = prof_hm.match([(model, target)], prof_hm.Matching(points=10_000))

@@ -3,9 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli
+from helpers import ROOT, cli
 from threadpoolctl import threadpool_limits
 from toys import smooth, write_data, write_runs
+
+import prof_hm
+
+# Where the checkout itself is imported, this makes data/ the package prof_hm.data.
+prof_hm.__path__.append(str(ROOT))
 
 TRUTH = np.array([0.4, 0.6, 0.5])
 

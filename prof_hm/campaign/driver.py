@@ -7,7 +7,7 @@ on from what is on disk and ends as an undisturbed one does.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +24,7 @@ from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.ranges import Sampler, sample
+from prof_hm.core.space import Limits
 from prof_hm.core.target import Reference, Target
 from prof_hm.core.variations import Group
 from prof_hm.formats.files import PathLike, write_files
@@ -327,18 +328,33 @@ def _settings(plan: Plan, root: Path, number: int) -> dict[str, Any]:
     }
 
 
+def _around(
+    ranges: Mapping[str, list[float]], box: Mapping[str, list[float]]
+) -> dict[str, tuple[float, float]]:
+    """Widen ranges by half of their size each way, within the box."""
+    found = {}
+    for name, (low, high) in ranges.items():
+        margin = max((high - low) / 2, 0.01 * (box[name][1] - box[name][0]))
+        found[name] = max(low - margin, box[name][0]), min(high + margin, box[name][1])
+    return found
+
+
 def _finish(plan: Plan, root: Path, result: Match, progress: Progress) -> None:
     """Write the last match into the campaign's directory, and a tune for each mode."""
     number = len(result.outcomes)
     settings, provenance = _settings(plan, root, number), _provenance(plan, result)
     summary = save_match(result, root, provenance, settings=settings)
+    for stale in root.glob("mode[0-9]*"):  # from an earlier finish, with fewer waves
+        if stale.name[4:].isdecimal() and int(stale.name[4:]) > len(summary["modes"]):
+            stale.rename(root / f"superseded-{stale.name}-{time.time_ns()}")
     model = api.load_ipol(*settings["ipol_files"])
     target = result.outcomes[-1].wave.gauge.comparison.target
     for i, mode in enumerate(summary["modes"], 1):
         start = model.space.vector(mode["best_point"])[None]
-        # With one mode the whole box is searched; otherwise each fit stays by its own start.
-        search = Search(
-            modes=start, starts=8 if len(summary["modes"]) == 1 else 0, seed=plan.config["seed"]
+        # Each of several fits is kept near its own mode, or it might slide into a better one.
+        limits = (
+            Limits(_around(mode["ranges"], summary["box"])) if summary["modes"][1:] else Limits()
         )
+        search = Search(limits, modes=start, seed=plan.config["seed"])
         save_tune(tune(model, target, search=search), root / f"mode{i}", provenance, settings)
         progress("Tuning each mode", i, len(summary["modes"]))

@@ -12,7 +12,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
 from prof_hm.core.errors import FitError
-from prof_hm.matching.moves import Score, Steps, mix
+from prof_hm.matching.moves import Score, Steps, Trail, mix
 
 _KEPT = 0.3
 _SMALLEST_VOLUME = 1e-80
@@ -71,35 +71,30 @@ def narrow(
     steps, worst, recalled = Steps(**vars(population.steps)), population.memory, 0.0
     (n, d), scores = points.shape, score(points, np.inf)
     levels: list[float] = []
-    gap = 0.0
+    gap, trail = 0.0, Trail()
     while not levels or levels[-1] > 1:
         level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
         kept = scores <= level
         if level == 1 and kept.all():
             break
         stuck = len(levels) > 8 and levels[-8] - level < 0.02 * (level - 1)
-        if (
-            stuck
-            or volume < _SMALLEST_VOLUME
-            or min(kept[: n // 2].sum(), kept[n // 2 :].sum()) < 2
-        ):
+        if stuck or volume < _SMALLEST_VOLUME or kept.sum() < 4 or not np.isfinite(level):
             raise StalledError(points)
         levels.append(level)
         share = float(kept.mean())
         volume *= share
         # Copies that still resemble their ancestors count for less.
         variance += (1 - share) / (share * n) * (1.5 + 3 * min(recalled, 1.0) ** 2)
-        gap += np.log(kept[: n // 2].mean() / kept[n // 2 :].mean())
-        chosen = np.concatenate(
-            [
-                np.resize(rng.permutation(half[kept[half]]), len(half))
-                for half in np.split(np.arange(n), [n // 2])
-            ]
-        )
+        survivors = [half[kept[half]] for half in np.split(np.arange(n), [n // 2])]
+        gap += np.log((len(survivors[0]) + 0.5) / (len(survivors[1]) + 0.5))
+        if min(map(len, survivors)) < kept.sum() / 5:  # one half was left behind, and starts afresh
+            survivors = np.array_split(rng.permutation(np.flatnonzero(kept)), 2)
+        sizes = (n // 2, n - n // 2)
+        chosen = np.concatenate([np.resize(rng.permutation(x), size) for x, size in zip(survivors, sizes, strict=True)])
         points, scores = points[chosen], scores[chosen]
         memory = _LEVEL_MEMORY if level > 1 else _FINAL_MEMORY
         most = _most_sweeps(d) * (1 if level > 1 or not last else 2)
-        recalled = mix(rng, score, level, points, scores, steps, memory=memory, most=most)
+        recalled = mix(rng, score, level, points, scores, steps, memory=memory, most=most, trail=trail)
         worst = max(worst, recalled)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(100 * (1 - left**0.25)), 100)
@@ -111,12 +106,12 @@ def narrow(
 
 def draw(rng: np.random.Generator, score: Score, population: Population, count: int) -> Floats:
     """Return ``count`` different uniform points of a population's region, in random order."""
-    points, scores = population.points.copy(), score(population.points, 1.0)
+    points, scores, trail = population.points.copy(), score(population.points, 1.0), Trail()
     steps, found = Steps(**vars(population.steps)), np.unique(population.points, axis=0)
     most = _most_sweeps(points.shape[1]) // 6 + 2
     for _ in range(10 + 10 * count // len(points)):
         if len(found) >= count:
             return found[rng.permutation(len(found))[:count]]
-        mix(rng, score, 1.0, points, scores, steps, memory=_LEVEL_MEMORY, most=most)
+        mix(rng, score, 1.0, points, scores, steps, memory=_LEVEL_MEMORY, most=most, trail=trail)
         found = np.unique(np.vstack([found, points]), axis=0)
     raise StalledError(points)

@@ -153,7 +153,8 @@ def apply_wave(
     rng = np.random.default_rng([settings.seed, number])
     cost = len(target.binning.axes) * (len(model.runs or ()) + 100) ** 2
     particles = settings.particles or int(np.clip(2e9 / cost, *_PARTICLES))
-    before = before or Population.of_cube(rng, particles, len(space))
+    # With fewer points for each parameter, the cloud would collapse along some direction.
+    before = before or Population.of_cube(rng, max(particles, 30 * len(space)), len(space))
     cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
     low, high = _trained_box(model, space, before.points, number)
     model = over_space(model, space)

@@ -55,11 +55,13 @@ def _clear(score: Score, a: Floats, b: Floats, depth: int) -> Bools:
 def _connect(rng: np.random.Generator, score: Score, points: Floats, distance: Floats) -> Ints:
     """Join each point to the nearest one of another group that it can see, round after round."""
     label, untried = np.arange(len(points)), distance.copy()
-    for _ in range(_ROUNDS):
+    for turn in range(_ROUNDS):
         untried[label[:, None] == label] = np.inf
         a = np.flatnonzero(np.isfinite(untried).any(axis=1))
         if not a.size:
             break
+        if turn >= _ROUNDS // 4:  # by now few groups are left, and their closest pairs matter
+            a = a[np.argsort(untried[a].min(axis=1))[: _LANDMARKS // 4]]
         b = untried[a].argmin(axis=1)
         untried[a, b] = untried[b, a] = np.inf
         seen = _clear(score, points[a], points[b], 2)

@@ -16,6 +16,7 @@ Score = Callable[[Floats, float], Floats]
 
 _SHAPED_ACCEPTANCE, _LOCAL_ACCEPTANCE = 0.25, 0.3
 _JUMP_SHARE = 0.25
+_TRAIL, _TRAIL_GAP = 6, 6  # positions kept, and sweeps between them
 
 
 @dataclass
@@ -24,6 +25,24 @@ class Steps:
 
     shaped: float = 0.7
     local: float = 1.0
+
+
+@dataclass
+class Trail:
+    """Earlier positions of the points, with their scores.
+
+    Few points survive a level, and a shape fitted to those alone is too thin in some directions.
+    """
+
+    points: list[Floats] = field(default_factory=list)
+    scores: list[Floats] = field(default_factory=list)
+
+    def add(self, points: Floats, scores: Floats) -> None:
+        self.points = [*self.points[1 - _TRAIL :], points.copy()]
+        self.scores = [*self.scores[1 - _TRAIL :], scores.copy()]
+
+    def within(self, level: float, half: slice) -> list[Floats]:
+        return [x[half][s[half] <= level] for x, s in zip(self.points, self.scores, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +110,7 @@ def mix(
     *,
     memory: float,
     most: int,
+    trail: Trail | None = None,
 ) -> float:
     """Move the points in place, until they have forgotten their start; return what they recall.
 
@@ -100,7 +120,7 @@ def mix(
     Each half is steered by the other's shape, since a point that helps to shape its own proposal
     is no longer uniform. Keep the halves' ancestries apart for the same reason.
     """
-    n, d = points.shape
+    (n, d), trail = points.shape, trail or Trail()
     halves = (slice(0, n // 2), slice(n // 2, n))
     whitener = np.linalg.inv(np.linalg.cholesky(spread(points))).T
     centre = points.mean(axis=0)
@@ -108,7 +128,10 @@ def mix(
     recalled, unmoved = 1.0, np.ones(n, dtype=bool)
     for sweep in range(most):
         if sweep in (0, 6):  # at first the guides are copies of a few survivors
-            shapes = [_shape_of(points[half].copy()) for half in halves[::-1]]
+            guides = (np.vstack([points[half], *trail.within(level, half)]) for half in halves)
+            shapes = [_shape_of(guide) for guide in guides][::-1]
+        if sweep % _TRAIL_GAP == _TRAIL_GAP - 1:
+            trail.add(points, scores)
         shaped = sweep % 4 != 3
         trial, hopeful, jump = np.empty_like(points), np.ones(n, bool), np.zeros(n, bool)
         for half, shape in zip(halves, shapes, strict=True):

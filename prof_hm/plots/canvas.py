@@ -94,7 +94,7 @@ def mathtext(label: str) -> str:
     """Return a Rivet label as mathtext if that can draw it, and as plain text if not."""
     text = re.sub(r"\\(text|textrm|mbox)\b", r"\\mathrm", label)
     text = re.sub(r"\\([GMT]eV)\b", r"\\mathrm{\1}", text).replace(r"\pT", r"p_\mathrm{T}")
-    text = re.sub(r"\\([lg])e\b", r"\\\1eq", text).replace("\\newline", "\n")
+    text = re.sub(r"\\([lg])e\b", r"\\\1eq", text).replace("\\newline", "\n").replace("~", " ")
     try:
         if len(text) > 300:
             raise ValueError

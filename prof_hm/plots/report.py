@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
@@ -27,7 +29,6 @@ from prof_hm.plots.canvas import (
     BLUE,
     GREEN,
     ORANGE,
-    PURPLE,
     file_name,
     literal,
     mathtext,
@@ -236,10 +237,9 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
         main.append(
             Layer(name, ORANGE, None if tune else bands[-1][0], bands[-1][1], bands[-1][2], 0.35)
         )
-        shades = (PURPLE, GREEN, ORANGE, BLUE)
+        shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.7, len(bands)))]
         waves = [
-            Layer(f"Wave {k}", shades[(k - len(bands) - 1) % 4], None, b[1], b[2], 0.4)
-            for k, b in enumerate(bands, 1)
+            Layer(f"Wave {k + 1}", shades[k], None, b[1], b[2], 1.0) for k, b in enumerate(bands)
         ]
     if subject.other:
         line, low, high = _band(subject.other[1], target.binning)

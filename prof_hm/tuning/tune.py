@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -229,8 +230,6 @@ def at_minimum(objective: Objective, search: Search, best: Minimum, *, honest: b
 
 def _starts(objective: Objective, box: Box, search: Search) -> Floats:
     d, names = len(objective.space), objective.space.names
-    if not search.starts:
-        return np.empty((0, d))
     cube = latin_hypercube(np.random.default_rng(search.seed), search.starts - 1, d)
     # Columns are dealt by name, so that the order of the parameters does not matter.
     starts = box.spread(np.vstack([np.full(d, 0.5), cube[:, np.argsort(np.argsort(names))]]))
@@ -294,6 +293,13 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
     faint = result.objective.weight < 1e-10 * result.objective.target.weight
     for name in result.objective.target.binning.names(np.flatnonzero(faint)):
         notes.append(Note("bin", name, "is discrete, so chi2xsec gives it no weight"))
+    limits = result.search.limits
+    if limits.source != Limits.source and not (limits.bounds or limits.fixed):
+        notes.append(caution("file", limits.source, "sets no limit"))
+    ends = [space.to_unit(space.vector(fit.parameters)) for fit in result.modes]
+    for (i, a), (j, b) in combinations(enumerate(ends, 1), 2):
+        if np.abs(a - b).max() < 0.01:
+            notes.append(caution("fit", f"from mode {j}", f"ends where that from mode {i} does"))
     if result.ndof < 0:
         notes.append(caution("fit", "bins", "fewer bins than free parameters"))
     if not result.calibrated:
