@@ -54,7 +54,10 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 @extra(
     "--particles",
     type=count(100),
-    help="Points in the sampler, at least 30 per parameter; more give a better volume.  [default: 800 to 4000]",
+    help=(
+        "Points in the sampler, at least 30 per parameter; more give a better volume.  [default: "
+        "800 to 4000]"
+    ),
 )
 @extra(
     "--check",

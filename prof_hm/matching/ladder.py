@@ -90,11 +90,15 @@ def narrow(
         if min(map(len, survivors)) < kept.sum() / 5:  # one half was left behind, and starts afresh
             survivors = np.array_split(rng.permutation(np.flatnonzero(kept)), 2)
         sizes = (n // 2, n - n // 2)
-        chosen = np.concatenate([np.resize(rng.permutation(x), size) for x, size in zip(survivors, sizes, strict=True)])
+        chosen = np.concatenate(
+            [np.resize(rng.permutation(x), size) for x, size in zip(survivors, sizes, strict=True)]
+        )
         points, scores = points[chosen], scores[chosen]
         memory = _LEVEL_MEMORY if level > 1 else _FINAL_MEMORY
         most = _most_sweeps(d) * (1 if level > 1 or not last else 2)
-        recalled = mix(rng, score, level, points, scores, steps, memory=memory, most=most, trail=trail)
+        recalled = mix(
+            rng, score, level, points, scores, steps, memory=memory, most=most, trail=trail
+        )
         worst = max(worst, recalled)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(100 * (1 - left**0.25)), 100)
