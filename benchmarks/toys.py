@@ -137,7 +137,7 @@ def waves(toy: Toy, seed: int, count: int, runs: int, particles: int) -> tuple[l
 def shifted_trial(seed: int, runs: int) -> tuple[Floats, Floats, float]:
     """Tune to data that a coherent systematic has moved by a random amount.
 
-    Return the pulls with the variation, the pulls without, and its share of the variance.
+    Return the pulls with the variation, the pulls without, and its share of p0's variance.
     """
     rng, toy = np.random.default_rng(seed), smooth(2, 2, bend=0.0)
     truth, share = rng.uniform(0.3, 0.7, 2), 0.01 * np.cos(np.arange(20))
@@ -154,4 +154,8 @@ def shifted_trial(seed: int, runs: int) -> tuple[Floats, Floats, float]:
         (fit.space.vector(fit.parameters) - truth) / fit.space.vector(fit.errors) for fit in fits
     ]
     budget = fits[0].uncertainty.budget
-    return pulls[0], pulls[1], np.trace(budget["variation scale"]) / np.trace(sum(budget.values()))
+    return (
+        pulls[0],
+        pulls[1],
+        budget["variation scale"][0, 0] / sum(part[0, 0] for part in budget.values()),
+    )

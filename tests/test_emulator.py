@@ -177,6 +177,13 @@ def test_wrong_or_missing_errors_cost_little(stated, rng):
     assert 0.6 < figures["within_1_sigma"] < 0.78
 
 
+def test_one_entry_in_a_nearly_empty_bin_is_no_surprise(rng):
+    runs = smooth(2, 1).runs(rng, 100)
+    runs.values[:, 0] = runs.errors[:, 0] = np.arange(100) == 50
+    model = prof_hm.train(runs)
+    assert abs(prof_hm.validate(model, runs.take(np.array([50]))).z[0, 0]) < 2
+
+
 def test_precise_runs_count_for_more(rng):
     toy = smooth(2, noise=0.003)
     good, poor = toy.runs(rng, 60), replace(toy, noise=0.15).runs(rng, 60)

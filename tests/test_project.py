@@ -77,7 +77,9 @@ def blocks(page, language):
 def lep(demo):
     """The demo's inputs, with a short weight file to keep the manual's commands quick."""
     shutil.copytree(LEP, "lep")
-    Path("lep/weights.txt").write_text("/DELPHI_1996_I424112/d(02|07|11) 1\n/PDG.*/d(0[14]|39) 1\n")
+    Path("lep/weights.txt").write_text(
+        "/OPAL_2003 1\n/DELPHI_1996_I424112/d(02|07|11) 1\n/PDG.*/d(0[14]|39) 1\n"
+    )
     shutil.copytree(demo / "tunes", "professor-tunes")
 
 

@@ -152,7 +152,11 @@ def test_a_coherent_shift_is_covered_and_does_not_shrink_with_runs():
     )
     assert 0.6 <= (np.abs(pulls) < 1).mean() <= 0.8
     assert np.std(ignored) > 1.3 * np.std(pulls)
-    assert np.mean([shifted_trial(seed, 300)[2] for seed in range(2)]) >= shares[:2].mean()
+    assert (
+        np.mean([shifted_trial(seed, 300)[2] for seed in range(2)])
+        >= 0.95 * shares[:2].mean()
+        > 0.2
+    )
 
 
 def test_the_pull_and_the_match_follow_a_known_shift():

@@ -57,6 +57,8 @@ class NullPulls:
             shrink = len(moment) / (len(moment) + len(runs))
             own = (self.runs[:, at] ** 2).mean(axis=0) * shrink + self.independent[at] ** 2
             covariance = (1 - shrink) * moment + self.coherent[at] @ self.coherent[at].T
+            # A bin that few runs filled has shown less than its variance, which is 1 by design.
+            own = np.maximum(own, 1 - np.diag(covariance))
             found.append(np.linalg.inv(np.linalg.cholesky(covariance + np.diag(own + 1e-9))).T)
         return found
 

@@ -77,7 +77,10 @@ class Noise:
         # The model's own variance shrinks with the scatter, so it is taken off the top.
         # Where that variance is the larger part, the runs say nothing of their noise.
         alone = np.clip(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, 1e-4), None)
-        alone = np.where(share > 0.6, np.minimum(alone, 1.0), 1.0)
+        # Nor do they in a bin that is often empty, whose scatter lies in rare entries.
+        alone = np.where(
+            (share > 0.6) & ((errors == 0).mean(axis=0) < 0.2), np.minimum(alone, 1.0), 1.0
+        )
         together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
         honesty = np.where(together < chance**2, together, 1.0)
