@@ -167,6 +167,22 @@ def test_waves_shrink_and_keep_the_truth():
     assert volumes[2] < volumes[0] / 10
 
 
+def test_a_sampler_that_loses_the_best_fit_tries_again(rng, monkeypatch):
+    model, sizes = exact(lambda x: 1 + x, 3, rng, 1), []
+
+    def unlucky(*arguments):
+        found = narrow(*arguments)
+        sizes.append(len(found.points))
+        return replace(found, volume=found.volume * (1e-3 if len(sizes) == 1 else 1))
+
+    monkeypatch.setattr("prof_hm.matching.match.narrow", unlucky)
+    found = prof_hm.match(
+        [(model, measured(model, 1.5, 0.05))], Matching(Rule(cutoff=3), NONE, particles=300)
+    )
+    assert sizes == [300, 900]
+    assert found.volume == pytest.approx(0.3**3, rel=0.3)
+
+
 def test_a_later_wave_rules_nothing_out_beyond_its_runs(rng):
     toy = Toy(lambda x: 1 + x, 1, 1, noise=1e-6)
     wide, narrow_ = (

@@ -16,8 +16,9 @@ from prof_hm.matching.wave import Region, Wave
 
 _MOST_SUSPECTS = 7
 _MOST_DISCREPANCY = 1e6
-MARGIN = 1.1
-"""At the very least discrepancy the region is a point, so the one given has this much more."""
+MARGINS = (1.1, 1.5, 3.0)
+"""At the very least discrepancy the region is a point, so the one given has a tenth more.
+The others are for when the cutoff, calibrated anew, takes that back."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def at_least(wave: Wave, discrepancy: float) -> Wave:
 
 def least_discrepancy(
     rng: np.random.Generator, earlier: Region, wave: Wave, cloud: Floats
-) -> float:
-    """Return the least common discrepancy with which some point passes.
+) -> tuple[float, Floats]:
+    """Return the least common discrepancy with which some point passes, and that point.
 
     The best point at one discrepancy shows how much it needs, and the search is repeated there.
     """
@@ -112,7 +113,7 @@ def least_discrepancy(
         if settled:
             break
         trial, cloud = at_least(wave, needed), best + (cloud - best) / 2
-    return needed
+    return needed, point
 
 
 def _needed(wave: Wave, point: Floats) -> float:

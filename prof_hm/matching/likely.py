@@ -11,11 +11,11 @@ from scipy.optimize import least_squares
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.matching.implausibility import Gauge
-from prof_hm.matching.mixture import spread
+from prof_hm.matching.mixture import Mixture, spread
 from prof_hm.matching.moves import Steps, mix
 from prof_hm.matching.wave import Region
 
-_STARTS = 2
+_STARTS = 4
 
 
 def deviance(gauge: Gauge, points: Floats) -> Floats:
@@ -94,3 +94,21 @@ def likely_points(rng: np.random.Generator, region: Region, near: Floats) -> Flo
     for _ in range(4):
         mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=12)
     return np.vstack([best, rng.permutation(np.unique(points, axis=0))])
+
+
+def volume_around(
+    rng: np.random.Generator, region: Region, points: Floats, count: int = 1000
+) -> float:
+    """Estimate the region's volume near some of its points, by importance sampling.
+
+    It sees only that neighbourhood, so a sampler whose whole volume is far less has lost it.
+    """
+    if len(points) <= 2 * points.shape[1]:
+        return 0.0
+    proposal = Mixture.of([points])
+    drawn = proposal.draw(rng, count)
+    drawn = drawn[np.abs(drawn - 0.5).max(axis=1) <= 0.5]
+    inside = drawn[region.score(drawn, 1.0) <= 1]
+    weights = np.exp(points.shape[1] / 2 * np.log(2 * np.pi) - proposal.log_density(inside))
+    # Without the largest weights, one lucky draw cannot raise a false alarm.
+    return float(np.sort(weights)[:-2].sum() / count)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
-from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.errors import FitError, InputError, Note, caution, listing
 from prof_hm.core.parallel import default_jobs
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
@@ -19,7 +20,7 @@ from prof_hm.matching.conflicts import Conflict
 from prof_hm.matching.discrepancy import Discrepancy, discrepancy_of
 from prof_hm.matching.implausibility import Gauge, Rule
 from prof_hm.matching.ladder import Population, StalledError, draw, narrow
-from prof_hm.matching.likely import around, likely_points, most_likely
+from prof_hm.matching.likely import around, likely_points, most_likely, volume_around
 from prof_hm.matching.lowest import lowest
 from prof_hm.matching.modes import find_modes
 from prof_hm.matching.selection import select_outputs
@@ -33,6 +34,7 @@ _PILOT = 400  # points that choose the outputs and start the searches
 _ANCHORS = 20
 _PARTICLES = (800, 4000)
 _MANY_HISTOGRAMS = 20
+_ATTEMPTS, _LOST = 3, 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Matching:
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """What a wave left. ``model`` has all of its bins, over the first wave's box, and
-    ``near`` holds its best fit and that point's neighbours.
+    ``likely`` holds its best fit and points near it, if the wave keeps that.
 
     If the discrepancy asked for left nothing, ``conflict`` says why, ``least_discrepancy`` is the
     least that leaves a point, and the wave was applied with ``raised_to`` instead.
@@ -61,7 +63,7 @@ class Outcome:
     model: Model
     wave: Wave
     population: Population
-    near: Floats
+    likely: Floats
     conflict: Conflict | None = None
     least_discrepancy: float | None = None
     raised_to: float | None = None
@@ -134,10 +136,9 @@ def match(
         progress("Drawing points and finding modes", 0, 1)
         points = draw(rng, region.score, outcomes[-1].population, settings.points)
         islands = find_modes(rng, region.score, points)
-        likely = likely_points(rng, region, outcomes[-1].near)
         progress("Drawing points and finding modes", 1, 1)
     notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
-    return Match(region, tuple(outcomes), points, islands, likely, settings, notes)
+    return Match(region, tuple(outcomes), points, islands, outcomes[-1].likely, settings, notes)
 
 
 def apply_wave(
@@ -179,28 +180,54 @@ def apply_wave(
     wave = wave.ranked(np.vstack([nearest[:100], best + (nearest[:100] - best) / 3, near]))
 
     if least <= 1:
-        return Outcome(model, wave, _cut(rng, earlier, wave, before, progress), near)
+        return _sampled(rng, earlier, model, wave, before, near, progress)
     progress(f"{step} is empty: looking for the cause", 0, 1)
     conflict = conflicts.diagnose(rng, wave, nearest, near[0])
-    needed = conflicts.least_discrepancy(rng, earlier, wave, np.vstack([best, nearest]))
+    needed, found = conflicts.least_discrepancy(rng, earlier, wave, np.vstack([best, nearest]))
     progress(f"{step} is empty: looking for the cause", 1, 1)
-    raised, tries = needed, 4
-    while True:
-        raised, tries = conflicts.rounded_up(conflicts.MARGIN * raised), tries - 1
+    for margin in conflicts.MARGINS:
+        raised = conflicts.rounded_up(margin * needed)
         wider = conflicts.at_least(wave, raised).calibrated()
-        try:
-            population = _cut(rng, earlier, wider, before, progress)
-        except StalledError:
-            if not tries:
-                raise
-            continue
-        # The sampler has now seen every place that comes close, which the search may not have.
         if (
-            lowest(rng, earlier.extended(wave).score, population.points[:_PILOT], enough=1.0)[1]
+            lowest(rng, earlier.extended(wider).score, np.vstack([found, near]), enough=0.99)[1]
             <= 1
         ):
-            return Outcome(model, wave, narrow(rng, earlier.extended(wave).score, population), near)
-        return Outcome(model, wider, population, near, conflict, needed, raised)
+            break
+    outcome = _sampled(rng, earlier, model, wider, before, near, progress)
+    # The sampler has now seen every place that comes close, which the search may not have.
+    points = outcome.population.points[:_PILOT]
+    if lowest(rng, earlier.extended(wave).score, points, enough=1.0)[1] <= 1:
+        return _sampled(rng, earlier, model, wave, before, near, progress)
+    return replace(outcome, conflict=conflict, least_discrepancy=needed, raised_to=raised)
+
+
+def _sampled(
+    rng: np.random.Generator,
+    earlier: Region,
+    model: Model,
+    wave: Wave,
+    before: Population,
+    near: Floats,
+    progress: Progress,
+) -> Outcome:
+    """Sample a wave that is not empty; try again with more particles if its main part gets lost."""
+    region = earlier.extended(wave)
+    likely = likely_points(rng, region, near)
+    at_least = volume_around(rng, region, likely) / _LOST
+    for _ in range(_ATTEMPTS):
+        with suppress(StalledError):
+            population = _cut(rng, earlier, wave, before, progress)
+            if population.volume >= at_least:
+                return Outcome(model, wave, population, likely)
+        count, d = 3 * len(before.points), len(earlier.space)
+        if earlier.waves:
+            before = replace(before, points=draw(rng, earlier.score, before, count))
+        else:
+            before = Population.of_cube(rng, count, d)
+    raise FitError(
+        f"wave {wave.number}: the sampler keeps losing the region near the best fit; "
+        "raise --particles or --discrepancy"
+    )
 
 
 def _cut(
