@@ -140,9 +140,9 @@ def shifted_trial(seed: int, runs: int) -> tuple[Floats, Floats, float]:
     Return the pulls with the variation, the pulls without, and its share of p0's variance.
     """
     rng, toy = np.random.default_rng(seed), smooth(2, 2, bend=0.0, noise=0.05)
-    truth, share = rng.uniform(0.3, 0.7, 2), 0.01 * np.cos(np.arange(20))
-    # Most of the shift looks like a change of p0, so that no poor chi-square gives it away.
-    share += np.log(toy.function(np.array([[0.56, 0.5], [0.5, 0.5]])) ** [[1], [-1]]).sum(axis=0)
+    # The shift looks like a change of p0, so that no poor chi-square gives it away.
+    moved, centre = toy.function(np.array([[0.56, 0.5], [0.5, 0.5]]))
+    truth, share = rng.uniform(0.3, 0.7, 2), moved / centre - 1
     model = prof_hm.train(with_variation(toy.runs(rng, runs), share), jobs=1)
     data = toy.data(rng, truth, 0.02, 1 + rng.standard_normal() * share)
     search = prof_hm.Search(starts=1)

@@ -179,7 +179,7 @@ def test_a_sampler_that_loses_the_best_fit_tries_again(rng, monkeypatch):
     found = prof_hm.match(
         [(model, measured(model, 1.5, 0.05))], Matching(Rule(cutoff=3), NONE, particles=300)
     )
-    assert sizes == [300, 900]
+    assert sizes == [300, 600]
     assert found.volume == pytest.approx(0.3**3, rel=0.3)
 
 

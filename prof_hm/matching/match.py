@@ -67,6 +67,7 @@ class Outcome:
     conflict: Conflict | None = None
     least_discrepancy: float | None = None
     raised_to: float | None = None
+    lost: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,21 +214,24 @@ def _sampled(
     """Sample a wave that is not empty; try again with more particles if its main part gets lost."""
     region = earlier.extended(wave)
     likely = likely_points(rng, region, near)
-    at_least = volume_around(rng, region, likely) / _LOST
-    for _ in range(_ATTEMPTS):
+    seen, found = volume_around(rng, region, likely), []
+    for attempt in range(_ATTEMPTS):
         with suppress(StalledError):
-            population = _cut(rng, earlier, wave, before, progress)
-            if population.volume >= at_least:
-                return Outcome(model, wave, population, likely)
-        count, d = 3 * len(before.points), len(earlier.space)
-        if earlier.waves:
-            before = replace(before, points=draw(rng, earlier.score, before, count))
-        else:
-            before = Population.of_cube(rng, count, d)
-    raise FitError(
-        f"wave {wave.number}: the sampler keeps losing the region near the best fit; "
-        "raise --particles or --discrepancy"
-    )
+            if attempt:
+                # An earlier wave may have lost it, so all are taken together, from the whole box.
+                cube = Population.of_cube(rng, 2**attempt * len(before.points), len(region.space))
+                found.append(narrow(rng, region.worst, cube, progress, f"Wave {wave.number} again"))
+            else:
+                found.append(_cut(rng, earlier, wave, before, progress))
+            if found[-1].volume >= seen / _LOST:
+                return Outcome(model, wave, found[-1], likely)
+    if not found:
+        raise FitError(
+            f"wave {wave.number}: the sampler cannot reach the region; raise --particles"
+        )
+    best = max(found, key=lambda population: population.volume)
+    doubt = best.log_variance + np.log(seen / best.volume) ** 2
+    return Outcome(model, wave, replace(best, log_variance=doubt), likely, lost=True)
 
 
 def _cut(
@@ -312,6 +316,9 @@ def _remarks(outcome: Outcome) -> list[Note]:
                 "out; train the default emulator",
             )
         )
+    if outcome.lost:
+        reason = "the points miss most of the region near the best fit; raise --particles"
+        notes.append(caution("match", name, reason))
     if outcome.population.memory > 0.9:
         notes.append(
             caution(

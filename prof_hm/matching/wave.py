@@ -156,6 +156,18 @@ class Region:
 
         return np.concatenate(self.in_batches(one, points))
 
+    def worst(self, points: Floats, level: float = np.inf) -> Floats:
+        """Return the highest score of all waves, which leads to the region from anywhere."""
+
+        def one(batch: Floats) -> Floats:
+            scores = np.zeros(len(batch))
+            for wave in reversed(self.waves):
+                alive = scores <= level
+                scores[alive] = np.maximum(scores[alive], wave.score(batch[alive], level))
+            return scores
+
+        return np.concatenate(self.in_batches(one, points))
+
     def in_batches(self, function: Callable[[Floats], Floats], points: Floats) -> list[Floats]:
         """Share points out between threads. The batches, and so the results, do not depend on
         the number of threads."""
