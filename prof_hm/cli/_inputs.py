@@ -11,8 +11,9 @@ import numpy as np
 from prof_hm import api
 from prof_hm import problem as problems
 from prof_hm.cli._console import no_effect, tell
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, Progress
 from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.formats.files import is_number
 from prof_hm.formats.results import read_tune
@@ -96,6 +97,13 @@ def load_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Probl
     if not tune.calibrated:
         tell([caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")])
     return problem, tune
+
+
+def other_runs(model: Model, o: Options, progress: Progress) -> Runs:
+    """Read the model's histograms from the runs that --runs names."""
+    return api.load_runs(
+        o["runs"], paths=model.binning.paths, pname=o["pname"], jobs=o["jobs"], progress=progress
+    )
 
 
 def selected(model: Model, wfile: str | None) -> tuple[Model, list[Note]]:

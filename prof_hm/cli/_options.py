@@ -53,6 +53,26 @@ method = extra(
 )
 
 
+def scan(sampler: str, seeded: str) -> Decorator:
+    """Return the options for how a scan is drawn; ``seeded`` says what the seed decides."""
+    return stack(
+        option(
+            "--scan-sampler",
+            type=click.Choice(["uniform", "latin", "sobol"]),
+            default=sampler,
+            help="How the scan's points are drawn.",
+        ),
+        option(
+            "--scan-seed",
+            "--seed",
+            "seed",
+            type=count(0, 2**32 - 1),
+            default=0,
+            help=f"Seed of {seeded}.",
+        ),
+    )
+
+
 def outdir(default: str) -> Decorator:
     """Return the option for the output directory."""
     return option("-o", "--outdir", default=default, metavar="DIR", help="Output directory.")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import click
-
 from prof_hm.cli import _options
 from prof_hm.cli._base import count, define, given, option
 from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, tell
@@ -38,20 +36,7 @@ _TRAINING = (
 @_options.limits
 @_options.error_cap
 @option("--scan-n", type=count(0), default=0, help="Also start each fit from this many points.")
-@option(
-    "--scan-sampler",
-    type=click.Choice(["uniform", "latin", "sobol"]),
-    default="latin",
-    help="How those points are drawn.",
-)
-@option(
-    "--scan-seed",
-    "--seed",
-    "seed",
-    type=count(0, 2**32 - 1),
-    default=0,
-    help="Seed of the smearing and of those points.",
-)
+@_options.scan("latin", "the smearing and of those points")
 @_options.pname
 @_options.training()
 @_options.jobs

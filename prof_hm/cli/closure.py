@@ -37,6 +37,7 @@ def command(ifile: str, **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm import api
+    from prof_hm.cli._inputs import other_runs
     from prof_hm.core.errors import FitError, listing
     from prof_hm.formats.files import write_files
     from prof_hm.formats.records import Provenance, format_json
@@ -46,13 +47,7 @@ def command(ifile: str, **o: Any) -> None:
     with progress_bars() as progress:
         if o["runs"]:
             no_effect("--runs needs no folds", "folds")
-            runs = api.load_runs(
-                o["runs"],
-                paths=model.binning.paths,
-                pname=o["pname"],
-                jobs=o["jobs"],
-                progress=progress,
-            )
+            runs = other_runs(model, o, progress)
         s, notes = api.closure(
             model if runs else api.with_runs(model),
             runs,

@@ -72,20 +72,7 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     default=0,
     help="Also start from the best of this many points.",
 )
-@option(
-    "--scan-sampler",
-    type=click.Choice(["uniform", "latin", "sobol"]),
-    default="uniform",
-    help="How the scan's points are drawn.",
-)
-@option(
-    "--scan-seed",
-    "--seed",
-    "seed",
-    type=count(0, 2**32 - 1),
-    default=0,
-    help="Seed of the scan and the starts.",
-)
+@_options.scan("uniform", "the scan and the starts")
 @_options.error_cap
 @option("--profiles", is_flag=True, help="Plot each parameter's slice and profile.")
 @option("--contours", is_flag=True, help="Plot each pair's contours.")

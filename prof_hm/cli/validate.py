@@ -27,7 +27,7 @@ def command(ifile: str, **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm import api
-    from prof_hm.cli._inputs import data_source
+    from prof_hm.cli._inputs import data_source, other_runs
     from prof_hm.core.errors import listing
     from prof_hm.formats.files import write_files
     from prof_hm.formats.records import Provenance, format_json
@@ -37,13 +37,7 @@ def command(ifile: str, **o: Any) -> None:
     reference = api.load_data(source, model.binning.paths) if source else None
     if o["runs"]:
         with progress_bars() as progress:
-            runs = api.load_runs(
-                o["runs"],
-                paths=model.binning.paths,
-                pname=o["pname"],
-                jobs=o["jobs"],
-                progress=progress,
-            )
+            runs = other_runs(model, o, progress)
     result = validate(model if runs else api.with_runs(model), runs, reference)
     s, root = result.summary(), Path(o["outdir"])
     inputs = {

@@ -20,11 +20,10 @@ _LEVEL_MEMORY, _FINAL_MEMORY = 0.4, 0.2
 
 
 class StalledError(FitError):
-    """The levels stopped falling before they reached the cutoff. ``points`` is where they ended."""
+    """The levels stopped falling before they reached the cutoff."""
 
-    def __init__(self, points: Floats) -> None:
+    def __init__(self) -> None:
         super().__init__("the sampler could not reach the region; raise --particles")
-        self.points = points
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,7 @@ def narrow(
             break
         stuck = len(levels) > 8 and levels[-8] - level < 0.02 * (level - 1)
         if stuck or volume < _SMALLEST_VOLUME or kept.sum() < 4 or not np.isfinite(level):
-            raise StalledError(points)
+            raise StalledError
         levels.append(level)
         share = float(kept.mean())
         volume *= share
@@ -118,4 +117,4 @@ def draw(rng: np.random.Generator, score: Score, population: Population, count: 
             return found[rng.permutation(len(found))[:count]]
         mix(rng, score, 1.0, points, scores, steps, memory=_LEVEL_MEMORY, most=most, trail=trail)
         found = np.unique(np.vstack([found, points]), axis=0)
-    raise StalledError(points)
+    raise StalledError

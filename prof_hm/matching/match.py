@@ -72,23 +72,23 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """A region, with uniform unit ``points`` of it and the island that each is on.
-
-    ``likely`` holds the best fit and other points of the region near it, or nothing if the best
-    fit is ruled out.
-    """
+    """A region, with uniform unit ``points`` of it and the island that each is on."""
 
     region: Region
     outcomes: tuple[Outcome, ...]
     points: Floats
     islands: Ints
-    likely: Floats
     settings: Matching
     notes: tuple[Note, ...]
 
     @property
     def space(self) -> Space:
         return self.region.space
+
+    @property
+    def likely(self) -> Floats:
+        """The best fit and unit points near it, or nothing if the best fit is ruled out."""
+        return self.outcomes[-1].likely
 
     @property
     def sample(self) -> Floats:
@@ -139,7 +139,7 @@ def match(
         islands = find_modes(rng, region.score, points)
         progress("Drawing points and finding modes", 1, 1)
     notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
-    return Match(region, tuple(outcomes), points, islands, outcomes[-1].likely, settings, notes)
+    return Match(region, tuple(outcomes), points, islands, settings, notes)
 
 
 def apply_wave(

@@ -24,7 +24,6 @@ from prof_hm.surrogates.protocol import Tangent
 from prof_hm.tuning.covariance import LowRank, Solve, nuisance_weights
 
 METHODS = ("conv", "error", "noerror")
-VARIANCES = ("auto", "floating", "held")
 
 
 def _sigmoid(z: Floats) -> tuple[Floats, Floats]:
