@@ -151,7 +151,7 @@ def test_fewer_runs_than_a_quadratic_needs_and_active_variables(rng):
     toy = Toy(lambda x: np.exp(np.sin(2 * x[:, [1, 7]]) @ slopes / 2), 12)
     model = prof_hm.train(toy.runs(rng, 40))
     assert true_error(model, toy, rng)[0] < 1
-    relevance = model.surrogate.active(12)[0]
+    relevance = model.surrogate.blocks[0].kernel.relevance
     assert relevance[[1, 7]].min() > 5 * np.delete(relevance, [1, 7]).max()
     assert (relevance == 0).sum() >= 6
 

@@ -20,6 +20,7 @@ from prof_hm.matching.ladder import Population, draw, narrow
 from prof_hm.matching.modes import find_modes
 from prof_hm.matching.selection import principal_variables
 from prof_hm.matching.uses import posterior
+from prof_hm.matching.wave import Wave
 from prof_hm.surrogates.comparison import Comparison
 
 NONE = (Discrepancy((0.0,)),)
@@ -61,10 +62,10 @@ def test_volume_uniformity_and_modes_of_known_regions(region, rng):
     )
 
 
-def exact(function, dimension, rng, bins):
+def exact(function, dimension, rng, bins, order=2):
     toy = Toy(function, dimension, bins, noise=1e-8)
     corners = np.vstack([np.zeros(dimension), np.ones(dimension), rng.random((40, dimension))])
-    return prof_hm.train(toy.runs(rng, corners), prof_hm.Recipe("polynomial", 2))
+    return prof_hm.train(toy.runs(rng, corners), prof_hm.Recipe("polynomial", order))
 
 
 def measured(model, value, error):
@@ -92,6 +93,36 @@ def test_the_papers_rule_gives_the_closed_form_box(rng):
     drawn = posterior(found, 2000, rng)
     assert drawn.effective_size > 1000
     assert_allclose(drawn.points.std(axis=0), 0.0493, rtol=0.07)  # a normal of 0.05, cut at 3 sigma
+
+
+@pytest.mark.parametrize("nth", [1, 2])
+def test_the_volume_holds_when_histograms_are_applied_in_stages(nth, rng):
+    # Each histogram leaves a slab, and the first stages leave most parameters free.
+    model, steps = exact(lambda x: 1 + np.tile(x, nth), 20, rng, 1, order=1), set()
+    found = prof_hm.match(
+        [(model, measured(model, 1.5, 0.1))],
+        Matching(Rule(nth=nth, cutoff=3), NONE, particles=1000, points=100),
+        progress=lambda step, *_: steps.add(step),
+    )
+    assert any("stage 2" in step for step in steps)
+    assert "Wave 1 again" not in steps
+    assert abs(np.log(found.volume / 0.6**20)) < 3 * found.volume_error / found.volume < 0.8
+
+
+@pytest.mark.parametrize(("nth", "pseudo"), [(1, False), (3, False), (1, True)])
+def test_skipping_variances_changes_no_score(nth, pseudo, rng, monkeypatch):
+    monkeypatch.setattr("prof_hm.matching.stages._MANY_RUNS", 0)
+    toy = smooth(3, 14, 3, bend=0.3)
+    model = prof_hm.train(toy.runs(rng, 25))
+    data = replace(toy.data(rng, [0.5] * 3, 0.01), pseudo=pseudo)
+    target = prof_hm.target(model, data, write("w", "/TOY 1\n/TOY/h003 1 normA"))
+    gauge, points = Gauge(Comparison.of(model, target), np.zeros(42)), rng.random((200, 3))
+    wave = Wave(1, gauge, Rule(nth=nth), np.arange(1, 42), points, np.zeros(3), np.ones(3), 3.0)
+    plain = np.sort(np.abs(gauge.departure(points).pulls[:, 1:]))[:, -nth] / 3
+    assert_allclose(wave.ranked(points).score(points), plain, rtol=1e-7)
+    level = np.median(plain)
+    found = wave.score(points, level)
+    assert_allclose(np.minimum(found, level), np.minimum(plain, level), rtol=1e-7)
 
 
 def test_the_multivariate_rule_gives_the_chi_square_ball(rng):
@@ -170,12 +201,12 @@ def test_waves_shrink_and_keep_the_truth():
 def test_a_sampler_that_loses_the_best_fit_tries_again(rng, monkeypatch):
     model, sizes = exact(lambda x: 1 + x, 3, rng, 1), []
 
-    def unlucky(*arguments):
-        found = narrow(*arguments)
+    def unlucky(*arguments, **options):
+        found = narrow(*arguments, **options)
         sizes.append(len(found.points))
         return replace(found, volume=found.volume * (1e-3 if len(sizes) == 1 else 1))
 
-    monkeypatch.setattr("prof_hm.matching.match.narrow", unlucky)
+    monkeypatch.setattr("prof_hm.matching.sampling.narrow", unlucky)
     found = prof_hm.match(
         [(model, measured(model, 1.5, 0.05))], Matching(Rule(cutoff=3), NONE, particles=300)
     )

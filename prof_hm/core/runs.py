@@ -109,6 +109,18 @@ class Run:
             axes[h.path], contents[h.path] = h.axis, np.array([h.value, h.error, masked], float)
         return cls(name, parameters, axes, contents)
 
+    def sharing(self, known: dict[str, Axis]) -> Run:
+        """Use the ``known`` axes where they are the same, and add new ones; that halves memory."""
+        axes = {}
+        for path, axis in self.axes.items():
+            first = known.setdefault(path, axis)
+            axes[first.path] = first if _edges(first) == _edges(axis) else axis
+        return replace(self, axes=axes)
+
+
+def _edges(axis: Axis) -> tuple[bytes, bytes, tuple[str, ...] | None]:
+    return axis.low.tobytes(), axis.high.tobytes(), axis.labels
+
 
 def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Runs:
     """Line runs up by parameter name and by bin edges.
@@ -174,7 +186,7 @@ def _point(run: Run, first: Run, place: str) -> list[float]:
 
 def _stack(path: str, runs: Sequence[Run], place: str) -> tuple[Axis, Floats]:
     """Return the commonest axis, and every run's contents in its order."""
-    keys = [(a.low.tobytes(), a.high.tobytes(), a.labels) for a in (r.axes[path] for r in runs)]
+    keys = [_edges(run.axes[path]) for run in runs]
     usual_key = Counter(keys).most_common(1)[0][0]
     usual = runs[keys.index(usual_key)]
     axis, rows = usual.axes[path], []

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Progress, silent
-from prof_hm.core.binning import split_variation
+from prof_hm.core.binning import Axis, split_variation
 from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map
@@ -76,9 +76,12 @@ def read_run_directory(
         )
     readings: list[Reading] = []
     known: set[str] = set()
+    axes: dict[str, Axis] = {}
     for reading in parallel_map(lambda f: _read_folder(f, pname, wanted), folders, jobs):
         reading.skipped = [path for path in reading.skipped if path not in known]
         known.update(reading.skipped)
+        if reading.run:
+            reading.run = reading.run.sharing(axes)
         readings.append(reading)
         progress("Reading runs", len(readings), len(folders))
     return readings

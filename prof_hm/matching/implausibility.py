@@ -10,6 +10,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.errors import InputError
 from prof_hm.surrogates.comparison import Comparison
+from prof_hm.surrogates.protocol import Prediction
 
 RULES = ("max", "multivariate")
 OUTPUTS = ("principal", "all")
@@ -94,8 +95,16 @@ class Gauge:
 
     def departure(self, points: Floats) -> Departure:
         """Compare the prediction at unit points with the data."""
+        return self._compare(points, self.comparison.model.unit_predict(points))
+
+    def upper_bounds(self, points: Floats) -> Floats:
+        """Return the implausibilities that a surrogate without variance would give."""
+        mean = self.comparison.model.surrogate.mean(points)
+        found = self._compare(points, Prediction.exact(mean))
+        return ratio(np.abs(found.residual), np.sqrt(found.variance), np.inf)
+
+    def _compare(self, points: Floats, found: Prediction) -> Departure:
         comparison = self.comparison
-        found = comparison.model.unit_predict(points)
         variance = comparison.surrogate_variance(found.mean, found.variance)
         k = comparison.norm.factor(found.mean)
         coherent, discrepancy = self._fixed

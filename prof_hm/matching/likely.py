@@ -79,8 +79,9 @@ def likely_points(rng: np.random.Generator, region: Region, near: Floats) -> Flo
     top = deviance(gauge, best[None])[0] + 10 * d + len(gauge.discrepancy) / 5
 
     def score(points: Floats, level: float) -> Floats:
-        values = np.where(deviance(gauge, points) <= top, 0.0, np.inf)
-        values[values == 0] = region.score(points[values == 0], level)
+        values = region.score(points, level)
+        rows = np.flatnonzero(values <= level)
+        values[rows[deviance(gauge, points[rows]) > top]] = np.inf
         return values
 
     # Each point starts as far from the best as is allowed towards a neighbour of its own.

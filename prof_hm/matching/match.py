@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
-from prof_hm.core.errors import FitError, InputError, Note, caution, listing
+from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.parallel import default_jobs
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
@@ -19,10 +18,11 @@ from prof_hm.matching import conflicts
 from prof_hm.matching.conflicts import Conflict
 from prof_hm.matching.discrepancy import Discrepancy, discrepancy_of
 from prof_hm.matching.implausibility import Gauge, Rule
-from prof_hm.matching.ladder import Population, StalledError, draw, narrow
-from prof_hm.matching.likely import around, likely_points, most_likely, volume_around
+from prof_hm.matching.ladder import Population, draw
+from prof_hm.matching.likely import around, most_likely
 from prof_hm.matching.lowest import lowest
 from prof_hm.matching.modes import find_modes
+from prof_hm.matching.sampling import sample_wave
 from prof_hm.matching.selection import select_outputs
 from prof_hm.matching.wave import Region, Wave
 from prof_hm.surrogates.comparison import Comparison
@@ -33,8 +33,6 @@ POINTS = 1000
 _PILOT = 400  # points that choose the outputs and start the searches
 _ANCHORS = 20
 _PARTICLES = (800, 4000)
-_MANY_HISTOGRAMS = 20
-_ATTEMPTS, _LOST = 3, 10
 
 
 @dataclass(frozen=True)
@@ -64,10 +62,10 @@ class Outcome:
     wave: Wave
     population: Population
     likely: Floats
+    lost: bool = False
     conflict: Conflict | None = None
     least_discrepancy: float | None = None
     raised_to: float | None = None
-    lost: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,8 +178,11 @@ def apply_wave(
         best, least = _best(rng, earlier.extended(wave), np.vstack([best, near]), nearest)
     wave = wave.ranked(np.vstack([nearest[:100], best + (nearest[:100] - best) / 3, near]))
 
+    def sampled(chosen: Wave) -> Outcome:
+        return Outcome(model, *sample_wave(rng, earlier, chosen, before, near, progress))
+
     if least <= 1:
-        return _sampled(rng, earlier, model, wave, before, near, progress)
+        return sampled(wave)
     progress(f"{step} is empty: looking for the cause", 0, 1)
     conflict = conflicts.diagnose(rng, wave, nearest, near[0])
     needed, found = conflicts.least_discrepancy(rng, earlier, wave, np.vstack([best, nearest]))
@@ -194,57 +195,12 @@ def apply_wave(
             <= 1
         ):
             break
-    outcome = _sampled(rng, earlier, model, wider, before, near, progress)
+    outcome = sampled(wider)
     # The sampler has now seen every place that comes close, which the search may not have.
     points = outcome.population.points[:_PILOT]
     if lowest(rng, earlier.extended(wave).score, points, enough=1.0)[1] <= 1:
-        return _sampled(rng, earlier, model, wave, before, near, progress)
+        return sampled(wave)
     return replace(outcome, conflict=conflict, least_discrepancy=needed, raised_to=raised)
-
-
-def _sampled(
-    rng: np.random.Generator,
-    earlier: Region,
-    model: Model,
-    wave: Wave,
-    before: Population,
-    near: Floats,
-    progress: Progress,
-) -> Outcome:
-    """Sample a wave that is not empty; try again with more particles if its main part gets lost."""
-    region = earlier.extended(wave)
-    likely = likely_points(rng, region, near)
-    seen, found = volume_around(rng, region, likely), []
-    for attempt in range(_ATTEMPTS):
-        with suppress(StalledError):
-            if attempt:
-                # An earlier wave may have lost it, so all are taken together, from the whole box.
-                cube = Population.of_cube(rng, 2**attempt * len(before.points), len(region.space))
-                found.append(narrow(rng, region.worst, cube, progress, f"Wave {wave.number} again"))
-            else:
-                found.append(_cut(rng, earlier, wave, before, progress))
-            if found[-1].volume >= seen / _LOST:
-                return Outcome(model, wave, found[-1], likely)
-    if not found:
-        raise FitError(
-            f"wave {wave.number}: the sampler cannot reach the region; raise --particles"
-        )
-    best = max(found, key=lambda population: population.volume)
-    doubt = best.log_variance + np.log(seen / best.volume) ** 2
-    return Outcome(model, wave, replace(best, log_variance=doubt), likely, lost=True)
-
-
-def _cut(
-    rng: np.random.Generator, earlier: Region, wave: Wave, before: Population, progress: Progress
-) -> Population:
-    """Sample what a wave leaves. Its most restrictive histograms do most of the work, cheaply."""
-    step = f"Wave {wave.number}"
-    if len(wave.order) >= _MANY_HISTOGRAMS:
-        before = narrow(
-            rng, earlier.extended(wave.leading()).score, before, progress, step, last=False
-        )
-        step += ", all histograms"
-    return narrow(rng, earlier.extended(wave).score, before, progress, step)
 
 
 def _best(

@@ -16,17 +16,17 @@ from prof_hm.core.parallel import default_jobs
 from prof_hm.core.space import Space
 from prof_hm.matching.calibration import NullPulls, calibrated_cutoff, measures
 from prof_hm.matching.implausibility import Gauge, Rule, nth_largest
+from prof_hm.matching.stages import (
+    SparingStage,
+    Stage,
+    make_stage,
+    most_restrictive_first,
+    stage_ends,
+)
+from prof_hm.surrogates.protocol import families
 
-_STAGE_SHARES = (0.08, 0.3)  # of the histograms, after which rejected points are dropped
 _POINTS_AT_ONCE = 1024
-
-
-@dataclass(frozen=True, eq=False)
-class _Stage:
-    gauge: Gauge
-    outputs: Ints
-    groups: list[slice]
-    whiteners: list[Floats] | None
+_VALUES_AT_ONCE = 2**21  # points times bins
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,8 @@ class Wave:
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside ``low`` and ``high`` the emulator was not trained, and rules nothing out.
-    ``order`` lists the histograms that are scored, the most restrictive first.
+    ``order`` lists the histograms, the most restrictive first. With a ``stage``, the wave is cut
+    short after that stage, and scores infinity where the stages before it fail.
     """
 
     number: int
@@ -47,6 +48,7 @@ class Wave:
     high: Floats
     cutoff: float = np.nan
     order: tuple[int, ...] = ()
+    stage: int | None = None
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -73,18 +75,29 @@ class Wave:
     def with_discrepancy(self, discrepancy: Floats) -> Wave:
         return replace(self, gauge=Gauge(self.gauge.comparison, discrepancy))
 
-    def ranked(self, points: Floats) -> Wave:
-        """Order the histograms greedily by how many of the points each is the first to reject."""
+    @cached_property
+    def _bundles(self) -> Ints:
+        model = self.gauge.comparison.model
+        first = self.outputs[[at.start for at in self.groups]]
+        return families(model.surrogate, len(model.binning))[first]
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.array(self.order) if self.order else np.argsort(self._bundles, kind="stable")
+
+    @cached_property
+    def ends(self) -> list[int]:
+        """The place in ``order`` at which each stage ends."""
+        return stage_ends(self._bundles[self._order])
+
+    def ranked(self, points: Floats, stages: int = 0) -> Wave:
+        """Order the histograms by what they reject of the points; the first ``stages`` stay."""
         found = self.measures(points)
         if self.whiteners is None:
-            found = np.column_stack([found[:, at].max(axis=1) for at in self.groups])
-        worst = found.max(axis=1, keepdims=True)
-        wins = (found == worst).sum(axis=0) + (found / (worst + 1e-300)).mean(axis=0)
-        return replace(self, order=tuple(np.argsort(-wins).tolist()))
-
-    def leading(self) -> Wave:
-        """Return the cheaper, looser wave of the most restrictive histograms alone."""
-        return replace(self, order=self.order[: int(_STAGE_SHARES[-1] * len(self.order))])
+            found = np.maximum.reduceat(found, [at.start for at in self.groups], axis=1)
+        first = self._order[: [0, *self.ends][stages]]
+        order = most_restrictive_first(found / self.cutoff, self._bundles, first)
+        return replace(self, order=tuple(order.tolist()))
 
     def measures(self, points: Floats) -> Floats:
         """Return the implausibility of each output or, if multivariate, of each histogram."""
@@ -104,31 +117,32 @@ class Wave:
         return np.all((self.low <= points) & (points <= self.high), axis=1)
 
     @cached_property
-    def _stages(self) -> list[_Stage]:
-        order = np.array(self.order or range(len(self.groups)))
-        stages = []
-        for part in np.split(order, [int(share * len(order)) for share in _STAGE_SHARES]):
-            if part.size:
-                chosen = np.sort(part)
-                bins = [self.outputs[self.groups[g]] for g in chosen]
-                ends = np.cumsum([0, *map(len, bins)])
-                groups = [slice(a, b) for a, b in pairwise(ends)]
-                whiteners = self.whiteners and [self.whiteners[g] for g in chosen]
-                stages.append(_Stage(*self.gauge.narrowed(np.concatenate(bins)), groups, whiteners))
-        return stages
+    def _stages(self) -> list[Stage | SparingStage]:
+        parts = np.split(self._order, self.ends)[: -1 if self.stage is None else self.stage + 1]
+        return [
+            make_stage(
+                self.gauge,
+                [self.outputs[self.groups[g]] for g in part],
+                self._bundles[part],
+                self.whiteners and [self.whiteners[g] for g in part],
+            )
+            for part in parts
+        ]
 
     def score(self, points: Floats, level: float = np.inf) -> Floats:
         """Return the implausibility over the cutoff. Work on a point stops once it is past
         ``level``."""
-        nth = self.rule.nth
-        top, alive = np.zeros((len(points), nth)), np.flatnonzero(self.covers(points))
-        for stage in self._stages:
+        top, alive = np.zeros((len(points), self.rule.nth)), np.flatnonzero(self.covers(points))
+        for number, stage in enumerate(self._stages):
             if not alive.size:
                 break
-            pulls = stage.gauge.departure(points[alive]).pulls[:, stage.outputs]
-            found = np.hstack([top[alive], measures(pulls, stage.groups, stage.whiteners)])
-            top[alive] = np.partition(found, -nth, axis=1)[:, -nth:]
-            alive = alive[top[alive].min(axis=1) / self.cutoff <= level]
+            outright = number < (self.stage or 0)
+            limit = self.cutoff * (1.0 if outright else level)
+            top[alive] = stage.raise_top(points[alive], top[alive], limit)
+            failed = top[alive].min(axis=1) > limit
+            if outright:
+                top[alive[failed]] = np.inf
+            alive = alive[~failed]
         return top.min(axis=1) / self.cutoff
 
 
@@ -173,7 +187,9 @@ class Region:
         the number of threads."""
         if len(points) < _POINTS_AT_ONCE // 8:
             return [function(points)]
-        batches = np.array_split(points, 2 * -(-len(points) // (2 * _POINTS_AT_ONCE)))
+        bins = max(len(wave.gauge.discrepancy) for wave in self.waves)
+        size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
+        batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
         with ThreadPoolExecutor(self.jobs) as threads:
             return list(threads.map(function, batches))
 

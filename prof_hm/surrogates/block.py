@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.core.arrays import Floats, Ints, columns_of, ratio
 from prof_hm.surrogates.kernel import Kernel, covariance
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.transform import Transform
@@ -74,7 +74,7 @@ class Block:
     def take(self, bins: Ints) -> Block:
         """Return the block of some of its bins."""
         by_bin = ("to_bins", "level", "coefficients", "prior", "resolved", "floor")
-        taken = {name: getattr(self, name)[..., bins] for name in by_bin}
+        taken = {name: columns_of(getattr(self, name), bins) for name in by_bin}
         return replace(self, transform=self.transform.take(bins), **taken)
 
     def mean(self, points: Floats) -> Floats:
@@ -100,10 +100,15 @@ class Block:
         return (update.average[:, None] + weights) * self.residuals @ self.to_bins * slope
 
 
-def adjust(beliefs: Beliefs, points: Floats, values: Floats) -> tuple[Block, Prediction]:
-    """Adjust beliefs by the runs; return the block and its prediction of each run left out."""
+def adjust(
+    beliefs: Beliefs, points: Floats, values: Floats, update: Update | None = None
+) -> tuple[Block, Prediction]:
+    """Adjust beliefs by the runs; return the block and its prediction of each run left out.
+
+    An ``update`` of the same kernel and runs saves making it again.
+    """
     b = beliefs
-    update = Update.of(b.kernel.matrix(points), b.precision)
+    update = update or Update.of(b.kernel.matrix(points), b.precision)
     z = b.working_values(values)
     level = update.average @ z
     components = (z - level) / b.unit @ b.rotation

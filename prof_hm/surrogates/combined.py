@@ -9,7 +9,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.space import Space
-from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, influence
+from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, families, influence
 
 
 def regroup(places: Sequence[Ints], bins: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
@@ -70,6 +70,9 @@ class Mapped:
     def influence(self, point: Floats) -> Floats:
         return influence(self.inner, self.own(point))
 
+    def families(self, size: int) -> Ints:
+        return families(self.inner, size)
+
     def select(self, bins: Ints) -> Mapped:
         return replace(self, inner=self.inner.select(bins))
 
@@ -115,6 +118,12 @@ class Joined:
 
     def influence(self, point: Floats) -> Floats:
         return side_by_side([influence(p, point) for p in self.parts], self.places, self.size)
+
+    def families(self, size: int) -> Ints:
+        labels = np.arange(size)
+        for part, at in zip(self.parts, self.places, strict=True):
+            labels[at] = at[families(part, len(at))]
+        return labels
 
     def select(self, bins: Ints) -> Joined:
         found = list(regroup(self.places, bins, self.size))

@@ -66,10 +66,14 @@ class Normalisation:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A model cut down to a target's bins."""
+    """A model cut down to a target's bins.
+
+    ``run_factor`` is the variance of pseudo-data over a typical run's, judged from all their bins.
+    """
 
     model: Model
     target: Target
+    run_factor: float
 
     @classmethod
     def of(cls, model: Model, target: Target) -> Comparison:
@@ -79,10 +83,12 @@ class Comparison:
             raise InputError(
                 f"a correlation names the variation {name}, which is not in use; {there}"
             )
-        return cls(model.select(target.bins), target)
+        own = model.select(target.bins)
+        factor = own.noise.run_factor(target.value[None], target.error[None]) if own.noise else [1]
+        return cls(own, target, float(factor[0]))
 
     def take(self, keep: Ints) -> Comparison:
-        return Comparison(self.model.select(keep), self.target.take(keep))
+        return Comparison(self.model.select(keep), self.target.take(keep), self.run_factor)
 
     @cached_property
     def norm(self) -> Normalisation:
@@ -140,10 +146,9 @@ class Comparison:
         if not target.pseudo or noise is None:
             return lambda mean: (stated, np.zeros_like(stated))
         own = noise.honesty * OWN_SHARE * stated
-        events = noise.run_factor(target.value[None], target.error[None])[0]
 
         def variance(mean: Floats) -> tuple[Floats, Floats]:
-            modelled = noise.honesty * (1 - OWN_SHARE) * events * noise.stated(mean)
+            modelled = noise.honesty * (1 - OWN_SHARE) * self.run_factor * noise.stated(mean)
             return own + modelled, modelled * noise.log_slope(mean)
 
         return variance

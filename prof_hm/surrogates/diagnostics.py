@@ -56,12 +56,14 @@ def _most_beyond(count: int) -> int:
 
 def needed_inflation(left_out: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
     """Return the least of `INFLATIONS` with which each bin passes; infinity if none does."""
-    sound = ~outlying_runs(standardised(left_out, values, errors, noise))
-    needed = np.full(values.shape[1], np.inf)
+    z = standardised(left_out, values, errors, noise)
+    sound, needed = ~outlying_runs(z), np.full(values.shape[1], np.inf)
     for factor in INFLATIONS:
-        wider = Prediction(left_out.mean, factor * left_out.variance)
-        passes = ~failing(standardised(wider, values, errors, noise)[sound])
-        needed[passes & np.isinf(needed)] = factor
+        if factor > 1:
+            z = standardised(
+                Prediction(left_out.mean, factor * left_out.variance), values, errors, noise
+            )
+        needed[~failing(z[sound]) & np.isinf(needed)] = factor
         if np.isfinite(needed).all():
             break
     return needed

@@ -16,6 +16,7 @@ from prof_hm.surrogates.combined import regroup, side_by_side
 from prof_hm.surrogates.kernel import covariance, regression_slope, warped
 from prof_hm.surrogates.protocol import Prediction, Tangent
 from prof_hm.surrogates.transform import Transform
+from prof_hm.surrogates.update import Update
 
 _POINTS_AT_ONCE = 256  # keeps the points-by-runs arrays in the cache
 
@@ -33,17 +34,25 @@ class Emulator:
 
     @classmethod
     def adjusted(
-        cls, beliefs: Sequence[Beliefs], constant: Floats, points: Floats, values: Floats
+        cls,
+        beliefs: Sequence[Beliefs],
+        constant: Floats,
+        points: Floats,
+        values: Floats,
+        updates: Sequence[Update] = (),
     ) -> tuple[Emulator, Prediction]:
         """Adjust beliefs by the runs; also return the closed-form leave-one-out prediction."""
-        left_out, blocks = _constant(constant, len(points)), []
+        left_out = _constant(constant, len(points))
+
+        def one(b: Beliefs, update: Update | None) -> Block:
+            block, own = adjust(b, points, values[:, b.bins], update)
+            left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
+            return block
+
         # Small decompositions are quicker without threads.
         with ThreadPoolExecutor(default_jobs() if len(points) > 200 else 1) as threads:
-            found = list(threads.map(lambda b: adjust(b, points, values[:, b.bins]), beliefs))
-        for one, (block, own) in zip(beliefs, found, strict=True):
-            left_out.mean[:, one.bins], left_out.variance[:, one.bins] = own.mean, own.variance
-            blocks.append(block)
-        return cls(tuple(blocks), tuple(one.bins for one in beliefs), constant), left_out
+            blocks = tuple(threads.map(one, beliefs, updates or [None] * len(beliefs)))
+        return cls(blocks, tuple(b.bins for b in beliefs), constant), left_out
 
     def predict(self, points: Floats) -> Prediction:
         whole = _constant(self.constant, len(points))
@@ -63,8 +72,9 @@ class Emulator:
     def select(self, bins: Ints) -> Emulator:
         blocks, places = [], []
         for i, within, new in regroup(self.places, bins, len(self.constant)):
-            blocks.append(self.blocks[i].take(within))
-            places.append(new)
+            order = np.argsort(within)
+            blocks.append(self.blocks[i].take(within[order]))
+            places.append(new[order])
         return Emulator(tuple(blocks), tuple(places), self.constant[bins])
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
@@ -80,12 +90,11 @@ class Emulator:
         parts = [block.influence(point) for block in self.blocks]
         return side_by_side(parts, self.places, len(self.constant))
 
-    def active(self, dimension: int) -> Floats:
-        """Return the relevances, bins by parameters; zero marks an inactive variable."""
-        table = np.zeros((len(self.constant), dimension))
-        for block, at in zip(self.blocks, self.places, strict=True):
-            table[at] = block.kernel.relevance
-        return table
+    def families(self, size: int) -> Ints:
+        labels = np.arange(size)
+        for at in self.places:
+            labels[at] = at.min()
+        return labels
 
     @cached_property
     def _stack(self) -> _Stack:

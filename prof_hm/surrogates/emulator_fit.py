@@ -95,7 +95,7 @@ def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[I
             if (
                 free[k]
                 and masks[k] == masks[first]
-                and (k == first or len(bins) + len(groups[k]) <= size)
+                and (k == first or len(bins) + len(groups[k]) / 2 < size)
             ):
                 bins, free[k] = np.concatenate([bins, groups[k]]), False
         merged += [bins] * bool(len(bins))

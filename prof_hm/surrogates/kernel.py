@@ -17,6 +17,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 
 DEGREE = 3
+_CACHED = 2**14  # numbers
 
 
 def warped(points: Floats, warp: Floats) -> tuple[Floats, Floats]:
@@ -57,8 +58,26 @@ class Kernel:
 
     def between(self, left: Floats, right: Floats) -> Floats:
         """Return the covariance matrix of two sets of scaled points."""
-        squares = (left**2).sum(axis=1)[:, None] / 2 + (right**2).sum(axis=1) / 2
-        return covariance(left @ right.T, squares, self.amplitude)[0]
+        a1, a2, a3, a4 = self.amplitude
+        active = self.relevance != 0
+        left, right = left[:, active], right[:, active]
+        halves = (left**2).sum(axis=1)[:, None] / 2, (right**2).sum(axis=1) / 2
+        matrix = left @ right.T
+        # This is `covariance`, in place and on few rows at a time, so that it stays in the cache.
+        step = 1 + _CACHED // len(right)
+        for start in range(0, len(left), step):
+            dot = matrix[start : start + step]
+            residual = dot - halves[1]
+            residual -= halves[0][start : start + step]
+            np.exp(residual, out=residual)
+            residual *= a4
+            factor = dot * a3
+            factor += a2
+            factor *= dot
+            factor += a1
+            dot *= factor
+            dot += residual
+        return matrix
 
     def matrix(self, points: Floats) -> Floats:
         scaled = self.scaled(points)

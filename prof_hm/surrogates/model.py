@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, columns_of, ratio
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
@@ -21,6 +21,7 @@ from prof_hm.surrogates.emulator import Emulator
 from prof_hm.surrogates.noise import ModelledError, Noise
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 from prof_hm.surrogates.shifts import Shifts
+from prof_hm.surrogates.update import Update
 from prof_hm.surrogates.weighted_fit import WeightedFit
 
 SURROGATES = ("bayes-linear", "polynomial", "classic")
@@ -123,7 +124,7 @@ class Model:
             trusted=self.trusted[bins],
             mc_error=self.mc_error and self.mc_error.select(bins),
             noise=self.noise and self.noise.take(bins),
-            scatter=scatter and Scatter(scatter.vectors[:, bins], scatter.excess[bins]),
+            scatter=scatter and Scatter(columns_of(scatter.vectors, bins), scatter.excess[bins]),
             shifts=self.shifts and self.shifts.take(bins),
             runs=None,
             left_out=None,
@@ -148,7 +149,13 @@ class Model:
         return self.runs
 
 
-def build(runs: Runs, recipe: Recipe, fitted: Fitted, trusted: Bools | None = None) -> Model:
+def build(
+    runs: Runs,
+    recipe: Recipe,
+    fitted: Fitted,
+    trusted: Bools | None = None,
+    updates: Sequence[Update] = (),
+) -> Model:
     """Make the emulator or weighted polynomial that ``fitted`` describes."""
     space = runs.space()
     points = space.to_unit(runs.points_in(space))
@@ -158,7 +165,7 @@ def build(runs: Runs, recipe: Recipe, fitted: Fitted, trusted: Bools | None = No
     else:
         assert fitted.constant is not None
         surrogate, left_out = Emulator.adjusted(
-            fitted.beliefs, fitted.constant, points, runs.values
+            fitted.beliefs, fitted.constant, points, runs.values, updates
         )
     model = with_left_out(runs, recipe, surrogate, left_out)
     model = replace(model, fitted=fitted, trusted=model.trusted if trusted is None else trusted)

@@ -66,6 +66,12 @@ def influence(surrogate: Surrogate, point: Floats) -> Floats:
     return np.asarray(method(point)) if method else np.zeros((0, 0))
 
 
+def families(surrogate: Surrogate, size: int) -> Ints:
+    """Label each of ``size`` bins by the first of those that are predicted at the cost of one."""
+    method = getattr(surrogate, "families", None)
+    return np.asarray(method(size)) if method else np.arange(size)
+
+
 class SimpleSurrogate(ABC):
     """Completes the protocol from `predict` alone, with slopes by finite differences."""
 

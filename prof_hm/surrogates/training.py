@@ -14,6 +14,7 @@ from prof_hm.core.limits import require_within
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates import classic
 from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs, standardised
+from prof_hm.surrogates.emulator import Emulator
 from prof_hm.surrogates.emulator_fit import FEWEST_RUNS, MOST_RUNS, fit_beliefs
 from prof_hm.surrogates.model import (
     ERROR_MODELS,
@@ -122,6 +123,8 @@ def _cleaned(runs: Runs, recipe: Recipe) -> Runs:
         noisy = (typical > 0) & (relative >= recipe.median_filter * typical)
         notes += _entry_notes(runs, noisy, "--medianfilt finds its relative error too large")
         usable &= ~noisy
+    if usable.all() and not never_stated.any():
+        return runs
     values, errors = (np.where(usable, x, np.nan) for x in (runs.values, errors))
     return replace(runs, values=values, errors=errors, notes=(*runs.notes, *notes))
 
@@ -206,7 +209,10 @@ def _train_emulator(
     factor = np.minimum(needed, INFLATIONS[-1])
     if (factor > 1).any():
         wider = tuple(replace(b, inflation=b.inflation * factor[b.bins]) for b in beliefs)
-        model = build(runs, recipe, replace(fitted, beliefs=wider))
+        assert isinstance(model.surrogate, Emulator)
+        updates = [block.update for block in model.surrogate.blocks]
+        del model  # two would not always fit in memory
+        model = build(runs, recipe, replace(fitted, beliefs=wider), updates=updates)
 
     names, notes = runs.binning.names(), []
     for b in np.flatnonzero(needed > 1):

@@ -57,7 +57,8 @@ class Update:
         """Diagonalise ``matrix``. ``precision`` is 1/w, and 0 for a run that takes no part."""
         average = precision / precision.sum() if constant else np.zeros(len(precision))
         pooled, root = matrix @ average, np.sqrt(precision)
-        centred = matrix - pooled - (pooled - pooled @ average)[:, None]
+        centred = matrix - pooled
+        centred -= (pooled - pooled @ average)[:, None]
         centred *= root
         centred *= root[:, None]
         values, vectors = np.linalg.eigh(centred) if len(root) <= EXACT_RUNS else _leading(centred)

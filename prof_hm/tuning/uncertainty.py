@@ -22,6 +22,7 @@ UNCONSTRAINED = 12**-0.5
 """The deviation of a uniform draw from a parameter's range. A larger error says nothing."""
 
 SURROGATE = "MC statistics and emulator"
+_NUMBERS_AT_ONCE = 2**21
 _WIDEST = 0.5  # an error of half the range already spans it
 
 
@@ -53,11 +54,12 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
     budget = {name: part * _inefficiency(objective) for name, part in budget.items()}
 
     # The chi-square that these errors would leave once the parameters have been fitted.
-    diagonal, columns = sum(independent.values(), 0 * state.mean), np.hstack([*vectors.values()])
+    diagonal, expected = sum(independent.values(), 0 * state.mean), 0.0
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(diagonal), 64))
-    columns = np.hstack([columns, np.sqrt(diagonal / 64)[:, None] * probes])
-    left = columns - state.jacobian @ (gain @ columns)
-    expected = float((left * state.solve(left)).sum())
+    for columns in (*vectors.values(), np.sqrt(diagonal / 64)[:, None] * probes):
+        for some in np.array_split(columns, 1 + columns.size // _NUMBERS_AT_ONCE, axis=1):
+            left = some - state.jacobian @ (gain @ some)
+            expected += float((left * state.solve(left)).sum())
     observed = float(state.residual @ state.solve(state.residual))
     enough = len(diagonal) > len(free) and expected > 0
     scale = max(1.0, np.sqrt(observed / expected)) if enough else 1.0

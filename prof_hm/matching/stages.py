@@ -1,0 +1,112 @@
+"""Put a wave's histograms in stages, so that a few of them do most of the work.
+
+Histograms that share a block of the emulator form a bundle, which costs no more than one of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.matching.calibration import measures
+from prof_hm.matching.implausibility import Gauge
+
+_FIRST = 5  # bundles in the first stage, at least
+_GROWTH = 2.5
+_MANY_RUNS = 500  # from here on, an emulator's variance costs several times its mean
+
+
+def _merged(top: Floats, found: Floats) -> Floats:
+    nth = top.shape[1]
+    return np.partition(np.hstack([top, found]), -nth, axis=1)[:, -nth:]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Some histograms: the least gauge that measures them, and their outputs' places in it."""
+
+    gauge: Gauge
+    outputs: Ints
+    groups: list[slice]
+    whiteners: Sequence[Floats] | None
+
+    @classmethod
+    def of(cls, gauge: Gauge, bins: Sequence[Ints], whiteners: Sequence[Floats] | None) -> Stage:
+        groups = [slice(a, b) for a, b in pairwise(np.cumsum([0, *map(len, bins)]))]
+        return cls(*gauge.narrowed(np.concatenate(bins)), groups, whiteners)
+
+    def raise_top(self, points: Floats, top: Floats, limit: float) -> Floats:
+        """Take this stage's implausibilities into ``top``, each point's few largest so far.
+
+        A row whose least entry has passed ``limit`` may be left unfinished.
+        """
+        pulls = self.gauge.departure(points).pulls[:, self.outputs]
+        return _merged(top, measures(pulls, self.groups, self.whiteners))
+
+
+@dataclass(frozen=True, eq=False)
+class SparingStage:
+    """Gives what `Stage` does, but works out few of the emulator's variances.
+
+    A pull without that variance is an upper bound, and most bounds are too low to matter.
+    """
+
+    whole: Stage
+    bundles: list[Stage]
+
+    def raise_top(self, points: Floats, top: Floats, limit: float) -> Floats:
+        top, bounds = top.copy(), self.whole.gauge.upper_bounds(points)[:, self.whole.outputs]
+        starts = np.cumsum([0, *(len(bundle.outputs) for bundle in self.bundles[:-1])])
+        bounds = np.maximum.reduceat(bounds, starts, axis=1)
+        highest = bounds.argmax(axis=1)[:, None] == np.arange(len(starts))
+        for turn in (highest, ~highest):
+            for b in np.flatnonzero((turn & (bounds > top.min(axis=1)[:, None])).any(axis=0)):
+                least = top.min(axis=1)
+                rows = np.flatnonzero(turn[:, b] & (bounds[:, b] > least) & (least <= limit))
+                if rows.size:
+                    top[rows] = self.bundles[b].raise_top(points[rows], top[rows], limit)
+        return top
+
+
+def make_stage(
+    gauge: Gauge, bins: Sequence[Ints], bundles: Ints, whiteners: Sequence[Floats] | None
+) -> Stage | SparingStage:
+    """Make the quicker kind of stage, from each histogram's outputs, bundle and whitener."""
+    model = gauge.comparison.model
+    runs = len(model.scatter.vectors) if model.scatter else 0
+    if whiteners or runs < _MANY_RUNS or model.recipe.surrogate != "bayes-linear":
+        return Stage.of(gauge, bins, whiteners)
+    parts = [[bins[i] for i in np.flatnonzero(bundles == b)] for b in np.unique(bundles)]
+    whole = Stage.of(gauge, [x for part in parts for x in part], None)
+    return SparingStage(whole, [Stage.of(gauge, part, None) for part in parts])
+
+
+def stage_ends(bundles: Ints) -> list[int]:
+    """Return the place at which each stage ends, given each histogram's bundle in order."""
+    ends = [*(np.flatnonzero(np.diff(bundles)) + 1).tolist(), len(bundles)]
+    sizes = [len(ends)]
+    while sizes[0] >= _FIRST * _GROWTH:
+        sizes.insert(0, int(sizes[0] / _GROWTH))
+    return [ends[size - 1] for size in sizes]
+
+
+def most_restrictive_first(scores: Floats, bundles: Ints, first: Ints) -> Ints:
+    """Order histograms by their ``scores`` at some points, after those that stay ``first``.
+
+    Each next bundle is the one that adds most to the highest score so far, where that is over 1.
+    """
+    labels = np.setdiff1d(bundles, bundles[first])
+    logs = np.log(np.maximum(scores, 1e-9))
+    table = np.array([logs[:, bundles == label].max(axis=1) for label in labels])
+    reached, order = logs[:, first].max(axis=1, initial=0.0), [first]
+    # Bundles that add nothing follow in the order of how close they come.
+    closeness = 1e-9 * table.mean(axis=1) if len(labels) else table
+    for _ in labels:
+        best = (np.maximum(table - reached, 0.0).mean(axis=1) + closeness).argmax()
+        reached, closeness[best] = np.maximum(reached, table[best]), -np.inf
+        order.append(np.flatnonzero(bundles == labels[best]))
+    return np.concatenate(order)
