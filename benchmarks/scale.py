@@ -1,43 +1,98 @@
-"""Time and memory of a synthetic campaign.
+"""Time and memory of ipol, tune and match on synthetic campaigns. Memory is read from /proc.
 
-python benchmarks/scale.py PARAMETERS RUNS BINS [--weights N] [--steps ipol,tune,match]
+python benchmarks/scale.py [CASE ...]
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import toys
-from speed import ours, timed
+from timing import ours, timed
+
+from prof_hm.core.histogram import histograms_of
+from prof_hm.formats.yoda_text import format_yoda
+
+
+@dataclass(frozen=True)
+class Case:
+    """Each histogram has 20 bins, and depends on a few more than ``active`` of the parameters."""
+
+    parameters: int = 8
+    runs: int = 150
+    bins: int = 800
+    weights: int = 10
+    active: int = 6
+    carried: bool = False
+
+
+USUAL = Case()
+CASES = {
+    "usual": USUAL,
+    "bins": replace(USUAL, bins=8000),
+    "runs": replace(USUAL, runs=1500),
+    "weights": replace(USUAL, weights=100),
+    "carried": replace(USUAL, carried=True),
+    "carried-weights": replace(USUAL, weights=100, carried=True),
+    "5000-runs": replace(USUAL, runs=5000, weights=0),
+    "lhc": Case(30, 1000, 10_000, 0),
+    "lhc-dense": Case(30, 1000, 10_000, 0, active=30),
+}
+
+
+def write_campaign(case: Case, root: Path) -> None:
+    """Write runs with 2% noise, and data with 5% errors whose truth is the centre of the box."""
+    rng = np.random.default_rng(0)
+    toy = toys.smooth(case.parameters, case.bins // 20, 20, active=case.active, noise=0.02)
+    runs, shares = toy.runs(rng, case.runs), rng.normal(0, 0.01, (case.weights, case.bins))
+    toys.write_runs(runs, root / "mc")
+    toys.write_data(toy.data(rng, np.full(case.parameters, 0.5), 0.05), root / "ref")
+    for name, values, errors in zip(runs.names, runs.values, runs.errors, strict=True):
+        with open(root / "mc" / name / "out.yoda", "a") as file:
+            for k, share in enumerate(shares):
+                varied = histograms_of(runs.binning, values * (1 + share), errors)
+                file.write(format_yoda(h.at(f"{path}[w{k}]") for path, h in varied.items()))
+
+
+def measure(name: str, case: Case, root: Path) -> None:
+    """Run the three steps with their defaults, and check the results against the truth."""
+    write_campaign(case, root)
+    size = sum(file.stat().st_size for file in root.glob("mc/*/out.yoda"))
+    print(f"{name}: {case}, {size / 1e9:.2f} GB of YODA")
+    (root / "truth.dat").write_text("".join(f"p{i} 0.5\n" for i in range(case.parameters)))
+    steps = {
+        "ipol": ["mc", *(["--variation", "pdf:replicas:w*"] * case.carried)],
+        "tune": ["-d", "ref"],
+        "match": ["-d", "ref", "--check", "truth.dat"],
+    }
+    for step, arguments in steps.items():
+        cost = timed(ours(step, *arguments), root, memory=True)
+        print(f"  {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB")
+    fit, region = (
+        json.loads((root / file).read_text())
+        for file in ("tunes/results.json", "match/summary.json")
+    )
+    pulls = [(value - 0.5) / fit["errors"][key] for key, value in fit["parameters"].items()]
+    print(
+        f"  median error {np.median(list(fit['errors'].values())):.2g}, pull RMS "
+        f"{np.sqrt(np.mean(np.square(pulls))):.2f}; volume {region['volume']:.2g} +- "
+        f"{region['volume_error']:.2g}, truth kept: "
+        f"{not (region['empty'] or region['checked']['ruled_out'])}",
+        flush=True,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("parameters", "runs", "bins"):
-        parser.add_argument(name, type=int)
-    parser.add_argument(
-        "--weights", type=int, default=0, help="unused weight variations in each file"
-    )
-    parser.add_argument("--steps", default="ipol,tune,match")
-    a, rng = parser.parse_args(), np.random.default_rng(0)
-    toy = toys.smooth(a.parameters, a.bins // 20, 20, active=min(6, a.parameters), noise=0.02)
-    with tempfile.TemporaryDirectory() as name:
-        root = Path(name)
-        toys.write_runs(toy.runs(rng, a.runs), root / "mc")
-        toys.write_data(toy.data(rng, np.full(a.parameters, 0.5), 0.05), root / "ref")
-        for file in root.glob("mc/*/out.yoda") if a.weights else ():
-            text = file.read_text()
-            file.write_text(
-                text + "".join(text.replace("\nPath", f"[w{k}]\nPath") for k in range(a.weights))
-            )
-        for step in a.steps.split(","):
-            cpu, wall, memory = timed(
-                ours(step, *(["mc"] if step == "ipol" else ["-d", "ref"])), root
-            )
-            print(f"{step}: {cpu:.1f} s CPU, {wall:.1f} s wall, {memory:.2f} GB", flush=True)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
+    for name in parser.parse_args().cases or CASES:
+        with tempfile.TemporaryDirectory() as directory:
+            measure(name, CASES[name], Path(directory))
 
 
 if __name__ == "__main__":

@@ -1,39 +1,19 @@
 """Time Professor and prof_hm in turn, each with its defaults.
 
-python benchmarks/speed.py PROFESSOR_PREFIX RUNS DATA WEIGHTS [--order N] [--no-tune]
+python benchmarks/speed.py PROFESSOR_PREFIX RUNS DATA WEIGHTS [--order N] [--no-tune] [--hmer]
 """
 
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from timing import ours, timed
 
-def timed(
-    command: list[object], directory: str | Path, path: str = ""
-) -> tuple[float, float, float]:
-    """Return CPU seconds, wall seconds and the largest process's memory in GB."""
-    env, start = {**os.environ, "PATH": f"{path}:{os.environ['PATH']}"}, time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=directory, env=env, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        if status:
-            log.seek(0)
-            sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
-    return usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 2**20
+import prof_hm
 
-
-def ours(*arguments: object) -> list[object]:
-    """Return a prof_hm command."""
-    return [sys.executable, "-m", "prof_hm", *arguments]
+HMER_SECONDS_PER_BIN = 2.9  # quoted: hmer 1.6.2 on lep23, on one core of an AMD EPYC
 
 
 def main() -> None:
@@ -42,6 +22,7 @@ def main() -> None:
         parser.add_argument(name, type=lambda x: Path(x).resolve())
     parser.add_argument("--order", default=3, help="Professor's")
     parser.add_argument("--no-tune", action="store_true", help="skip Professor's tune")
+    parser.add_argument("--hmer", action="store_true", help="the runs are lep23")
     a = parser.parse_args()
     programs, fit = a.prefix / "bin", ["-d", a.data, "-w", a.weights, "--filter"]
     commands = {
@@ -66,8 +47,12 @@ def main() -> None:
         times = {
             name: timed(command, directory, str(programs)) for name, command in commands.items()
         }
-    for name, (cpu, wall, _) in times.items():
-        print(f"{name:28} {cpu:7.2f} s CPU {wall:7.2f} s wall")
+        bins = len(prof_hm.load_ipol(Path(directory, "hm.dat")).binning)
+    for name, cost in times.items():
+        print(f"{name:28} {cost.cpu:7.2f} s CPU {cost.wall:7.2f} s wall")
+    if a.hmer:
+        gain = HMER_SECONDS_PER_BIN * bins / times["prof_hm ipol"].cpu
+        print(f"ipol: {gain:.0f} times less CPU per bin than is quoted for hmer")
     pairs = {"ipol": (["ipol"], ["ipol"])}
     if not a.no_tune:
         pairs |= {
@@ -77,9 +62,9 @@ def main() -> None:
         }
     for name, (theirs, mine) in pairs.items():
         cpu, wall = (
-            sum(times[f"Professor {x}"][k] for x in theirs)
-            / sum(times[f"prof_hm {x}"][k] for x in mine)
-            for k in (0, 1)
+            sum(getattr(times[f"Professor {x}"], k) for x in theirs)
+            / sum(getattr(times[f"prof_hm {x}"], k) for x in mine)
+            for k in ("cpu", "wall")
         )
         print(f"{name}: {cpu:.1f} times less CPU, {wall:.1f} times less wall time")
 

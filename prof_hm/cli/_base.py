@@ -91,8 +91,11 @@ class Command(click.Command):
         return super().parse_args(ctx, words)
 
     def invoke(self, ctx: click.Context) -> Any:
+        from prof_hm.core.parallel import using
+
         try:
-            return super().invoke(ctx)
+            with using(ctx.params.get("jobs")):
+                return super().invoke(ctx)
         except ProfHMError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:

@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -21,19 +23,48 @@ Result = TypeVar("Result")
 
 _SHARED_MACHINE_JOBS = 4
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
+_allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
 
 
 def default_jobs() -> int:
     """Return the cores a batch system granted, or at most four of a machine that may be shared."""
+    if allowed := _allowed.get():
+        return allowed
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     granted = [int(os.environ[key]) for key in _GRANTS if os.environ.get(key, "").isdecimal()]
     return max(1, min(cores, *(granted or [_SHARED_MACHINE_JOBS])))
 
 
+@contextmanager
+def using(jobs: int | None) -> Iterator[None]:
+    """Let everything inside use this many cores, or as many as before, with one BLAS thread."""
+    token = _allowed.set(jobs or _allowed.get())
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _allowed.reset(token)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
+) -> list[Result]:
+    """Return ``function(item)`` for each item, from threads that start no more of their own."""
+    jobs = min(jobs or default_jobs(), len(items))
+    if jobs <= 1:
+        return list(map(function, items))
+    pool = ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def _adopt(work: Callable[[int], Any]) -> None:
     global _work
     _work = work
+    _allowed.set(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports Ctrl-C, once
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -62,7 +93,7 @@ def parallel_map(
             yield from map(function, items)
             return
         if sys.platform != "linux":
-            with ThreadPoolExecutor(jobs) as threads:
+            with ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,)) as threads:
                 yield from threads.map(function, items)
             return
         context = multiprocessing.get_context("fork")

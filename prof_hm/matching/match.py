@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
 from prof_hm.core.errors import InputError, Note, caution, listing
-from prof_hm.core.parallel import default_jobs
+from prof_hm.core.parallel import using
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.matching import conflicts
@@ -125,8 +124,8 @@ def match(
         if not any(rule.applies(path) for _, target in waves for path in target.binning.paths):
             raise InputError(f"the discrepancy pattern {rule.pattern} matches no matched histogram")
     outcomes = list(done)
-    region = Region(waves[0][0].space, tuple(o.wave for o in done), jobs or default_jobs())
-    with threadpool_limits(1):
+    region = Region(waves[0][0].space, tuple(o.wave for o in done))
+    with using(jobs):
         for model, target in waves[len(done) :]:
             before = outcomes[-1].population if outcomes else None
             outcomes.append(apply_wave(region, before, model, target, settings, progress))
@@ -275,7 +274,7 @@ def _remarks(outcome: Outcome) -> list[Note]:
     if outcome.lost:
         reason = "the points miss most of the region near the best fit; raise --particles"
         notes.append(caution("match", name, reason))
-    if outcome.population.memory > 0.9:
+    if outcome.population.memory > 0.8:
         notes.append(
             caution(
                 "match",
@@ -289,7 +288,7 @@ def _remarks(outcome: Outcome) -> list[Note]:
 
 def judge_truth(model: Model, target: Target, truth: Floats, settings: Matching) -> dict[str, Any]:
     """Match one wave for a closure test: is the true point kept, and in what volume?"""
-    region = Region(model.space, jobs=1)
+    region = Region(model.space)
     outcome = apply_wave(region, None, model, target, settings)
     verdict = region.extended(outcome.wave).judge(truth)
     return {

@@ -15,8 +15,7 @@ from prof_hm.core.arrays import Floats, Ints
 from prof_hm.matching.calibration import measures
 from prof_hm.matching.implausibility import Gauge
 
-_FIRST = 5  # bundles in the first stage, at least
-_GROWTH = 2.5
+_GROWTH = 2.5  # of the bundles from one stage to the next, at least
 _MANY_RUNS = 500  # from here on, an emulator's variance costs several times its mean
 
 
@@ -85,13 +84,15 @@ def make_stage(
     return SparingStage(whole, [Stage.of(gauge, part, None) for part in parts])
 
 
-def stage_ends(bundles: Ints) -> list[int]:
-    """Return the place at which each stage ends, given each histogram's bundle in order."""
+def stage_ends(bundles: Ints, dimension: int) -> list[int]:
+    """Return the place at which each stage ends, given each histogram's bundle in order.
+
+    A first stage that is too small to hold every parameter leaves thin sheets, which mix slowly.
+    """
     ends = [*(np.flatnonzero(np.diff(bundles)) + 1).tolist(), len(bundles)]
-    sizes = [len(ends)]
-    while sizes[0] >= _FIRST * _GROWTH:
-        sizes.insert(0, int(sizes[0] / _GROWTH))
-    return [ends[size - 1] for size in sizes]
+    first = min(max(5, 0.4 * dimension), len(ends))
+    count = 1 + int(np.log(len(ends) / first) / np.log(_GROWTH))
+    return [ends[round(size) - 1] for size in np.geomspace(len(ends), first, count)[::-1]]
 
 
 def most_restrictive_first(scores: Floats, bundles: Ints, first: Ints) -> Ints:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.core.parallel import default_jobs
+from prof_hm.core.parallel import thread_map
 from prof_hm.core.space import Space
 from prof_hm.matching.calibration import NullPulls, calibrated_cutoff, measures
 from prof_hm.matching.implausibility import Gauge, Rule, nth_largest
@@ -88,7 +87,7 @@ class Wave:
     @cached_property
     def ends(self) -> list[int]:
         """The place in ``order`` at which each stage ends."""
-        return stage_ends(self._bundles[self._order])
+        return stage_ends(self._bundles[self._order], len(self.low))
 
     def ranked(self, points: Floats, stages: int = 0) -> Wave:
         """Order the histograms by what they reject of the points; the first ``stages`` stay."""
@@ -152,7 +151,6 @@ class Region:
 
     space: Space
     waves: tuple[Wave, ...] = ()
-    jobs: int = field(default_factory=default_jobs)
 
     def extended(self, wave: Wave) -> Region:
         return replace(self, waves=(*self.waves, wave))
@@ -190,8 +188,7 @@ class Region:
         bins = max(len(wave.gauge.discrepancy) for wave in self.waves)
         size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
         batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
-        with ThreadPoolExecutor(self.jobs) as threads:
-            return list(threads.map(function, batches))
+        return thread_map(function, batches)
 
     def contains(self, points: Floats) -> Bools:
         """Mark the points, in the parameters' own units, that no wave rules out."""

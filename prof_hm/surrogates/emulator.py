@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
-from prof_hm.core.parallel import default_jobs
+from prof_hm.core.parallel import thread_map
 from prof_hm.surrogates.block import Beliefs, Block, adjust
 from prof_hm.surrogates.combined import regroup, side_by_side
 from prof_hm.surrogates.kernel import covariance, regression_slope, warped
@@ -19,6 +18,7 @@ from prof_hm.surrogates.transform import Transform
 from prof_hm.surrogates.update import Update
 
 _POINTS_AT_ONCE = 256  # keeps the points-by-runs arrays in the cache
+_WORTH_THREADS = 20_000  # points times runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,30 +44,42 @@ class Emulator:
         """Adjust beliefs by the runs; also return the closed-form leave-one-out prediction."""
         left_out = _constant(constant, len(points))
 
-        def one(b: Beliefs, update: Update | None) -> Block:
-            block, own = adjust(b, points, values[:, b.bins], update)
+        def one(i: int) -> Block:
+            b = beliefs[i]
+            block, own = adjust(b, points, values[:, b.bins], updates[i] if updates else None)
             left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
             return block
 
         # Small decompositions are quicker without threads.
-        with ThreadPoolExecutor(default_jobs() if len(points) > 200 else 1) as threads:
-            blocks = tuple(threads.map(one, beliefs, updates or [None] * len(beliefs)))
-        return cls(blocks, tuple(b.bins for b in beliefs), constant), left_out
+        blocks = thread_map(one, range(len(beliefs)), None if len(points) > 200 else 1)
+        return cls(tuple(blocks), tuple(b.bins for b in beliefs), constant), left_out
 
     def predict(self, points: Floats) -> Prediction:
         whole = _constant(self.constant, len(points))
-        for block, at in zip(self.blocks, self.places, strict=True):
-            for rows in _batches(len(points)):
-                part = block.predict(points[rows])
-                whole.mean[rows, at], whole.variance[rows, at] = part.mean, part.variance
+
+        def fill(block: Block, rows: slice, at: Ints) -> None:
+            part = block.predict(points[rows])
+            whole.mean[rows, at], whole.variance[rows, at] = part.mean, part.variance
+
+        self._in_pieces(fill, len(points))
         return whole
 
     def mean(self, points: Floats) -> Floats:
         mean = np.tile(self.constant, (len(points), 1))
-        for block, at in zip(self.blocks, self.places, strict=True):
-            for rows in _batches(len(points)):
-                mean[rows, at] = block.mean(points[rows])
+
+        def fill(block: Block, rows: slice, at: Ints) -> None:
+            mean[rows, at] = block.mean(points[rows])
+
+        self._in_pieces(fill, len(points))
         return mean
+
+    def _in_pieces(self, fill: Callable[[Block, slice, Ints], None], count: int) -> None:
+        def one(i: int) -> None:
+            for start in range(0, count, _POINTS_AT_ONCE):
+                fill(self.blocks[i], slice(start, start + _POINTS_AT_ONCE), self.places[i])
+
+        large = self.blocks and count * len(self.blocks[0].scaled) > _WORTH_THREADS
+        thread_map(one, range(len(self.blocks)), None if large else 1)
 
     def select(self, bins: Ints) -> Emulator:
         blocks, places = [], []
@@ -103,10 +115,6 @@ class Emulator:
 
 def _constant(constant: Floats, count: int) -> Prediction:
     return Prediction(np.tile(constant, (count, 1)), np.tile(constant * 0, (count, 1)))
-
-
-def _batches(count: int) -> list[slice]:
-    return [slice(i, i + _POINTS_AT_ONCE) for i in range(0, count, _POINTS_AT_ONCE)]
 
 
 class _Stack:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_median, ratio, silent
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.limits import require_within
+from prof_hm.core.parallel import using
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates import classic
 from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs, standardised
@@ -50,7 +50,7 @@ def train(
     runs = _cleaned(runs, recipe)
     space = runs.space()
     points = space.to_unit(runs.points_in(space))
-    with threadpool_limits(1):
+    with using(jobs):
         if recipe.surrogate == "classic":
             model = _train_classic(runs, points, recipe)
         elif recipe.surrogate == "polynomial":

@@ -1,0 +1,58 @@
+"""Run a command and measure what it costs."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Seconds, and the most GB that the command and its workers held together."""
+
+    cpu: float
+    wall: float
+    memory: float
+
+
+def _held(pid: int) -> int:
+    """Return the kB of a process and its descendants, with shared pages counted once."""
+    place = Path(f"/proc/{pid}")
+    try:
+        own = sum(map(int, re.findall(r"\nPss: +(\d+)", (place / "smaps_rollup").read_text())))
+        children = [x for file in place.glob("task/*/children") for x in file.read_text().split()]
+    except OSError:  # it has just ended
+        return 0
+    return own + sum(_held(int(child)) for child in children)
+
+
+def timed(
+    command: list[object], directory: str | Path, path: str = "", *, memory: bool = False
+) -> Cost:
+    """Run a command. With ``memory`` its workers' is sampled too, which blurs the wall time."""
+    env, start = {**os.environ, "PATH": f"{path}:{os.environ['PATH']}"}, time.perf_counter()
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=directory, env=env, stdout=log, stderr=log
+        )
+        most = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG * memory))[0]:
+            most = max(most, _held(process.pid))
+            time.sleep(0.2)
+        _, process.returncode, usage = ended
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
+    wall = time.perf_counter() - start
+    return Cost(usage.ru_utime + usage.ru_stime, wall, max(most, usage.ru_maxrss) * 1024 / 1e9)
+
+
+def ours(*arguments: object) -> list[object]:
+    """Return a prof_hm command."""
+    return [sys.executable, "-m", "prof_hm", *arguments]
