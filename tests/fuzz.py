@@ -4,6 +4,10 @@ Any failure other than a `ProfHMError` is a finding, and belongs in the tests.
 """
 
 import contextlib
+import gzip
+import hashlib
+import json
+import shutil
 import sys
 import tempfile
 import warnings
@@ -14,6 +18,7 @@ import atheris
 with atheris.instrument_imports(include=["prof_hm"]):
     import prof_hm
     from prof_hm.campaign.config import read_config
+    from prof_hm.formats.parameters import read_points
     from prof_hm.formats.ranges import read_ranges
     from prof_hm.formats.results import read_tune
     from prof_hm.surrogates.storage import load_model
@@ -31,6 +36,31 @@ CLASSIC = (
     "DataFormat: binned 3\nParamNames: a\nMinParamVals: 0\nMaxParamVals: 1\n---\n/h#0 0 1\n val: "
     "1 1 2 3 0 1\n err: 1 0 1 0 1\n"
 )
+RECORDS = gzip.decompress((STORED / "emulator.dat.gz").read_bytes()).decode()
+
+
+def summed(file):
+    """Load an ipol file with its checksum made right, so that the records are reached."""
+    head, fence, body = Path(file).read_bytes().partition(b"\n---\n")
+    lines = [line.strip() for line in body.split(b"\n") if not line.startswith(b"End:")]
+    end = f"End: sha256 {hashlib.sha256(b''.join(lines)).hexdigest()}\n".encode()
+    Path(file).write_bytes(head + fence + b"\n".join([*lines, end]))
+    load_model(file)
+
+
+def stored(name, read):
+    """Return the reader and the seed for one file of the stored results."""
+
+    def put_in_place(file):
+        root = Path(file).with_name("stored")
+        if not root.exists():
+            shutil.copytree(STORED, root)
+        shutil.copy(file, root / name)
+        read(root / name)
+
+    return put_in_place, json.dumps(json.loads((STORED / name).read_text()))
+
+
 KINDS = {
     "yoda": (
         prof_hm.read_histograms,
@@ -51,18 +81,22 @@ KINDS = {
     "toml": (read_config, (ROOT / "examples/toy/campaign.toml").read_text()),
     "results": (read_tune, (STORED / "tunes/results.txt").read_text()),
     "ipol": (load_model, CLASSIC),
+    "ipol-records": (summed, RECORDS),
+    "tune-json": stored("tunes/results.json", read_tune),
+    "region": stored("match/region.json", lambda f: prof_hm.load_region(f.parent)),
+    "points": (read_points, "# a b N\n1 2e-3 0000\n"),
 }
 
 if __name__ == "__main__":
     read, seed = KINDS[sys.argv.pop(1)]
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as corpus, tempfile.NamedTemporaryFile() as file:
+    with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as work:
         Path(corpus, "seed").write_text(seed)
 
         def one(data):
-            Path(file.name).write_bytes(data)
+            Path(work, "input").write_bytes(data)
             with contextlib.suppress(prof_hm.ProfHMError):
-                read(file.name)
+                read(Path(work, "input"))
 
         atheris.Setup([*sys.argv, corpus], one)
         atheris.Fuzz()

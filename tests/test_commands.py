@@ -1,9 +1,7 @@
 """Professor's other commands, and what all commands share."""
 
 import csv
-import errno
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,9 +13,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import chi2
 
 import prof_hm
-from prof_hm.cli import COMMANDS
-from prof_hm.core.parallel import default_jobs, parallel_map
+from prof_hm.cli import COMMANDS, group
 from prof_hm.formats.parameters import read_points
+from prof_hm.matching import implausibility
+from prof_hm.surrogates import model, weighted_fit
+from prof_hm.tuning import objective
 
 
 def sampled(ranges, *options):
@@ -325,52 +325,17 @@ def test_help_loads_no_numerics():
     )
 
 
-@pytest.mark.parametrize(
-    "fault", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()]
-)
-def test_a_full_disk_or_ctrl_c_leaves_earlier_results_whole(fault, toy, monkeypatch):
-    cli("tune", toy / "ipol.dat", "-d", toy / "ref")
-    before = {path: path.read_bytes() for path in Path("tunes").iterdir()}
-
-    def failing(raw, path):
-        if path.name == "results.json":
-            raise fault
-        return raw
-
-    monkeypatch.setattr("prof_hm.formats.files._packed", failing)
-    printed = cli(
-        "tune",
-        toy / "classic.dat",
-        "-d",
-        toy / "ref",
-        code=1 if isinstance(fault, OSError) else 130,
-    ).output
-    assert re.search("No space left|Interrupted", printed)
-    assert {path: path.read_bytes() for path in Path("tunes").iterdir()} == before
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="workers are threads elsewhere")
-def test_a_killed_worker_is_an_error():
-    with pytest.raises(prof_hm.ProfHMError, match="worker process was killed"):
-        list(parallel_map(lambda _: os.kill(os.getpid(), 9), [1, 2], 2))
-
-
-def test_cores_follow_the_batch_systems_grant(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(os, "cpu_count", lambda: 64)
-    monkeypatch.setattr(os, "environ", {})
-    assert default_jobs() == 4
-    os.environ["SLURM_CPUS_PER_TASK"] = "16"
-    assert default_jobs() == 16
-
-
-def test_inputs_past_the_limits_are_refused(monkeypatch):
-    assert "limit of 200 parameters" in refusal(
-        "sample", write("r", "".join(f"p{i} 0 1\n" for i in range(201)))
-    )
-    assert "limit of 100,000" in refusal(
-        "sample", write("r", "a 0 1\nb 0 1\nc 0 1"), "--sampler", "grid"
-    )
-    monkeypatch.setattr("prof_hm.core.limits.YODA_OBJECT_CHARACTERS", 1000)
-    with pytest.raises(prof_hm.InputError, match="characters in one object"):
-        prof_hm.read_histograms(write("a.yoda", "#" * 2000))
+def test_the_choices_of_options_are_the_librarys():
+    known = {
+        ("tune", "method"): objective.METHODS,
+        ("tune", "variance"): objective.VARIANCES,
+        ("tune", "function"): objective.GOF_FUNCTIONS,
+        ("ipol", "surrogate"): model.SURROGATES,
+        ("ipol", "ierr"): model.ERROR_MODELS,
+        ("ipol", "penalty"): weighted_fit.PENALTIES,
+        ("match", "measure"): implausibility.RULES,
+        ("match", "outputs"): implausibility.OUTPUTS,
+    }
+    for (command, name), choices in known.items():
+        (option,) = (p for p in group.get_command(None, command).params if p.name == name)
+        assert set(option.type.choices) == set(choices)

@@ -184,6 +184,14 @@ def test_one_entry_in_a_nearly_empty_bin_is_no_surprise(rng):
     assert abs(prof_hm.validate(model, runs.take(np.array([50]))).z[0, 0]) < 2
 
 
+def test_copies_of_a_run_count_once(rng):
+    runs = smooth(3, 1, noise=0.05).runs(rng, 30)
+    doubled = replace(runs.take(np.arange(60) % 30), names=tuple(map(str, range(60))))
+    once, twice = prof_hm.train(runs), prof_hm.train(doubled)
+    assert_allclose(twice.left_out.mean, once.left_out.mean)
+    assert [n.name for n in twice.notes if "copy" in n.reason] == list(doubled.names[30:])
+
+
 def test_precise_runs_count_for_more(rng):
     toy = smooth(2, noise=0.003)
     good, poor = toy.runs(rng, 60), replace(toy, noise=0.15).runs(rng, 60)
@@ -235,7 +243,8 @@ def test_advice_tells_noise_from_too_few_runs(rng):
 
 
 @pytest.mark.parametrize("change", ["runs", "parameters", "units"])
-def test_order_and_units_do_not_matter(change, rng):
+def test_order_and_units_do_not_matter(change, rng, monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.block_fit._KERNEL_RUNS", 30)
     runs, x = smooth(3, 2).runs(rng, 40), rng.random((5, 3))
     expected = prof_hm.train(runs).predict(x)
     scale = np.repeat([1e-9, 1.0], 10) if change == "units" else 1.0

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import LEP, ROOT, cli, load
+from helpers import LEP, ROOT, cli, load, write
 from numpy.testing import assert_allclose
 
 import prof_hm
@@ -28,7 +28,9 @@ STORED = ROOT / "tests/data/format1"
 
 def test_imports_point_one_way():
     rank = {name: i for i, names in enumerate(LAYERS) for name in names.split()}
-    for file in (ROOT / "prof_hm").rglob("[!_]*.py"):
+    for file in (ROOT / "prof_hm").rglob("*.py"):
+        if file.parent.name == "prof_hm" and file.name.startswith("_"):
+            continue
         own = file.relative_to(ROOT / "prof_hm").parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
@@ -67,6 +69,16 @@ def test_results_of_format_1_open():
         STORED / "tunes/tune.dat"
     )
     assert prof_hm.campaign_status(STORED / "campaign")["finished"]
+
+
+def test_a_campaign_of_format_1_is_still_its_files():
+    command = "{python} {here}/generator.py {a} 2.5 0.7 {events} {seed} toy.yoda"
+    text = f"[parameters]\na = [0.8, 1.4]\n[data]\nreference = '{ROOT}/examples/toy/data.yoda'\n"
+    text += f"[job]\ncommand = '{command}'\n[waves]\nruns = 4\nevents = 5000\n"
+    plan = prof_hm.plan_campaign(prof_hm.read_config(write("c.toml", text)))
+    assert (
+        load(STORED / "campaign/campaign.json")["fingerprint"].items() <= plan.fingerprint.items()
+    )
 
 
 def blocks(page, language):

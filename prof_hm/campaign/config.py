@@ -259,8 +259,10 @@ def _check_together(v: Mapping[str, Any]) -> None:
         )
     if v["waves.least"] > v["waves.most"]:
         raise InputError("waves.least is above waves.most")
-    if not 4 <= min(v["waves.runs"]) <= max(v["waves.runs"]) <= limits.RUNS:
-        raise InputError(f"waves.runs should be from 4 to {limits.RUNS:,}")
+    if not 4 <= min(v["waves.runs"]) <= max(v["waves.runs"]) <= limits.EMULATED_RUNS:
+        raise InputError(f"waves.runs should be from 4 to {limits.EMULATED_RUNS:,}")
+    jobs = max(v["waves.runs"]) * v["job.split"]
+    limits.require_within("job.split", "jobs in a wave", jobs, limits.RUNS, "lower it")
     if v["batch.time"] and not re.fullmatch(r"\d+:\d\d:\d\d", v["batch.time"]):
         raise InputError('write batch.time as hours, minutes and seconds: "02:00:00"')
     if v["batch.memory"] and not re.fullmatch(r"\d+[MG]", v["batch.memory"]):

@@ -9,7 +9,7 @@ from prof_hm.campaign import job
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.histograms import histogram_files
-from prof_hm.formats.records import read_record
+from prof_hm.formats.records import opened_record, read_record
 from prof_hm.formats.run_directories import run_folders
 
 STATE, WAVE_RECORD = "campaign.json", "wave.json"
@@ -41,5 +41,8 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
             "waiting": (len(jobs) or len(folders)) - done - failed,
         }
         waves.append({**record, "wave": len(waves) + 1, "runs": len(folders), "jobs": counts})
-    state = read_record(root / STATE, "campaign")
-    return {"finished": bool(state["finished"]) and state["waves"] == len(waves), "waves": waves}
+    with opened_record(root / STATE, "campaign") as state:
+        return {
+            "finished": bool(state["finished"]) and state["waves"] == len(waves),
+            "waves": waves,
+        }

@@ -140,7 +140,7 @@ def _mode_starts(directory: str, space: Any) -> Any:
 
     import numpy as np
 
-    from prof_hm.formats.records import read_record
+    from prof_hm.formats.records import opened_record
 
-    summary = read_record(Path(directory, "summary.json"), "match")
-    return np.array([space.vector(mode["best_point"], directory) for mode in summary["modes"]])
+    with opened_record(Path(directory, "summary.json"), "match") as summary:
+        return np.array([space.vector(mode["best_point"], directory) for mode in summary["modes"]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -70,6 +71,18 @@ class Runs:
             values=self.values[at],
             errors=self.errors[at],
             notes=(*self.notes, *(Note("run", self.names[i], reason) for i in dropped)),
+        )
+
+    def without_copies(self) -> Runs:
+        """Leave out each run that repeats another exactly, which would pass its noise as signal."""
+        first: dict[bytes, int] = {}
+        for i, (point, values) in enumerate(zip(self.points, self.values, strict=True)):
+            first.setdefault(hashlib.sha256(point.tobytes() + values.tobytes()).digest(), i)
+        kept = np.sort(list(first.values()))
+        return (
+            self
+            if len(kept) == len(self)
+            else self.take(kept, "an exact copy of another run; give each job its own seed")
         )
 
     def within(self, given: Limits) -> Runs:

@@ -48,9 +48,16 @@ def read_text(path: PathLike, limit: int = limits.TYPED_FILE_CHARACTERS) -> str:
     return "".join(parts)
 
 
+def lines_within_limit(text: str, path: PathLike) -> list[str]:
+    """Split the text of a typed file into lines."""
+    count, limit = text.count("\n"), limits.TYPED_FILE_LINES
+    limits.require_within(path, "lines", count, limit, "is it the right file?")
+    return text.split("\n")
+
+
 def typed_lines(path: PathLike) -> Iterator[tuple[str, list[str]]]:
     """Yield ``file:line`` and the words of each line, without comments and blank lines."""
-    for count, line in enumerate(read_text(path).split("\n"), 1):
+    for count, line in enumerate(lines_within_limit(read_text(path), path), 1):
         if words := line.partition("#")[0].split():
             yield f"{path}:{count}", words
 
@@ -66,6 +73,25 @@ def number(word: str, place: str) -> float:
         hint = "a decimal point and no commas" if "," in word else "a number such as -1.5 or 2e-3"
         raise InputError(f"{place}: {word[:60]!r} is not a number; write {hint}")
     return float(word)
+
+
+@contextmanager
+def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
+    """Report a stored file as damaged if what is done with its contents fails."""
+    try:
+        yield
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(
+            f"{path}: damaged or truncated {what} ({cause[:120]}); {remedy}"
+        ) from error
 
 
 def digest(path: PathLike) -> str:

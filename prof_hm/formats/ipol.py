@@ -55,13 +55,13 @@ def _words(values: Floats) -> str:
 
 def lines_of(path: PathLike) -> Iterator[str]:
     """Yield a file's lines, within the limits on size."""
-    size = 0
+    size, remedy = 0, "is it an ipol file?"
     with open_text(path) as stream:
-        while line := stream.readline(_LONGEST_LINE):
+        for count, line in enumerate(iter(lambda: stream.readline(_LONGEST_LINE + 1), "")):
             size += len(line)
-            limits.require_within(
-                path, "characters", size, 4 * limits.UNPACKED_CHARACTERS, "split it"
-            )
+            limits.require_within(path, "characters in a line", len(line), _LONGEST_LINE, remedy)
+            limits.require_within(path, "lines", count, 4 * limits.BINS, remedy)
+            limits.require_within(path, "characters", size, 4 * limits.UNPACKED_CHARACTERS, remedy)
             yield line
 
 

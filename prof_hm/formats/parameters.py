@@ -64,6 +64,8 @@ def read_limits(path: PathLike) -> Limits:
             fixed[name] = low
         else:
             bounds[name] = (low, high)
+        count = len(bounds) + len(fixed)
+        limits.require_within(path, "parameters", count, limits.PARAMETERS, "tune fewer")
     return Limits(bounds, fixed, str(path))
 
 

@@ -26,12 +26,13 @@ def read_ranges(path: PathLike) -> list[Range]:
             pairs = json.loads(text, object_pairs_hook=list)
         except (ValueError, RecursionError) as error:
             raise InputError(f'{path}: {error}; write {{"name": [low, high], ...}}') from error
-        for i, (name, _) in enumerate(pairs):
+        for i, (name, _) in enumerate(_enough(pairs, str(path))):
             require_new(name, dict(pairs[:i]), str(path))
         return ranges_from(dict(pairs), str(path))
     ranges: dict[str, Range] = {}
     for place, (name, *words) in typed_lines(path):
         require_new(name, ranges, place)
+        _enough([*ranges, name], str(path))
         count = next((i for i, word in enumerate(words) if not is_number(word)), len(words))
         if count < 2:
             for word in words[count : count + 1]:

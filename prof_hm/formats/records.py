@@ -8,7 +8,8 @@ import json
 import math
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import numpy as np
 
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
-from prof_hm.formats.files import PathLike, read_text
+from prof_hm.formats.files import PathLike, intact, read_text
 
 FORMAT_VERSION = 1
 _LARGEST = 2**31
@@ -110,13 +111,18 @@ def require_readable(record: Mapping[str, Any], path: PathLike) -> None:
         )
 
 
-def read_record(path: PathLike, kind: str) -> dict[str, Any]:
-    """Read a JSON result of the given kind."""
-    try:
+@contextmanager
+def opened_record(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
+    """Yield a JSON result of the given kind, and blame the file if its contents do not serve."""
+    with intact(path, f"{kind} result", "make it again"):
         record = dict(json.loads(read_text(path, _LARGEST)))
         if record["format"] != f"prof_hm {kind}":
             raise ValueError(f"it is a {record['format']} result")
         require_readable(record, path)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: not a whole {kind} result ({error}); make it again") from error
-    return record
+        yield record
+
+
+def read_record(path: PathLike, kind: str) -> dict[str, Any]:
+    """Read a JSON result of the given kind."""
+    with opened_record(path, kind) as record:
+        return record

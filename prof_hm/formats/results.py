@@ -17,7 +17,7 @@ from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, is_number, number, read_text
 from prof_hm.formats.parameters import format_parameters, read_parameters
-from prof_hm.formats.records import read_record
+from prof_hm.formats.records import opened_record
 
 _SECTIONS = (
     "Limits:",
@@ -117,20 +117,25 @@ def read_tune(source: PathLike) -> StoredTune:
 
 
 def _from_record(path: Path) -> StoredTune:
-    r = read_record(path, "tune")
-    bounds = {name: (low, high) for name, (low, high) in r["limits"].items()}
-    s = r["settings"]
-    return StoredTune(
-        str(path),
-        r["parameters"],
-        r["errors"],
-        r["gof"],
-        Limits(bounds, r["fixed"], str(path)),
-        s["weights"],
-        tuple(s["ipol_files"]),
-        s["data"],
-        r,
-    )
+    with opened_record(path, "tune") as r:
+        s, bounds = (
+            r["settings"],
+            {name: (float(a), float(b)) for name, (a, b) in r["limits"].items()},
+        )
+        parameters, fixed = (
+            {name: float(x) for name, x in r[key].items()} for key in ("parameters", "fixed")
+        )
+        return StoredTune(
+            str(path),
+            parameters,
+            dict(r["errors"]),
+            r["gof"],
+            Limits(bounds, fixed, str(path)),
+            s["weights"],
+            tuple(s["ipol_files"]),
+            s["data"],
+            r,
+        )
 
 
 def _from_text(text: str, path: Path) -> StoredTune:

@@ -81,6 +81,9 @@ def read_run_directory(
         reading.skipped = [path for path in reading.skipped if path not in known]
         known.update(reading.skipped)
         if reading.run:
+            if not axes:  # the first run shows how large the rest will be
+                values = sum(map(len, reading.run.axes.values())) * len(folders)
+                limits.require_within(directory, "runs x bins", values, limits.VALUES, "use -w")
             reading.run = reading.run.sharing(axes)
         readings.append(reading)
         progress("Reading runs", len(readings), len(folders))

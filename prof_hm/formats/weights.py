@@ -7,7 +7,7 @@ import re
 
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.weights import NORMS, Selector, WeightLine, Weights
-from prof_hm.formats.files import PathLike, is_number, number, read_text
+from prof_hm.formats.files import PathLike, is_number, lines_within_limit, number, read_text
 
 _PATTERN_STARTS = tuple("/.^([\\")
 _PROFESSOR_1_RANGE = re.compile(r"(.*/[^/:]*):([-+.\deE]*):([-+.\deE]*)")
@@ -22,7 +22,7 @@ def read_weights(path: PathLike) -> Weights:
 def parse_weights(text: str, source: str = "weights") -> Weights:
     """Parse the text of a weight file; ``source`` names it in messages."""
     lines, notes = [], []
-    for count, raw in enumerate(text.split("\n"), 1):
+    for count, raw in enumerate(lines_within_limit(text, source), 1):
         line, place = raw.strip(), f"{source}:{count}"
         if line.startswith(_PATTERN_STARTS):
             lines.append(_parse_line(line, place))

@@ -19,6 +19,7 @@ from prof_hm.formats.yoda_objects import LABELS_ANNOTATION, UnsupportedObjectErr
 
 _BEGIN, _END = "BEGIN YODA_", "END YODA_"
 _CHUNK = 2**20
+_OTHER_LINES = 1000
 
 
 @dataclass
@@ -41,7 +42,7 @@ def read_yoda(file: PathLike, wanted: Callable[[str], bool] = is_observable) -> 
 
     The file is streamed and other objects are skipped unparsed, so memory follows what is kept.
     """
-    contents = Contents()
+    contents, kept = Contents(), 0
     with np.errstate(invalid="ignore", over="ignore"):
         for kind, path, body in objects(file):
             if not wanted(path):
@@ -51,8 +52,12 @@ def read_yoda(file: PathLike, wanted: Callable[[str], bool] = is_observable) -> 
                 raise InputError(
                     f"{file}: {path} appears twice; merge files with rivet-merge, not by joining"
                 )
+            # An object has a line for each bin, and a few more.
+            bins = kept + body.count("\n") - _OTHER_LINES
+            limits.require_within(file, "bins", bins, limits.BINS, "select histograms with -w")
             try:
                 contents.histograms[path] = parse_object(kind, path, body)
+                kept += len(contents.histograms[path].value)
             except UnsupportedObjectError as error:
                 contents.notes.append(Note("histogram", path, str(error)))
             except ValueError as error:
@@ -83,13 +88,14 @@ def objects(file: PathLike) -> Iterator[tuple[str, str, str]]:
 
 def _pieces(file: PathLike) -> Iterator[str]:
     """Yield the text before the first BEGIN, then the text after each."""
-    rest, size = "", 0
+    rest, size, count = "", 0, 0
     with open_text(file) as stream:
         while chunk := stream.read(max(_CHUNK, len(rest))):
             size += len(chunk)
             *whole, rest = (rest + chunk).split(_BEGIN)
             yield from whole
-            remedy = "is it a YODA file?"
+            remedy, count = "is it a YODA file?", count + len(whole)
+            limits.require_within(file, "objects", count, limits.YODA_OBJECTS, remedy)
             limits.require_within(file, "characters", size, limits.UNPACKED_CHARACTERS, remedy)
             limits.require_within(
                 file, "characters in one object", len(rest), limits.YODA_OBJECT_CHARACTERS, remedy

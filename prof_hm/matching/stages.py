@@ -79,7 +79,7 @@ def make_stage(
     runs = len(model.scatter.vectors) if model.scatter else 0
     if whiteners or runs < _MANY_RUNS or model.recipe.surrogate != "bayes-linear":
         return Stage.of(gauge, bins, whiteners)
-    parts = [[bins[i] for i in np.flatnonzero(bundles == b)] for b in np.unique(bundles)]
+    parts = [[bins[i] for i in np.flatnonzero(bundles == b).tolist()] for b in np.unique(bundles)]
     whole = Stage.of(gauge, [x for part in parts for x in part], None)
     return SparingStage(whole, [Stage.of(gauge, part, None) for part in parts])
 

@@ -16,7 +16,7 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.ipol import floats
-from prof_hm.formats.records import read_record
+from prof_hm.formats.records import opened_record
 from prof_hm.matching.implausibility import Gauge, Rule
 from prof_hm.matching.match import Match, Outcome
 from prof_hm.matching.wave import Region, Wave
@@ -61,14 +61,19 @@ def load_region(directory: PathLike) -> tuple[Region, list[Model]]:
     root = Path(directory)
     models: list[Model] = []
     waves = []
-    for number, record in enumerate(read_record(root / "region.json", "region")["waves"], 1):
-        if not record["files"]:
-            raise InputError(f"{root}: wave {number} was matched from a model that was never saved")
-        model = combine_models([load_model(_find(root, file)) for file in record["files"]])
-        unused = set(model.shifts.groups if model.shifts else ()) - set(record["variations"])
-        models.append(over_space(model.without_variations(unused), (models or [model])[0].space))
-        waves.append(_wave(number, record, models[-1]))
-    return Region(models[0].space, tuple(waves)), models
+    with opened_record(root / "region.json", "region") as stored:
+        for number, record in enumerate(stored["waves"], 1):
+            if not record["files"]:
+                raise InputError(f"{root}: wave {number} was matched from an unsaved model")
+            model = combine_models([load_model(_find(root, file)) for file in record["files"]])
+            unused = set(model.shifts.groups if model.shifts else ()) - set(record["variations"])
+            models.append(
+                over_space(model.without_variations(unused), (models or [model])[0].space)
+            )
+            waves.append(_wave(number, record, models[-1]))
+        region = Region(models[0].space, tuple(waves))
+        region.worst(waves[0].anchors[:1])  # uses every entry, so that a fault shows here
+    return region, models
 
 
 def _find(root: Path, file: Mapping[str, str]) -> Path:

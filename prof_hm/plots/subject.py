@@ -13,7 +13,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import InputError
 from prof_hm.core.histogram import Histogram
-from prof_hm.formats.files import PathLike, read_text
+from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import read_histograms
 from prof_hm.formats.records import read_record
 from prof_hm.formats.results import read_tune
@@ -59,15 +59,16 @@ class Subject:
 
 def _load_match(root: Path) -> StoredMatch:
     region, models = load_region(root)
-    table = np.array(
-        list(csv.reader(read_text(root / "points.csv", 2**31).splitlines()))[1:], dtype=float
-    )
+    summary = read_record(root / "summary.json", "match")
+    with intact(root / "points.csv", "table", "run prof-hm-match again"):
+        rows = list(csv.reader(read_text(root / "points.csv", 2**31).splitlines()))[1:]
+        table = np.array(rows, dtype=float).reshape(summary["points"], len(region.space) + 2)
     files = [
         *(root / f"envelope_wave{k}.yoda" for k in range(1, len(models))),
         root / "envelope.yoda",
     ]
     return StoredMatch(
-        read_record(root / "summary.json", "match"),
+        summary,
         region,
         models[-1],
         region.space.to_unit(table[:, :-2]),

@@ -8,6 +8,7 @@ the runs of the others.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class Block:
     def take(self, bins: Ints) -> Block:
         """Return the block of some of its bins."""
         by_bin = ("to_bins", "level", "coefficients", "prior", "resolved", "floor")
-        taken = {name: columns_of(getattr(self, name), bins) for name in by_bin}
+        taken: dict[str, Any] = {name: columns_of(getattr(self, name), bins) for name in by_bin}
         return replace(self, transform=self.transform.take(bins), **taken)
 
     def mean(self, points: Floats) -> Floats:

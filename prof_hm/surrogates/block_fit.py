@@ -62,10 +62,12 @@ class Scaled:
         z = self.z if z is None else z
         return np.nan_to_num((z - column_median(self.z)) / self.unit)
 
-    def sample(self) -> Ints:
+    def sample(self, points: Floats) -> Ints:
         """Return the runs that the kernel is learnt from: all, unless they are many."""
         rows = np.flatnonzero(self.precision)
-        return rows[np.linspace(0, len(rows) - 1, min(len(rows), _KERNEL_RUNS)).astype(np.intp)]
+        # As good as a random choice, and the same in any order of runs or parameters.
+        lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
+        return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
 
     def take(self, rows: Ints) -> Scaled:
         return replace(self, z=self.z[rows], precision=self.precision[rows])
@@ -87,7 +89,7 @@ def fit_block(
 ) -> Beliefs:
     """Choose the scale, the kernel and the components of a block, and set wild values aside."""
     scales = [Scaled.of(values, errors, power) for power in powers]
-    rows, suspects = scales[0].sample(), np.zeros(values.shape, dtype=bool)
+    rows, suspects = scales[0].sample(points), np.zeros(values.shape, dtype=bool)
     some = [one.take(rows) for one in scales]
     choice, kernel, suspects[rows] = _choose(points[rows], values[rows], some, prior)
     scaled = scales[choice]

@@ -21,7 +21,6 @@ _LARGEST_BLOCK = 100
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
 _SHARED_STEPS = 20
 _BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
-MOST_RUNS = 10_000
 
 
 def fit_beliefs(
@@ -110,7 +109,7 @@ def _shared_prior(
     for bins in groups:
         scaled = Scaled.of(values[:, bins], errors[:, bins], ROOT)
         if (scaled.precision > 0).all():
-            rows = scaled.sample()
+            rows = scaled.sample(points)
             scaled = scaled.take(rows)
             # Clipping keeps one wild run from bending the prior of every block.
             low, high = np.nanquantile(scaled.z, [0.1, 0.9], axis=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -89,8 +90,8 @@ def _merged(models: Sequence[Model], **changes: Any) -> Model:
 
 
 def _join(models: Sequence[Model]) -> Model:
-    paths = [path for model in models for path in model.binning.paths]
-    if shared := sorted({path for path in paths if paths.count(path) > 1}):
+    paths = Counter(path for model in models for path in model.binning.paths)
+    if shared := sorted(path for path, count in paths.items() if count > 1):
         raise InputError(
             f"{_names(models)} share {listing(shared, 2)} but not all histograms; train each "
             "histogram in one file only, choosing with -w"

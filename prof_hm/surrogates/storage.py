@@ -18,7 +18,7 @@ from prof_hm.core.errors import InputError, caution, listing
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.formats import ipol
-from prof_hm.formats.files import PathLike, digest, write_files
+from prof_hm.formats.files import PathLike, digest, intact, write_files
 from prof_hm.formats.ipol import ClassicPolynomial, floats
 from prof_hm.formats.records import Provenance, notes_of
 from prof_hm.surrogates.block import Beliefs
@@ -59,18 +59,13 @@ def save_model(model: Model, path: PathLike, provenance: Provenance | None = Non
 def load_model(path: PathLike) -> Model:
     """Read an ipol file of any kind."""
     lines = ipol.lines_of(path)
-    try:
+    with intact(path, "ipol file", "copy it again or run prof-hm-ipol again"), threadpool_limits(1):
         header, own = ipol.read_header(lines, path)
-        with threadpool_limits(1):
-            if header["DataFormat"] == ipol.CLASSIC_FORMAT:
-                model = _load_classic(header, own, lines, path)
-            else:
-                model = _load_records(own, ipol.read_records(lines))
-    except (ValueError, KeyError, IndexError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"{path}: damaged or truncated ipol file ({str(error)[:120]}); "
-            "copy it again or run prof-hm-ipol again"
-        ) from error
+        if header["DataFormat"] == ipol.CLASSIC_FORMAT:
+            model = _load_classic(header, own, lines, path)
+        else:
+            model = _load_records(own, ipol.read_records(lines))
+        notes = notes_of(own) if own else model.notes
     origin = {
         "summary": header.get("Summary", ""),
         "data_dir": header.get("DataDir", ""),
@@ -79,7 +74,7 @@ def load_model(path: PathLike) -> Model:
         "header": {key: value for key, value in header.items() if key != ipol.OWN_KEY},
         "files": {str(path): digest(path)},
     }
-    return replace(model, notes=notes_of(own) if own else model.notes, origin=origin)
+    return replace(model, notes=notes, origin=origin)
 
 
 def _recipe(own: Mapping[str, Any]) -> Recipe:

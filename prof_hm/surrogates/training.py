@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from prof_hm.core import limits
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_median, ratio, silent
 from prof_hm.core.errors import InputError, Note, caution, listing
-from prof_hm.core.limits import require_within
 from prof_hm.core.parallel import using
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates import classic
 from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs, standardised
 from prof_hm.surrogates.emulator import Emulator
-from prof_hm.surrogates.emulator_fit import FEWEST_RUNS, MOST_RUNS, fit_beliefs
+from prof_hm.surrogates.emulator_fit import FEWEST_RUNS, fit_beliefs
 from prof_hm.surrogates.model import (
     ERROR_MODELS,
     SURROGATES,
@@ -29,7 +29,7 @@ from prof_hm.surrogates.model import (
 from prof_hm.surrogates.polynomial import coefficient_count
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 from prof_hm.surrogates.shifts import fit_shifts
-from prof_hm.surrogates.weighted_fit import fit_weighted
+from prof_hm.surrogates.weighted_fit import PENALTIES, fit_weighted
 
 _MOST_VARIANCE_TERMS = 2e8  # bins times the monomials of J Sigma J^T
 
@@ -46,6 +46,7 @@ def train(
 ) -> Model:
     """Train a surrogate of every bin: by default, Bayes Linear emulators."""
     recipe = recipe or Recipe()
+    runs = runs if recipe.surrogate == "classic" else runs.without_copies()
     _check(runs, recipe)
     runs = _cleaned(runs, recipe)
     space = runs.space()
@@ -69,7 +70,7 @@ def train(
 
 def train_with(runs: Runs, trainer: Trainer, *, folds: int = 10) -> Model:
     """Train your own surrogate. Cross-validation gives it the same honest errors as ours."""
-    runs = _cleaned(runs, Recipe())
+    runs = _cleaned(runs.without_copies(), Recipe())
     space = runs.space()
     points, fold = space.to_unit(runs.points_in(space)), np.arange(len(runs)) % folds
     left_out = Prediction(np.empty_like(runs.values), np.empty_like(runs.values))
@@ -84,6 +85,8 @@ def _check(runs: Runs, recipe: Recipe) -> None:
     kind, d = recipe.surrogate, len(runs.space())
     if kind not in SURROGATES or recipe.ierr not in (None, *ERROR_MODELS):
         raise InputError(f"choose a surrogate from {SURROGATES} and an ierr from {ERROR_MODELS}")
+    if recipe.penalty not in PENALTIES:
+        raise InputError(f"choose a penalty from {PENALTIES}")
     if recipe.penalty != "none" and kind != "polynomial":
         raise InputError(f"--penalty {recipe.penalty} needs --surrogate polynomial")
     if runs.variations and kind == "classic":
@@ -96,8 +99,12 @@ def _check(runs: Runs, recipe: Recipe) -> None:
         remedy = "add runs, lower --order or use --surrogate bayes-linear" if exact else "add runs"
         raise InputError(f"{what} needs {needed} runs, and only {len(runs)} are usable; {remedy}")
     if kind == "bayes-linear":
-        require_within(
-            "the emulator", "runs", len(runs), MOST_RUNS, "merge seeds, or choose with --rc"
+        limits.require_within(
+            "the emulator",
+            "runs",
+            len(runs),
+            limits.EMULATED_RUNS,
+            "merge seeds, or choose with --rc",
         )
     if recipe.ierr == "symm" and coefficient_count(d, _error_order(recipe, order)) > len(runs):
         raise InputError(f"--ierr symm needs more than {len(runs)} runs; lower --eorder")

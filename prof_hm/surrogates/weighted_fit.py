@@ -12,6 +12,7 @@ from prof_hm.surrogates.combined import Mapped
 from prof_hm.surrogates.polynomial import Polynomial, monomials
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 
+PENALTIES = ("none", "ridge", "lasso")
 _STRENGTHS = np.logspace(0, -8, 25)  # as shares of the strength that flattens the polynomial
 _FOLDS = 5
 _BINS_AT_ONCE = 64

@@ -24,6 +24,7 @@ from prof_hm.surrogates.protocol import Tangent
 from prof_hm.tuning.covariance import LowRank, Solve, nuisance_weights
 
 METHODS = ("conv", "error", "noerror")
+VARIANCES = ("auto", "floating", "held")
 
 
 def _sigmoid(z: Floats) -> tuple[Floats, Floats]:
@@ -94,6 +95,8 @@ class Objective:
         method = goodness.method or ("error" if model.classic else "conv")
         if method not in METHODS or goodness.function not in GOF_FUNCTIONS:
             raise InputError(f"choose a method from {METHODS} and a function from {GOF_FUNCTIONS}")
+        if goodness.variance not in VARIANCES:
+            raise InputError(f"choose a variance from {VARIANCES}")
         if method == "conv" and model.classic:
             raise InputError(
                 "a classic ipol file has no surrogate variance for --method conv; "
