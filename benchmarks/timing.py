@@ -21,21 +21,27 @@ class Cost:
     memory: float
 
 
+def _read(file: Path) -> str:
+    try:
+        return file.read_text()
+    except OSError:  # the process has just ended
+        return ""
+
+
+def _kilobytes(pid: int, file: str, key: str) -> int:
+    return sum(map(int, re.findall(rf"\n{key}:\s+(\d+)", _read(Path(f"/proc/{pid}/{file}")))))
+
+
 def _held(pid: int) -> int:
     """Return the kB of a process and its descendants, with shared pages counted once."""
-    place = Path(f"/proc/{pid}")
-    try:
-        own = sum(map(int, re.findall(r"\nPss: +(\d+)", (place / "smaps_rollup").read_text())))
-        children = [x for file in place.glob("task/*/children") for x in file.read_text().split()]
-    except OSError:  # it has just ended
-        return 0
-    return own + sum(_held(int(child)) for child in children)
+    children = _read(Path(f"/proc/{pid}/task/{pid}/children")).split()
+    return _kilobytes(pid, "smaps_rollup", "Pss") + sum(_held(int(child)) for child in children)
 
 
 def timed(
     command: list[object], directory: str | Path, path: str = "", *, memory: bool = False
 ) -> Cost:
-    """Run a command. With ``memory`` its workers' is sampled too, which blurs the wall time."""
+    """Run a command. With ``memory``, that is sampled, which blurs the wall time."""
     env, start = {**os.environ, "PATH": f"{path}:{os.environ['PATH']}"}, time.perf_counter()
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
@@ -43,14 +49,14 @@ def timed(
         )
         most = 0
         while not (ended := os.wait4(process.pid, os.WNOHANG * memory))[0]:
-            most = max(most, _held(process.pid))
+            most = max(most, _held(process.pid), _kilobytes(process.pid, "status", "VmHWM"))
             time.sleep(0.2)
         _, process.returncode, usage = ended
         if process.returncode:
             log.seek(0)
             sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
     wall = time.perf_counter() - start
-    return Cost(usage.ru_utime + usage.ru_stime, wall, max(most, usage.ru_maxrss) * 1024 / 1e9)
+    return Cost(usage.ru_utime + usage.ru_stime, wall, most * 1024 / 1e9)
 
 
 def ours(*arguments: object) -> list[object]:

@@ -11,6 +11,7 @@ import prof_hm
 from prof_hm import Goodness, Limits, Recipe, Search
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.weights import parse_weights
+from prof_hm.surrogates.joining import combine_models
 from prof_hm.tuning.objective import GOF_FUNCTIONS, METHODS, Objective
 
 TRUTH = np.array([0.4, 0.6, 0.5])
@@ -376,3 +377,14 @@ def test_eigentunes_options_and_wrong_inputs(toy):
     assert "these inputs give" in refusal(
         "eigentunes", "-m", toy / "tunes", "-w", write("w", "/TOY 2")
     )
+
+
+def test_joined_files_keep_their_correlation_when_one_lacks_a_run():
+    rng, toy = np.random.default_rng(0), smooth(2, 2, bend=0.0, noise=0.05, shared=0.9)
+    runs = toy.runs(rng, 60)
+    halves = [runs.on(runs.binning.take(np.arange(10) + first)) for first in (0, 10)]
+    for kept in (np.arange(59), np.arange(1, 60)):
+        model = combine_models([prof_hm.train(halves[0]), prof_hm.train(halves[1].take(kept))])
+        assert np.corrcoef(model.scatter.vectors[:, [3, 13]].T)[0, 1] > 0.7
+        moves = model.surrogate.select(np.array([3, 13])).influence(np.full(2, 0.5))
+        assert np.corrcoef(moves.T)[0, 1] > 0.5

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -70,6 +68,8 @@ def _adopt(work: Callable[[int], Any]) -> None:
 
 
 def _end_with_parent() -> None:
+    import multiprocessing
+
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
@@ -87,6 +87,9 @@ def parallel_map(
     Workers are forked, so they share the caller's arrays and a user's script needs no
     ``__main__`` guard. Forking is safe on Linux only; elsewhere the workers are threads.
     """
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
     jobs = min(jobs or default_jobs(), len(items))
     with threadpool_limits(1):
         if jobs <= 1 or multiprocessing.parent_process() is not None:

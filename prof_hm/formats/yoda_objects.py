@@ -105,6 +105,7 @@ def _table(rows: list[str], least: int) -> Floats:
     return np.array(cells, dtype=float) if cells else np.empty((0, least))
 
 
+@lru_cache(maxsize=4096)
 def _strings(text: str) -> tuple[str, ...]:
     return tuple(re.sub(r"\\(.)", r"\1", s) if "\\" in s else s for s in _QUOTED.findall(text))
 
@@ -158,7 +159,8 @@ def _old_binned(path: str, family: str, rows: list[str]) -> Histogram:
 def _estimate(axis: Axis, rows: list[str], labels: tuple[str, ...]) -> Histogram:
     columns = 1 + 2 * len(labels)
     # Infinity stands for an absent source here, because NaN means an error that is unknown.
-    table = _table([row.replace("inf", "nan").replace("---", "inf") for row in rows], columns)
+    text = "\n".join(rows).replace("inf", "nan").replace("---", "inf")
+    table = _table(text.split("\n") if rows else [], columns)
     if table.shape[1] != columns:
         raise ValueError(f"{table.shape[1]} columns for {len(labels)} error label(s)")
     shifts = table[:, 1:].reshape(len(table), len(labels), 2)

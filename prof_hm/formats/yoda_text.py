@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from prof_hm.formats.yoda_objects import LABELS_ANNOTATION, UnsupportedObjectErr
 _BEGIN, _END = "BEGIN YODA_", "END YODA_"
 _CHUNK = 2**20
 _OTHER_LINES = 1000
+_REMEMBERED = 2**16  # paths, which every run repeats
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Contents:
     skipped: list[str] = field(default_factory=list)
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def is_observable(path: str) -> bool:
     """Tell a result from Rivet's bookkeeping: ``/RAW``, ``/TMP`` and names that start with _."""
     name = path.partition("[")[0].rpartition("/")[2]
@@ -73,17 +76,25 @@ def objects(file: PathLike) -> Iterator[tuple[str, str, str]]:
     _require_blank(next(pieces), file)
     for piece in pieces:
         start, end = piece.find("\n"), piece.rfind(_END)
-        kind, path = [*piece[: start if start >= 0 else None].split(None, 1), "", ""][:2]
-        closing, _, after = piece[end + len(_END) :].partition("\n")
-        if not 0 <= start < end or not closing.startswith(kind.partition("_V")[0]):
-            raise InputError(
-                f"{file}: truncated or corrupt, since {path.strip()[:80] or 'an object'} has no "
-                "END line; make the file again or remove it"
-            )
-        _require_blank(after, file)
+        kind, path, family, usual_end = _opening(piece[: start if start >= 0 else 200])
+        if not piece.endswith(usual_end):
+            closing, _, after = piece[end + len(_END) :].partition("\n")
+            if not 0 <= start < end or not closing.startswith(family):
+                raise InputError(
+                    f"{file}: truncated or corrupt, since {path[:80] or 'an object'} has no "
+                    "END line; make the file again or remove it"
+                )
+            _require_blank(after, file)
         if not path and (named := re.search(r"^Path[:=] *(.+)", piece, re.MULTILINE)):
-            path = named[1]
-        yield kind, path.strip(), piece[start:end]
+            path = named[1].strip()
+        yield kind, path, piece[start:end]
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _opening(line: str) -> tuple[str, str, str, str]:
+    """Return a BEGIN line's type and path, the type without its version, and YODA's own ending."""
+    kind, path = [*line.split(None, 1), "", ""][:2]
+    return kind, path.strip(), kind.partition("_V")[0], f"\n{_END}{kind}\n\n"
 
 
 def _pieces(file: PathLike) -> Iterator[str]:

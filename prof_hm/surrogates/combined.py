@@ -79,12 +79,16 @@ class Mapped:
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """Each part predicts the bins at its ``places``; any other bin has the value ``elsewhere``."""
+    """Each part predicts the bins at its ``places``; any other bin has the value ``elsewhere``.
+
+    ``rows`` give the order of each part's runs in which those that the parts share line up.
+    """
 
     parts: tuple[Surrogate, ...]
     places: tuple[Ints, ...]
     size: int
     elsewhere: float = np.nan
+    rows: tuple[Ints | slice, ...] = ()
 
     def _gather(self, pieces: Sequence[Floats], shape: tuple[int, ...], fill: float) -> Floats:
         whole = np.full((*shape, self.size), fill)
@@ -117,7 +121,10 @@ class Joined:
         )
 
     def influence(self, point: Floats) -> Floats:
-        return side_by_side([influence(p, point) for p in self.parts], self.places, self.size)
+        each = [influence(part, point) for part in self.parts]
+        for i, order in enumerate(self.rows):
+            each[i] = each[i][order] if len(each[i]) else each[i]
+        return side_by_side(each, self.places, self.size)
 
     def families(self, size: int) -> Ints:
         labels = np.arange(size)
@@ -128,7 +135,8 @@ class Joined:
     def select(self, bins: Ints) -> Joined:
         found = list(regroup(self.places, bins, self.size))
         parts = tuple(self.parts[i].select(within) for i, within, _ in found)
-        return Joined(parts, tuple(new for _, _, new in found), len(bins), self.elsewhere)
+        rows = tuple(self.rows[i] for i, _, _ in found if self.rows)
+        return Joined(parts, tuple(new for _, _, new in found), len(bins), self.elsewhere, rows)
 
 
 @dataclass(frozen=True, eq=False)

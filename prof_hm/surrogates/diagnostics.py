@@ -87,15 +87,17 @@ class Scatter:
 
     Each row of ``vectors`` is one run's standardised errors. A bin's error variance is the
     surrogate's own plus ``excess`` times that of surrogate and noise together: the misfit, beyond
-    chance, that the surrogate does not own up to.
+    chance, that the surrogate does not own up to. ``kept`` marks the runs that have a row.
     """
 
     vectors: Floats
     excess: Floats
+    kept: Bools | None = None
 
     @classmethod
     def of(cls, z: Floats) -> Scatter:
-        z = z[~outlying_runs(z) & np.isfinite(z).any(axis=1)]
+        kept = ~outlying_runs(z) & np.isfinite(z).any(axis=1)
+        z = z[kept]
         if not len(z):
             return cls(z, np.zeros(z.shape[1]))
         count = np.maximum(np.isfinite(z).sum(axis=0), 1)
@@ -103,4 +105,4 @@ class Scatter:
         z = np.nan_to_num(np.clip(z, -reach, reach))
         square = (z**2).sum(axis=0) / count
         excess = np.where(square > 1 + 3 * np.sqrt(2 / count), square - 1, 0.0)
-        return cls(z * np.sqrt(len(z) / count / (1 + excess)), excess)
+        return cls(z * np.sqrt(len(z) / count / (1 + excess)), excess, kept)

@@ -111,7 +111,12 @@ def _join(models: Sequence[Model]) -> Model:
         models,
         space=space,
         binning=binning,
-        surrogate=Joined(tuple(maps), places, size),
+        surrogate=Joined(
+            tuple(maps),
+            places,
+            size,
+            rows=_shared_first([m.runs.names if m.runs else () for m in models]),
+        ),
         trusted=np.concatenate([model.trusted for model in models]),
         mc_error=Joined(tuple(e for e, _ in errors), tuple(at for _, at in errors), size, 0.0),
         noise=Noise(*map(np.concatenate, zip(*noises, strict=True))) if noises else None,
@@ -120,15 +125,29 @@ def _join(models: Sequence[Model]) -> Model:
     )
 
 
+def _shared_first(names: Sequence[Sequence[str]]) -> tuple[Ints | slice, ...]:
+    """Order each list of runs so that those in all lists line up, and keep their correlation.
+
+    Runs that line up without being the same add mere noise.
+    """
+    shared = set(names[0]).intersection(*names)
+    return tuple(
+        np.lexsort((own, [name not in shared for name in own])) if shared else slice(None)
+        for own in names
+    )
+
+
 def _joined_scatter(models: Sequence[Model], places: Sequence[Ints], size: int) -> Scatter | None:
-    """Line the runs up in order: right for the same runs, and mere noise for unrelated ones."""
     scatters = [model.scatter for model in models if model.scatter]
     if len(scatters) < len(models):
         return None
-    rows = max(len(s.vectors) for s in scatters)
-    vectors = side_by_side(
-        [s.vectors * np.sqrt(rows / len(s.vectors)) for s in scatters], places, size
-    )
+    names: list[list[str]] = [
+        np.array(m.runs.names)[s.kept].tolist() if m.runs and s.kept is not None else []
+        for m, s in zip(models, scatters, strict=True)
+    ]
+    each = [s.vectors[order] for s, order in zip(scatters, _shared_first(names), strict=True)]
+    rows = max(map(len, each))
+    vectors = side_by_side([one * np.sqrt(rows / len(one)) for one in each], places, size)
     return Scatter(vectors, np.concatenate([s.excess for s in scatters]))
 
 
