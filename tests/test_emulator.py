@@ -223,16 +223,35 @@ def test_many_runs_and_histograms_share_a_bounded_basis(rng, monkeypatch):
     toy = smooth(3, 6, noise=0.03)
     runs = toy.runs(rng, 200)
     exact = true_error(prof_hm.train(runs), toy, rng)[0]
-    monkeypatch.setattr("prof_hm.surrogates.update.EXACT_RUNS", 150)
-    monkeypatch.setattr("prof_hm.surrogates.update.RANK", 100)
+    monkeypatch.setattr("prof_hm.surrogates.block_fit.MOST_RANK", 198)
     monkeypatch.setattr("prof_hm.surrogates.block_fit._KERNEL_RUNS", 120)
     monkeypatch.setattr("prof_hm.surrogates.emulator_fit._BASIS_BYTES", 3 * 8 * 200**2)
     model = prof_hm.train(runs)
-    assert [block.update.vectors.shape for block in model.surrogate.blocks] == [(200, 100)] * 3
+    assert [block.update.vectors.shape for block in model.surrogate.blocks] == [(200, 99)] * 3
     error, pulls = true_error(model, toy, rng)
     assert error < 1.3 * exact
     assert 0.6 < (np.abs(pulls) < 1).mean() < 0.85
     assert 0.63 < prof_hm.validate(model).summary()["within_1_sigma"] < 0.73
+
+
+def test_gaps_do_no_harm_with_a_partial_basis(rng, monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.block_fit.MOST_RANK", 60)
+    toy = smooth(2, 1)
+    runs = toy.runs(rng, 300)
+    whole = true_error(prof_hm.train(runs), toy, rng)[0]
+    runs.values[rng.random(runs.values.shape) < 0.03] = np.nan
+    assert true_error(prof_hm.train(runs), toy, rng)[0] < 1.2 * whole
+
+
+def test_a_rough_response_gets_the_full_rank_and_keeps_it_when_saved(rng, monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.block_fit.MOST_RANK", 60)
+    ranks = []
+    for toy in (smooth(1, 1), smooth(4, 1, bend=0.3)):
+        model, x = prof_hm.train(toy.runs(rng, 100)), rng.random((5, toy.dimension))
+        prof_hm.save_model(model, "ipol.dat")
+        assert_allclose(prof_hm.load_ipol("ipol.dat").predict(x).mean, model.predict(x).mean)
+        ranks.append(model.fitted.beliefs[0].rank)
+    assert ranks == [30, 60]
 
 
 def test_advice_tells_noise_from_too_few_runs(rng):
@@ -291,7 +310,7 @@ def test_damaged_and_newer_files_are_refused(name, toy):
     for end in np.linspace(0, len(text) - 30, 25).astype(int):
         assert "cut.dat" in refusal("ls", write("cut.dat", text[:end]))
     assert "upgrade prof_hm" in refusal(
-        "ls", write("new.dat", text.replace('"format_version":1', '"format_version":2'))
+        "ls", write("new.dat", text.replace('"format_version":', '"format_version":9'))
     )
 
 

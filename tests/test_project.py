@@ -51,10 +51,13 @@ def test_every_public_name_exists():
     assert all(getattr(prof_hm, name) for name in prof_hm.__all__)
 
 
-@pytest.mark.parametrize("name", ["emulator", "polynomial", "classic"])
-def test_ipol_files_of_format_1_predict_what_they_did(name):
-    then = prof_hm.read_histograms(STORED / f"{name}.yoda").histograms
-    now = prof_hm.predict(prof_hm.load_ipol(STORED / f"{name}.dat.gz"), {"p0": 0.3, "p1": 0.6})
+@pytest.mark.parametrize(
+    "name", ["1/emulator", "1/polynomial", "1/classic", "1/many-runs", "2/many-runs"]
+)
+def test_ipol_files_of_each_format_predict_what_they_did(name):
+    then = prof_hm.read_histograms(ROOT / f"tests/data/format{name}.yoda").histograms
+    model = prof_hm.load_ipol(ROOT / f"tests/data/format{name}.dat.gz")
+    now = prof_hm.predict(model, {"p0": 0.3, "p1": 0.6, "p2": 0.4, "p3": 0.2, "p4": 0.7})
     for path, h in then.items():
         assert_allclose([now[path].value, now[path].error], [h.value, h.error], rtol=1e-6)
 

@@ -388,3 +388,14 @@ def test_joined_files_keep_their_correlation_when_one_lacks_a_run():
         assert np.corrcoef(model.scatter.vectors[:, [3, 13]].T)[0, 1] > 0.7
         moves = model.surrogate.select(np.array([3, 13])).influence(np.full(2, 0.5))
         assert np.corrcoef(moves.T)[0, 1] > 0.5
+
+
+def test_plain_errors_of_many_parameters_are_those_of_hesse():
+    rng, toy = np.random.default_rng(0), smooth(12, 8, bend=0.0)
+    model = prof_hm.train(toy.runs(rng, 80))
+    target = prof_hm.target(model, toy.data(rng, [0.5] * 12, 0.02), write("w", "/TOY 3"))
+    search = prof_hm.Search(prof_hm.Limits(fixed={"p2": 0.5}), starts=1)
+    fit = prof_hm.tune(model, target, search=search, minos=True)
+    assert len(fit.minos) == 11
+    theirs = np.array(fit.best.minuit.hesse().covariance) / 9
+    assert_allclose(fit.plain.covariance, theirs, atol=0.002 * theirs.max())

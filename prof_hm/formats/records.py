@@ -20,7 +20,7 @@ from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, intact, read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LARGEST = 2**31
 
 

@@ -28,6 +28,7 @@ class Beliefs:
     ``noise`` and the columns of ``rotation``. Each row of ``stand_ins`` is a run, a bin of the
     block and the transformed value used in place of a missing or wild one. ``optimism`` widens
     leave-one-out residuals, which know nothing of the kernel and rotation having been fitted.
+    ``rank`` is the number of combinations of the runs by which the beliefs are adjusted.
     """
 
     bins: Ints
@@ -42,6 +43,7 @@ class Beliefs:
     nugget: Floats
     inflation: Floats
     optimism: float
+    rank: int
 
     def working_values(self, values: Floats) -> Floats:
         """Transform the block's values, runs by bins, and put the stand-ins in."""
@@ -109,7 +111,7 @@ def adjust(
     An ``update`` of the same kernel and runs saves making it again.
     """
     b = beliefs
-    update = update or Update.of(b.kernel.matrix(points), b.precision)
+    update = update or Update.of(b.kernel.matrix(points), b.precision, rank=b.rank)
     z = b.working_values(values)
     level = update.average @ z
     components = (z - level) / b.unit @ b.rotation

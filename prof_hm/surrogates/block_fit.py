@@ -14,6 +14,9 @@ from prof_hm.surrogates.kernel_fit import Evidence
 from prof_hm.surrogates.transform import IDENTITY, Transform
 from prof_hm.surrogates.update import Update
 
+MOST_RANK = 1200
+"""Beliefs are adjusted by at most this many combinations of the runs."""
+
 _KERNEL_RUNS = 400
 _MOST_STEPS = 18
 _TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
@@ -93,9 +96,19 @@ def fit_block(
     some = [one.take(rows) for one in scales]
     choice, kernel, suspects[rows] = _choose(points[rows], values[rows], some, prior)
     scaled = scales[choice]
-    update = Update.of(kernel.matrix(points), scaled.precision)
+    update = _sufficient_update(scaled, kernel.matrix(points))
     z, wild = _mend(scaled, update, np.where(suspects, np.nan, scaled.z))
     return _beliefs(scaled, z, wild, kernel, update, bins)
+
+
+def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
+    """Of many runs, use only half of `MOST_RANK` combinations if the rest are mostly noise."""
+    if len(matrix) > MOST_RANK:
+        half = Update.of(matrix, scaled.precision, rank=MOST_RANK // 2)
+        scales = half.scales(scaled.outputs(), scaled.trust)
+        if (scales.signal * scales.noise).max() * np.quantile(half.values, 0.1) < 1:
+            return half
+    return Update.of(matrix, scaled.precision, rank=MOST_RANK)
 
 
 def _choose(
@@ -113,7 +126,7 @@ def _choose(
     update = Update.of(kernel.matrix(points), scaled.precision)
     z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
     evidence = scaled.evidence(points, z)
-    kernel = evidence.prune(evidence.fit(prior, steps, kernel))
+    kernel = evidence.prune(evidence.smoothed(prior, steps, evidence.fit(prior, steps, kernel)))
 
     # A bare polynomial of the values themselves is taken, if it predicts as well.
     best, least = (choice, kernel), _miss(scaled, kernel, points, values, wild)
@@ -149,10 +162,10 @@ def _fill(scaled: Scaled, update: Update, z: Floats) -> Floats:
     for _ in range(2 if gaps.any() else 0):
         outputs = scaled.outputs(filled)
         signal = update.scales(outputs, scaled.trust).signal
-        solved, damping = update.solve(outputs, signal), update.damping(signal)
+        solved = update.solve(outputs, signal)
         for b in np.flatnonzero(gaps.any(axis=0)):
-            rows = update.vectors[gaps[:, b]]
-            step = np.linalg.solve(rows * damping[:, b] @ rows.T, solved[gaps[:, b], b])
+            inverse = update.inverse_block(gaps[:, b], signal[b])
+            step = np.linalg.solve(inverse, solved[gaps[:, b], b])
             filled[gaps[:, b], b] -= step * scaled.unit[b]
     return filled
 
@@ -227,4 +240,5 @@ def _beliefs(
         nugget=np.maximum(excess, 0.0) / size**2 + 2 * leverage * noise,
         inflation=used.sum() / (used.sum() - gaps.sum(axis=0)),
         optimism=1 / (1 - leverage),
+        rank=len(update.values),
     )

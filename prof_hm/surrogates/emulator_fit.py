@@ -10,11 +10,10 @@ from threadpoolctl import threadpool_limits
 from prof_hm.core.arrays import Floats, Ints, Progress, column_mean, silent
 from prof_hm.core.parallel import parallel_map
 from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.block_fit import Scaled, fit_block
+from prof_hm.surrogates.block_fit import MOST_RANK, Scaled, fit_block
 from prof_hm.surrogates.kernel import Kernel
 from prof_hm.surrogates.kernel_fit import Evidence, plain_kernel
 from prof_hm.surrogates.transform import IDENTITY, LOG, ROOT
-from prof_hm.surrogates.update import EXACT_RUNS, RANK
 
 FEWEST_RUNS = 4
 _LARGEST_BLOCK = 100
@@ -77,10 +76,10 @@ def fit_beliefs(
 def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[Ints]:
     """Let histograms that depend on the same parameters share a block, if there are too many."""
     n = len(points)
-    affordable = _BASIS_BYTES // (8 * n * (n if n <= EXACT_RUNS else RANK))
+    affordable = _BASIS_BYTES // (8 * n * (n if n <= MOST_RANK else MOST_RANK // 2))
     if len(groups) <= affordable:
         return groups
-    size = min(_LARGEST_BLOCK, 1.3 * sum(map(len, groups)) / affordable)
+    size = min(_LARGEST_BLOCK, sum(map(len, groups)) / affordable)
     x, patterns, masks = points - points.mean(axis=0), [], []
     for bins in groups:
         y = np.nan_to_num(values[:, bins] - column_mean(values[:, bins]))

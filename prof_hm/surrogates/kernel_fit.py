@@ -16,6 +16,7 @@ _WIDTHS = (1.5, 0.7, 2.0)
 _REACH = 6.0
 _ENOUGH = 0.03  # a gain in log-likelihood that is not worth another step
 _PRUNING_COST = 1.0
+_WHITE = 9.0  # sum of the squared relevances
 
 
 def plain_kernel(dimension: int, order: int) -> Kernel:
@@ -61,6 +62,19 @@ class Evidence:
 
         first = _shift(start or prior, prior) / width
         return kernel_at(np.clip(_descend(cost_and_slope, first, steps), -_REACH, _REACH))
+
+    def smoothed(self, prior: Kernel, steps: int, kernel: Kernel) -> Kernel:
+        """Fit again from longer correlations, if the kernel's residual is all but white.
+
+        Such a residual only mimics noise, and gives the likelihood no slope to leave it by.
+        """
+        excess = (kernel.relevance**2).sum() / _WHITE
+        if excess <= 1:
+            return kernel
+        shrink = 1 / (3 * excess)
+        same_regression = kernel.amplitude / shrink ** np.r_[1 : DEGREE + 1, 0]
+        start = Kernel(kernel.relevance * np.sqrt(shrink), kernel.warp, same_regression)
+        return min(kernel, self.fit(prior, steps, start), key=self.cost)
 
     def prune(self, kernel: Kernel) -> Kernel:
         """Make the least relevant parameters inactive, if the runs are as likely without them."""

@@ -104,7 +104,9 @@ def _records(model: Model, runs: Runs, fitted: Fitted) -> Iterator[dict[str, Any
             "bins": b.bins,
             **vars(b.kernel),
             **vars(b.transform),
-            **{name: getattr(b, name) for name in (*_BLOCK_ARRAYS, "stand_ins", "optimism")},
+            **{
+                name: getattr(b, name) for name in (*_BLOCK_ARRAYS, "stand_ins", "optimism", "rank")
+            },
         }
     if fitted.weighted:
         yield {"record": "polynomial", **vars(fitted.weighted)}
@@ -127,6 +129,9 @@ def _load_records(own: Mapping[str, Any], records: Iterator[dict[str, Any]]) -> 
         }
         by_kind.setdefault(record["record"], []).append(record)
     head, histograms = by_kind["runs"][0], by_kind["histogram"]
+    if own["format_version"] == 1:  # the rank followed from the number of runs
+        for block in by_kind.get("block", ()):
+            block["rank"] = len(head["names"]) if len(head["names"]) <= 1200 else 600
     runs = Runs(
         tuple(head["names"]),
         tuple(head["parameters"]),
@@ -176,6 +181,7 @@ def _beliefs(r: Mapping[str, Any]) -> Beliefs:
         transform=Transform(floats(r["power"]), floats(r["shift"]), floats(r["lift"])),
         stand_ins=floats(r["stand_ins"]).reshape(-1, 3),
         optimism=r["optimism"],
+        rank=r["rank"],
         **{name: floats(r[name]) for name in _BLOCK_ARRAYS},
     )
 

@@ -10,20 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Bools, Floats
 
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
 _NOISE_FLOOR = 1e-6
 
-EXACT_RUNS = 1200
-RANK = 600
-"""With more runs than `EXACT_RUNS`, beliefs are adjusted by this many combinations of them."""
 
-
-def _leading(matrix: Floats) -> tuple[Floats, Floats]:
+def _leading(matrix: Floats, rank: int) -> tuple[Floats, Floats]:
     """Return Ritz pairs for the strongest directions, at a cost that is quadratic in the runs."""
-    probes = np.random.default_rng(0).standard_normal((len(matrix), RANK))
+    probes = np.random.default_rng(0).standard_normal((len(matrix), rank))
     basis = np.linalg.qr(matrix @ probes)[0]
     values, turn = np.linalg.eigh(basis.T @ matrix @ basis)
     return values, basis @ turn
@@ -53,15 +49,22 @@ class Update:
     vectors: Floats
 
     @classmethod
-    def of(cls, matrix: Floats, precision: Floats, *, constant: bool = True) -> Update:
-        """Diagonalise ``matrix``. ``precision`` is 1/w, and 0 for a run that takes no part."""
+    def of(
+        cls, matrix: Floats, precision: Floats, *, rank: int | None = None, constant: bool = True
+    ) -> Update:
+        """Diagonalise ``matrix``. ``precision`` is 1/w, and 0 for a run that takes no part.
+
+        With a ``rank``, beliefs are adjusted by only that many combinations of the runs.
+        """
         average = precision / precision.sum() if constant else np.zeros(len(precision))
         pooled, root = matrix @ average, np.sqrt(precision)
         centred = matrix - pooled
         centred -= (pooled - pooled @ average)[:, None]
         centred *= root
         centred *= root[:, None]
-        values, vectors = np.linalg.eigh(centred) if len(root) <= EXACT_RUNS else _leading(centred)
+        values, vectors = (
+            _leading(centred, rank) if rank and rank < len(root) else np.linalg.eigh(centred)
+        )
         vectors *= root[:, None]
         vectors -= np.outer(average, vectors.sum(axis=0))
         return cls(precision, average, pooled, np.maximum(values, 0.0), vectors)
@@ -114,6 +117,14 @@ class Update:
         squares = self.vectors**2
         outside = self.precision * (1 - self.average) - squares.sum(axis=1) if self.partial else 0.0
         return squares @ self.damping(signal) + np.reshape(np.maximum(outside, 0.0), (-1, 1))
+
+    def inverse_block(self, runs: Bools, signal: float) -> Floats:
+        """Return the rows and columns of some runs in one output's Var[D]^-1."""
+        rows, precision = self.vectors[runs], self.precision[runs]
+        block = rows / (1 + signal * self.values) @ rows.T
+        if self.partial:
+            block += np.diag(precision) - np.outer(precision, self.average[runs]) - rows @ rows.T
+        return block
 
     def cost_slope(self, outputs: Floats, scales: Scales) -> Floats:
         """Return the derivative of the summed cost with respect to the kernel matrix."""

@@ -14,6 +14,7 @@ from prof_hm.tuning.objective import Objective, State
 _MOST_MINIMA = 6
 _DESCENT_STEPS = 80
 _FULL_STEPS = 20
+_MANY_PARAMETERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +142,31 @@ def polish(objective: Objective, box: Box, start: Floats, settings: Migrad) -> M
     return Minimum(
         point, state, bool(np.isfinite(state.value) and (minuit.valid or settled)), minuit
     )
+
+
+def hesse(objective: Objective, box: Box, best: Minimum) -> Floats | None:
+    """Return the covariance for a rise of 1, or None if the curvature is not positive.
+
+    HESSE evaluates the objective for every pair of parameters. With many of them, differences of
+    the gradient give the same matrix much sooner.
+    """
+    free, minuit = np.flatnonzero(box.free), best.minuit
+    if len(free) <= _MANY_PARAMETERS:
+        if free.size and not (minuit.accurate and minuit.strategy == 2):
+            minuit.hesse()
+        known = free.size and minuit.covariance is not None and minuit.accurate
+        return np.array(minuit.covariance) / objective.unit if known else None
+    sizes = 0.01 * np.sqrt(objective.unit / (np.diag(best.state.curvature()) + objective.unit))
+    rows = [
+        (objective(best.point + h).gradient - objective(best.point - h).gradient) / (2 * h.max())
+        for h in np.diag(sizes)[free]
+    ]
+    curvature, covariance = np.array(rows)[:, free], np.zeros((len(sizes), len(sizes)))
+    curvature = (curvature + curvature.T) / 4
+    if not np.isfinite(curvature).all() or np.linalg.eigvalsh(curvature)[0] <= 0:
+        return None
+    covariance[np.ix_(free, free)] = np.linalg.inv(curvature)
+    return covariance
 
 
 def _distance(objective: Objective, box: Box, point: Floats, state: State) -> float:

@@ -17,7 +17,7 @@ from prof_hm.core.target import Target
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.best_fit import find_best
-from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, make_minuit
+from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, hesse, make_minuit
 from prof_hm.tuning.objective import ROBUST, Goodness, Objective
 from prof_hm.tuning.uncertainty import Uncertainty
 
@@ -214,16 +214,8 @@ def restore(objective: Objective, search: Search, point: Floats, *, honest: bool
 
 def at_minimum(objective: Objective, search: Search, best: Minimum, *, honest: bool) -> Tune:
     """Work out the errors at a minimum."""
-    box, hesse = unit_box(objective.space, search), None
-    if box.free.any():
-        minuit = (
-            best.minuit
-            if best.minuit.accurate and best.minuit.strategy == 2
-            else best.minuit.hesse()
-        )
-        if minuit.covariance is not None and minuit.accurate:
-            hesse = np.array(minuit.covariance) / objective.unit
-    plain = uncertainty.plain(objective, box, best.point, best.state, hesse)
+    box = unit_box(objective.space, search)
+    plain = uncertainty.plain(objective, box, best.point, best.state, hesse(objective, box, best))
     errors = uncertainty.calibrated(objective, box, best.point, best.state) if honest else plain
     return Tune(objective, search, box, best, errors, plain, honest)
 
