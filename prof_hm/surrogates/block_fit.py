@@ -10,7 +10,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
 from prof_hm.surrogates.block import Beliefs
 from prof_hm.surrogates.kernel import Kernel
-from prof_hm.surrogates.kernel_fit import Evidence
+from prof_hm.surrogates.kernel_fit import Evidence, Updates
 from prof_hm.surrogates.transform import IDENTITY, Transform
 from prof_hm.surrogates.update import Update
 
@@ -75,11 +75,11 @@ class Scaled:
     def take(self, rows: Ints) -> Scaled:
         return replace(self, z=self.z[rows], precision=self.precision[rows])
 
-    def evidence(self, points: Floats, z: Floats, components: int | None = None) -> Evidence:
+    def evidence(self, updates: Updates, z: Floats, components: int | None = None) -> Evidence:
         """Return the leading principal components, which carry what there is to learn."""
         outputs = self.outputs(z)
         axes = _principal_axes(outputs, self.precision)[:, : components or max(4, z.shape[1] // 12)]
-        return Evidence(points, outputs @ axes, self.precision, self.trust)
+        return Evidence(updates, outputs @ axes, self.precision, self.trust)
 
 
 def fit_block(
@@ -94,9 +94,13 @@ def fit_block(
     scales = [Scaled.of(values, errors, power) for power in powers]
     rows, suspects = scales[0].sample(points), np.zeros(values.shape, dtype=bool)
     some = [one.take(rows) for one in scales]
-    choice, kernel, suspects[rows] = _choose(points[rows], values[rows], some, prior)
+    updates = Updates(points[rows])
+    choice, kernel, suspects[rows] = _choose(updates, values[rows], some, prior)
     scaled = scales[choice]
-    update = _sufficient_update(scaled, kernel.matrix(points))
+    if len(rows) == len(points) <= MOST_RANK:
+        update = updates.of(kernel, scaled.precision)
+    else:
+        update = _sufficient_update(scaled, kernel.matrix(points))
     z, wild = _mend(scaled, update, np.where(suspects, np.nan, scaled.z))
     return _beliefs(scaled, z, wild, kernel, update, bins)
 
@@ -112,29 +116,29 @@ def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
 
 
 def _choose(
-    points: Floats, values: Floats, scales: list[Scaled], prior: Kernel
+    updates: Updates, values: Floats, scales: list[Scaled], prior: Kernel
 ) -> tuple[int, Kernel, Bools]:
     """Return which of the scales to use, the kernel, and the values that look wild."""
-    scaled, steps = scales[0], min(6 + points.shape[1], _MOST_STEPS)
-    z, wild = _mend(scaled, Update.of(prior.matrix(points), scaled.precision), scaled.z)
-    kernel = scaled.evidence(points, z).fit(prior, steps // 3)
-    costs = [_miss(one, kernel, points, values, wild) for one in scales]
+    scaled, steps = scales[0], min(6 + len(prior.relevance), _MOST_STEPS)
+    z, wild = _mend(scaled, updates.of(prior, scaled.precision), scaled.z)
+    kernel = scaled.evidence(updates, z).fit(prior, steps // 3)
+    costs = [_miss(one, kernel, updates, values, wild) for one in scales]
     # The square root suits counts, and is left only for a clear gain.
     handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
     choice = int(np.argmin(costs + handicap))
     scaled = scales[choice]
-    update = Update.of(kernel.matrix(points), scaled.precision)
+    update = updates.of(kernel, scaled.precision)
     z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
-    evidence = scaled.evidence(points, z)
+    evidence = scaled.evidence(updates, z)
     kernel = evidence.prune(evidence.smoothed(prior, steps, evidence.fit(prior, steps, kernel)))
 
     # A bare polynomial of the values themselves is taken, if it predicts as well.
-    best, least = (choice, kernel), _miss(scaled, kernel, points, values, wild)
+    best, least = (choice, kernel), _miss(scaled, kernel, updates, values, wild)
     plain = min(1, len(scales) - 1)
     for degree in (2, 1):
         amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
         bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
-        cost = _miss(scales[plain], bare, points, values, wild) if amplitude.any() else np.inf
+        cost = _miss(scales[plain], bare, updates, values, wild) if amplitude.any() else np.inf
         if cost > least + _SWITCH * values.shape[1]:
             break
         best, least = ((plain, bare), cost) if cost <= least else (best, least)
@@ -192,9 +196,9 @@ def _mend(scaled: Scaled, update: Update, z: Floats) -> tuple[Floats, Bools]:
     return _fill(scaled, update, np.where(wild, np.nan, scaled.z)), wild
 
 
-def _miss(scaled: Scaled, kernel: Kernel, points: Floats, values: Floats, wild: Bools) -> float:
+def _miss(scaled: Scaled, kernel: Kernel, updates: Updates, values: Floats, wild: Bools) -> float:
     """Return the leave-one-out error in the bins' own units, as a negative log-likelihood."""
-    update = Update.of(kernel.matrix(points), scaled.precision)
+    update = updates.of(kernel, scaled.precision)
     z = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
     expected, _, noise = _left_out(scaled, update, z)
     mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]

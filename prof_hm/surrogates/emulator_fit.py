@@ -12,7 +12,7 @@ from prof_hm.core.parallel import parallel_map
 from prof_hm.surrogates.block import Beliefs
 from prof_hm.surrogates.block_fit import MOST_RANK, Scaled, fit_block
 from prof_hm.surrogates.kernel import Kernel
-from prof_hm.surrogates.kernel_fit import Evidence, plain_kernel
+from prof_hm.surrogates.kernel_fit import Evidence, Updates, plain_kernel
 from prof_hm.surrogates.transform import IDENTITY, LOG, ROOT
 
 FEWEST_RUNS = 4
@@ -113,10 +113,10 @@ def _shared_prior(
             # Clipping keeps one wild run from bending the prior of every block.
             low, high = np.nanquantile(scaled.z, [0.1, 0.9], axis=0)
             z = np.clip(scaled.z, 3 * low - 2 * high, 3 * high - 2 * low)
-            columns.append(scaled.evidence(points[rows], z, 1))
+            columns.append(scaled.evidence(Updates(points[rows]), z, 1))
     if not columns:
         return plain
     precision = np.median([one.precision for one in columns], axis=0)
     outputs = np.hstack([one.outputs for one in columns])
-    shared = Evidence(columns[0].points, outputs, precision, 0.0).fit(plain, _SHARED_STEPS)
+    shared = Evidence(columns[0].updates, outputs, precision, 0.0).fit(plain, _SHARED_STEPS)
     return replace(plain, warp=shared.warp)

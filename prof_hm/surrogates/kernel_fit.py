@@ -26,17 +26,32 @@ def plain_kernel(dimension: int, order: int) -> Kernel:
     return Kernel(np.full(dimension, 0.7 / np.sqrt(dimension)), np.zeros(dimension), amplitude)
 
 
+class Updates:
+    """Diagonalises kernels over some runs, and remembers them: a search meets many twice."""
+
+    def __init__(self, points: Floats) -> None:
+        self.points = points
+        self._known: dict[bytes, Update] = {}
+
+    def of(self, kernel: Kernel, precision: Floats) -> Update:
+        numbers = np.concatenate([kernel.relevance, kernel.warp, kernel.amplitude])
+        key = numbers.astype(np.float32).tobytes() + precision.tobytes()
+        if key not in self._known:
+            self._known[key] = Update.of(kernel.matrix(self.points), precision)
+        return self._known[key]
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Outputs, runs by columns in units of their noise, that one kernel has to explain."""
 
-    points: Floats
+    updates: Updates
     outputs: Floats
     precision: Floats
     trust: float
 
     def cost(self, kernel: Kernel) -> float:
-        update = Update.of(kernel.matrix(self.points), self.precision)
+        update = self.updates.of(kernel, self.precision)
         return float(update.scales(self.outputs, self.trust).cost.sum())
 
     def fit(self, prior: Kernel, steps: int, start: Kernel | None = None) -> Kernel:
@@ -55,9 +70,9 @@ class Evidence:
         def cost_and_slope(pulls: Floats) -> tuple[float, Floats]:
             held = np.clip(pulls, -_REACH, _REACH)
             kernel = kernel_at(held)
-            update = Update.of(kernel.matrix(self.points), self.precision)
+            update = self.updates.of(kernel, self.precision)
             scales = update.scales(self.outputs, self.trust)
-            slope = kernel.pull_back(self.points, update.cost_slope(self.outputs, scales))
+            slope = kernel.pull_back(self.updates.points, update.cost_slope(self.outputs, scales))
             return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
 
         first = _shift(start or prior, prior) / width
