@@ -17,6 +17,7 @@ from toys import smooth
 
 import prof_hm
 from prof_hm.core.parallel import default_jobs, parallel_map, thread_map, using
+from prof_hm.formats.ipol import format_records
 
 
 @pytest.mark.parametrize(
@@ -138,3 +139,18 @@ def test_a_damaged_result_is_named(file, keys, command, toy):
         inner = inner[key]
     inner[keys[-1]] = "lost"
     assert write(file, json.dumps(record)).name + ": damaged" in refusal(*command)
+
+
+def test_an_ipol_file_without_a_surrogate_is_damaged(toy):
+    head, fence, body = (toy / "ipol.dat").read_text().partition("\n---\n")
+    records = [r for r in map(json.loads, body.splitlines()[:-1]) if r["record"] != "constant"]
+    assert "no surrogate" in refusal(
+        "ls", write("i", head + fence + "".join(format_records(records)))
+    )
+
+
+def test_an_impossible_path_in_a_region_is_a_missing_file(toy):
+    record = load(toy / "match/region.json")
+    record["waves"][0]["files"][0] |= {"path": "x" * 5000, "was": "x" * 5000}
+    with pytest.raises(prof_hm.InputError, match="missing or has changed"):
+        prof_hm.load_region(write("match/region.json", json.dumps(record)).parent)

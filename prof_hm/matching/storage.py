@@ -78,7 +78,7 @@ def load_region(directory: PathLike) -> tuple[Region, list[Model]]:
 
 def _find(root: Path, file: Mapping[str, str]) -> Path:
     for path in (root / file["path"], Path(file["was"])):
-        if path.is_file() and digest(path) == file["sha256"]:
+        if os.path.isfile(path) and digest(path) == file["sha256"]:
             return path
     raise InputError(
         f"{root}: its ipol file {root / file['path']} is missing or has changed; "

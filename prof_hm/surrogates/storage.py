@@ -141,6 +141,8 @@ def _load_records(own: Mapping[str, Any], records: Iterator[dict[str, Any]]) -> 
         np.hstack([h.pop("errors") for h in histograms]),
     )
     constant, weighted = (by_kind.get(kind, [{}])[0] for kind in ("constant", "polynomial"))
+    if not (constant or weighted):
+        raise ValueError("it holds no surrogate")
     fitted = Fitted(
         tuple(map(_beliefs, by_kind.get("block", ()))),
         floats(constant["value"]) if constant else None,
