@@ -18,7 +18,6 @@ import atheris
 with atheris.instrument_imports(include=["prof_hm"]):
     import prof_hm
     from prof_hm.campaign.config import read_config
-    from prof_hm.formats.parameters import read_points
     from prof_hm.formats.ranges import read_ranges
     from prof_hm.formats.results import read_tune
     from prof_hm.surrogates.storage import load_model
@@ -84,7 +83,6 @@ KINDS = {
     "ipol-records": (summed, RECORDS),
     "tune-json": stored("tunes/results.json", read_tune),
     "region": stored("match/region.json", lambda f: prof_hm.load_region(f.parent)),
-    "points": (read_points, "# a b N\n1 2e-3 0000\n"),
 }
 
 if __name__ == "__main__":

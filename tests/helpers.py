@@ -3,6 +3,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 from click.testing import CliRunner
 
 from prof_hm.cli import group
@@ -24,6 +25,13 @@ def refusal(*arguments):
 
 def load(path):
     return json.loads(Path(path).read_text())
+
+
+def read_points(path):
+    """Return the parameter names and the points of a ``points.dat``."""
+    mark, *names, last = Path(path).read_text().partition("\n")[0].split()
+    assert (mark, last) == ("#", "N")
+    return tuple(names), np.loadtxt(path, ndmin=2)[:, :-1]
 
 
 def write(name, text):

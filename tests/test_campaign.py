@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -98,6 +99,14 @@ def test_a_campaign_stops_if_most_fail_and_can_be_mended():
         "failed": 0,
         "waiting": 0,
     }
+
+
+def test_a_continued_campaign_brings_its_waves_records_up_to_date():
+    config()
+    record = load(run() / "wave1/wave.json")
+    write("out/wave1/wave.json", json.dumps(record | {"volume": 1e-30}))
+    config(waves="runs = 8\nmost = 2")
+    assert prof_hm.campaign_status(run())["waves"][0]["volume"] == record["volume"]
 
 
 def test_failure_clusters():

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli, load, refusal, write
+from helpers import ROOT, cli, load, read_points, refusal, write
 from numpy.testing import assert_allclose
 from scipy.stats import chi2
 
 import prof_hm
 from prof_hm.cli import COMMANDS, group
-from prof_hm.formats.parameters import read_points
 from prof_hm.matching import implausibility
 from prof_hm.surrogates import model, weighted_fit
 from prof_hm.tuning import objective

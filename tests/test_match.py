@@ -5,7 +5,7 @@ from pathlib import Path
 import known_regions as known
 import numpy as np
 import pytest
-from helpers import LEP, cli, load, refusal, write
+from helpers import LEP, cli, load, read_points, refusal, write
 from numpy.testing import assert_allclose
 from scipy.stats import kstest
 from toys import Toy, smooth, waves, write_data, write_runs
@@ -14,7 +14,6 @@ import prof_hm
 from prof_hm import Discrepancy, Matching, Rule
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.target import Reference
-from prof_hm.formats.parameters import read_points
 from prof_hm.matching.implausibility import Gauge
 from prof_hm.matching.ladder import Population, draw, narrow
 from prof_hm.matching.modes import find_modes

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LEP, LHC, cli, load, run_in, write
+from helpers import LEP, LHC, cli, load, read_points, run_in, write
 from numpy.testing import assert_allclose
 
 import prof_hm
-from prof_hm.formats.parameters import read_points
 from prof_hm.formats.results import read_tune
 from prof_hm.problem import load_tune
 

@@ -215,7 +215,9 @@ def _waves(
             waves, config.matching, progress=progress, done=result.outcomes if result else ()
         )
         verdict = stopping(result)
-        if not (directory / WAVE_RECORD).exists():
+        told = directory / WAVE_RECORD
+        # Another release or machine may have found another volume.
+        if not told.exists() or read_record(told, "wave").get("volume") != result.volume:
             summary = save_match(
                 result,
                 directory / "match",
@@ -231,13 +233,8 @@ def _waves(
                 "modes": len(summary["modes"]),
                 **read_record(directory / "jobs.json", "jobs"),
             }
-            write_files(
-                {
-                    directory / WAVE_RECORD: format_json(
-                        record | Provenance(config["seed"]).record("wave", result.notes)
-                    )
-                }
-            )
+            origin = Provenance(config["seed"]).record("wave", result.notes)
+            write_files({told: format_json(record | origin)})
             after_wave(record)
         events = [config.for_wave("waves.events", k) or 0 for k in (number, number + 1)]
         helps = verdict["advice"] == ANOTHER_WAVE or (

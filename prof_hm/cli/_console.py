@@ -55,7 +55,9 @@ def tell(notes: Iterable[Note], where: str = "") -> None:
             hidden += len(names)
             continue
         most = len(names) if flag("debug") else _MOST_NAMES if many else 25
-        what = f"{kind} " if len(names) == 1 else f"{len(names)} {kind}s, "
+        what = (
+            f"{kind} " if len(names) == 1 else f"{len(names)} {kind}{'e' * kind.endswith('ch')}s, "
+        )
         label = click.style("Left out" if left_out else "Warning", fg="yellow")
         click.echo(f"{label}: {what}{listing(names, most)}: {reason}", err=True)
     if hidden:

@@ -10,7 +10,7 @@ from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
 from prof_hm.core.space import Limits
-from prof_hm.formats.files import PathLike, is_number, number, read_text, typed_lines
+from prof_hm.formats.files import PathLike, is_number, number, typed_lines
 
 
 def require_new(name: str, seen: Container[str], place: str) -> None:
@@ -83,16 +83,3 @@ def exponent_form(value: float) -> str:
     """Format as ``%e`` does, with more digits only where the value needs them."""
     short = f"{value:e}"
     return short if float(short) == value else np.format_float_scientific(value, exp_digits=2)
-
-
-def read_points(path: PathLike) -> tuple[tuple[str, ...], Floats]:
-    """Return the parameter names and the points of a ``points.dat``."""
-    header = read_text(path).partition("\n")[0].split()
-    if header[:1] != ["#"] or header[-1] != "N":
-        raise InputError(f"{path}:1: expected the header '# name ... N' of a points.dat file")
-    names, rows = tuple(header[1:-1]), []
-    for place, words in typed_lines(path):
-        if len(words) != len(names) + 1:
-            raise InputError(f"{place}: expected {len(names)} values and a run name")
-        rows.append([number(word, place) for word in words[:-1]])
-    return names, np.array(rows).reshape(-1, len(names))
