@@ -20,7 +20,7 @@ from prof_hm.matching.implausibility import Gauge, Rule
 from prof_hm.matching.ladder import Population, draw
 from prof_hm.matching.likely import around, most_likely
 from prof_hm.matching.lowest import lowest
-from prof_hm.matching.modes import find_modes
+from prof_hm.matching.modes import LANDMARKS, by_size, find_modes
 from prof_hm.matching.sampling import sample_wave
 from prof_hm.matching.selection import select_outputs
 from prof_hm.matching.wave import Region, Wave
@@ -132,8 +132,10 @@ def match(
             region = region.extended(outcomes[-1].wave)
         rng = np.random.default_rng([settings.seed, 0])
         progress("Drawing points and finding modes", 0, 1)
-        points = draw(rng, region.score, outcomes[-1].population, settings.points)
-        islands = find_modes(rng, region.score, points)
+        # Fewer points would leave gaps that look like the edges of modes.
+        points = draw(rng, region.score, outcomes[-1].population, max(settings.points, LANDMARKS))
+        islands = by_size(find_modes(rng, region.score, points)[: settings.points])
+        points = points[: settings.points]
         progress("Drawing points and finding modes", 1, 1)
     notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
     return Match(region, tuple(outcomes), points, islands, settings, notes)

@@ -12,7 +12,7 @@ from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.matching.mixture import spread
 from prof_hm.matching.moves import Score
 
-_LANDMARKS = 300
+LANDMARKS = 300
 _ROUNDS = 40
 _BENT_ATTEMPTS = 24
 
@@ -23,8 +23,8 @@ def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
     z = (points - points.mean(axis=0)) @ whitener
     # The outermost points go first, so that a small, distant island has a landmark.
     order = np.argsort(-(z**2).sum(axis=1))
-    order[_LANDMARKS // 20 :] = rng.permutation(order[_LANDMARKS // 20 :])
-    marks, rest = order[:_LANDMARKS], order[_LANDMARKS:]
+    order[LANDMARKS // 20 :] = rng.permutation(order[LANDMARKS // 20 :])
+    marks, rest = order[:LANDMARKS], order[LANDMARKS:]
     label = np.zeros(len(points), dtype=np.intp)
     label[marks] = _connect(rng, score, points[marks], _distances(z[marks], z[marks]))
     islands = np.unique(label[marks])
@@ -34,6 +34,11 @@ def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
         )
     else:
         label[:] = label[marks[0]] if len(islands) == 1 else label
+    return by_size(label)
+
+
+def by_size(label: Ints) -> Ints:
+    """Number the labels that occur from 0, the commonest first."""
     _, label, sizes = np.unique(label, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-sizes, kind="stable"))[label]
 
@@ -61,7 +66,7 @@ def _connect(rng: np.random.Generator, score: Score, points: Floats, distance: F
         if not a.size:
             break
         if turn >= _ROUNDS // 4:  # by now few groups are left, and their closest pairs matter
-            a = a[np.argsort(untried[a].min(axis=1))[: _LANDMARKS // 4]]
+            a = a[np.argsort(untried[a].min(axis=1))[: LANDMARKS // 4]]
         b = untried[a].argmin(axis=1)
         untried[a, b] = untried[b, a] = np.inf
         seen = _clear(score, points[a], points[b], 2)
