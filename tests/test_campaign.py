@@ -109,6 +109,14 @@ def test_a_continued_campaign_brings_its_waves_records_up_to_date():
     assert prof_hm.campaign_status(run())["waves"][0]["volume"] == record["volume"]
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("\nseed =\xa01\n", "no-break space"), ("```toml\n", "'```toml'"), ("seed = [", "'seed = ['")],
+)
+def test_a_toml_fault_quotes_its_line(text, said):
+    assert said in refusal("run", write("c.toml", text))
+
+
 def test_failure_clusters():
     points = np.random.default_rng(0).random((100, 2))
     assert [text[:27] for text in failure_clusters("ab", points, points[:, 1] > 0.9)] == [

@@ -168,13 +168,13 @@ def read_config(path: PathLike) -> Config:
     """Read and check a campaign file."""
     file = Path(path).absolute()
     try:
-        values = _values(tomllib.loads(read_text(path)))
+        values = _values(_document(read_text(path)))
         if (values["ranges"] is None) == (values["parameters"] is None):
             raise InputError('give the ranges once: ranges = "FILE", or a [parameters] table')
         _check_together(values)
         rule = Rule(*(values[f"match.{key}"] for key in ("rule", "nth", "cutoff", "keep")))
         discrepancy = tuple(map(Discrepancy.parse, values["match.discrepancy"]))
-    except (tomllib.TOMLDecodeError, RecursionError, InputError) as error:
+    except (RecursionError, InputError) as error:
         raise InputError(
             str(error) if str(error).startswith(str(path)) else f"{path}: {error}"
         ) from error
@@ -206,6 +206,21 @@ def read_config(path: PathLike) -> Config:
         read_weights(beside(values["data.weights"])) if values["data.weights"] else None,
         Matching(rule, discrepancy, points, values["match.particles"], values["seed"]),
     )
+
+
+def _document(text: str) -> dict[str, Any]:
+    """Parse TOML. A fault quotes its line, with any invisible character spelled out."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        hint = (
+            "retype its no-break space"
+            if "\xa0" in line
+            else "write key = value, with text in quotes"
+        )
+        raise InputError(f"{error} in {line[:80]!r}; {hint}") from error
 
 
 def _values(document: Mapping[str, Any]) -> dict[str, Any]:
