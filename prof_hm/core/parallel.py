@@ -45,14 +45,19 @@ def using(jobs: int | None) -> Iterator[None]:
         _allowed.reset(token)
 
 
+def _threads(jobs: int) -> ThreadPoolExecutor:
+    """Return a pool whose threads start no more of their own."""
+    return ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,))
+
+
 def thread_map(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
 ) -> list[Result]:
-    """Return ``function(item)`` for each item, from threads that start no more of their own."""
+    """Return ``function(item)`` for each item, computed by threads."""
     jobs = min(jobs or default_jobs(), len(items))
     if jobs <= 1:
         return list(map(function, items))
-    pool = ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,))
+    pool = _threads(jobs)
     try:
         return list(pool.map(function, items))
     finally:
@@ -96,7 +101,7 @@ def parallel_map(
             yield from map(function, items)
             return
         if sys.platform != "linux":
-            with ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,)) as threads:
+            with _threads(jobs) as threads:
                 yield from threads.map(function, items)
             return
         context = multiprocessing.get_context("fork")

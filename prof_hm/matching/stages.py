@@ -105,7 +105,7 @@ def most_restrictive_first(scores: Floats, bundles: Ints, first: Ints) -> Ints:
     table = np.array([logs[:, bundles == label].max(axis=1) for label in labels])
     reached, order = logs[:, first].max(axis=1, initial=0.0), [first]
     # Bundles that add nothing follow in the order of how close they come.
-    closeness = 1e-9 * table.mean(axis=1) if len(labels) else table
+    closeness = 1e-9 * table.mean(axis=1)
     for _ in labels:
         best = (np.maximum(table - reached, 0.0).mean(axis=1) + closeness).argmax()
         reached, closeness[best] = np.maximum(reached, table[best]), -np.inf

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats, Ints, Progress, column_mean, silent
 from prof_hm.core.parallel import parallel_map
@@ -30,7 +29,6 @@ def fit_beliefs(
     *,
     order: int = 3,
     logy: bool = False,
-    jobs: int | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Beliefs], Floats]:
     """Return the blocks' beliefs, and each bin's constant for `Emulator`.
@@ -57,9 +55,7 @@ def fit_beliefs(
         groups += map(np.array, patterns.values())
 
     groups = _within_budget(points, values, groups)
-    prior = plain_kernel(points.shape[1], order)
-    with threadpool_limits(1):
-        prior = _shared_prior(points, values, errors, groups, prior)
+    prior = _shared_prior(points, values, errors, groups, plain_kernel(points.shape[1], order))
 
     powers = (LOG,) if logy else (ROOT, IDENTITY, LOG)
 
@@ -67,7 +63,7 @@ def fit_beliefs(
         return fit_block(points, values[:, bins], errors[:, bins], bins, prior, powers)
 
     beliefs: list[Beliefs] = []
-    for one in parallel_map(fit, groups, jobs):
+    for one in parallel_map(fit, groups):
         beliefs.append(one)
         progress("Training emulators", len(beliefs), len(groups))
     return beliefs, constant

@@ -57,7 +57,7 @@ def train(
         elif recipe.surrogate == "polynomial":
             model = _train_weighted(runs, points, recipe)
         else:
-            model = _train_emulator(runs, points, recipe, jobs, progress)
+            model = _train_emulator(runs, points, recipe, progress)
     if not model.usable.any():
         raise InputError(
             f"the {len(runs)} runs determine no bin's surrogate: too few of them have values, or "
@@ -193,9 +193,7 @@ def _train_weighted(runs: Runs, points: Floats, recipe: Recipe) -> Model:
     return replace(model, trusted=model.usable)
 
 
-def _train_emulator(
-    runs: Runs, points: Floats, recipe: Recipe, jobs: int | None, progress: Progress
-) -> Model:
+def _train_emulator(runs: Runs, points: Floats, recipe: Recipe, progress: Progress) -> Model:
     order = 3 if recipe.order is None else recipe.order
     beliefs, constant = fit_beliefs(
         points,
@@ -204,7 +202,6 @@ def _train_emulator(
         runs.binning.histogram,
         order=order,
         logy=recipe.logy,
-        jobs=jobs,
         progress=progress,
     )
     errors = _error_pieces(points, runs.errors, recipe, np.full(len(constant), order))
