@@ -90,6 +90,8 @@ _BOUNDS = {
     "batch.poll": (1, 86_400),
 }
 _MAY_CHANGE = ("batch.", "waves.least", "waves.most", "job.timeout", "job.retries")
+# A range's other fields count only where they are set, so that stored fingerprints stay valid.
+_ALWAYS_HASHED = ("name", "edges", "bias", "above", "below")
 _BY_CONTENT = (
     "ranges",
     "parameters",
@@ -143,7 +145,10 @@ class Config:
         """Return what decides the results, with files by what is in them."""
         weights = [line.text for line in self.weights.lines] if self.weights else None
         files = {
-            "ranges": self.ranges,
+            "ranges": [
+                {k: x for k, x in vars(one).items() if x or k in _ALWAYS_HASHED}
+                for one in self.ranges
+            ],
             "job.templates": [(t.name, t.text) for t in self.templates],
             "data.weights": weights,
             **contents,

@@ -121,7 +121,9 @@ def write_files(files: Mapping[Path, bytes | Iterable[str]]) -> None:
             with open(target, "wb") as raw, _packed(raw, path) as stream:
                 for piece in parts:
                     stream.write(
-                        piece if isinstance(piece, bytes) else piece.encode(errors="replace")
+                        piece
+                        if isinstance(piece, bytes)
+                        else piece.encode(errors="surrogateescape")
                     )
         for path, part in staged.items():
             part.replace(path)
