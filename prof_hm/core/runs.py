@@ -17,6 +17,7 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.variations import Member
+from prof_hm.core.whole import levels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Runs:
     notes: tuple[Note, ...] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)
     variations: tuple[Member, ...] = ()
+    # The kinds of parameters, as in `core.whole`. Those of the others are told from their values.
+    declared: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -53,7 +56,12 @@ class Runs:
             )
         names = np.array(self.parameters, dtype=object)
         constants = dict(zip(names[~varied], low[~varied].tolist(), strict=True))
-        return Space(tuple(names[varied]), low[varied], high[varied], constants)
+        levels = {
+            name: found
+            for name, column in zip(self.parameters, self.points.T, strict=True)
+            if (found := levels_of(column, self.declared.get(name)))
+        }
+        return Space(tuple(names[varied]), low[varied], high[varied], constants, levels)
 
     def points_in(self, space: Space) -> Floats:
         """Return the points with their columns in the order of ``space``."""

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
+from prof_hm.core.lattice import Lattice
+from prof_hm.core.whole import describe
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A box of named parameters. ``constants`` had one value in every run and are set aside."""
+    """A box of named parameters. ``constants`` had one value in every run and are set aside.
+
+    ``levels`` holds the allowed values, rising, of each parameter that takes whole numbers only.
+    """
 
     names: tuple[str, ...]
     low: Floats
     high: Floats
     constants: Mapping[str, float] = field(default_factory=dict)
+    levels: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -27,13 +34,29 @@ class Space:
     def width(self) -> Floats:
         return self.high - self.low
 
+    @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice(
+            {
+                i: (np.array(self.levels[name]) - self.low[i]) / self.width[i]
+                for i, name in enumerate(self.names)
+                if name in self.levels
+            }
+        )
+
     def to_unit(self, points: Floats) -> Floats:
         """Map the box to the unit cube."""
         return (points - self.low) / self.width
 
     def from_unit(self, points: Floats) -> Floats:
-        """Map the unit cube to the box, with its faces landing exactly on the bounds."""
-        return self.low * (1 - points) + self.high * points
+        """Map the unit cube to the box, landing exactly on the bounds and on allowed values."""
+        found = self.low * (1 - points) + self.high * points
+        exact = self.lattice.marks(len(self)) & np.isclose(found, found.round(), 1e-13, 1e-9)
+        return np.where(exact, found.round() + 0.0, found)
+
+    def fractional(self, points: Floats) -> Bools:
+        """Mark each coordinate that is a fraction, where the generator takes whole numbers."""
+        return self.lattice.marks(len(self)) & (points != points.round())
 
     def outside(self, points: Floats) -> Bools:
         """Mark each coordinate that lies beyond the box by more than rounding."""
@@ -54,8 +77,9 @@ class Space:
         return np.array([values[name] for name in self.names], dtype=float)
 
     def mapping(self, point: Floats) -> dict[str, float]:
-        """Name a point's values, with the constants after them."""
-        return {**dict(zip(self.names, point.tolist(), strict=True)), **self.constants}
+        """Name a point's values, with the constants after them. Allowed values are ints."""
+        named = {**dict(zip(self.names, point.tolist(), strict=True)), **self.constants}
+        return {n: int(x) if x in self.levels.get(n, ()) else x for n, x in named.items()}
 
     def extrapolation_notes(self, point: Floats) -> list[Note]:
         """Warn of each coordinate at which a prediction would be an extrapolation."""
@@ -90,8 +114,20 @@ class Limits:
         if extrapolate:
             low[:], high[:] = -np.inf, np.inf
         for i, name in enumerate(space.names):
-            if name in self.fixed:
+            if name in space.levels:
+                low[i], high[i] = self._whole_bounds(name, space.levels[name])
+            elif name in self.fixed:
                 low[i] = high[i] = self.fixed[name]
             elif name in self.bounds:
                 low[i], high[i] = self.bounds[name]
         return low, high
+
+    def _whole_bounds(self, name: str, levels: tuple[int, ...]) -> tuple[int, int]:
+        fixed = self.fixed.get(name)
+        a, b = self.bounds.get(name, (-np.inf, np.inf)) if fixed is None else (fixed, fixed)
+        if inside := [x for x in levels if a <= x <= b]:
+            return inside[0], inside[-1]
+        raise InputError(
+            f"{self.source}: {name} is set to {a:g}{f' to {b:g}' * (a < b)}, but it takes only "
+            f"{describe(levels)}; allow one of those, or train with ipol --continuous {name}"
+        )

@@ -79,7 +79,12 @@ def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[.
         raise InputError(
             f"{_names(models)} share no range of {listing(apart)}; sample common ranges"
         )
-    return Space(names, low, high, constants)
+    levels = {}
+    for name, a, b in zip(names, low, high, strict=True):
+        each = [m.space.levels.get(name, ()) for m in models if name in m.space.names]
+        if all(each):
+            levels[name] = tuple(sorted({x for own in each for x in own if a <= x <= b}))
+    return Space(names, low, high, constants, levels)
 
 
 def _merged(models: Sequence[Model], **changes: Any) -> Model:

@@ -17,6 +17,7 @@ from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, caution, listing
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
+from prof_hm.core.whole import kinds_of, whole_notes
 from prof_hm.formats import ipol
 from prof_hm.formats.files import PathLike, digest, intact, write_files
 from prof_hm.formats.ipol import ClassicPolynomial, floats
@@ -42,6 +43,7 @@ def save_model(model: Model, path: PathLike, provenance: Provenance | None = Non
         key: model.origin[key] for key in ("summary", "data_dir", "pname") if key in model.origin
     }
     own |= provenance.record("ipol", model.notes) | {"recipe": model.recipe}
+    own["levels"] = model.space.levels
     if model.classic:
         own |= {
             "constants": model.space.constants,
@@ -66,6 +68,8 @@ def load_model(path: PathLike) -> Model:
         else:
             model = _load_records(own, ipol.read_records(lines))
         notes = notes_of(own) if own else model.notes
+        if model.runs and "levels" not in own:
+            notes += tuple(whole_notes(model.runs))
     origin = {
         "summary": header.get("Summary", ""),
         "data_dir": header.get("DataDir", ""),
@@ -79,6 +83,10 @@ def load_model(path: PathLike) -> Model:
 
 def _recipe(own: Mapping[str, Any]) -> Recipe:
     return Recipe(**{**own["recipe"], "search": OrderSearch(**own["recipe"]["search"])})
+
+
+def _levels(own: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(map(int, values)) for name, values in own.get("levels", {}).items()}
 
 
 def _records(model: Model, runs: Runs, fitted: Fitted) -> Iterator[dict[str, Any]]:
@@ -139,6 +147,10 @@ def _load_records(own: Mapping[str, Any], records: Iterator[dict[str, Any]]) -> 
         Binning(tuple(map(ipol.axis_from, histograms))),
         np.hstack([h.pop("values") for h in histograms]),
         np.hstack([h.pop("errors") for h in histograms]),
+        # A file from before whole numbers were told apart keeps its results.
+        declared=kinds_of(head["parameters"], _levels(own))
+        if "levels" in own
+        else dict.fromkeys(head["parameters"], ""),
     )
     constant, weighted = (by_kind.get(kind, [{}])[0] for kind in ("constant", "polynomial"))
     if not (constant or weighted):
@@ -233,7 +245,7 @@ def _load_classic(
         high = np.where(coarse, np.max([p.high for p in values], axis=0), high)
     if len(low) != len(names) or not (low < high).all():
         raise ValueError("a parameter has no range")
-    space = Space(names, low, high, own.get("constants", {}))
+    space = Space(names, low, high, own.get("constants", {}), _levels(own))
     fitted = Fitted(pieces=_pieces(values, space), error_pieces=_pieces(errors, space))
     if own:
         return build_classic(space, binning, _recipe(own), fitted)

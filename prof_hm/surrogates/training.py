@@ -12,6 +12,7 @@ from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_median, ra
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.parallel import using
 from prof_hm.core.runs import Runs
+from prof_hm.core.whole import only_as_declared, whole_notes
 from prof_hm.surrogates import classic
 from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs, standardised
 from prof_hm.surrogates.emulator import Emulator
@@ -46,7 +47,7 @@ def train(
 ) -> Model:
     """Train a surrogate of every bin: by default, Bayes Linear emulators."""
     recipe = recipe or Recipe()
-    runs = runs if recipe.surrogate == "classic" else runs.without_copies()
+    runs = only_as_declared(runs) if recipe.surrogate == "classic" else runs.without_copies()
     _check(runs, recipe)
     runs = _cleaned(runs, recipe)
     space = runs.space()
@@ -243,6 +244,7 @@ def _remarks(model: Model, runs: Runs) -> list[Note]:
         Note("parameter", name, f"is {value:g} in every run, so it is held there")
         for name, value in model.space.constants.items()
     ]
+    notes += whole_notes(runs)
     unusable = np.flatnonzero(~model.usable)
     counts = np.isfinite(runs.values[:, unusable]).sum(axis=0)
     notes += [
