@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.lattice import End
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, descend_all, find_minima, polish
 from prof_hm.tuning.objective import Objective, State
 
 _HARMLESS = 0.3  # standard deviations
+_COMBINATIONS = 4  # of whole values, whose minima are listed
 
 
 def find_best(
@@ -23,10 +25,21 @@ def find_best(
     on wide ranges its minimum is the corner that the runs know least about. Holding the variance
     at the best fit removes that pull. ``auto`` keeps the floating variance of the paper only if
     the two fits agree; for ``error`` and ``noerror`` it floats, as in Professor.
+
+    Descents hold whole-number parameters, so the starts first move to the best of their values.
     """
     rule = objective.goodness.variance
     plain = objective.goodness.method != "conv" and not objective.model.shifts
-    if rule == "floating" or (rule == "auto" and plain) or not box.free.any():
+    floating = rule == "floating" or (rule == "auto" and plain) or not box.varied.any()
+
+    def fit(start: Floats) -> End:
+        point, state = descend(objective, box, start, reweight=not floating)
+        return state.value if floating else _deviance(objective, state), point
+
+    if box.whole.any():
+        chosen = np.array([point for _, point in box.lattice.search(fit, starts)[:_COMBINATIONS]])
+        starts = np.vstack([chosen, np.where(box.free, starts, chosen[0])])
+    if floating:
         return objective, find_minima(objective, box, starts, settings, progress)
 
     ends = descend_all(objective, box, starts, progress, reweight=True)
@@ -41,9 +54,15 @@ def find_best(
         objective = objective.held(objective(best.point))
         best = replace(best, state=objective(best.point))
     held = objective.held(best.state)
-    others = np.array([end[0] for end in ends[1:] if np.abs(end[0] - point).max() > 0.01])
+    others = np.array([end[0] for end in ends[1:] if _elsewhere(box, end[0], point)])
     rivals = find_minima(held, box, others, settings, known=[best])
     return objective, rivals
+
+
+def log_variance(objective: Objective, state: State) -> float:
+    """Return the term that makes -2 log-likelihood of chi-square."""
+    counted = np.isfinite(state.variance)
+    return float(objective.weight[counted] ** 2 @ np.log(state.variance[counted]))
 
 
 def _deviance(objective: Objective, state: State) -> float:
@@ -51,11 +70,13 @@ def _deviance(objective: Objective, state: State) -> float:
 
     Unlike chi-square, it can compare fits whose variances differ.
     """
-    w2 = objective.weight**2
-    counted = np.isfinite(state.variance)
-    total = w2.sum()
+    total = (objective.weight**2).sum()
     misfit = total * (1 + np.log(state.value / total)) if state.value > total else state.value
-    return float(np.nan_to_num(misfit + w2[counted] @ np.log(state.variance[counted]), nan=np.inf))
+    return float(np.nan_to_num(misfit + log_variance(objective, state), nan=np.inf))
+
+
+def _elsewhere(box: Box, a: Floats, b: Floats) -> bool:
+    return bool((np.abs(a - b) > 0.01 * box.free).any())
 
 
 def _agree(objective: Objective, box: Box, point: Floats, state: State, shift: Floats) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import FitError, InputError, Note, caution
+from prof_hm.tuning.rivals import Rival
 from prof_hm.tuning.tune import Tune
 
 ONE_SIGMA = 68.27
@@ -27,7 +28,7 @@ class Eigentune:
 
     @property
     def reached(self) -> bool:
-        return self.rise > 0.999 * self.wanted
+        return self.rise == self.wanted or self.rise > 0.999 * self.wanted
 
 
 def eigentunes(
@@ -46,16 +47,22 @@ def eigentunes(
 
     Directions are found with each parameter in units of its range, so units do not matter.
     ``directions`` is another unit covariance to take them from.
+
+    Whole-number parameters are held along those directions. Each whose other values fit within
+    the threshold then has a pair of its own.
     """
-    free = np.flatnonzero(tune.box.free)
-    if not free.size:
-        raise InputError("every parameter is fixed, so there are no eigentunes; free some")
+    free, sigmas = np.flatnonzero(tune.box.free), NormalDist().inv_cdf(0.5 + cl / 200)
+    whole = _whole_pairs(tune, rise or sigmas**2 * tune.typical_rise, free.size + 1)
+    if not free.size and not whole:
+        raise InputError(
+            "every parameter is fixed or settled, so there are no eigentunes; free some"
+        )
     covariance = (tune.uncertainty if rise is None else tune.plain).covariance[np.ix_(free, free)]
     shape = covariance if directions is None else directions[np.ix_(free, free)]
     values, vectors = np.linalg.eigh(shape)
     if directions is not None:
         values = 1 / (vectors * (np.linalg.pinv(covariance) @ vectors)).sum(axis=0)
-    sigmas, curvature = NormalDist().inv_cdf(0.5 + cl / 200), tune.best.state.curvature()
+    curvature = tune.best.state.curvature()
     found = []
     for number, k in enumerate(np.argsort(-values), 1):
         step = np.zeros(len(tune.space))
@@ -64,6 +71,23 @@ def eigentunes(
         wanted = rise or sigmas**2 * _one_sigma_rise(tune, step, curvature)
         for sign, direction in (("+", step), ("-", -step)):
             found.append(_solve(tune, f"{number}{sign}", direction, wanted, rise is None))
+    return found + whole
+
+
+def _whole_pairs(tune: Tune, wanted: float, first: int) -> list[Eigentune]:
+    """Take each whole-number parameter as far up and down as a rise of ``wanted`` lets it go.
+
+    The others are fitted again. A side with no such value repeats the tune.
+    """
+    own = Rival(tune.best.point, 0.0, 0.0)
+    close = [own, *(rival for rival in tune.rivals if rival.rise <= wanted)]
+    found: list[Eigentune] = []
+    for i in np.flatnonzero(tune.box.whole):
+        values = [rival.point[i] for rival in close]
+        if np.ptp(values):
+            number = first + len(found) // 2
+            for sign, end in (("+", close[np.argmax(values)]), ("-", close[np.argmin(values)])):
+                found.append(Eigentune(f"{number}{sign}", end.point, end.rise, end.rise, False))
     return found
 
 
@@ -73,7 +97,7 @@ def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floa
     root = vectors * np.sqrt(np.maximum(values, 0.0)) * tune.box.free[:, None]
     point, value, chain, thin = tune.best.point, tune.gof, [], 5
     for z in rng.standard_normal((thin * count, len(point))):
-        trial = point + 2.4 / np.sqrt(tune.box.free.sum()) * root @ z
+        trial = point + 2.4 / np.sqrt(max(tune.box.free.sum(), 1)) * root @ z
         if np.array_equal(trial, tune.box.clip(trial)):
             found = tune.objective(trial).value
             point, value = (

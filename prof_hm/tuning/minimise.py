@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from iminuit import Minuit
 
 from prof_hm.core.arrays import Bools, Floats, Progress, silent
+from prof_hm.core.lattice import Lattice
 from prof_hm.tuning.objective import Objective, State
 
 _MOST_MINIMA = 6
@@ -19,23 +21,38 @@ _MANY_PARAMETERS = 10
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """Bounds in unit coordinates, which may be infinite. A fixed parameter has two equal ones."""
+    """Bounds in unit coordinates, which may be infinite. A fixed parameter has two equal ones.
+
+    ``lattice`` holds the values allowed within them to the whole-number parameters.
+    """
 
     low: Floats
     high: Floats
+    lattice: Lattice = field(default_factory=Lattice)
 
     @property
-    def free(self) -> Bools:
+    def varied(self) -> Bools:
         return self.low < self.high
 
+    @property
+    def whole(self) -> Bools:
+        """Mark the whole-number parameters that are not fixed."""
+        return self.varied & self.lattice.marks(len(self.low))
+
+    @cached_property
+    def free(self) -> Bools:
+        """Mark the parameters that a descent moves: those neither fixed nor whole."""
+        return self.varied & ~self.whole
+
     def clip(self, point: Floats) -> Floats:
-        return np.clip(point, self.low, self.high)
+        return self.lattice.nearest(np.clip(point, self.low, self.high))
 
     def spread(self, cube: Floats) -> Floats:
         """Map the unit cube onto the box; an open side ends where the runs do."""
         low = np.where(np.isinf(self.low), np.minimum(0.0, self.high - 1), self.low)
         high = np.where(np.isinf(self.high), np.maximum(1.0, low + 1), self.high)
-        return self.clip(low + cube * (high - low))
+        whole = self.lattice.marks(len(low))
+        return self.clip(np.where(whole, self.lattice.snap(cube), low + cube * (high - low)))
 
     def touching(self, point: Floats) -> Bools:
         return self.free & (np.minimum(point - self.low, self.high - point) < 1e-4)
@@ -203,16 +220,20 @@ def find_minima(
     ends.sort(key=lambda end: np.nan_to_num(end[1].value, nan=np.inf))
     minima = list(known)
     for point, state in ends:
-        if len(minima) < _MOST_MINIMA and _apart(objective, point, state, minima):
+        if len(minima) < _MOST_MINIMA and _apart(objective, box, point, state, minima):
             found = polish(objective, box, point, settings)
-            if _apart(objective, found.point, found.state, minima):
+            if _apart(objective, box, found.point, found.state, minima):
                 minima.append(found)
     return [*known, *sorted(minima[len(known) :], key=lambda minimum: minimum.state.value)]
 
 
-def _apart(objective: Objective, point: Floats, state: State, minima: Sequence[Minimum]) -> bool:
-    """Tell whether a ridge lies between the point and every known minimum."""
+def _apart(
+    objective: Objective, box: Box, point: Floats, state: State, minima: Sequence[Minimum]
+) -> bool:
+    """Tell whether a ridge lies between the point and every known minimum of its whole values."""
     for other in minima:
+        if box.lattice.combination(point) != box.lattice.combination(other.point):
+            continue
         top = max(state.value, other.state.value) + 0.1 * objective.unit
         between = (point + t * (other.point - point) for t in (0.5, 0.25, 0.1, 0.75))
         if np.abs(point - other.point).max() < 0.01 or not any(

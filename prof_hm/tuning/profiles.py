@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.tuning.minimise import Box, descend
+from prof_hm.tuning.minimise import descend
 from prof_hm.tuning.tune import Tune
+
+_RIVALS = 4
 
 
 def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float = 3.0) -> Floats:
     """Return unit values of a parameter, over some errors each way or as far as ``rise``
-    reaches."""
+    reaches. A whole-number parameter gets the allowed values nearest to its own."""
+    if tune.box.whole[i]:
+        levels = tune.box.lattice.levels[i]
+        return np.sort(levels[np.argsort(np.abs(levels - tune.best.point[i]))[:count]])
     variance = max(
-        errors**2 * tune.uncertainty.covariance[i, i],
+        errors**2 * tune.unit_covariance[i, i],
         1.7 * rise * tune.plain.covariance[i, i],
         1e-18,
     )
@@ -31,15 +37,17 @@ def rises(tune: Tune, chosen: Sequence[int], grids: Sequence[Floats], *, profile
     at, best, covariance = list(chosen), tune.best.point, tune.plain.covariance
     # Starting on the valley floor of the quadratic approximation saves most of the steps.
     follow = covariance[:, at] @ np.linalg.pinv(covariance[np.ix_(at, at)]) * profiled
-    found = []
+    # Fitting again takes in the whole values that come close.
+    ends, found = [best, *(rival.point for rival in tune.rivals[:_RIVALS])], []
     for values in product(*grids):
-        start = tune.box.clip(best + follow @ (values - best[at]))
+        starts = tune.box.clip(np.array([end + follow @ (values - end[at]) for end in ends]))
         low, high = tune.box.low.copy(), tune.box.high.copy()
-        start[at] = low[at] = high[at] = values
-        state = (
-            descend(tune.objective, Box(low, high), start, precision=0.05)[1]
+        starts[:, at] = low[at] = high[at] = values
+        box = replace(tune.box, low=low, high=high)
+        states = (
+            [descend(tune.objective, box, start, precision=0.05)[1] for start in starts]
             if profiled
-            else tune.objective(start)
+            else [tune.objective(starts[0])]
         )
-        found.append(state.value - tune.gof)
+        found.append(min(state.value for state in states) - tune.gof)
     return np.reshape(found, [len(grid) for grid in grids])

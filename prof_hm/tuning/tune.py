@@ -19,6 +19,7 @@ from prof_hm.tuning import uncertainty
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, hesse, make_minuit
 from prof_hm.tuning.objective import ROBUST, Goodness, Objective
+from prof_hm.tuning.rivals import Rival, find_rivals, rival_notes, spread_of
 from prof_hm.tuning.uncertainty import Uncertainty
 
 STARTS = 8
@@ -57,7 +58,8 @@ class Tune:
     """A best fit. Its ``best`` point, ``box`` and ``uncertainty`` are in unit coordinates.
 
     ``calibrated`` tells whether the errors are the honest ones or those for a rise of 1.
-    ``minos`` maps a parameter to its lower (negative) and upper error.
+    ``minos`` maps a parameter to its lower (negative) and upper error. ``uncertainty`` is for the
+    tune's own whole values; `covariance` and `errors` also cover the ``rivals`` with others.
     """
 
     objective: Objective
@@ -71,6 +73,7 @@ class Tune:
     modes: tuple[LocalFit, ...] = ()
     minos: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    rivals: tuple[Rival, ...] = ()
 
     @property
     def space(self) -> Space:
@@ -86,13 +89,17 @@ class Tune:
         return self.space.mapping(np.clip(self.space.from_unit(point), low, high))
 
     @property
+    def unit_covariance(self) -> Floats:
+        return self.uncertainty.covariance + spread_of(self.rivals, self.best.point, self.box.whole)
+
+    @property
     def covariance(self) -> Floats:
         """In the parameters' own units and in the order of `parameters`."""
-        return in_own_units(self.space, self.uncertainty.covariance)
+        return in_own_units(self.space, self.unit_covariance)
 
     @property
     def errors(self) -> dict[str, float]:
-        return errors_of(self.space, self.uncertainty.covariance)
+        return errors_of(self.space, self.unit_covariance)
 
     @property
     def gof(self) -> float:
@@ -100,7 +107,7 @@ class Tune:
 
     @property
     def ndof(self) -> int:
-        return len(self.objective.weight) - int(self.box.free.sum())
+        return len(self.objective.weight) - int(self.box.varied.sum())
 
     @property
     def valid(self) -> bool:
@@ -112,6 +119,13 @@ class Tune:
         known = (plain > 0) & ~self.uncertainty.unconstrained
         rise = np.diag(self.uncertainty.covariance) / np.where(known, plain, 1.0)
         return np.where(known, rise, self.objective.unit if self.calibrated else 1.0)
+
+    @property
+    def typical_rise(self) -> float:
+        """The rise that one standard deviation stands for, in no particular direction."""
+        if self.box.free.any():
+            return float(np.median(self.one_sigma_rise()[self.box.free]))
+        return self.objective.unit * self.uncertainty.scale**2 if self.calibrated else 1.0
 
     def predict(self, point: Floats) -> tuple[Floats, Floats]:
         """Return every bin's value and error at a unit point, scaled as the norm modes ask."""
@@ -158,7 +172,8 @@ def errors_of(space: Space, covariance: Floats) -> dict[str, float]:
 
 def unit_box(space: Space, search: Search) -> Box:
     """Return the bounds of a search."""
-    return Box(*map(space.to_unit, search.limits.box(space, extrapolate=search.extrapolate)))
+    low, high = map(space.to_unit, search.limits.box(space, extrapolate=search.extrapolate))
+    return Box(low, high, space.lattice.within(low, high))
 
 
 def tune(
@@ -217,7 +232,15 @@ def at_minimum(objective: Objective, search: Search, best: Minimum, *, honest: b
     box = unit_box(objective.space, search)
     plain = uncertainty.plain(objective, box, best.point, best.state, hesse(objective, box, best))
     errors = uncertainty.calibrated(objective, box, best.point, best.state) if honest else plain
-    return Tune(objective, search, box, best, errors, plain, honest)
+    found = Tune(objective, search, box, best, errors, plain, honest)
+    if not box.whole.any():
+        return found
+    starts = np.vstack([best.point, _starts(objective, box, search)])
+    rivals = find_rivals(objective, box, starts, best.state, found.typical_rise)
+    if rivals and honest:
+        part = {"other whole values": spread_of(rivals, best.point, box.whole) / errors.scale**2}
+        errors = replace(errors, budget={**errors.budget, **part})
+    return replace(found, uncertainty=errors, rivals=rivals)
 
 
 def _starts(objective: Objective, box: Box, search: Search) -> Floats:
@@ -237,7 +260,7 @@ def _starts(objective: Objective, box: Box, search: Search) -> Floats:
 
 
 def _local(result: Tune, objective: Objective, minimum: Minimum) -> LocalFit:
-    errors = result.errors
+    errors = errors_of(result.space, result.uncertainty.covariance)
     if minimum is not result.best:
         place = objective, result.box, minimum.point, minimum.state
         found = (
@@ -264,7 +287,9 @@ def _minos(result: Tune) -> dict[str, tuple[float, float]]:
 
 def _remarks(result: Tune, minos: bool) -> list[Note]:
     space, point, box = result.space, result.best.point, result.box
-    notes = space.extrapolation_notes(space.from_unit(point))
+    notes = [n for n in result.objective.whole.notes if n.kind == "parameter" and not n.left_out]
+    notes += space.extrapolation_notes(space.from_unit(point))
+    notes += rival_notes(result.objective, box, point, result.rivals, result.typical_rise)
     for i, name in enumerate(space.names):
         if result.uncertainty.unconstrained[i]:
             reason = "is not constrained by the data; fix it with --limits, or add observables"
@@ -278,9 +303,10 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
             notes.append(caution("parameter", name, reason))
         if minos and box.free[i] and name not in result.minos:
             notes.append(caution("parameter", name, "MINOS found no interval"))
-    close = result.gof + 9 * np.median(result.one_sigma_rise())
-    if rivals := sum(minimum.gof < close for minimum in result.minima[1:]):
-        reason = f"{rivals} more fit about as well, and the errors do not cover them; run match"
+    close, own = result.gof + 9 * result.typical_rise, result.parameters
+    alike = (m for m in result.minima[1:] if all(m.parameters[n] == own[n] for n in space.levels))
+    if count := sum(minimum.gof < close for minimum in alike):
+        reason = f"{count} more fit about as well, and the errors do not cover them; run match"
         notes.append(caution("fit", "minima", reason))
     faint = result.objective.weight < 1e-10 * result.objective.target.weight
     for name in result.objective.target.binning.names(np.flatnonzero(faint)):
