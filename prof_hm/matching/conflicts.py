@@ -42,7 +42,8 @@ def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floa
     trusted = np.flatnonzero(wave.gauge.comparison.model.trusted)
     box = (cloud.min(axis=0), cloud.max(axis=0)) if wave.number > 1 else None
     cloud = np.vstack([best_fit, cloud[:500]])
-    pulls = wave.gauge.departure(cloud).pulls
+    snap = wave.gauge.comparison.model.space.lattice.snap
+    pulls = wave.gauge.departure(snap(cloud)).pulls
 
     def least(bins: Ints) -> tuple[Floats, float]:
         """Return the best point for these bins alone; the search stops once they match."""
@@ -52,7 +53,7 @@ def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floa
         gauge, at = wave.gauge.narrowed(bins)
 
         def worst(points: Floats) -> Floats:
-            return np.abs(gauge.departure(points).pulls[:, at]).max(axis=1)
+            return np.abs(gauge.departure(snap(points)).pulls[:, at]).max(axis=1)
 
         return lowest(rng, worst, cloud[np.argsort(known)[:100]], enough=wave.cutoff, box=box)
 
@@ -71,7 +72,7 @@ def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floa
     sound = {path: bins for path, bins in members.items() if path not in histograms}
     if len(sound) > 1:
         point, value = least(np.concatenate(list(sound.values())))
-        there = np.abs(wave.gauge.departure(point[None]).pulls[0])
+        there = np.abs(wave.gauge.departure(snap(point[None])).pulls[0])
         strain = {path: there[bins].max() for path, bins in sound.items() if value > wave.cutoff}
         suspects = sorted(sorted(strain, key=lambda path: -strain[path])[:_MOST_SUSPECTS])
         for a, b in combinations(suspects, 2):
@@ -119,6 +120,7 @@ def least_discrepancy(
 def _needed(wave: Wave, point: Floats) -> float:
     """Return the discrepancy with which one point just passes."""
     low, high = 1e-7, _MOST_DISCREPANCY
+    point = wave.gauge.comparison.model.space.lattice.snap(point)
     for _ in range(14):
         middle = math.sqrt(low * high)
         found = np.sort(at_least(wave, middle).measures(point[None])[0])

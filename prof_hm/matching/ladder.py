@@ -73,6 +73,9 @@ def narrow(
     gap, trail = 0.0, Trail()
     while not levels or levels[-1] > 1:
         level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
+        # Whole values make plateaus, and a level on the highest one would cut nothing.
+        if 1 < level < np.inf and level == scores.max() > scores.min():
+            level = max(1.0, float(scores[scores < level].max()))
         kept = scores <= level
         if level == 1 and kept.all():
             break

@@ -10,53 +10,70 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.lattice import End
 from prof_hm.matching.implausibility import Gauge
 from prof_hm.matching.mixture import Mixture, spread
 from prof_hm.matching.moves import Steps, mix
 from prof_hm.matching.wave import Region
 
 _STARTS = 4
+_WITHIN_SLICE = 0.1  # of a whole value's slice, so that most neighbours keep the best fit's values
 
 
 def deviance(gauge: Gauge, points: Floats) -> Floats:
     """Return -2 log-likelihood, less a constant, of the normal model of the paper's section 4.4."""
-    found, trusted = gauge.departure(points), gauge.comparison.model.trusted
+    model = gauge.comparison.model
+    found, trusted = gauge.departure(model.space.lattice.snap(points)), model.trusted
     log_variance = np.log(np.where(found.variance > 0, found.variance, 1.0))
     return (found.pulls**2 + log_variance)[:, trusted].sum(axis=1)
 
 
 def most_likely(gauge: Gauge, cloud: Floats) -> tuple[Floats, Floats]:
-    """Return the best fit within a cloud's range, and a root of its rough covariance."""
-    comparison, low, high = gauge.comparison, cloud.min(axis=0), cloud.max(axis=0)
-    trusted, norm = comparison.model.trusted, comparison.norm
+    """Return the best fit within the range of a sampler's points, and a root of its rough
+    covariance."""
+    comparison, lattice = gauge.comparison, gauge.comparison.model.space.lattice
+    trusted, norm, unit = comparison.model.trusted, comparison.norm, lattice.snap(cloud)
+    low, high, free = unit.min(axis=0), unit.max(axis=0), ~lattice.marks(cloud.shape[1])
+    curvatures = {}
 
-    def pulls(point: Floats, scale: Floats) -> Floats:
-        mean = comparison.model.surrogate.mean(point[None])[0]
+    def placed(x: Floats, point: Floats) -> Floats:
+        point = point.copy()
+        point[free] = np.clip(x, low[free], high[free])
+        return point
+
+    def pulls(x: Floats, point: Floats, scale: Floats) -> Floats:
+        mean = comparison.model.surrogate.mean(placed(x, point)[None])[0]
         return (norm.factor(mean) * mean - comparison.target.value) * scale
 
-    def slopes(point: Floats, scale: Floats) -> Floats:
-        t = comparison.model.surrogate.tangent(point, variance=False)
-        return (norm.shape_of(t.mean, t.jacobian.T) * norm.factor(t.mean) * scale).T
+    def slopes(x: Floats, point: Floats, scale: Floats) -> Floats:
+        t = comparison.model.surrogate.tangent(placed(x, point), variance=False)
+        return (norm.shape_of(t.mean, t.jacobian.T) * norm.factor(t.mean) * scale)[free].T
 
-    ends = []
-    for point in (cloud.mean(axis=0), *cloud[np.argsort(deviance(gauge, cloud))[:_STARTS]]):
+    def fit(point: Floats) -> End:
+        jacobian = np.zeros((len(trusted), len(free)))
         # The variance is held during each fit, so that it cannot lure the fit to where it is large.
-        for _ in range(4):
+        for _ in range(4 * free.any()):
             scale = ratio(trusted.astype(float), np.sqrt(gauge.departure(point[None]).variance[0]))
-            fit = least_squares(
+            found = least_squares(
                 pulls,
-                point,
+                point[free],
                 slopes,
-                (low, high),
+                (low[free], high[free]),
                 loss="soft_l1",
                 f_scale=3.0,
                 max_nfev=8,
-                args=(scale,),
+                args=(point, scale),
             )
-            point = np.clip(fit.x, low, high)
-        ends.append((deviance(gauge, point[None])[0], point, fit.jac))
-    _, best, jacobian = min(ends, key=lambda end: end[0])
-    precision = jacobian.T @ jacobian + np.linalg.inv(spread(cloud))
+            point, jacobian[:, free] = placed(found.x, point), found.jac
+        curvatures[point.tobytes()] = jacobian.T @ jacobian
+        return deviance(gauge, point[None])[0], point
+
+    starts = np.vstack([unit.mean(axis=0), unit[np.argsort(deviance(gauge, unit))[:_STARTS]]])
+    ends = lattice.within(low, high).search(fit, starts) if lattice else map(fit, starts)
+    best = min(ends, key=lambda end: end[0])[1]
+    precision: Floats = curvatures[best.tobytes()] + np.linalg.inv(spread(cloud))
+    for i, values in lattice.levels.items():
+        precision[i, i] += (len(values) / _WITHIN_SLICE) ** 2
     return best, np.linalg.inv(np.linalg.cholesky(precision)).T
 
 

@@ -133,9 +133,11 @@ def match(
         rng = np.random.default_rng([settings.seed, 0])
         progress("Drawing points and finding modes", 0, 1)
         # Fewer points would leave gaps that look like the edges of modes.
-        points = draw(rng, region.score, outcomes[-1].population, max(settings.points, LANDMARKS))
+        lattice, last = region.space.lattice, outcomes[-1].population
+        last = replace(last, points=lattice.scatter(rng, last.points))
+        points = draw(rng, region.score, last, max(settings.points, LANDMARKS))
         islands = by_size(find_modes(rng, region.score, points)[: settings.points])
-        points = points[: settings.points]
+        points = lattice.snap(points[: settings.points])
         progress("Drawing points and finding modes", 1, 1)
     notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
     return Match(region, tuple(outcomes), points, islands, settings, notes)
@@ -149,15 +151,19 @@ def apply_wave(
     settings: Matching,
     progress: Progress = silent,
 ) -> Outcome:
-    """Cut a region down by one more wave. Without a population ``before``, it is the whole box."""
-    number, space = len(earlier.waves) + 1, earlier.space
+    """Cut a region down by one more wave. Without a population ``before``, it is the whole box.
+
+    Points come and go on allowed values. Searches and samplers work on the slices of those.
+    """
+    number, space, lattice = len(earlier.waves) + 1, earlier.space, earlier.space.lattice
     rng = np.random.default_rng([settings.seed, number])
     cost = len(target.binning.axes) * (len(model.runs or ()) + 100) ** 2
     particles = settings.particles or int(np.clip(2e9 / cost, *_PARTICLES))
+    before = before and replace(before, points=lattice.scatter(rng, before.points))
     # With fewer points for each parameter, the cloud would collapse along some direction.
     before = before or Population.of_cube(rng, max(particles, 30 * len(space)), len(space))
     cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
-    low, high = _trained_box(model, space, before.points, number)
+    low, high = _trained_box(model, space, lattice.snap(before.points), number)
     model = over_space(model, space)
     shares = discrepancy_of(settings.discrepancy, target.binning, number, target.pseudo)
     gauge = Gauge(Comparison.of(model, target), shares)
@@ -169,18 +175,23 @@ def apply_wave(
     step = f"Wave {number}"
     progress(step, 0, 100)
 
-    wave = Wave(number, gauge, settings.rule, trusted, cloud[:_ANCHORS], low, high).calibrated()
+    unit = lattice.snap(cloud)
+    wave = Wave(number, gauge, settings.rule, trusted, unit[:_ANCHORS], low, high).calibrated()
     nearest = cloud[np.argsort(earlier.extended(wave).score(cloud))]
-    wave = replace(wave, anchors=nearest[:_ANCHORS]).calibrated()
-    near = around(rng, *most_likely(gauge, cloud))
+    wave = replace(wave, anchors=lattice.snap(nearest[:_ANCHORS])).calibrated()
+    best, root = most_likely(gauge, cloud)
+    near = around(rng, lattice.scatter(rng, best), root)
     best, least = _best(rng, earlier.extended(wave), near, nearest)
     if (settings.rule.outputs or ("principal" if wave.whiteners is None else "all")) == "principal":
-        wave = _selected(wave, cloud, best).calibrated()
+        wave = _selected(wave, unit, lattice.snap(best)).calibrated()
         best, least = _best(rng, earlier.extended(wave), np.vstack([best, near]), nearest)
-    wave = wave.ranked(np.vstack([nearest[:100], best + (nearest[:100] - best) / 3, near]))
+    typical = np.vstack([nearest[:100], best + (nearest[:100] - best) / 3, near])
+    wave = wave.ranked(lattice.snap(typical))
 
     def sampled(chosen: Wave) -> Outcome:
-        return Outcome(model, *sample_wave(rng, earlier, chosen, before, near, progress))
+        chosen, found, likely, lost = sample_wave(rng, earlier, chosen, before, near, progress)
+        found = replace(found, points=lattice.snap(found.points))
+        return Outcome(model, chosen, found, lattice.snap(likely), lost)
 
     if least <= 1:
         return sampled(wave)
@@ -198,7 +209,7 @@ def apply_wave(
             break
     outcome = sampled(wider)
     # The sampler has now seen every place that comes close, which the search may not have.
-    points = outcome.population.points[:_PILOT]
+    points = lattice.scatter(rng, outcome.population.points[:_PILOT])
     if lowest(rng, earlier.extended(wave).score, points, enough=1.0)[1] <= 1:
         return sampled(wave)
     return replace(outcome, conflict=conflict, least_discrepancy=needed, raised_to=raised)
@@ -229,19 +240,22 @@ def _trained_box(model: Model, space: Space, points: Floats, number: int) -> tup
 
     Runs drawn from the region miss only its thin tails, and are trusted throughout it. Where far
     more of the region lies beyond the runs than chance allows, the wave stops at their range.
+    A whole-number parameter has no thin tails, and the runs may all share one value of it.
     """
     unbounded = np.full(len(space), np.inf)
-    if set(model.space.names) != set(space.names):
-        odd = listing(sorted(set(model.space.names) ^ set(space.names)))
+    settled = set(model.space.constants) & set(space.levels) & set(space.names)
+    if odd := listing(sorted({*model.space.names, *settled} ^ set(space.names))):
         raise InputError(
             f"waves 1 and {number} do not both vary {odd}; give every wave the same parameters"
         )
     if number == 1:
         return -unbounded, unbounded
-    order = [model.space.names.index(name) for name in space.names]
-    low, high = space.to_unit(model.space.low[order]), space.to_unit(model.space.high[order])
+    ends = (model.space.mapping(end) for end in (model.space.low, model.space.high))
+    low, high = (space.to_unit(np.array([end[name] for name in space.names])) for end in ends)
     runs = len(model.runs) if model.runs else len(model.origin.get("run_names", ())) or 100
-    chance, margin = min(12 / runs + 5 / len(points), 0.3), (high - low) * 2 / runs
+    whole = space.lattice.marks(len(space))
+    chance = np.where(whole, 0.0, min(12 / runs + 5 / len(points), 0.3))
+    margin = np.where(whole, 1e-9, (high - low) * 2 / runs)
     return (
         np.where((points < low).mean(axis=0) > chance, low - margin, -unbounded),
         np.where((points > high).mean(axis=0) > chance, high + margin, unbounded),

@@ -57,7 +57,8 @@ def _stage_by_stage(
     count = len(wave.ends)
     for stage in range(count):
         if stage < count - 1:
-            wave = wave.ranked(found.points[:: 1 + len(found.points) // _RANKING], stage)
+            some = found.points[:: 1 + len(found.points) // _RANKING]
+            wave = wave.ranked(earlier.space.lattice.snap(some), stage)
         step = f"Wave {wave.number}" + f", stage {stage + 1} of {count}" * (count > 1)
         score = earlier.extended(replace(wave, stage=stage)).score
         found = narrow(rng, score, found, progress, step, last=stage == count - 1)

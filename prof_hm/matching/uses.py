@@ -115,7 +115,8 @@ def posterior(result: Match, count: int, rng: np.random.Generator) -> Posterior:
         values[inside] = -deviance(gauge, points[inside]) / 2
         return values
 
-    points = np.vstack([result.likely, result.points[:_BATCH]])
+    lattice = result.space.lattice
+    points = lattice.scatter(rng, np.vstack([result.likely, result.points[:_BATCH]]))
     log_weight = log_likelihood(points)
     for _ in range(12):
         power, fewest = 1.0, min(20 * points.shape[1], np.isfinite(log_weight).sum() / 3)
@@ -132,7 +133,7 @@ def posterior(result: Match, count: int, rng: np.random.Generator) -> Posterior:
         points = np.vstack([points, more])
         log_weight = np.append(log_weight, log_likelihood(more) - proposal.log_density(more))
     chosen = rng.permutation(_resample(rng, log_weight, count))
-    return Posterior(result.space.from_unit(points[chosen]), _effective(log_weight))
+    return Posterior(result.space.from_unit(lattice.snap(points[chosen])), _effective(log_weight))
 
 
 def _effective(log_weight: Floats) -> float:

@@ -156,9 +156,13 @@ class Region:
         return replace(self, waves=(*self.waves, wave))
 
     def score(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the last wave's score of unit points, or infinity where an earlier one fails."""
+        """Return the last wave's score of unit points, or infinity where an earlier one fails.
+
+        A sampler's points are scored at the whole values that they stand for.
+        """
 
         def one(batch: Floats) -> Floats:
+            batch = self.space.lattice.snap(batch)
             scores = self.waves[-1].score(batch, level)
             alive = np.flatnonzero(scores <= level)
             for wave in self.waves[-2::-1]:
@@ -172,7 +176,7 @@ class Region:
         """Return the highest score of all waves, which leads to the region from anywhere."""
 
         def one(batch: Floats) -> Floats:
-            scores = np.zeros(len(batch))
+            batch, scores = self.space.lattice.snap(batch), np.zeros(len(batch))
             for wave in reversed(self.waves):
                 alive = scores <= level
                 scores[alive] = np.maximum(scores[alive], wave.score(batch[alive], level))
@@ -192,15 +196,19 @@ class Region:
 
     def contains(self, points: Floats) -> Bools:
         """Mark the points, in the parameters' own units, that no wave rules out."""
-        return self.score(self.space.to_unit(np.atleast_2d(points)), 1.0) <= 1
+        unit = self.space.to_unit(np.atleast_2d(points))
+        allowed = np.abs(self.space.lattice.nearest(unit) - unit).max(axis=1) < 1e-9
+        return allowed & (self.score(unit, 1.0) <= 1)
 
     def judge(self, point: Floats) -> dict[str, Any]:
         """Say whether a point, in the parameters' own units, is ruled out, and by what.
 
         The verdict is that of the first wave that rules it out, since later emulators were not
-        trained there; otherwise it is that of the wave that comes closest.
+        trained there; otherwise it is that of the wave that comes closest. A fraction for a
+        whole-number parameter is ruled out as well.
         """
         unit = self.space.to_unit(point)[None]
+        fractions = _names(self.space.names, self.space.fractional(point))
         verdicts: list[dict[str, Any]] = []
         for wave in (w for w in self.waves if w.covers(unit)[0]):
             found, names = wave.measures(unit), wave.names()
@@ -209,11 +217,12 @@ class Region:
             verdicts.append(
                 {
                     "implausibility": value,
-                    "ruled_out": value > wave.cutoff,
+                    "ruled_out": value > wave.cutoff or bool(fractions),
                     "cutoff": wave.cutoff,
                     "wave": wave.number,
                     "bins": {names[i]: float(found[0, i]) for i in beyond},
                     "outside_box": _names(self.space.names, self.space.outside(point)),
+                    **({"not_whole": fractions} if fractions else {}),
                 }
             )
             if value > wave.cutoff:
