@@ -87,9 +87,8 @@ def command(rangefile: str | None, **o: Any) -> None:
     from prof_hm.cli._inputs import layout_of
     from prof_hm.core.errors import caution
     from prof_hm.core.ranges import Sampler, sample
-    from prof_hm.formats.files import write_files
     from prof_hm.formats.ranges import read_normal_spec, read_ranges, read_veto
-    from prof_hm.formats.records import Provenance, format_json
+    from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_writer import append_runs, extend_runs, number_after
     from prof_hm.problem import hashes
 
@@ -113,7 +112,7 @@ def command(rangefile: str | None, **o: Any) -> None:
     if (o["sampler"] == "normal") != bool(o["normal_spec"]):
         raise click.UsageError("--sampler normal and --normal-spec go together")
     ranges, first = read_ranges(rangefile), number_after(path.name for path in root.glob("*"))
-    if all(len(one.edges) == 2 for one in ranges):
+    if all(len(one.patches()) == 1 for one in ranges):
         no_effect("the ranges have no patches", "overlap_fraction")
     if o["normal_spec"]:
         tell(
@@ -121,6 +120,8 @@ def command(rangefile: str | None, **o: Any) -> None:
             for r in ranges
             if r.bias
         )
+        reason = "takes whole numbers, which are drawn evenly and not from --normal-spec"
+        tell(caution("parameter", r.name, reason) for r in ranges if r.levels())
     # A second sample into one directory must not repeat the first one's points.
     seed = int(np.random.default_rng([o["seed"], first]).integers(2**32)) if first else o["seed"]
     sampler = Sampler(
@@ -132,11 +133,14 @@ def command(rangefile: str | None, **o: Any) -> None:
         read_normal_spec(o["normal_spec"], len(ranges)) if o["normal_spec"] else None,
     )
     names = [one.name for one in ranges]
-    runs = append_runs(root, names, sample(ranges, o["number"], sampler), layout_of(o, names))
-    record = Provenance(o["seed"], hashes({**o, "ranges": rangefile}, "ranges", "veto")).record(
-        "sample"
+    runs = append_runs(
+        root,
+        names,
+        sample(ranges, o["number"], sampler),
+        layout_of(o, names),
+        declared={one.name: one.kind for one in ranges},
+        provenance=Provenance(o["seed"], hashes({**o, "ranges": rangefile}, "ranges", "veto")),
     )
-    write_files({root / f".sample-{runs[0]}.json": format_json({"runs": runs, **record})})
     say(
         f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in "
         f"{root}{' after those already there' if first else ''}."

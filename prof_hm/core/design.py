@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -10,10 +12,13 @@ from prof_hm.core import limits
 from prof_hm.core.arrays import Floats, latin_hypercube
 
 
-def unit_points(sampler: str, count: int, dimension: int, seed: int) -> Floats:
+def unit_points(
+    sampler: str, count: int, dimension: int, seed: int, most: Sequence[int] = ()
+) -> Floats:
     """Return ``uniform``, ``latin`` or ``sobol`` points, or a ``grid`` of ``count`` per axis.
 
     Uniform points are Professor's for the same seed. Sobol's count goes up to a power of two.
+    ``most`` gives each axis of a grid a largest count, or 0 for none.
     """
     if sampler == "uniform":
         return np.random.RandomState(seed).uniform(0, 1, (count, dimension))
@@ -23,6 +28,7 @@ def unit_points(sampler: str, count: int, dimension: int, seed: int) -> Floats:
         from scipy.stats import qmc
 
         return np.array(qmc.Sobol(dimension, seed=seed).random_base2(math.ceil(math.log2(count))))
-    limits.require_within("the grid", "points", count**dimension, limits.RUNS, "-n is per axis")
-    axis = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
-    return axis[np.indices((count,) * dimension).reshape(dimension, -1).T]
+    counts = [min(count, limit or count) for limit in most or [0] * dimension]
+    limits.require_within("the grid", "points", math.prod(counts), limits.RUNS, "-n is per axis")
+    axes = [np.linspace(0, 1, n) if n > 1 else [0.5] for n in counts]
+    return np.array(list(product(*axes)))

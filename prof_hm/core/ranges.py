@@ -14,6 +14,8 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.design import unit_points
 from prof_hm.core.errors import InputError
 from prof_hm.core.expressions import evaluate
+from prof_hm.core.lattice import slice_of
+from prof_hm.core.whole import CHOICE, WHOLE
 
 _MOST_DRAWS = 2**20
 
@@ -22,7 +24,8 @@ _MOST_DRAWS = 2**20
 class Range:
     """A parameter's patch ``edges``. Sampling is flat in ``bias``, an expression in x.
 
-    ``above`` and ``below`` name other parameters that bound this one.
+    ``above`` and ``below`` name other parameters that bound this one. An ``integer`` takes the
+    whole numbers in its range, and a ``choice`` only its edges, which then make no patches.
     """
 
     name: str
@@ -30,10 +33,21 @@ class Range:
     bias: str = ""
     above: str = ""
     below: str = ""
+    kind: str = ""
 
-    def patches(self, overlap: float) -> list[tuple[float, float]]:
+    def levels(self, low: float = -math.inf, high: float = math.inf) -> tuple[int, ...]:
+        """Return the allowed values between two bounds, or none for a continuous parameter."""
+        if self.kind not in WHOLE:
+            return ()
+        edges = tuple(map(int, self.edges))
+        allowed = edges if self.kind == CHOICE else range(edges[0], edges[-1] + 1)
+        return tuple(x for x in allowed if low <= x <= high)
+
+    def patches(self, overlap: float = 0.0) -> list[tuple[float, float]]:
         """Return each patch, with its inner edges moved out by a share of its width."""
         first, last = self.edges[0], self.edges[-1]
+        if self.kind == CHOICE:
+            return [(first, last)]
         return [
             (max(first, a - overlap * (b - a)), min(last, b + overlap * (b - a)))
             for a, b in pairwise(self.edges)
@@ -44,6 +58,8 @@ class Range:
 
     def values(self, unit: Floats, low: float, high: float) -> Floats:
         """Map the unit interval onto a patch."""
+        if levels := self.levels(low, high):
+            return np.array(levels, dtype=float)[slice_of(unit, len(levels))]
         if not self.bias or low == high:
             return low + unit * (high - low)
         from scipy.optimize import brentq
@@ -71,7 +87,7 @@ class Sampler:
 def sample(ranges: Sequence[Range], count: int, sampler: Sampler | None = None) -> list[Floats]:
     """Return the points of each combination of patches."""
     sampler = sampler or Sampler()
-    total = count * math.prod(len(r.edges) - 1 for r in ranges)
+    total = count * math.prod(len(r.patches()) for r in ranges)
     limits.require_within("the sample", "runs", total, limits.RUNS, "lower -n or use fewer patches")
     boxes = product(*(r.patches(sampler.overlap) for r in ranges))
     return [_patch(ranges, np.array(box).T, count, sampler, k) for k, box in enumerate(boxes)]
@@ -85,20 +101,22 @@ def _patch(
     )
     names, (low, high) = [r.name for r in ranges], box
     wanted = 2 ** math.ceil(math.log2(count)) if sampler.kind == "sobol" else count
-    drawn = count
+    drawn, counts = count, [len(r.levels(*ends)) for r, ends in zip(ranges, box.T, strict=True)]
+    real = np.array(counts) == 0
     while drawn <= _MOST_DRAWS:
-        if sampler.normal is None:
-            unit = unit_points(sampler.kind, drawn, len(ranges), seed)
-            points = np.column_stack(
-                [r.values(u, a, b) for r, u, a, b in zip(ranges, unit.T, low, high, strict=True)]
-            )
-        else:
-            points = np.random.default_rng(seed).multivariate_normal(*sampler.normal, drawn)
+        kind = sampler.kind if sampler.normal is None else "uniform"
+        unit = unit_points(kind, drawn, len(ranges), seed, counts)
+        points = np.column_stack(
+            [r.values(u, a, b) for r, u, a, b in zip(ranges, unit.T, low, high, strict=True)]
+        )
+        if sampler.normal is not None:
+            normal = np.random.default_rng(seed).multivariate_normal(*sampler.normal, drawn)
+            points = np.where(real, normal, points)
         good = ((low <= points) & (points <= high)).all(axis=1) | (sampler.normal is None)
         if sampler.sphere:
-            good &= (((2 * points - low - high) / np.where(high > low, high - low, 1)) ** 2).sum(
-                axis=1
-            ) <= 1
+            # A switch is always on a face of the box, so whole-number parameters take no part.
+            radial = (2 * points - low - high) / np.where(high > low, high - low, 1)
+            good &= (radial[:, real] ** 2).sum(axis=1) <= 1
         for i, r in enumerate(ranges):
             good &= points[:, i] >= points[:, names.index(r.above or r.name)]
             good &= points[:, i] <= points[:, names.index(r.below or r.name)]

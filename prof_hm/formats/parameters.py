@@ -10,6 +10,7 @@ from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
 from prof_hm.core.space import Limits
+from prof_hm.core.whole import is_whole
 from prof_hm.formats.files import PathLike, is_number, number, typed_lines
 
 
@@ -40,10 +41,21 @@ def read_parameters(path: PathLike) -> dict[str, float]:
     return values
 
 
+def typed(values: Mapping[str, float], continuous: Container[str] = ()) -> dict[str, float]:
+    """Make ints of whole numbers, except those of the parameters known to be ``continuous``.
+
+    A generator takes ``1`` for a real parameter, but not ``1.0`` for a switch.
+    """
+    return {
+        name: int(x) if is_whole(x) and name not in continuous else float(x)
+        for name, x in values.items()
+    }
+
+
 def format_parameters(values: Mapping[str, float]) -> str:
     """Return ``name value`` lines that read back exactly."""
     width = max(map(len, values))
-    return "".join(f"{name:<{width}}\t{float(value)!r}\n" for name, value in values.items())
+    return "".join(f"{name:<{width}}\t{value!r}\n" for name, value in typed(values).items())
 
 
 def read_limits(path: PathLike) -> Limits:
@@ -69,17 +81,23 @@ def read_limits(path: PathLike) -> Limits:
     return Limits(bounds, fixed, str(path))
 
 
-def format_points(names: Sequence[str], points: Floats, runs: Sequence[str] | None = None) -> str:
+def format_points(
+    names: Sequence[str],
+    points: Floats,
+    runs: Sequence[str] | None = None,
+    continuous: Container[str] = (),
+) -> str:
     """Return a table in the layout of Professor's ``points.dat``, with the digits to read back."""
     runs = runs or [f"{i:04d}" for i in range(len(points))]
     rows = [
-        " ".join(map(exponent_form, row)) + f" {run}\n"
+        " ".join(map(exponent_form, typed(dict(zip(names, row, strict=True)), continuous).values()))
+        + f" {run}\n"
         for row, run in zip(points.tolist(), runs, strict=True)
     ]
     return f"# {' '.join(names)} N\n" + "".join(rows)
 
 
 def exponent_form(value: float) -> str:
-    """Format as ``%e`` does, with more digits only where the value needs them."""
-    short = f"{value:e}"
+    """Format as ``%e`` does, with more digits only where the value needs them; not an int."""
+    short = str(value) if isinstance(value, int) else f"{value:e}"
     return short if float(short) == value else np.format_float_scientific(value, exp_digits=2)

@@ -1,10 +1,11 @@
-"""Range files: Professor's ``name e0 e1 [e2 ...] [bias]``, or Apprentice's JSON."""
+"""Range files: Professor's ``name e0 e1 [e2 ...] [bias or kind]``, or Apprentice's JSON."""
 
 from __future__ import annotations
 
 import json
 import runpy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.ranges import Range
+from prof_hm.core.whole import CHOICE, KINDS, MOST_LEVELS, WHOLE, is_whole
 from prof_hm.formats.files import PathLike, is_number, number, read_text, typed_lines
 from prof_hm.formats.parameters import require_new
 
@@ -38,43 +40,47 @@ def read_ranges(path: PathLike) -> list[Range]:
             for word in words[count : count + 1]:
                 number(word, place)
             raise InputError(f"{place}: expected 'name low high' with blanks between them")
+        rest = " ".join(words[count:])
+        bias, kind = ("", rest.lower()) if rest.lower() in KINDS else (rest, "")
         ranges[name] = _checked(
-            Range(name, tuple(map(float, words[:count])), " ".join(words[count:])), place
+            Range(name, tuple(map(float, words[:count])), bias, kind=kind), place
         )
     return _enough(list(ranges.values()), str(path))
 
 
 def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
-    """Read ``{name: [low, high]}``, where a bound may name another parameter."""
+    """Read ``{name: [low, edges..., high, kind]}``, where low and high may name a parameter."""
 
-    def outermost(name: str, side: int, seen: Sequence[str] = ()) -> float:
-        bounds = table[name]
-        if (
-            not isinstance(bounds, list)
-            or len(bounds) != 2
-            or name.split() != [name]
-            or "#" in name
-        ):
+    def parts(name: str) -> tuple[list[Any], str]:
+        given = table[name] if isinstance(table[name], list) else []
+        last = str(given[-1]).lower() if len(given) > 2 else ""
+        edges, kind = (given[:-1], last) if last in KINDS else (given, "")
+        if len(edges) < 2 or name.split() != [name] or "#" in name:
             raise InputError(
                 f"{place}: give {name!r} as [low, high], under a name without blanks or #"
             )
-        bound = bounds[side]
+        return edges, kind
+
+    def outermost(name: str, side: int, seen: Sequence[str] = ()) -> float:
+        bound = parts(name)[0][side]
         if not isinstance(bound, str) or is_number(bound):
             return number(str(bound), f"{place}: {name}")
         if bound not in table or bound in (*seen, name):
             cause = "leads round in a circle" if bound in table else "is no number and no parameter"
             raise InputError(
                 f"{place}: {name}'s bound {bound!r} "
-                f"{cause}{suggestion(bound, set(table) - {bound})}"
+                f"{cause}{suggestion(bound, {*table, *KINDS} - {bound})}"
             )
         return outermost(bound, side, (*seen, name))
 
     _enough(list(table), place)
     ranges = []
     for name in table:
-        edges = outermost(name, 0), outermost(name, 1)
-        above, below = (bound if bound in list(table) else "" for bound in table[name])
-        ranges.append(_checked(Range(name, edges, "", above, below), place))
+        (low, *inner, high), kind = parts(name)
+        between = (number(str(edge), f"{place}: {name}") for edge in inner)
+        edges = outermost(name, 0), *between, outermost(name, -1)
+        above, below = (bound if bound in list(table) else "" for bound in (low, high))
+        ranges.append(_checked(Range(name, edges, "", above, below, kind), place))
     return ranges
 
 
@@ -86,6 +92,17 @@ def _enough(ranges: list[Any], place: str) -> list[Any]:
 
 
 def _checked(found: Range, place: str) -> Range:
+    if found.kind in WHOLE:
+        if odd := [edge for edge in found.edges if not is_whole(edge)]:
+            raise InputError(
+                f"{place}: {found.name} is declared {found.kind}, but has {odd[0]:g}; "
+                "give whole numbers of up to nine digits"
+            )
+        if found.kind == CHOICE:
+            found = replace(found, edges=tuple(sorted(set(found.edges))))
+        count = len(found.edges) if found.kind == CHOICE else found.edges[-1] - found.edges[0] + 1
+        remedy = f"leave {found.name} continuous, and write {{round({found.name})}} in templates"
+        limits.require_within(place, "values", int(count), MOST_LEVELS, remedy)
     for a, b in pairwise(found.edges):
         if a > b or (a == b and len(found.edges) > 2):
             raise InputError(f"{place}: {found.name} has {a:g} before {b:g}; its edges must rise")
@@ -96,7 +113,8 @@ def _checked(found: Range, place: str) -> Range:
             )
         except InputError as error:
             raise InputError(
-                f"{place}: the bias is no function of x over the range ({error})"
+                f"{place}: the bias is no function of x over the range ({error}); "
+                f"after the numbers write a bias, or one of {', '.join(KINDS)}, or # and a comment"
             ) from error
         if not ((steps > 0).all() or (steps < 0).all()):
             raise InputError(

@@ -5,27 +5,36 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, ProfHMError
-from prof_hm.formats.files import PathLike, read_text, write_files
+from prof_hm.core.errors import InputError, ProfHMError, listing
+from prof_hm.core.whole import WHOLE, is_whole
+from prof_hm.formats.files import PathLike, is_number, write_files
 from prof_hm.formats.histograms import histogram_files
-from prof_hm.formats.parameters import exponent_form, format_points, read_parameters
+from prof_hm.formats.parameters import exponent_form, format_points, typed
+from prof_hm.formats.records import Provenance
 from prof_hm.formats.run_directories import read_points_of_runs
-from prof_hm.formats.templates import Template
+from prof_hm.formats.scan_records import files_written, read_declared, scan_record, text_digest
+from prof_hm.formats.templates import Template, read_exactly
+
+_TABLE = "points.dat"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What each run's folder holds: the parameter file ``pname`` and the filled templates."""
+    """What each run's folder holds: the parameter file ``pname`` and the filled templates.
+
+    Whole numbers are written as such, except for the parameters named as ``continuous``.
+    """
 
     templates: Sequence[Template] = ()
     pname: str = "params.dat"
+    continuous: Collection[str] = ()
 
     def files(
         self, values: Mapping[str, float], extra: Mapping[str, str]
@@ -34,8 +43,13 @@ class Layout:
         names = [self.pname, *(template.name for template in self.templates)]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(f"two files of a run would be named {twice[0]}; rename a template")
+        if Path(self.pname).is_absolute() or ".." in Path(self.pname).parts:
+            raise InputError(f"{self.pname} would lie outside the run's folder; give a plain name")
+        values = typed(values, self.continuous)
         text = "".join(f"{name} {exponent_form(value)}\n" for name, value in values.items())
-        filled = {t.name: (t.fill({**extra, **values}), t.mode) for t in self.templates}
+        filled = {
+            t.name: (t.fill({**extra, **values}, self.continuous), t.mode) for t in self.templates
+        }
         return {self.pname: (text, 0o644), **filled}
 
 
@@ -63,7 +77,7 @@ def _differing(folder: Path, files: Mapping[str, tuple[str, int]]) -> list[str]:
     return [
         n
         for n, (text, _) in files.items()
-        if (folder / n).exists() and read_text(folder / n) != text
+        if (folder / n).exists() and read_exactly(folder / n) != text
     ]
 
 
@@ -89,7 +103,8 @@ def as_written(points: Floats) -> Floats:
     """Round to the seven digits of a parameter file, unless a range is too narrow for them."""
     rounded = np.char.mod("%e", points).astype(float)
     harmless = np.abs(rounded - points).max(axis=0, initial=0.0) <= 1e-4 * np.ptp(points, axis=0)
-    return np.where(harmless | (len(points) < 2), rounded, points)
+    whole = np.array([is_whole(column) for column in points.T])
+    return np.where((harmless | (len(points) < 2)) & ~whole, rounded, points)
 
 
 def append_runs(
@@ -99,27 +114,67 @@ def append_runs(
     layout: Layout,
     *,
     first: int = 0,
+    declared: Mapping[str, str] | None = None,
+    provenance: Provenance | None = None,
 ) -> list[str]:
     """Add a folder per point after the runs already there, and update ``points.dat``.
 
     ``patches`` holds the points of each patch; with several, folders are named ``0000.01``.
+    ``declared`` maps parameters to their `Range.kind`, which is put on record for training.
     """
-    root = Path(directory)
+    root, declared = Path(directory), declared or {}
+    layout = _with_declared(layout, declared)
     start, folders = max(first, number_after(path.name for path in root.glob("*"))), {}
     known = read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
     if odd := [run for run, values in known.items() if set(values) != set(names)]:
         raise InputError(f"{root}: run {odd[0]} has other parameters; choose another directory")
+    _require_own_table(root / _TABLE, known)
     for k, points in enumerate(patches):
         for i, point in enumerate(as_written(points).tolist(), start):
             run = f"{i:04d}.{k:02d}" if len(patches) > 1 else f"{i:04d}"
             known[run] = dict(zip(names, point, strict=True))
             folders[run] = layout.files(known[run], {"N": run_number(run)})
+    runs = sorted(known)
+    rows = np.array([[known[run][name] for name in names] for run in runs])
+    table = format_points(names, rows, runs, layout.continuous)
+    texts = {**_texts(folders), _TABLE: table}
+    # Values that were drawn as fractions and are whole later on were rounded for the generator.
+    whole = [name for name, column in zip(names, rows.T, strict=True) if is_whole(column)]
+    declared = {name: kind for name, kind in declared.items() if kind or name in whole}
+    # The record goes first, so that no file of ours is ever there without it.
+    write_files(scan_record(root, texts, provenance, runs=list(folders), declared=declared))
     for run, files in folders.items():
         write_folder(root / run, files)
-    runs = sorted(known)
-    table = np.array([[known[run][name] for name in names] for run in runs])
-    write_files({root / "points.dat": format_points(names, table, runs)})
+    write_files({root / _TABLE: table})
     return list(folders)
+
+
+def _with_declared(layout: Layout, declared: Mapping[str, str]) -> Layout:
+    continuous = [name for name, kind in declared.items() if kind not in WHOLE]
+    return replace(layout, continuous={*layout.continuous, *continuous})
+
+
+def _texts(folders: Mapping[str, Mapping[str, tuple[str, int]]]) -> dict[str, str]:
+    return {f"{run}/{n}": text for run, files in folders.items() for n, (text, _) in files.items()}
+
+
+def _require_own_table(path: Path, known: Mapping[str, Mapping[str, float]]) -> None:
+    """Refuse to replace a table, unless it was written here or only repeats the runs there."""
+    if not os.path.lexists(path):
+        return
+    text = read_exactly(path)
+    header, *rows = [line.split() for line in text.splitlines() if line.strip()] or [[]]
+    repeats = header[:1] + header[-1:] == ["#", "N"] and all(
+        len(words) == len(header) - 2
+        and all(map(is_number, words))
+        and dict(zip(header[1:-1], map(float, words), strict=True)) == known.get(run)
+        for *words, run in rows
+    )
+    if not (repeats and rows) and (path.name, text_digest(text)) not in files_written(path.parent):
+        raise InputError(
+            f"{path} is not the table of the runs beside it, and would be replaced; move it away, "
+            "or choose another directory"
+        )
 
 
 def run_number(run: str) -> str:
@@ -128,15 +183,29 @@ def run_number(run: str) -> str:
 
 
 def extend_runs(directory: PathLike, layout: Layout) -> list[str]:
-    """Fill more templates from the parameter files that are already there."""
-    folders = {}
-    for run in read_points_of_runs(directory, layout.pname):
-        folder = Path(directory) / run
-        folders[folder] = layout.files(
-            read_parameters(folder / layout.pname), {"N": run_number(run)}
-        )
-        del folders[folder][layout.pname]
+    """Fill more templates from the parameter files that are already there.
+
+    A file is replaced only if it is still as it was written here.
+    """
+    root, folders = Path(directory), {}
+    points = read_points_of_runs(root, layout.pname)
     if not layout.templates:
         raise InputError(f"nothing to add to {directory}; name a template with -t")
-    refresh_folders(folders)
-    return [folder.name for folder in folders]
+    fractions = {n: "" for values in points.values() for n, x in values.items() if x != round(x)}
+    layout = _with_declared(layout, read_declared(root) | fractions)
+    for run, values in points.items():
+        folders[run] = layout.files(values, {"N": run_number(run)})
+        del folders[run][layout.pname]
+    texts, ours = _texts(folders), files_written(root)
+    there = {name: read_exactly(root / name) for name in texts if os.path.lexists(root / name)}
+    if theirs := [n for n, x in there.items() if x != texts[n] and (n, text_digest(x)) not in ours]:
+        raise InputError(
+            f"{root}: {listing(theirs)} would be replaced, but sample has no record of writing "
+            "what is there; move the file away, or rename the template"
+        )
+    refresh_folders({root / run: files for run, files in folders.items()})
+    if new := {
+        name: text for name, text in texts.items() if name not in there or there[name] != text
+    }:
+        write_files(scan_record(root, new))
+    return list(folders)

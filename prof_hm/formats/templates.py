@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import io
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO, cast
 
+from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
 from prof_hm.core.expressions import evaluate
-from prof_hm.formats.files import PathLike, read_text
+from prof_hm.core.whole import is_whole
+from prof_hm.formats.files import PathLike, open_text
+from prof_hm.formats.parameters import typed
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")
 _SPEC = re.compile(r"(.*?)(?::((?:.?[<>^=])?[-+ ]?#?0?\d{0,3}[,_]?(?:\.\d{1,2})?[a-zA-Z%]?))?")
+
+
+def read_exactly(path: PathLike) -> str:
+    """Return a file as text that `write_files` turns into the same bytes."""
+    limit = limits.TYPED_FILE_CHARACTERS
+    with open_text(path) as stream:
+        data = cast("TextIO", stream).buffer.read(limit + 1)
+    limits.require_within(path, "characters", len(data), limit, "is it the right file?")
+    return data.decode(errors="surrogateescape")
 
 
 @dataclass(frozen=True)
@@ -21,18 +35,30 @@ class Template:
 
     source: str
     name: str
-    text: str
+    content: str
     mode: int
 
     @classmethod
     def read(cls, path: PathLike) -> Template:
-        text, file = read_text(path), Path(path)
-        return cls(
-            str(file), file.name.removesuffix(".tmpl"), text, file.stat().st_mode & 0o777 | 0o200
-        )
+        content, file = read_exactly(path), Path(path)
+        if "\0" in content:
+            raise InputError(f"{path}: not UTF-8 text; check the path, or save it as UTF-8")
+        mode = file.stat().st_mode & 0o777 | 0o200
+        return cls(str(file), file.name.removesuffix(".tmpl"), content, mode)
 
-    def fill(self, values: Mapping[str, float | str]) -> str:
-        """Replace ``{a}``, ``{a:.3f}`` and arithmetic such as ``{2*a}``."""
+    @property
+    def text(self) -> str:
+        """The content as UTF-8 with plain line endings, which a campaign's fingerprint hashes."""
+        data = io.BytesIO(self.content.encode(errors="surrogateescape"))
+        return io.TextIOWrapper(data, "utf-8-sig", "replace").read()
+
+    def fill(self, values: Mapping[str, float | str], continuous: Container[str] = ()) -> str:
+        """Replace ``{a}``, ``{a:.3f}`` and arithmetic such as ``{2*a}``.
+
+        A whole number has no decimal point, unless its parameter is named as ``continuous``.
+        """
+        numbers = {name: x for name, x in values.items() if not isinstance(x, str | int)}
+        values = {**values, **typed(numbers, continuous)}
 
         def replacement(found: re.Match[str]) -> str:
             if found[0] in ("{{", "}}"):
@@ -40,13 +66,13 @@ class Template:
             try:
                 return _field(found[1], values)
             except (InputError, ValueError) as error:
-                line = self.text.count("\n", 0, found.start()) + 1
+                line = self.content.count("\n", 0, found.start()) + 1
                 raise InputError(
                     f"{self.source}:{line}: cannot fill {found[0]} ({error}); "
                     "write {{ and }} for braces that should stay"
                 ) from error
 
-        return _FIELD.sub(replacement, self.text)
+        return _FIELD.sub(replacement, self.content)
 
 
 def _field(field: str | None, values: Mapping[str, float | str]) -> str:
@@ -58,7 +84,7 @@ def _field(field: str | None, values: Mapping[str, float | str]) -> str:
     assert parts
     name, spec = parts[1].strip(), parts[2] or ""
     if name in values:
-        return format(values[name], spec)
+        return _formatted(values[name], spec)
     if re.fullmatch(r"[A-Za-z_][\w:.]*", name):
         raise ValueError(f"{name} is not a parameter{suggestion(name, values)}")
     numbers = {
@@ -66,7 +92,15 @@ def _field(field: str | None, values: Mapping[str, float | str]) -> str:
         for key, x in values.items()
         if not isinstance(x, str) or x.isdecimal()
     }
-    return format(evaluate(name, numbers), spec)
+    return _formatted(evaluate(name, numbers), spec)
+
+
+def _formatted(value: float | str, spec: str) -> str:
+    if isinstance(value, float) and spec.endswith("d"):
+        if not is_whole(value):
+            raise ValueError(f"{value:g} is no whole number: declare its range as integer")
+        value = int(value)
+    return format(float(value) if isinstance(value, int) and "." in spec else value, spec)
 
 
 def unused_parameters(templates: Collection[Template], names: Collection[str]) -> list[Note]:
