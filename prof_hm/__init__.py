@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from prof_hm.core.ranges import Sampler, sample
     from prof_hm.core.space import Limits
     from prof_hm.core.variations import Group
+    from prof_hm.core.whole import declare
     from prof_hm.formats.histograms import read_histograms
     from prof_hm.formats.parameters import read_limits, read_parameters
     from prof_hm.formats.ranges import read_ranges
@@ -72,6 +73,7 @@ _HOMES = {
     "core.histogram": "Histogram",
     "core.space": "Limits",
     "core.variations": "Group",
+    "core.whole": "declare",
     "formats.histograms": "read_histograms",
     "formats.parameters": "read_limits read_parameters",
     "formats.run_writer": "Layout append_runs",
@@ -131,6 +133,7 @@ __all__ = [
     "closure",
     "compare",
     "cross_validate",
+    "declare",
     "eigentunes",
     "load_data",
     "load_ipol",

@@ -49,6 +49,18 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     metavar="MATCHDIR",
     help="Also train on the earlier waves' runs that lie in this match's region.",
 )
+@extra(
+    "--whole",
+    multiple=True,
+    metavar="NAME",
+    help="The generator takes only whole numbers for this parameter. Repeatable.",
+)
+@extra(
+    "--continuous",
+    multiple=True,
+    metavar="NAME",
+    help="The generator takes any value, though every run has a whole number. Repeatable.",
+)
 @option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
 @option("--rc", metavar="FILE:N", help="Use the runs on line N of FILE, counted from 0.")
 @option(
@@ -75,6 +87,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from prof_hm.cli._inputs import recipe_of
     from prof_hm.core.errors import caution
     from prof_hm.core.variations import Group
+    from prof_hm.core.whole import declare
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
     from prof_hm.problem import hashes, limits_of
@@ -101,6 +114,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
             jobs=o["jobs"],
             progress=progress,
         )
+        read = declare(read, whole=o["whole"], continuous=o["continuous"])
         read = read.within(limits) if o["limits"] else read
         if o["reuse"]:
             from prof_hm.matching.storage import load_region, with_reused

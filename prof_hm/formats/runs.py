@@ -19,6 +19,7 @@ from prof_hm.core.weights import Weights
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.packed_runs import read_hdf5, read_yaml
 from prof_hm.formats.run_directories import Reading, combine, read_run_directory
+from prof_hm.formats.scan_records import read_declared
 from prof_hm.formats.yoda_text import is_observable
 
 
@@ -88,6 +89,7 @@ def read_runs(
                 replace(n, name=f"{directory}/{n.name}") for n in other.notes if n.kind == "run"
             ]
             inputs |= other.inputs
+    runs = replace(runs, declared=read_declared(place))
     return replace(runs, variations=tuple(members), notes=tuple(notes), inputs=inputs)
 
 

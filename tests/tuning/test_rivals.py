@@ -228,3 +228,41 @@ def test_every_card_of_every_command_has_whole_values_and_the_template_s_bytes()
     cli("match", *common, "-j1", "-o", "again", "--particles", 300, "--check", "match/next")
     assert load("again/summary.json")["checked"] == {"points": 8, "ruled_out": []}
     assert "takes only 0, 1" in refusal("tune", *common, "--limits", write("limits", "a 0.5"))
+
+
+def run_generator(scan):
+    for folder in Path(scan).glob("*/"):
+        point = np.array(list(prof_hm.read_parameters(folder / "params.dat").values()))
+        write(folder / "out.yoda", format_yoda(histogram(point @ CLOSE, 1e-3).values()))
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "levels", "told"),
+    [
+        ("m 2 6 integer", [], (2, 3, 4, 5, 6), ""),
+        ("m 2 6 integer", ["--surrogate", "classic"], (2, 3, 4, 5, 6), ""),
+        ("m 2 6 integer", ["--continuous", "m"], None, ""),
+        ("m 2 4 6 choice", [], (2, 4, 6), ""),
+        ("m 2 6 continuous", [], None, ""),
+        ("m 2 6", [], None, "ipol --whole m"),
+        ("m 2 6", ["--whole", "m"], (2, 4, 6), ""),
+    ],
+)
+def test_training_follows_the_ranges_unless_told_otherwise(line, options, levels, told):
+    cli("sample", write("r", f"{line}\nx 0 1"), "--sampler", "grid", "-n", 3)
+    run_generator("scan")
+    cli("ipol", "scan", "-j1", "--surrogate", "polynomial", "--order", 1, *options)
+    model = prof_hm.load_ipol("ipol.dat")
+    assert model.space.levels.get("m") == levels
+    said = [note.reason for note in model.notes if note.kind == "parameter"]
+    assert [told in reason for reason in said] == [True] * bool(told)
+
+
+def test_values_rounded_after_sampling_are_recognised():
+    cli("sample", write("r", "m 0 1\nx 0 1"), "-n", 8)
+    for file in Path("scan").glob("*/params.dat"):
+        m, x = prof_hm.read_parameters(file).values()
+        write(file, f"m {round(m)}\nx {x}")
+    run_generator("scan")
+    assert prof_hm.load_runs("scan").space().levels == {"m": (0, 1)}
+    assert "give that run the value" in refusal("ipol", "scan", "--whole", "x")
