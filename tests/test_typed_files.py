@@ -106,6 +106,8 @@ def test_f28_parameter_files():
     text = "\ufeff# scan\r\nStringZ:aLund\t6.8e-1  # note\r\n\r\n  b = -2\r\n"
     assert read_parameters(write("p", text)) == {"StringZ:aLund": 0.68, "b": -2}
     assert read_parameters(write("p", "1\n2.5")) == {"PARAM0": 1, "PARAM1": 2.5}
+    assert read_parameters(write("p", "A:b = on\nc False")) == {"A:b": 1, "c": 0}
+    assert read_limits(write("l", "a off\nb off on")).fixed == {"a": 0}
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ _FEWEST_DRAWN = 10  # different values, from which on a parameter need not be a 
 
 
 def is_whole(values: Floats | float) -> bool:
-    return bool(((np.abs(values) < _LARGEST) & (values == np.round(values))).all())
+    if isinstance(values, np.ndarray):
+        return all(map(is_whole, values.tolist()))
+    return abs(values) < _LARGEST and values % 1 == 0
 
 
 def levels_of(column: Floats, kind: str | None = None) -> tuple[int, ...]:

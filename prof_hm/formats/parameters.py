@@ -13,6 +13,13 @@ from prof_hm.core.space import Limits
 from prof_hm.core.whole import is_whole
 from prof_hm.formats.files import PathLike, is_number, number, typed_lines
 
+SWITCH = {"off": 0, "on": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
+
+
+def value_of(word: str, place: str) -> float:
+    """Read a parameter's value: a number, or a word for a switch's 0 or 1."""
+    return float(SWITCH[word.lower()]) if word.lower() in SWITCH else number(word, place)
+
 
 def require_new(name: str, seen: Container[str], place: str) -> None:
     """Refuse a parameter that a file has already set."""
@@ -34,7 +41,7 @@ def read_parameters(path: PathLike) -> dict[str, float]:
                 f"{' '.join(words)[:80]!r}; start a comment with #"
             )
         require_new(words[0], values, place)
-        values[words[0]] = number(words[1], place)
+        values[words[0]] = value_of(words[1], place)
         limits.require_within(path, "parameters", len(values), limits.PARAMETERS, "tune fewer")
     if not values:
         raise InputError(f"{path}: no parameters; write one 'name value' line for each")
@@ -69,7 +76,7 @@ def read_limits(path: PathLike) -> Limits:
                 "start a comment with #"
             )
         require_new(name, {*bounds, *fixed}, place)
-        low, high = number(words[0], place), number(words[-1], place)
+        low, high = value_of(words[0], place), value_of(words[-1], place)
         if low > high:
             raise InputError(f"{place}: {name} has min {low:g} above max {high:g}; swap them")
         if low == high:

@@ -17,7 +17,7 @@ from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.ranges import Range
 from prof_hm.core.whole import CHOICE, KINDS, MOST_LEVELS, WHOLE, is_whole
 from prof_hm.formats.files import PathLike, is_number, number, read_text, typed_lines
-from prof_hm.formats.parameters import require_new
+from prof_hm.formats.parameters import SWITCH, require_new, value_of
 
 
 def read_ranges(path: PathLike) -> list[Range]:
@@ -35,6 +35,8 @@ def read_ranges(path: PathLike) -> list[Range]:
     for place, (name, *words) in typed_lines(path):
         require_new(name, ranges, place)
         _enough([*ranges, name], str(path))
+        if _is_switch(words):
+            words = [*(str(value_of(word, place)) for word in words), CHOICE]
         count = next((i for i, word in enumerate(words) if not is_number(word)), len(words))
         if count < 2:
             for word in words[count : count + 1]:
@@ -53,6 +55,8 @@ def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
 
     def parts(name: str) -> tuple[list[Any], str]:
         given = table[name] if isinstance(table[name], list) else []
+        if _is_switch([str(word) for word in given if word not in list(table)]) and len(given) == 2:
+            given = [*(value_of(str(word), place) for word in given), CHOICE]
         last = str(given[-1]).lower() if len(given) > 2 else ""
         edges, kind = (given[:-1], last) if last in KINDS else (given, "")
         if len(edges) < 2 or name.split() != [name] or "#" in name:
@@ -82,6 +86,10 @@ def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
         above, below = (bound if bound in list(table) else "" for bound in (low, high))
         ranges.append(_checked(Range(name, edges, "", above, below, kind), place))
     return ranges
+
+
+def _is_switch(words: Sequence[str]) -> bool:
+    return len(words) == 2 and all(word.lower() in SWITCH for word in words)
 
 
 def _enough(ranges: list[Any], place: str) -> list[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, ProfHMError, listing
-from prof_hm.core.whole import WHOLE, is_whole
+from prof_hm.core.whole import CONTINUOUS, is_whole
 from prof_hm.formats.files import PathLike, is_number, write_files
 from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.parameters import exponent_form, format_points, typed
@@ -122,9 +122,8 @@ def append_runs(
     ``patches`` holds the points of each patch; with several, folders are named ``0000.01``.
     ``declared`` maps parameters to their `Range.kind`, which is put on record for training.
     """
-    root, declared = Path(directory), declared or {}
-    layout = _with_declared(layout, declared)
-    start, folders = max(first, number_after(path.name for path in root.glob("*"))), {}
+    root, new = Path(directory), {}
+    start = max(first, number_after(path.name for path in root.glob("*")))
     known = read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
     if odd := [run for run, values in known.items() if set(values) != set(names)]:
         raise InputError(f"{root}: run {odd[0]} has other parameters; choose another directory")
@@ -132,15 +131,15 @@ def append_runs(
     for k, points in enumerate(patches):
         for i, point in enumerate(as_written(points).tolist(), start):
             run = f"{i:04d}.{k:02d}" if len(patches) > 1 else f"{i:04d}"
-            known[run] = dict(zip(names, point, strict=True))
-            folders[run] = layout.files(known[run], {"N": run_number(run)})
-    runs = sorted(known)
-    rows = np.array([[known[run][name] for name in names] for run in runs])
-    table = format_points(names, rows, runs, layout.continuous)
+            new[run] = dict(zip(names, point, strict=True))
+    known, declared = dict(sorted((known | new).items())), declared or {}
+    layout = _for_scan(layout, known, declared)
+    folders = {run: layout.files(values, {"N": run_number(run)}) for run, values in new.items()}
+    rows = np.array([[values[name] for name in names] for values in known.values()])
+    table = format_points(names, rows, list(known), layout.continuous)
     texts = {**_texts(folders), _TABLE: table}
-    # Values that were drawn as fractions and are whole later on were rounded for the generator.
-    whole = [name for name, column in zip(names, rows.T, strict=True) if is_whole(column)]
-    declared = {name: kind for name, kind in declared.items() if kind or name in whole}
+    # Values that are drawn as fractions, and are whole later on, were rounded for the generator.
+    declared = {n: kind for n, kind in declared.items() if kind or n not in layout.continuous}
     # The record goes first, so that no file of ours is ever there without it.
     write_files(scan_record(root, texts, provenance, runs=list(folders), declared=declared))
     for run, files in folders.items():
@@ -149,9 +148,13 @@ def append_runs(
     return list(folders)
 
 
-def _with_declared(layout: Layout, declared: Mapping[str, str]) -> Layout:
-    continuous = [name for name, kind in declared.items() if kind not in WHOLE]
-    return replace(layout, continuous={*layout.continuous, *continuous})
+def _for_scan(
+    layout: Layout, points: Mapping[str, Mapping[str, float]], declared: Mapping[str, str]
+) -> Layout:
+    """Keep the decimal point of a parameter that has fractions, or was declared continuous."""
+    real = {name for values in points.values() for name, x in values.items() if x % 1}
+    real |= {name for name, kind in declared.items() if kind == CONTINUOUS}
+    return replace(layout, continuous={*layout.continuous, *real})
 
 
 def _texts(folders: Mapping[str, Mapping[str, tuple[str, int]]]) -> dict[str, str]:
@@ -191,8 +194,7 @@ def extend_runs(directory: PathLike, layout: Layout) -> list[str]:
     points = read_points_of_runs(root, layout.pname)
     if not layout.templates:
         raise InputError(f"nothing to add to {directory}; name a template with -t")
-    fractions = {n: "" for values in points.values() for n, x in values.items() if x != round(x)}
-    layout = _with_declared(layout, read_declared(root) | fractions)
+    layout = _for_scan(layout, points, read_declared(root))
     for run, values in points.items():
         folders[run] = layout.files(values, {"N": run_number(run)})
         del folders[run][layout.pname]

@@ -17,7 +17,8 @@ from prof_hm.formats.files import PathLike, open_text
 from prof_hm.formats.parameters import typed
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")
-_SPEC = re.compile(r"(.*?)(?::((?:.?[<>^=])?[-+ ]?#?0?\d{0,3}[,_]?(?:\.\d{1,2})?[a-zA-Z%]?))?")
+_FORMAT = r"(?:.?[<>^=])?[-+ ]?#?0?\d{0,3}[,_]?(?:\.\d{1,2})?[a-zA-Z%]?"
+_SPEC = re.compile(rf"(.*?)(?::(?:({_FORMAT})|([^:|]*\|[^:]*)))?")
 
 
 def read_exactly(path: PathLike) -> str:
@@ -53,7 +54,7 @@ class Template:
         return io.TextIOWrapper(data, "utf-8-sig", "replace").read()
 
     def fill(self, values: Mapping[str, float | str], continuous: Container[str] = ()) -> str:
-        """Replace ``{a}``, ``{a:.3f}`` and arithmetic such as ``{2*a}``.
+        """Replace ``{a}``, ``{a:.3f}``, arithmetic such as ``{2*a}``, and ``{a:off|on}``.
 
         A whole number has no decimal point, unless its parameter is named as ``continuous``.
         """
@@ -82,9 +83,22 @@ def _field(field: str | None, values: Mapping[str, float | str]) -> str:
         return str(values[field.strip()])
     parts = _SPEC.fullmatch(field)
     assert parts
-    name, spec = parts[1].strip(), parts[2] or ""
+    value, spec = _value(parts[1].strip(), values), parts[2] or ""
+    if isinstance(value, float) and (parts[3] or spec.endswith("d")):
+        if not is_whole(value):
+            raise ValueError(f"{value:g} is no whole number: declare its range as integer")
+        value = int(value)
+    if parts[3]:
+        words = dict(enumerate(parts[3].split("|")))
+        if value not in words:
+            raise ValueError(f"the words stand for 0 to {len(words) - 1}, and the value is {value}")
+        return words[int(value)]
+    return format(float(value) if isinstance(value, int) and "." in spec else value, spec)
+
+
+def _value(name: str, values: Mapping[str, float | str]) -> float | str:
     if name in values:
-        return _formatted(values[name], spec)
+        return values[name]
     if re.fullmatch(r"[A-Za-z_][\w:.]*", name):
         raise ValueError(f"{name} is not a parameter{suggestion(name, values)}")
     numbers = {
@@ -92,15 +106,7 @@ def _field(field: str | None, values: Mapping[str, float | str]) -> str:
         for key, x in values.items()
         if not isinstance(x, str) or x.isdecimal()
     }
-    return _formatted(evaluate(name, numbers), spec)
-
-
-def _formatted(value: float | str, spec: str) -> str:
-    if isinstance(value, float) and spec.endswith("d"):
-        if not is_whole(value):
-            raise ValueError(f"{value:g} is no whole number: declare its range as integer")
-        value = int(value)
-    return format(float(value) if isinstance(value, int) and "." in spec else value, spec)
+    return evaluate(name, numbers)
 
 
 def unused_parameters(templates: Collection[Template], names: Collection[str]) -> list[Note]:

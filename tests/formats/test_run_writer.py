@@ -11,7 +11,7 @@ from helpers import cli, read_points, refusal, write
 from prof_hm import InputError, Template, read_ranges
 from prof_hm.formats.scan_records import read_declared
 
-RANGES = "on 0 1 integer\nmode 4 0 1 choice  # with a gap\nx 0 2\n"
+RANGES = "on 0 1 integer\nmode 4 0 1 choice  # with a gap\nx 0 2 continuous\n"
 CARD = b"\xef\xbb\xbf! m\xfcller \xc3\xa9\r\nx = {x:.1f}\r\nold\rend\xff"
 
 
@@ -48,8 +48,24 @@ def test_whole_numbers_have_no_point_and_ordinary_parameters_keep_theirs():
     assert Path("scan/points.dat").read_text().endswith("\n1 4 2.000000e+00 0017\n")
     for name in ("card", "more"):
         assert Path("scan/0017", name).read_text() == "1 4 04 16 5 4.0 2.0"
-    assert read_declared("scan") == {"on": "integer", "mode": "choice", "x": ""}
+    assert read_declared("scan") == {"on": "integer", "mode": "choice", "x": "continuous"}
+    cli("sample", write("r", "a 0 1\nb 0 2"), "-o", "plain", "--sampler", "grid", "-n", 3)
+    assert Path("plain/0008/params.dat").read_text() == "a 1.000000e+00\nb 2\n"
     assert "declare its range" in refusal("sample", "ranges", "-t", write("bad", "{x:d}"))
+
+
+@pytest.mark.parametrize(
+    "ranges", ["A:b off on", "A:b Yes No", '{"A:b": [false, true]}', '{"A:b": ["on", "off"]}']
+)
+def test_a_switch_is_typed_and_written_in_words(ranges):
+    card = write("card", "{A:b} {A:b:No|Yes} {1-A:b:a|b|c}{A:b:| --fast}")
+    cli("sample", write("r", ranges), "--sampler", "grid", "-t", card)
+    assert [p.read_text() for p in sorted(Path("scan").glob("*/card"))] == [
+        "0 No b",
+        "1 Yes a --fast",
+    ]
+    for field, cause in (("{A:b-1:a|b}", "the value is -1"), ("{A:b/2:a|b}", "no whole number")):
+        assert cause in refusal("sample", "r", "-t", write("bad", field))
 
 
 def test_long_whole_numbers_keep_every_digit():
