@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ class Nesting:
 
 @dataclass(frozen=True, eq=False)
 class Nested:
-    """Weighted samples of the free parameters, in their own units, and the log evidence."""
+    """Weighted samples of the varied parameters, in their own units, and the log evidence."""
 
     points: Floats
     weights: Floats
@@ -36,11 +37,11 @@ class Nested:
     log_evidence_error: float
 
     def quantiles(self, levels: list[float]) -> Floats:
-        """Return each parameter's weighted quantiles: parameters by levels."""
+        """Return each parameter's weighted quantiles, which are samples: parameters by levels."""
         orders = np.argsort(self.points, axis=0).T
         return np.array(
             [
-                np.interp(levels, np.cumsum(self.weights[k]), x[k])
+                x[k][np.searchsorted(np.cumsum(self.weights[k])[:-1], levels)]
                 for x, k in zip(self.points.T, orders, strict=True)
             ]
         )
@@ -53,34 +54,39 @@ def nested_sampling(
     checkpoint: Callable[[Floats], None] = lambda values: None,
     every: int = 1000,
 ) -> Nested:
-    """Sample the tune's objective over its box.
+    """Sample the tune's objective over its box. Allowed values have equal prior weight.
 
     The sampler repeats exactly, so a run is resumed by replaying the ``known`` values of the
     objective. ``checkpoint`` is given all values so far, after ``every`` new ones.
     """
     dynesty = optional_import("dynesty", "tune-nest")
-    free, box = np.flatnonzero(tune.box.free), tune.box
+    free, box = np.flatnonzero(tune.box.varied), tune.box
     if not free.size or settings.points <= 2 * free.size:
         raise InputError(
             "nested sampling needs a free parameter, and more than two live points for each"
         )
     values, count = [] if known is None else known.tolist(), 0
 
+    def placed(x: Floats) -> Floats:
+        points = np.tile(tune.best.point, (*x.shape[:-1], 1))
+        points[..., free] = x
+        return points
+
     def log_likelihood(x: Floats) -> float:
         nonlocal count
         count += 1
         if count > len(values):
-            point = tune.best.point.copy()
-            point[free] = x
-            values.append(tune.objective(point).value)
+            values.append(tune.objective(placed(x)).value)
             if len(values) % every == 0:
                 checkpoint(np.array(values))
         return -values[count - 1] / 2 if math.isfinite(values[count - 1]) else -1e300
 
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings():
+        # With whole-number parameters alone, all live points end on the best combination.
+        warnings.filterwarnings("ignore", "We have reached the plateau")
         sampler = dynesty.NestedSampler(
             log_likelihood,
-            lambda cube: box.low[free] + cube * (box.high - box.low)[free],
+            lambda cube: box.spread(placed(cube))[free],
             free.size,
             nlive=settings.points,
             enlarge=1 / settings.efficiency,
@@ -91,7 +97,7 @@ def nested_sampling(
         sampler.run_nested(dlogz=settings.tolerance, print_progress=False)
     checkpoint(np.array(values))
     found = sampler.results
-    points = tune.space.low[free] + found.samples * tune.space.width[free]
+    points = tune.space.from_unit(placed(found.samples))[:, free]
     return Nested(
         points, found.importance_weights(), -2 * found.logl, found.logz[-1], found.logzerr[-1]
     )

@@ -56,7 +56,7 @@ def save_nested(
     tune: Tune, found: Nested, directory: PathLike, record: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Write the samples and their statistics, and return the latter."""
-    root, names = Path(directory), np.array(tune.space.names)[tune.box.free].tolist()
+    root, names = Path(directory), np.array(tune.space.names)[tune.box.varied].tolist()
     levels = [0.5, *(NormalDist().cdf(sign * k) for k in (1, 2, 3) for sign in (-1, 1))]
     marginals = [
         {
