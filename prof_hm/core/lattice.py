@@ -77,6 +77,13 @@ class Lattice:
             points[..., i] = (at + rng.random(at.shape)) / len(values)
         return points
 
+    def bounding_volume(self, points: Floats) -> float:
+        """Return the volume of the box around unit points, in which a value counts as its slice."""
+        sides = np.ptp(points, axis=0)
+        for i, values in self.levels.items():
+            sides[i] = (1 + np.ptp(self._nearest(i, points[:, i]))) / len(values)
+        return float(sides.prod())
+
     def search(
         self, fit: Callable[[Floats], End], starts: Floats, window: float = 0.0
     ) -> list[End]:

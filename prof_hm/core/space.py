@@ -58,6 +58,11 @@ class Space:
         """Mark each coordinate that is a fraction, where the generator takes whole numbers."""
         return self.lattice.marks(len(self)) & (points != points.round())
 
+    def skipped(self, points: Floats) -> Bools:
+        """Mark each coordinate of a whole-number parameter that is none of its allowed values."""
+        unit = self.to_unit(points)
+        return np.abs(self.lattice.nearest(unit) - unit) > 1e-9
+
     def outside(self, points: Floats) -> Bools:
         """Mark each coordinate that lies beyond the box by more than rounding."""
         return np.abs(self.to_unit(points) - 0.5) > 0.5 + 1e-5
@@ -81,9 +86,27 @@ class Space:
         named = {**dict(zip(self.names, point.tolist(), strict=True)), **self.constants}
         return {n: int(x) if x in self.levels.get(n, ()) else x for n, x in named.items()}
 
+    def shares(self, points: Floats) -> dict[str, dict[int, float]]:
+        """Return the share of the points at each value that a whole-number parameter has there."""
+        found = {}
+        for i in self.lattice.levels:
+            values, counts = np.unique(points[:, i].astype(int), return_counts=True)
+            found[self.names[i]] = dict(zip(values.tolist(), counts / len(points), strict=True))
+        return found
+
     def extrapolation_notes(self, point: Floats) -> list[Note]:
         """Warn of each coordinate at which a prediction would be an extrapolation."""
-        return [
+        between = [
+            caution(
+                "parameter",
+                self.names[i],
+                f"takes only {describe(self.levels[self.names[i]])}, so the prediction at "
+                f"{point[i]:g} is a guess; if the generator takes that, run ipol --continuous "
+                f"{self.names[i]}",
+            )
+            for i in np.flatnonzero(self.skipped(point) & ~self.outside(point))
+        ]
+        return between + [
             caution(
                 "parameter",
                 self.names[i],

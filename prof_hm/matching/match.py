@@ -164,7 +164,7 @@ def apply_wave(
     before = before or Population.of_cube(rng, max(particles, 30 * len(space)), len(space))
     cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
     low, high = _trained_box(model, space, lattice.snap(before.points), number)
-    model = over_space(model, space)
+    gaps, model = _gaps(model.space, space), over_space(model, space)
     shares = discrepancy_of(settings.discrepancy, target.binning, number, target.pseudo)
     gauge = Gauge(Comparison.of(model, target), shares)
     trusted = np.flatnonzero(gauge.comparison.model.trusted)
@@ -176,7 +176,8 @@ def apply_wave(
     progress(step, 0, 100)
 
     unit = lattice.snap(cloud)
-    wave = Wave(number, gauge, settings.rule, trusted, unit[:_ANCHORS], low, high).calibrated()
+    wave = Wave(number, gauge, settings.rule, trusted, unit[:_ANCHORS], low, high, gaps=gaps)
+    wave = wave.calibrated()
     nearest = cloud[np.argsort(earlier.extended(wave).score(cloud))]
     wave = replace(wave, anchors=lattice.snap(nearest[:_ANCHORS])).calibrated()
     best, root = most_likely(gauge, cloud)
@@ -262,13 +263,25 @@ def _trained_box(model: Model, space: Space, points: Floats, number: int) -> tup
     )
 
 
+def _gaps(own: Space, space: Space) -> tuple[tuple[int, float], ...]:
+    """List the values that the first wave allows, and a wave's ``own`` runs skip."""
+    return tuple(
+        (i, unit)
+        for i, units in space.lattice.levels.items()
+        if (run := set(own.levels.get(space.names[i], ())))
+        for value, unit in zip(space.levels[space.names[i]], units.tolist(), strict=True)
+        if min(run) < value < max(run) and value not in run
+    )
+
+
 def _remarks(outcome: Outcome) -> list[Note]:
     wave, comparison = outcome.wave, outcome.wave.gauge.comparison
     name = f"wave {wave.number}"
     untrusted = comparison.target.binning.names(np.flatnonzero(~comparison.model.trusted))
     notes = [*outcome.model.notes, *comparison.target.notes]
     notes += [Note("bin", b, "its emulator is not trusted, or no run filled it") for b in untrusted]
-    if (bounded := np.isfinite(wave.low) | np.isfinite(wave.high)).any():
+    skipped = wave.beyond(outcome.population.points).any(axis=0)
+    if (bounded := np.isfinite(wave.low) | np.isfinite(wave.high) | skipped).any():
         names = listing(np.array(outcome.model.space.names)[bounded].tolist())
         notes.append(
             caution(

@@ -51,7 +51,7 @@ def _wave_record(outcome: Outcome, directory: Path) -> dict[str, Any]:
         "discrepancy": wave.gauge.discrepancy,
         **{
             k: getattr(wave, k)
-            for k in ("rule", "outputs", "anchors", "low", "high", "cutoff", "order")
+            for k in ("rule", "outputs", "anchors", "low", "high", "cutoff", "order", "gaps")
         },
     }
 
@@ -112,6 +112,7 @@ def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
         np.where(np.isnan(high), np.inf, high),
         record["cutoff"],
         tuple(record["order"]),
+        gaps=tuple(map(tuple, record.get("gaps", ()))),
     )
 
 

@@ -34,6 +34,7 @@ class Wave:
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside ``low`` and ``high`` the emulator was not trained, and rules nothing out.
+    Nor does it at the ``gaps``: the column and unit value of each allowed value that its runs lack.
     ``order`` lists the histograms, the most restrictive first. With a ``stage``, the wave is cut
     short after that stage, and scores infinity where the stages before it fail.
     """
@@ -48,6 +49,7 @@ class Wave:
     cutoff: float = np.nan
     order: tuple[int, ...] = ()
     stage: int | None = None
+    gaps: tuple[tuple[int, float], ...] = ()
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -112,8 +114,15 @@ class Wave:
             else [names[at.start].rpartition("#")[0] for at in self.groups]
         )
 
+    def beyond(self, points: Floats) -> Bools:
+        """Mark each coordinate at which the emulator was not trained."""
+        marked = ~((self.low <= points) & (points <= self.high))
+        for i, value in self.gaps:
+            marked[:, i] |= points[:, i] == value
+        return marked
+
     def covers(self, points: Floats) -> Bools:
-        return np.all((self.low <= points) & (points <= self.high), axis=1)
+        return np.all(~self.beyond(points), axis=1)
 
     @cached_property
     def _stages(self) -> list[Stage | SparingStage]:
@@ -196,9 +205,9 @@ class Region:
 
     def contains(self, points: Floats) -> Bools:
         """Mark the points, in the parameters' own units, that no wave rules out."""
-        unit = self.space.to_unit(np.atleast_2d(points))
-        allowed = np.abs(self.space.lattice.nearest(unit) - unit).max(axis=1) < 1e-9
-        return allowed & (self.score(unit, 1.0) <= 1)
+        points = np.atleast_2d(points)
+        allowed = ~self.space.skipped(points).any(axis=1)
+        return allowed & (self.score(self.space.to_unit(points), 1.0) <= 1)
 
     def judge(self, point: Floats) -> dict[str, Any]:
         """Say whether a point, in the parameters' own units, is ruled out, and by what.
@@ -209,6 +218,7 @@ class Region:
         """
         unit = self.space.to_unit(point)[None]
         fractions = _names(self.space.names, self.space.fractional(point))
+        outside = _names(self.space.names, self.space.outside(point) | self.space.skipped(point))
         verdicts: list[dict[str, Any]] = []
         for wave in (w for w in self.waves if w.covers(unit)[0]):
             found, names = wave.measures(unit), wave.names()
@@ -221,7 +231,7 @@ class Region:
                     "cutoff": wave.cutoff,
                     "wave": wave.number,
                     "bins": {names[i]: float(found[0, i]) for i in beyond},
-                    "outside_box": _names(self.space.names, self.space.outside(point)),
+                    "outside_box": outside,
                     **({"not_whole": fractions} if fractions else {}),
                 }
             )

@@ -195,6 +195,34 @@ def test_volume_counts_the_values_of_a_mode_alike_over_two_waves():
     assert found.region.contains(np.array([1, 0.25]))
 
 
+def test_a_later_wave_rules_nothing_out_at_a_mode_that_it_did_not_run():
+    first = problem(np.array([0.5 * WAVES[0], 20 * WAVES[1]]), {"m": (0, 1, 4)}, [1, 0.5])
+    # A straight line through modes 0 and 4 would have mode 1 miss these data.
+    second = problem(np.array([80 * WAVES[0], 20 * WAVES[1]]), {"m": (0, 4)}, [4, 0.5])
+    save_model(first[0], "1.dat"), save_model(second[0], "2.dat")
+    waves = [(prof_hm.load_ipol("1.dat"), first[1]), (prof_hm.load_ipol("2.dat"), second[1])]
+    found = match(waves, FIXED, jobs=1)
+    assert "cover only part of the region in m" in reasons(found)
+    prof_hm.save_match(found, "match")
+    for region in (found.region, prof_hm.load_region("match")[0]):
+        points = np.array([[0, 0.5], [1, 0.5], [2, 0.5], [4, 0.5]])
+        assert region.contains(points).tolist() == [0, 1, 0, 1]
+        assert region.judge(points[2])["outside_box"] == ["m"]
+    assert "at 2 is a guess" in found.space.extrapolation_notes(points[2])[0].reason
+
+
+@pytest.mark.parametrize("effects", [CLOSE, 0.8 * WAVES[:1]])
+def test_nested_sampling_weighs_the_values_of_a_switch(effects):
+    pytest.importorskip("dynesty")
+    fit = tune(*problem(effects, {"a": (0, 1)}, [1, 0.4][: len(effects)]))
+    found = prof_hm.nested_sampling(fit, prof_hm.Nesting(points=300, tolerance=0.5))
+    off = np.exp(-(0.8**2) / 2)
+    assert set(found.points[:, 0]) == set(found.quantiles([0.1, 0.9])[0]) == {0, 1}
+    assert found.weights @ found.points[:, 0] == pytest.approx(1 / (1 + off), abs=0.1)
+    evidence = (1 + off) / 2 * (np.sqrt(2 * np.pi) / 20) ** (len(effects) - 1)
+    assert found.log_evidence == pytest.approx(np.log(evidence), abs=0.25)
+
+
 def test_a_match_of_switches_alone_and_an_empty_one():
     effects, levels = 40 * WAVES[:3], dict.fromkeys("abc", (0, 1))
     model, target = problem(effects, levels, [1, 0, 1])
