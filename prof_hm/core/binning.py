@@ -26,6 +26,22 @@ def without_options(path: str) -> str:
     return _OPTIONS.sub(r"\1", path)
 
 
+def bare_path(path: str) -> str:
+    """Return the observable that a path names, without analysis options or a variation."""
+    return without_options(split_variation(path)[0])
+
+
+def options_of(path: str) -> frozenset[str]:
+    """Return a path's analysis options, such as ``ENERGY=900``."""
+    found = _OPTIONS.match(split_variation(path)[0])
+    return frozenset(found[0].split(":")[1:] if found else ())
+
+
+def analysis_of(path: str) -> str:
+    """Return the first part of a path, without its options."""
+    return bare_path(path).lstrip("/").partition("/")[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Axis:
     """One histogram's bins.
@@ -40,8 +56,19 @@ class Axis:
     labels: tuple[str, ...] | None = None
     numbers: Ints | None = None
 
+    @classmethod
+    def numbered(cls, path: str, numbers: Ints) -> Axis:
+        """Return bins that are known by their numbers alone."""
+        unknown = np.full(len(numbers), np.nan)
+        return cls(path, unknown, unknown, None, numbers)
+
     def __len__(self) -> int:
         return len(self.low)
+
+    @property
+    def placed(self) -> bool:
+        """Whether the bins have edges, or only numbers."""
+        return self.numbers is None or not np.isnan(self.low).all()
 
     @property
     def index(self) -> Ints:
@@ -64,6 +91,18 @@ class Axis:
             return repr(self.labels[i])
         low, high = self.low[i], self.high[i]
         return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+
+    def span(self) -> str:
+        """Say how many bins there are, and from where to where."""
+        if not len(self):
+            return "no bins"
+        if self.labels is not None:
+            first, last = repr(self.labels[0]), repr(self.labels[-1])
+        elif self.placed:
+            first, last = f"{self.low.min():g}", f"{self.high.max():g}"
+        else:
+            first, last = f"#{self.index[0]}", f"#{self.index[-1]}"
+        return f"{len(self)} bin{'s' * (len(self) > 1)} from {first} to {last}"
 
 
 @dataclass(frozen=True, eq=False)

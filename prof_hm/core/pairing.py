@@ -1,4 +1,4 @@
-"""Find the same bin in two histograms, by edges or labels."""
+"""Find the same bin in two histograms, by edges, labels or numbers."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.binning import Axis, Binning
+from prof_hm.core.rounding import edge_tolerance
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LABEL = re.compile(rf"\s*({_NUMBER})\s*(?:(?:-|to|TO)\s*({_NUMBER})\s*)?")
 _PRINTED = 1e-5  # Professor's ipol files keep six digits of an edge; YODA keeps seven
+_NO_SHIFT, _MOST_LONE_SHIFT, _MOST_SHIFT = 0.002, 0.1, 0.35  # of a bin's width
 
 
 def label_edges(axis: Axis) -> tuple[Floats, Floats]:
@@ -27,6 +29,9 @@ def pair_bins(ours: Axis, theirs: Axis) -> Ints:
     """Return, for each of our bins, the position of the same bin in theirs, or -1."""
     if not len(ours) or not len(theirs):
         return np.full(len(ours), -1)
+    if not (ours.placed and theirs.placed):
+        where = {n: i for i, n in enumerate(theirs.index.tolist())}
+        return np.array([where.get(n, -1) for n in ours.index.tolist()])
     if ours.labels is not None and theirs.labels is not None:
         return _pair_labels(ours.labels, theirs.labels)
     a, b = (label_edges(x) if x.labels is not None else (x.low, x.high) for x in (ours, theirs))
@@ -73,20 +78,63 @@ def _pair_labels(ours: Sequence[str], theirs: Sequence[str]) -> Ints:
 def _pair_edges(low: Floats, high: Floats, their_low: Floats, their_high: Floats) -> Ints:
     if np.array_equal(low, their_low) and np.array_equal(high, their_high):
         return np.arange(len(low))
-    wide, their_wide = high > low, their_high > their_low
-    paired = np.full(len(low), -1)
-    for i, (lo, hi) in enumerate(zip(low, high, strict=True)):
-        finite = [abs(edge) for edge in (lo, hi) if np.isfinite(edge)]
-        slack = _PRINTED * max(finite, default=0.0)
-        slack = min(slack, 0.25 * (hi - lo)) if wide[i] else slack
-        same = np.isclose(their_low, lo, 0, slack) & np.isclose(their_high, hi, 0, slack)
-        if not same.any():
-            # One generation of an analysis has a bin where another has the point inside it.
-            if wide[i]:
-                same = ~their_wide & (lo <= their_low) & (their_low < hi)
-            else:
-                same = their_wide & (their_low <= lo) & (lo < their_high)
-        if same.sum() == 1:
-            paired[i] = same.argmax()
-    taken = np.bincount(paired + 1)
-    return np.where(taken[paired + 1] == 1, paired, -1)
+    ours, theirs = np.array([low, high]), np.array([their_low, their_high])
+    size = np.abs(np.where(np.isfinite(ours), ours, 0.0)).max(axis=0)
+    width = np.where(high > low, high, np.inf) - np.where(high > low, low, 0.0)
+    slack = np.minimum(_PRINTED * size, 0.25 * width)
+    paired = _same_edges(ours, theirs, np.array([slack, slack]), np.zeros_like(theirs))
+    if (paired >= 0).sum() < min(len(low), len(their_low)):
+        rounded = _pair_rounded(ours, theirs, slack)
+        paired = np.where((paired < 0) & ~np.isin(rounded, paired), rounded, paired)
+    # One generation of an analysis has a bin where another has the point inside it.
+    their_wide = their_high > their_low
+    for i in np.flatnonzero(paired < 0):
+        if high[i] > low[i]:
+            inside = ~their_wide & (low[i] <= their_low) & (their_low < high[i])
+        else:
+            inside = their_wide & (their_low <= low[i]) & (low[i] < their_high)
+        if inside.sum() == 1:
+            paired[i] = inside.argmax()
+    return _one_to_one(paired)
+
+
+def _pair_rounded(ours: Floats, theirs: Floats, slack: Floats) -> Ints:
+    """Pair bins whose edges agree as far as they were printed, unless that looks like chance."""
+    paired = _same_edges(ours, theirs, edge_tolerance(*ours) + slack, edge_tolerance(*theirs))
+    shift = edge_shifts(ours, theirs, paired)
+    # Rounding moves many edges. One that is far off, among exact ones, belongs to another binning.
+    moved = np.unique(ours[shift > _NO_SHIFT])
+    most = _MOST_SHIFT if len(moved) >= max(2, ours.shape[1] / 4) else _MOST_LONE_SHIFT
+    paired[shift.max(axis=0) > most] = -1
+    # Rounding also explains a whole binning, while a few bins of another one agree by chance.
+    shared = min(_overlapping(ours, theirs), _overlapping(theirs, ours))
+    return paired if 2 * (paired >= 0).sum() > shared else np.full(len(paired), -1)
+
+
+def edge_shifts(ours: Floats, theirs: Floats, paired: Ints) -> Floats:
+    """Return how far each low and high edge is from its partner's, over the narrower width."""
+    theirs = gather(theirs, paired)
+    with np.errstate(invalid="ignore"):  # open-ended bins
+        width = np.minimum(ours[1] - ours[0], theirs[1] - theirs[0])
+        return np.nan_to_num(np.abs(ours - theirs) / np.where(width > 0, width, np.nan))
+
+
+def _same_edges(ours: Floats, theirs: Floats, slack: Floats, their_slack: Floats) -> Ints:
+    """Pair each bin with the only one whose low and high edges lie within either's slack."""
+    ours, theirs = (np.clip(edges, -1e300, 1e300) for edges in (ours, theirs))
+    paired = np.full(ours.shape[1], -1)
+    for i in range(len(paired)):
+        near = np.abs(theirs - ours[:, i, None]) <= np.maximum(slack[:, i, None], their_slack)
+        if len(same := np.flatnonzero(near[0] & near[1])) == 1:
+            paired[i] = same[0]
+    return _one_to_one(paired)
+
+
+def _one_to_one(paired: Ints) -> Ints:
+    return np.where(np.bincount(paired + 1)[paired + 1] == 1, paired, -1)
+
+
+def _overlapping(edges: Floats, others: Floats) -> int:
+    """Count the bins that reach into the others' range."""
+    first, last = np.fmin.reduce(others[0]), np.fmax.reduce(others[1])
+    return int(((edges[1] >= first) & (edges[0] <= last)).sum())
