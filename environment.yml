@@ -7,10 +7,12 @@ dependencies:
   - pip
   - yoda>=2.1
   - click>=8.2
+  - h5py
   - iminuit>=2.28
   - jinja2
   - matplotlib-base
   - numpy
+  - regex
   - rich
   - scipy
   - threadpoolctl

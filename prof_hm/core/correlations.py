@@ -10,7 +10,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import InputError, listing, suggestion
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.variations import name_matches
+from prof_hm.core.patterns import name_matches
 
 SCOPES = ("histogram", "analysis", "all")
 _LEAST_INDEPENDENT = 1e-4  # of the total error; keeps the covariance invertible

@@ -5,22 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.patterns import name_matches
 
 COMBINATIONS = ("envelope", "replicas", "hessian", "symmetric")
-
-
-def name_matches(pattern: str, name: str) -> bool:
-    """Tell whether the whole name fits: literally, as a wildcard or as a regular expression."""
-    if name == pattern or fnmatchcase(name, pattern):
-        return True
-    try:
-        return re.fullmatch(pattern, name) is not None
-    except re.error:
-        return False
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError
+from prof_hm.core.patterns import pattern_of
 from prof_hm.formats.files import is_number
 
 MEASURED_DATA = 0.02
@@ -46,14 +47,12 @@ class Discrepancy:
             raise InputError(
                 f"the discrepancy {words} is ambiguous; write a decimal point, or % on each"
             )
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise InputError(f"the discrepancy pattern {pattern} is malformed: {error}") from error
+        if fault := pattern_of(pattern).fault:
+            raise InputError(f"the discrepancy pattern {pattern} is malformed: {fault}")
         return cls(tuple(shares), pattern)
 
     def applies(self, path: str) -> bool:
-        return path == self.pattern or re.match(self.pattern, path) is not None
+        return path == self.pattern or pattern_of(self.pattern).starts(path)
 
 
 def discrepancy_of(
