@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note
@@ -15,12 +17,12 @@ from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.target import Reference, Target, make_target
 from prof_hm.core.variations import Group
 from prof_hm.core.weights import Weights
+from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.reference import as_reference, read_reference, read_rivet_reference
 from prof_hm.formats.runs import read_runs
 from prof_hm.formats.weights import read_weights
 from prof_hm.formats.yoda_library import from_yoda
-from prof_hm.formats.yoda_text import is_observable
 from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
@@ -126,6 +128,7 @@ def target(
         load_weights(weights),
         correlations=rules,
         keep_exact=keep_exact,
+        filled=model.surrogate.mean(np.full((1, len(model.space)), 0.5))[0] != 0,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import yoda
 
 from prof_hm.core.parallel import parallel_map
-from prof_hm.formats.yoda_text import read_yoda
+from prof_hm.formats.histograms import read_histograms
 
 
 def verdict(ours, theirs):
@@ -44,7 +44,7 @@ def verdict(ours, theirs):
 
 
 def compare(file):
-    ours = read_yoda(file, lambda path: True).histograms
+    ours = read_histograms(file, lambda path: True).histograms
     return [(verdict(ours.get(path), item), path) for path, item in yoda.read(str(file)).items()]
 
 

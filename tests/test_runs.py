@@ -62,8 +62,9 @@ def test_corrupt_run_is_named_and_the_old_file_stays():
     scan()
     cli("ipol", "mc")
     before = Path("ipol.dat").read_bytes()
-    write("mc/0002/more.yoda.gz", gzip.compress(b"# text" * 100)[:20])
-    assert "mc/0002/more.yoda.gz: truncated" in refusal("ipol", "mc")
+    Path("mc/0002/out.yoda").unlink()
+    write("mc/0002/out.yoda.gz", gzip.compress(b"# text" * 100)[:20])
+    assert "mc/0002/out.yoda.gz: truncated" in refusal("ipol", "mc")
     assert Path("ipol.dat").read_bytes() == before
 
 
@@ -219,7 +220,8 @@ def test_hdf5_yaml_and_root_give_the_same_runs(toy):
         write(f"root/{name}/params.dat", (toy / "mc" / name / "params.dat").read_text())
         with uproot.recreate(f"root/{name}/out.root") as file:
             for axis, at in runs.binning:
-                file[axis.path[1:]] = runs.values[i, at], np.append(axis.low, axis.high[-1])
+                edges = np.append(axis.low, axis.high[-1])
+                file[axis.path[1:]] = runs.values[i, at] * np.diff(edges), edges
     for source in ("runs.h5", "runs.yaml", "root"):
         other = prof_hm.load_runs(source)
         assert other.binning.names() == runs.binning.names()
@@ -233,4 +235,4 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "yoda", None)
     assert "pip install h5py" in refusal("ipol", write("runs.h5", ""))
     with pytest.raises(prof_hm.ProfHMError, match="conda install -c conda-forge yoda"):
-        prof_hm.read_histograms(write("a.yoda.h5", ""))
+        prof_hm.to_yoda({})

@@ -179,20 +179,9 @@ def test_f39_yoda_opens_all_that_we_write(professor, demo):
 
 
 def test_public_files_are_read_or_refused_by_name(public_files):
-    files = [f for f in public_files.rglob("*.yoda*") if f.suffix != ".h5"]
+    files = list(public_files.rglob("*.yoda*"))
     assert all(read_histograms(file).histograms for file in files)
     tuning = public_files / "tuning"
     assert all(prof_hm.load_weights(file).lines for file in tuning.glob("*.txt"))
     assert len(prof_hm.load_weights(tuning / "apprentice_weights.txt").notes) == 3
     assert prof_hm.read_parameters(tuning / "params_colon_names.dat")["StringZ:aLund"] == 0.2
-
-
-def test_yoda_hdf5_is_read_or_its_cause_is_named(public_files, professor):
-    code = (
-        "import sys, prof_hm\n"
-        "try: print(*[h.value.tolist() for h in "
-        "prof_hm.read_histograms(sys.argv[1]).histograms.values()])\n"
-        "except prof_hm.InputError as error: print(error)"
-    )
-    printed = run_in(professor, "python", "-c", code, public_files / "hepdata/yoda2_full.yoda.h5")
-    assert printed.startswith("[25.4, 29.8, 12.7]") or "built without HDF5" in printed

@@ -5,32 +5,66 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.core.binning import Axis, Binning, split_variation, without_options
+from prof_hm.core.binning import Axis, Binning, analysis_of, bare_path, options_of, split_variation
+from prof_hm.core.claims import Claim, precedence, settle
 from prof_hm.core.correlations import Correlation, Source, correlated_sources
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.pairing import gather, pair_bins
+from prof_hm.core.pairing import edge_shifts, gather, pair_bins
 from prof_hm.core.weights import Weights
 
 _LIKE_A_TOTAL = re.compile(r"\s*tot(al)?([ _,.]*(err(or)?|unc\w*))?\s*", re.IGNORECASE)
+_VISIBLE_SHIFT = 0.02  # of a bin's width
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Reference histograms by path, without ``/REF``. ``pseudo`` marks a generator run."""
+    """Reference histograms by path, without ``/REF``. ``pseudo`` marks a generator run.
+
+    ``faults`` says why the data of a path are corrupt. ``damage`` says why a file could not be
+    read, for each analysis that it may hold, or under ``""`` for all. Both stop only a fit that
+    needs those data.
+    """
 
     histograms: Mapping[str, Histogram]
     pseudo: bool = False
     notes: tuple[Note, ...] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)
+    faults: Mapping[str, str] = field(default_factory=dict)
+    damage: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def _by_observable(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in (*self.histograms, *self.faults):
+            found.setdefault(bare_path(path), []).append(path)
+        return found
+
+    def _best(self, path: str) -> str:
+        """Return the data's path that shares most of an MC path's options, and has no other."""
+        options, variation = options_of(path), split_variation(path)[1]
+        fitting = (
+            p
+            for p in self._by_observable.get(bare_path(path), ())
+            if options_of(p) <= options and split_variation(p)[1] in ("", variation)
+        )
+        return max(fitting, key=lambda p: (len(options_of(p)), p.endswith("]")), default="")
 
     def find(self, path: str) -> Histogram | None:
         """Return the data for an MC path, which may carry analysis options or a variation."""
-        return next((self.histograms[p] for p in data_paths(path) if p in self.histograms), None)
+        return self.histograms.get(self._best(path))
+
+    def require_sound(self, path: str) -> None:
+        """Refuse to go on if an MC path's data are corrupt, or lost with a damaged file."""
+        best = self._best(path)
+        lost = not best and (self.damage.get(analysis_of(path)) or self.damage.get(""))
+        if fault := self.faults.get(best) or lost:
+            raise InputError(fault)
 
     def on(self, binning: Binning) -> tuple[Floats, Floats]:
         """Return values and errors over a binning, with NaN where there are none."""
@@ -39,12 +73,6 @@ class Reference:
             if data := self.find(axis.path):
                 both[:, at] = gather(np.array([data.value, data.error]), pair_bins(axis, data.axis))
         return both[0], both[1]
-
-
-def data_paths(path: str) -> list[str]:
-    """List the paths that an MC histogram's data may have, the best first."""
-    nominal = split_variation(path)[0]
-    return [path, nominal, without_options(nominal)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +110,12 @@ def make_target(
     *,
     correlations: Sequence[Correlation] = (),
     keep_exact: bool = False,
+    filled: Bools | None = None,
 ) -> Target:
     """Pair the weighted bins with their data, and list each one that cannot be used.
 
-    Measured bins with zero error are left out, unless ``keep_exact``.
+    Measured bins with zero error are left out, unless ``keep_exact``. Each measured bin is fitted
+    once; ``filled`` marks the model's bins that are not zero, for `settle`.
     """
     size = len(binning)
     weight, norm, notes = (
@@ -94,21 +124,18 @@ def make_target(
     notes += reference.notes
     value, error = np.full(size, np.nan), np.full(size, np.nan)
     found: list[tuple[Histogram, Ints, Ints]] = []
-    for axis, at in binning:
-        wanted = weight[at] > 0
-        if not wanted.any():
-            continue
-        data = reference.find(axis.path)
-        if split_variation(axis.path)[1] and not (weights and axis.path in weights.literal):
-            notes.append(Note("histogram", axis.path, "a weight variation; the nominal is used"))
-        elif data is None:
-            notes.append(Note("histogram", axis.path, _why_no_data(axis.path)))
-        else:
+    exact, filled = keep_exact or reference.pseudo, usable if filled is None else filled
+    for rivals in _by_measurement(binning, weight > 0, reference, weights, notes):
+        claims = []
+        for axis, at, data in rivals:
             paired = pair_bins(axis, data.axis)
-            exact = keep_exact or reference.pseudo
-            good = _good_bins(axis, data, paired, wanted, usable[at], exact, notes)
+            good = _good_bins(axis, data, paired, weight[at] > 0, usable[at], exact, notes)
+            claims.append(Claim(axis, np.where(good, paired, -1), filled[at]))
+        for (_, at, data), paired in zip(rivals, settle(claims, notes), strict=True):
+            good = paired >= 0
             value[at][good], error[at][good] = data.value[paired[good]], data.error[paired[good]]
             found.append((data, np.flatnonzero(good) + at.start, paired[good]))
+    found.sort(key=lambda one: one[1][:1].tolist())
     bins = np.flatnonzero(np.isfinite(value))
     if not bins.size:
         causes = listing([f"{note.name}: {note.reason}" for note in notes if note.left_out], 2)
@@ -132,9 +159,53 @@ def make_target(
     )
 
 
+def _by_measurement(
+    binning: Binning,
+    wanted: Bools,
+    reference: Reference,
+    weights: Weights | None,
+    notes: list[Note],
+) -> list[list[tuple[Axis, slice, Histogram]]]:
+    """Group the wanted histograms by their data, of which a copy is no new measurement."""
+    groups: dict[tuple[str, bytes], list[tuple[Axis, slice, Histogram]]] = {}
+    present = set(binning.paths)
+    for axis, at in binning:
+        if not wanted[at].any():
+            continue
+        nominal, variation = split_variation(axis.path)
+        if variation and nominal in present and not (weights and weights.wants(axis.path)):
+            notes.append(Note("histogram", axis.path, "a weight variation; the nominal is used"))
+            continue
+        reference.require_sound(axis.path)
+        if data := reference.find(axis.path):
+            key = bare_path(data.path), data.value.tobytes()
+            groups.setdefault(key, []).append((axis, at, data))
+        else:
+            notes.append(Note("histogram", axis.path, _why_no_data(axis.path)))
+    return [
+        [rivals[i] for i in precedence([axis.path for axis, _, _ in rivals], weights)]
+        for rivals in groups.values()
+    ]
+
+
+def _doubt_of_pairing(ours: Axis, theirs: Axis, paired: Ints) -> str:
+    if not theirs.placed:
+        if theirs.index[-1] != ours.index[-1]:
+            return f"is paired by bin number, but has {ours.span()}, and the data {theirs.span()}"
+        return ""
+    shifts = edge_shifts(
+        np.array([ours.low, ours.high]), np.array([theirs.low, theirs.high]), paired
+    )
+    shifts = shifts.max(axis=0)
+    if shifts.max() > _VISIBLE_SHIFT:
+        mine, printed = ours.describe(i := int(shifts.argmax())), theirs.describe(paired[i])
+        return f"its edges and the data's agree only once rounded: {mine} is paired with {printed}"
+    return ""
+
+
 def _why_no_data(path: str) -> str:
     if re.match(r"/\w+_\d{4}_S\d+", path):
-        return "no data; Rivet 4 has renamed _S analyses to _I numbers, so use its older data"
+        return "no data; Rivet 4 has renamed _S analyses to _I numbers, so use -R or Rivet 3's data"
     return "no data"
 
 
@@ -149,12 +220,11 @@ def _good_bins(
 ) -> Bools:
     """Mark the bins to fit, and add a note on each wanted bin that is not among them."""
     if (paired < 0).all():
-        ours, theirs = (
-            f"{len(a)} bins from {a.describe(0)}" if len(a) else "no bins"
-            for a in (axis, data.axis)
-        )
-        notes.append(Note("histogram", axis.path, f"has {ours}, but the data have {theirs}"))
+        reason = f"has {axis.span()}, but the data have {data.axis.span()}, and none is the same"
+        notes.append(Note("histogram", axis.path, reason))
         return paired >= 0
+    if doubt := _doubt_of_pairing(axis, data.axis, paired):
+        notes.append(caution("histogram", axis.path, doubt))
     masked = np.zeros(len(data.axis)) if data.masked is None else data.masked
     value, down, up, gap = gather(np.array([data.value, data.down, data.up, masked]), paired)
     good = wanted.copy()

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Axis, Binning, split_variation
-from prof_hm.core.errors import Note, caution, listing, suggestion
+from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
 from prof_hm.core.pairing import label_edges
+from prof_hm.core.patterns import Pattern
 
 NORMS = ("", "norm1", "normA", "normS")
 _PLAIN = re.compile(r"[\w/:=.-]*[^/]")
@@ -64,18 +64,47 @@ def _positions(axis: Axis) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class WeightLine:
-    """One line of a weight file. ``regex`` is None if the pattern can only be a literal path."""
+    """One line of a weight file. The pattern is a literal path as well as a ``regex``."""
 
     place: str
     text: str
     pattern: str
-    regex: re.Pattern[str] | None
+    regex: Pattern = field(compare=False)
     selector: Selector | None
     weight: float
     norm: str
 
     def catches(self, path: str) -> bool:
-        return path == self.pattern or bool(self.regex and self.regex.match(path))
+        return path == self.pattern or self._reach(path) is not None
+
+    def names(self, path: str) -> bool:
+        """Tell whether the line asks for this very histogram.
+
+        A pattern that matches the start of a path matches all of its variations too. It asks for
+        one only if it has an escaped bracket, or runs through the name and spares the nominal.
+        """
+        nominal, variation = split_variation(path)
+        if not variation or path == self.pattern:
+            return self.catches(path)
+        if (reach := self._reach(path)) is None:
+            return False
+        return self._has_bracket or (reach >= len(path) - 1 and not self.catches(nominal))
+
+    def may_vary(self, nominal: str) -> bool:
+        """Tell whether the line could name some variation of this histogram."""
+        if not nominal.startswith(self.regex.start[: len(nominal)]):
+            return False
+        return "[" in self.pattern or self._has_bracket or not self.catches(nominal)
+
+    @property
+    def _has_bracket(self) -> bool:
+        return "\\[" in self.pattern or "\\]" in self.pattern
+
+    def _reach(self, path: str) -> int | None:
+        try:
+            return self.regex.reach(path)
+        except InputError as error:
+            raise InputError(f"{self.place}: {error}") from None
 
     def matches(self, paths: Sequence[str]) -> list[str]:
         """Return the paths that the line applies to; a literal ``h[v1]`` beats the regex."""
@@ -101,16 +130,28 @@ class Weights:
 
     lines: tuple[WeightLine, ...]
     notes: tuple[Note, ...] = ()
-
-    @cached_property
-    def literal(self) -> frozenset[str]:
-        return frozenset(line.pattern for line in self.lines)
+    # Runs may hold a hundred variations of each histogram, and few lines concern any of them.
+    _varying: dict[str, list[WeightLine]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def wants(self, path: str) -> bool:
-        """Tell whether any line names the histogram. A variation must be named in full."""
-        if split_variation(path)[1]:
-            return path in self.literal
-        return any(line.catches(path) for line in self.lines)
+        """Tell whether any line asks for the histogram; see `WeightLine.names`."""
+        nominal, variation = split_variation(path)
+        if not variation:
+            return any(line.catches(path) for line in self.lines)
+        if nominal not in self._varying:
+            self._varying[nominal] = [line for line in self.lines if line.may_vary(nominal)]
+        return any(line.names(path) for line in self._varying[nominal])
+
+    def breadth(self, rivals: Sequence[str]) -> list[int]:
+        """For each path, count the rivals that the narrowest line which asks for it applies to."""
+        narrowest = dict.fromkeys(rivals, len(rivals) + 1)
+        for line in self.lines:
+            matched = line.matches(rivals)
+            for path in filter(line.names, matched) if line.weight else ():
+                narrowest[path] = min(narrowest[path], len(matched))
+        return list(narrowest.values())
 
     def unused(self, paths: Sequence[str]) -> list[Note]:
         """List the lines that match none of the paths."""
@@ -138,6 +179,6 @@ class Weights:
                     notes.append(caution("weight line", name, surprise))
             if paths and not count:
                 axis = places[paths[0]][0]
-                span = f"{len(axis)} bins, from {axis.describe(0)} through {axis.describe(-1)}"
-                notes.append(Note("weight line", name, f"selects no bin; {axis.path} has {span}"))
+                reason = f"selects no bin; {axis.path} has {axis.span()}"
+                notes.append(Note("weight line", name, reason))
         return weight, norm, notes

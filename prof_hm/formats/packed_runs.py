@@ -12,9 +12,10 @@ from prof_hm.core.binning import Axis
 from prof_hm.core.errors import InputError, Note, optional_import
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run
+from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import digest, number, read_text
+from prof_hm.formats.histograms import why_unreachable
 from prof_hm.formats.run_directories import Reading, read_run, require_known
-from prof_hm.formats.yoda_text import is_observable
 
 
 def read_hdf5(
@@ -84,8 +85,8 @@ def read_yaml(
         pairs, files = entries[i]
         place = f"{file}, entry {i}"
         parameters = {name: number(x if isinstance(x, str) else "", place) for name, x in pairs}
-        if missing := [path for path in files if not path.exists()]:
-            readings.append(Reading(notes=[Note("run", str(i), f"{missing[0]} does not exist")]))
+        if missing := [f"{path}: {why}" for path in files if (why := why_unreachable(path))]:
+            readings.append(Reading(notes=[Note("run", str(i), missing[0])]))
         else:
             readings.append(read_run(str(i), parameters, files, wanted))
     return readings

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 import os
-import shutil
-import subprocess
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from prof_hm.core.binning import analysis_of, bare_path
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.target import Reference, data_paths
+from prof_hm.core.target import Reference
+from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digest
-from prof_hm.formats.histograms import histogram_files, read_histograms
-from prof_hm.formats.yoda_text import is_observable
+from prof_hm.formats.histograms import (
+    are_copies,
+    histogram_files,
+    passed_over,
+    scan_histograms,
+    why_unreachable,
+)
+from prof_hm.formats.rivet import data_file, other_name, rivet_directories
 
-_RIVET_VARIABLES = ("RIVET_REF_PATH", "RIVET_DATA_PATH", "RIVET_ANALYSIS_PATH")
+_NUMBERED = re.compile(r"(\w+_\d{4})_([SI])\d+")
 
 
 def read_reference(
@@ -31,12 +35,23 @@ def read_reference(
     the data are a generator run.
     """
     place = Path(source)
-    if not place.exists():
-        raise InputError(f"{place}: no such file or directory; check the path of the data")
-    files = histogram_files(place) if place.is_dir() else [place]
-    if not files:
-        raise InputError(f"{place}: holds no YODA file; give the directory that the files are in")
-    return _read(files, paths, pseudo)
+    if why := why_unreachable(place):
+        cause = why if os.path.lexists(place) else "no such file or directory"
+        raise InputError(f"{place}: {cause.partition(';')[0]}; check the path of the data")
+    if not place.is_dir():
+        return _read([place], paths, pseudo)
+    if not (files := histogram_files(place)):
+        raise InputError(
+            f"{place}: holds no YODA file; give the directory that the files are in, "
+            "or Apprentice's JSON file itself"
+        )
+    folders = [p for p in sorted(place.iterdir()) if os.path.isdir(p) and not why_unreachable(p)]
+    notes = passed_over(place) + [
+        Note("file", f"{folder}/", "folders within the data's are not searched")
+        for folder in folders
+        if histogram_files(folder)
+    ]
+    return _read(files, paths, pseudo, notes)
 
 
 def read_rivet_reference(paths: Collection[str], *, whole: bool = False) -> Reference:
@@ -45,56 +60,108 @@ def read_rivet_reference(paths: Collection[str], *, whole: bool = False) -> Refe
     With ``whole``, every histogram of those analyses is read.
     """
     directories = rivet_directories()
-    analyses = sorted({data_paths(path)[-1].split("/")[1] for path in paths if "/" in path})
-    files = []
+    analyses = sorted({analysis_of(path) for path in paths if "/" in path})
+    files, renamed, notes = [], {}, []
     for analysis in analyses:
-        tried = (d / f"{analysis}{suffix}" for d in directories for suffix in (".yoda", ".yoda.gz"))
-        files += [file for file in tried if file.is_file()][:1]
+        file = data_file(analysis, directories)
+        other = "" if file else other_name(analysis, directories)
+        if other and (file := data_file(other, directories)):
+            renamed[analysis] = other
+            reason = f"this Rivet calls it {other}; check that its histograms kept their numbers"
+            notes.append(caution("data", analysis, reason))
+        if file and file not in files:
+            files.append(file)
     if not files:
+        old = any((m := _NUMBERED.match(analysis)) and m[2] == "S" for analysis in analyses)
         raise InputError(
             f"Rivet's data for {listing(analyses)} are in none of: "
-            f"{', '.join(map(str, directories)) or '(no Rivet found)'}; set RIVET_DATA_PATH, put "
-            "rivet-config on the PATH, or give the data with -d"
+            f"{', '.join(map(str, directories)) or '(no Rivet found)'}; "
+            f"{'Rivet 4 has renamed _S analyses to _I numbers; ' * old}"
+            "set RIVET_DATA_PATH, put rivet-config on the PATH, or give the data with -d"
         )
-    return _read(files, None if whole else paths, pseudo=False)
+    needed = None if whole else [_renamed(path, renamed) for path in paths]
+    return _under_both_names(_read(files, needed, False, notes), renamed)
 
 
-def rivet_directories() -> list[Path]:
-    """List where Rivet looks for data: its variables first, then its installation."""
-    found = [d for name in _RIVET_VARIABLES for d in os.environ.get(name, "").split(":") if d]
-    if program := shutil.which("rivet-config"):
-        answer = subprocess.run([program, "--datadir"], capture_output=True, text=True, check=False)
-        found += answer.stdout.splitlines()
-    elif importlib.util.find_spec("rivet"):
-        found += getattr(importlib.import_module("rivet"), "getAnalysisRefPaths", list)()
-    return [Path(os.fsdecode(directory)) for directory in dict.fromkeys(found)]
+def _renamed(path: str, names: Mapping[str, str]) -> str:
+    analysis = analysis_of(path)
+    return path.replace(analysis, names.get(analysis, analysis), 1)
+
+
+def _under_both_names(data: Reference, renamed: Mapping[str, str]) -> Reference:
+    back = {new: old for old, new in renamed.items()}
+    return replace(
+        data,
+        histograms={
+            **{_renamed(p, back): h for p, h in data.histograms.items()},
+            **data.histograms,
+        },
+        faults={**{_renamed(p, back): why for p, why in data.faults.items()}, **data.faults},
+        damage={**{back.get(name, name): why for name, why in data.damage.items()}, **data.damage},
+    )
 
 
 def _bare(path: str) -> str:
     return path[4:] if path.startswith("/REF/") else path
 
 
-def _read(files: Sequence[Path], paths: Collection[str] | None, pseudo: bool) -> Reference:
-    needed = None if paths is None else {p for path in paths for p in data_paths(path)}
+def _read(
+    files: Sequence[Path], paths: Collection[str] | None, pseudo: bool, notes: Sequence[Note] = ()
+) -> Reference:
+    needed = None if paths is None else set(map(bare_path, paths))
 
     def wanted(path: str) -> bool:
-        return is_observable(path) if needed is None else _bare(path) in needed
+        return is_observable(path) if needed is None else bare_path(_bare(path)) in needed
 
     found: dict[str, tuple[Path, Histogram]] = {}
-    notes: list[Note] = []
-    inputs = {}
+    faults: dict[str, str] = {}
+    damage: dict[str, str] = {}
+    inputs, notes, present = {}, list(notes), set()
     for file in files:
-        contents = read_histograms(file, wanted)
+        contents = scan_histograms(file, wanted)
+        seen = (*contents.histograms, *contents.skipped, *contents.faults)
+        analyses = {analysis_of(_bare(path)) for path in seen}
+        present |= analyses
+        if contents.damage:
+            if len(files) == 1 and not contents.histograms:
+                raise contents.damage
+            held = {""} if len(files) == 1 else {*analyses, file.name.partition(".")[0]}
+            damage |= dict.fromkeys(held, str(contents.damage))
         notes += contents.notes
+        faults |= contents.faults
         for path, histogram in contents.histograms.items():
+            if not (histogram.axis.placed or pseudo):  # Apprentice's measurements have no prefix
+                histogram = histogram.at(path := f"/REF{_bare(path)}")
             first, same = found.setdefault(path, (file, histogram))
-            pairs = ((same.value, histogram.value), (same.error, histogram.error))
-            if not all(np.array_equal(a, b, equal_nan=True) for a, b in pairs):
-                raise InputError(f"{first} and {file} hold different data for {path}; remove one")
-            if str(file) not in inputs:
-                inputs[str(file)] = digest(file)
-    made = as_reference((histogram for _, histogram in found.values()), pseudo=pseudo)
-    return Reference(made.histograms, pseudo, (*notes, *made.notes), inputs)
+            if not are_copies(same, histogram):
+                faults[path] = f"{first} and {file} hold different data for {path}; remove one"
+        if contents.histograms:
+            inputs[str(file)] = digest(file)
+    made = as_reference((h for p, (_, h) in found.items() if p not in faults), pseudo=pseudo)
+    notes += [Note("data", path, why) for path, why in faults.items()]
+    notes += _renamings({analysis_of(path) for path in needed or ()} - present, present)
+    # A fault counts unless `as_reference` would have preferred another histogram anyway.
+    faults = {
+        _bare(path): why
+        for path, why in faults.items()
+        if (path == _bare(path)) == pseudo or _bare(path) not in made.histograms
+    }
+    sound = {path: h for path, h in made.histograms.items() if path not in faults}
+    return Reference(sound, pseudo, (*notes, *made.notes), inputs, faults, damage)
+
+
+def _renamings(missing: Collection[str], present: Collection[str]) -> list[Note]:
+    """Point out data that may be a missing analysis's, under the other Rivet's name for it."""
+    notes = []
+    for name in filter(None, map(_NUMBERED.match, sorted(missing))):
+        start = f"{name[1]}_{'I' if name[2] == 'S' else 'S'}"
+        if others := sorted(other for other in present if other.startswith(start)):
+            reason = (
+                f"not there, but {listing(others)} is; Rivet 4 has renamed _S analyses to _I "
+                "numbers, so use the data of the Rivet that made the runs, or -R"
+            )
+            notes.append(Note("data", name[0], reason))
+    return notes
 
 
 def as_reference(histograms: Iterable[Histogram], *, pseudo: bool = False) -> Reference:

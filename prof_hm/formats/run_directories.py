@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,25 +11,36 @@ from pathlib import Path
 from prof_hm.core import limits
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.binning import Axis, split_variation
-from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.errors import InputError, Note, ProfHMError, caution, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.weights import Weights
+from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digest
-from prof_hm.formats.histograms import histogram_files, read_histograms
+from prof_hm.formats.histograms import (
+    SUFFIXES,
+    are_copies,
+    histogram_files,
+    passed_over,
+    scan_histograms,
+    why_unreachable,
+)
 from prof_hm.formats.parameters import read_parameters
-from prof_hm.formats.yoda_text import is_observable
 
 
 @dataclass
 class Reading:
-    """What one run's files gave. ``run`` is None if the run failed."""
+    """What one run's files gave. ``run`` is None if the run failed.
+
+    ``damage`` is a fault in one of its files, which may have held more; see `require_nothing_lost`.
+    """
 
     run: Run | None = None
     notes: list[Note] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     hashes: str = ""
+    damage: ProfHMError | None = None
 
 
 def run_folders(directory: PathLike) -> list[Path]:
@@ -36,18 +48,39 @@ def run_folders(directory: PathLike) -> list[Path]:
     root = Path(directory)
     if not root.is_dir():
         raise InputError(f"{root}: no such directory; give the one that holds a folder per run")
-    folders = sorted(p for p in root.iterdir() if p.is_dir() and not p.name.startswith("."))
+    if why := why_unreachable(root):
+        raise InputError(f"{root}: {why}; ask its owner for access")
+    entries = (p for p in root.iterdir() if not p.name.startswith("."))
+    folders = sorted(p for p in entries if os.path.isdir(p) and not why_unreachable(p))
     limits.require_within(root, "runs", len(folders), limits.RUNS, "split the directory")
     return folders
+
+
+def unreachable_runs(directory: PathLike, pname: str) -> list[Note]:
+    """List what may be a run, but is hidden, a broken link, or closed to this user."""
+    notes = []
+    for entry in sorted(Path(directory).iterdir()):
+        file = entry / pname
+        if entry.name.startswith("."):
+            why = "a hidden folder" if os.path.exists(file) else ""
+        elif not (why := why_unreachable(entry)) and os.path.lexists(file):
+            why = why_unreachable(file) and f"{pname}: {why_unreachable(file)}"
+        if why:
+            notes.append(Note("run", entry.name, why))
+    return notes
 
 
 def read_points_of_runs(directory: PathLike, pname: str) -> dict[str, dict[str, float]]:
     """Return each run's parameters, whether or not it has output yet."""
     files = [folder / pname for folder in run_folders(directory)]
-    points = {file.parent.name: read_parameters(file) for file in files if file.is_file()}
+    points = {file.parent.name: read_parameters(file) for file in files if _can_read(file)}
     if not points:
         raise InputError(f"{directory}: no folder has a {pname}; name the file with --pname")
     return points
+
+
+def _can_read(file: Path) -> bool:
+    return os.path.isfile(file) and not why_unreachable(file)
 
 
 def require_known(place: PathLike, only: Collection[str] | None, names: Collection[str]) -> None:
@@ -67,9 +100,12 @@ def read_run_directory(
 ) -> list[Reading]:
     """Read each folder, or those named in ``only``."""
     folders = run_folders(directory)
-    require_known(directory, only, [folder.name for folder in folders])
-    folders = [folder for folder in folders if only is None or folder.name in only]
+    lost = {n.name: n for n in unreachable_runs(directory, pname) if only is None or n.name in only}
+    require_known(directory, only, [*lost, *(folder.name for folder in folders)])
+    folders = [f for f in folders if (only is None or f.name in only) and f.name not in lost]
     if not any((folder / pname).is_file() for folder in folders):
+        for name, note in lost.items():
+            raise InputError(f"{directory}: no run can be read ({name}: {note.reason})")
         raise InputError(
             f"{directory}: no folder in it has a {pname}; give the directory that holds a folder "
             "per run, and name the parameter file with --pname"
@@ -87,7 +123,10 @@ def read_run_directory(
             reading.run = reading.run.sharing(axes)
         readings.append(reading)
         progress("Reading runs", len(readings), len(folders))
-    return readings
+    loose = [
+        Note("file", str(f), "not in a run's folder") for f in histogram_files(Path(directory))
+    ]
+    return [*readings, Reading(notes=[*lost.values(), *loose])]
 
 
 def _read_folder(folder: Path, pname: str, wanted: Callable[[str], bool]) -> Reading:
@@ -97,6 +136,7 @@ def _read_folder(folder: Path, pname: str, wanted: Callable[[str], bool]) -> Rea
             raise InputError(f"{folder}: has histograms but no {pname}; add it or move the folder")
         return Reading(notes=[Note("run", folder.name, f"not a run: no {pname} and no output")])
     reading = read_run(folder.name, read_parameters(folder / pname), files, wanted)
+    reading.notes += passed_over(folder)
     reading.hashes += digest(folder / pname)
     return reading
 
@@ -108,23 +148,54 @@ def read_run(
     reading = Reading()
     found: dict[str, tuple[Path, Histogram]] = {}
     for file in files:
-        contents = read_histograms(file, wanted)
+        if why := why_unreachable(file):
+            reading.notes.append(Note("file", str(file), why))
+            continue
+        contents = scan_histograms(file, wanted)
+        if contents.faults:
+            contents.sound()
+        reading.damage = reading.damage or contents.damage
         for path, histogram in contents.histograms.items():
-            if path in found:
+            first, known = found.setdefault(path, (file, histogram))
+            if first == file:
+                continue
+            if _stem(first) != _stem(file) or not are_copies(known, histogram):
                 raise InputError(
-                    f"{found[path][0]} and {file} both hold {path}; merge them into one file "
+                    f"{first} and {file} both hold {path}; merge them into one file "
                     "with 'rivet-merge -e', and move the parts away"
                 )
-            found[path] = file, histogram
+            reason = f"repeats histograms of {first.name}, which count once"
+            reading.notes.append(caution("file", str(file), reason))
         reading.notes += contents.notes
         reading.skipped += filter(is_observable, contents.skipped)
         reading.hashes += digest(file)
     if found:
         reading.run = Run.of(name, parameters, (histogram for _, histogram in found.values()))
+    elif reading.damage:
+        raise reading.damage
     else:
         cause = "none of the selected histograms" if reading.skipped else "no output (failed job?)"
         reading.notes.append(Note("run", name, cause))
     return reading
+
+
+def _stem(file: Path) -> str:
+    """Return the name that a file shares with its packed or converted copies."""
+    return min((file.name.removesuffix(suffix) for suffix in SUFFIXES), key=len)
+
+
+def require_nothing_lost(readings: list[Reading], enough: Callable[[set[str]], bool]) -> None:
+    """Refuse a damaged file unless its run is seen to have all that the job needs.
+
+    That is what the other runs have. If all are damaged, ``enough`` judges the paths found.
+    """
+    runs = [(reading.run, reading.damage) for reading in readings if reading.run]
+    if damaged := [(run, damage) for run, damage in runs if damage]:
+        found = {path for run, _ in runs for path in run.axes}
+        known = len(damaged) < len(runs) or enough(found)
+        for run, damage in damaged:
+            if not known or len(run.axes) < len(found):
+                raise damage
 
 
 def combine(readings: list[Reading], place: str, weights: Weights | None) -> Runs:
@@ -136,9 +207,11 @@ def combine(readings: list[Reading], place: str, weights: Weights | None) -> Run
     present = skipped | kept
     nominal = sorted(path for path in present if path in kept or not split_variation(path)[1])
     varied = [split_variation(path) for path in skipped]
-    for bare in sorted({bare for bare, name in varied if name} - present):
+    examples = {bare: name for bare, name in sorted(varied, reverse=True) if name}
+    for bare in sorted(set(examples) - present - {split_variation(path)[0] for path in kept}):
         if not weights or weights.wants(bare):
-            reason = "has only weight variations; name one in full in the weight file"
+            example = examples[bare]
+            reason = f"has only weight variations; name one in the weight file, as PATH[{example}]"
             notes.append(Note("histogram", bare, reason))
     if unused := sorted({name for bare, name in varied if name and bare in kept}):
         notes.append(
@@ -151,7 +224,7 @@ def combine(readings: list[Reading], place: str, weights: Weights | None) -> Run
     if weights:
         notes += weights.unused(nominal)
     if not runs:
-        told = [note for note in notes if note.kind != "run" and present] or notes
+        told = [note for note in notes if note.kind not in ("run", "file") and present] or notes
         raise InputError(
             f"{place}: no run has a histogram to use ({told[0].name}: {told[0].reason})"
         )

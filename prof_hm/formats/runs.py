@@ -16,11 +16,16 @@ from prof_hm.core.pairing import gather, pair_bins
 from prof_hm.core.runs import Run, Runs
 from prof_hm.core.variations import Group, Member, in_natural_order
 from prof_hm.core.weights import Weights
+from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.packed_runs import read_hdf5, read_yaml
-from prof_hm.formats.run_directories import Reading, combine, read_run_directory
+from prof_hm.formats.run_directories import (
+    Reading,
+    combine,
+    read_run_directory,
+    require_nothing_lost,
+)
 from prof_hm.formats.scan_records import read_declared
-from prof_hm.formats.yoda_text import is_observable
 
 
 def read_runs(
@@ -67,6 +72,11 @@ def read_runs(
         nominal, name = split_variation(path)
         return observed(path) or (any(g.holds(name) for g in variations) and observed(nominal))
 
+    def enough(found: set[str]) -> bool:
+        if exact is not None:
+            return exact <= found
+        return bool(weights and all(any(map(line.catches, found)) for line in weights.lines))
+
     place = Path(source)
     if place.is_file() and place.suffix in (".h5", ".hdf5", ".yaml", ".yml"):
         readings = (read_yaml if place.suffix.startswith(".y") else read_hdf5)(place, wanted, only)
@@ -74,6 +84,7 @@ def read_runs(
         readings = read_run_directory(
             place, wanted, pname=pname, only=only, jobs=jobs, progress=progress
         )
+    require_nothing_lost(readings, enough)
     whole = {reading.run.name: reading.run for reading in readings if reading.run}
     runs = combine([_nominal(reading, observed) for reading in readings], str(source), weights)
     members, notes, inputs = [], list(runs.notes), dict(runs.inputs)

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 
 from prof_hm.core.errors import InputError, Note
+from prof_hm.core.patterns import pattern_of
 from prof_hm.core.weights import NORMS, Selector, WeightLine, Weights
 from prof_hm.formats.files import PathLike, is_number, lines_within_limit, number, read_text
 
-_PATTERN_STARTS = tuple("/.^([\\")
+_LINE_START = re.compile(r"""["']?[/.^(\[\\]""")
+# Blanks, # and @ belong to a pattern if they are escaped or stand in brackets.
+_BRACKETS = r"\\?\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]"
+_PATTERN = re.compile(rf"(?:{_BRACKETS}|\\.|[^\s#@])*+")
+_QUOTED_PATTERN = re.compile(rf"(?:{_BRACKETS}|\\.|[^#@])*+")
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
 _PROFESSOR_1_RANGE = re.compile(r"(.*/[^/:]*):([-+.\deE]*):([-+.\deE]*)")
 _DETACHED_SELECTOR = re.compile(r"#-?\d*:?-?\d*\s+[\d.]+\s*")
 
@@ -24,7 +31,7 @@ def parse_weights(text: str, source: str = "weights") -> Weights:
     lines, notes = [], []
     for count, raw in enumerate(lines_within_limit(text, source), 1):
         line, place = raw.strip(), f"{source}:{count}"
-        if line.startswith(_PATTERN_STARTS):
+        if _LINE_START.match(line):
             lines.append(_parse_line(line, place))
         elif line and not line.startswith("#"):
             reason = "not a weight line; a histogram path starts with /"
@@ -34,29 +41,49 @@ def parse_weights(text: str, source: str = "weights") -> Weights:
     return Weights(tuple(lines), tuple(notes))
 
 
+def exact_patterns(paths: Sequence[str]) -> dict[str, str]:
+    """Return for each path the plainest pattern that selects it alone."""
+    ordered, patterns = sorted(paths), {}
+    for path, following in zip(ordered, [*ordered[1:], ""], strict=True):
+        escaped = re.sub(r"""[][.+*?(){}|\\^$#@\s"',;]""", r"\\\g<0>", path)
+        closed = following.startswith(path) or _PROFESSOR_1_RANGE.fullmatch(path)
+        patterns[path] = escaped + "$" * bool(closed)
+    return patterns
+
+
+def _split_line(line: str, place: str) -> tuple[str, str, str]:
+    """Return a line's pattern, its selector and the rest."""
+    if quoted := _QUOTED.match(line):
+        pattern = _QUOTED_PATTERN.findall(quoted[2])[0]
+        rest = quoted[2][len(pattern) :] + line[quoted.end() :]
+    elif line[0] in "\"'":
+        raise InputError(f"{place}: the quote is not closed; put {line[0]} after the path")
+    else:
+        pattern = _PATTERN.findall(line)[0]
+        rest = line[len(pattern) :]
+    selector = rest.split()[0] if rest.startswith(("#", "@")) else ""
+    pattern = re.sub(r"\\(.)", lambda m: m[1] if m[1] in " #@" else m[0], pattern)
+    return pattern, selector, rest[len(selector) :].strip()
+
+
 def _parse_line(line: str, place: str) -> WeightLine:
-    head = line.split()[0]
-    tail = line[len(head) :].strip()
+    pattern, selection, tail = _split_line(line, place)
     if _DETACHED_SELECTOR.fullmatch(tail):
         raise InputError(f"{place}: a blank before # makes a comment; join the bins to the path")
-    if re.search(r"[,;][\d.]*[,;]*$", head) and not re.search("[#@]", head):
+    if re.search(r"(?<!\\)[,;][\d.]*[,;]*$", pattern) and not selection:
         raise InputError(f"{place}: put a blank between the path and its weight, not , or ;")
-    pattern, *selection = re.split("([#@])", head, maxsplit=1)
     if old := _PROFESSOR_1_RANGE.fullmatch(pattern):
         raise InputError(
             f"{place}: {pattern} is Professor 1 syntax; write {old[1]}@{old[2]}:{old[3]}"
         )
     weight, norm = _parse_words(tail.partition("#")[0].split(), place)
-    try:
-        regex = re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        if not pattern.endswith("]"):
-            raise InputError(
-                f"{place}: {pattern} is not a regular expression ({error}); "
-                "put \\ before a special character"
-            ) from error
-        regex = None
-    selector = _parse_selector(selection[0], selection[1], place) if selection else None
+    regex = pattern_of(pattern)
+    if regex.fault and not pattern.endswith("]"):
+        raise InputError(
+            f"{place}: {pattern[:200]} is not a regular expression ({regex.fault}); "
+            "put \\ before a special character"
+        )
+    selector = _parse_selector(selection[0], selection[1:], place) if selection else None
     return WeightLine(place, line, pattern, regex, selector, weight, norm)
 
 

@@ -1,4 +1,4 @@
-"""The real ``yoda`` library: its HDF5 files, and its objects for the Python API.
+"""The real ``yoda`` library's objects, for the Python API.
 
 Everything passes through YODA text, so that one reader decides what an object means.
 """
@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from prof_hm.core.errors import InputError, MissingExtraError, optional_import
+from prof_hm.core.errors import MissingExtraError, optional_import
 from prof_hm.core.histogram import Histogram
-from prof_hm.formats.files import PathLike
-from prof_hm.formats.yoda_text import Contents, format_yoda, read_yoda
+from prof_hm.formats.contents import Contents
+from prof_hm.formats.histograms import read_histograms
+from prof_hm.formats.yoda_text import format_yoda
 
 _INSTALL = "conda install -c conda-forge yoda (the yoda on PyPI is another program)"
 
@@ -33,7 +34,7 @@ def from_yoda(
     with tempfile.TemporaryDirectory() as directory:
         file = Path(directory, "objects.yoda")
         _yoda("taking yoda objects").writeYODA(listed, str(file), precision=16)
-        return read_yoda(file, wanted)
+        return read_histograms(file, wanted)
 
 
 def to_yoda(histograms: Mapping[str, Histogram]) -> dict[str, Any]:
@@ -42,16 +43,3 @@ def to_yoda(histograms: Mapping[str, Histogram]) -> dict[str, Any]:
         file = Path(directory, "objects.yoda")
         file.write_text(format_yoda(histograms.values()), encoding="utf-8")
         return dict(_yoda("making yoda objects").read(str(file)))
-
-
-def read_with_yoda(file: PathLike, wanted: Callable[[str], bool]) -> Contents:
-    """Read a ``.yoda.h5`` file."""
-    yoda = _yoda(f"reading {file}")
-    try:
-        objects = yoda.read(str(file))
-    except Exception as error:  # yoda's own errors have no common base
-        raise InputError(
-            f"{file}: yoda cannot read it ({error}). It is damaged, or this yoda was built without "
-            "HDF5, as conda-forge's 2.1.4 is; use a build with HDF5, or the text form of the file"
-        ) from error
-    return from_yoda(objects, wanted)

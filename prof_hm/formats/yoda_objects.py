@@ -1,13 +1,11 @@
-"""Turn the text of one YODA object, of any generation, into a histogram.
-
-A malformed object raises ValueError; the caller adds the file and the path.
-"""
+"""Turn the text of one YODA object, of any generation, into a histogram."""
 
 from __future__ import annotations
 
 import json
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -15,12 +13,13 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.core.binning import Axis
 from prof_hm.core.histogram import Histogram, total_errors
+from prof_hm.formats.contents import Contents
 
 LABELS_ANNOTATION = "BinLabels"
 
 _KIND = re.compile(r"(?:BINNED)?([A-Z]+?)(?:(\d)D|<([A-Z,]+)>)?(?:_V(\d+))?")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
-_OLD_ANNOTATION = re.compile(r"[A-Za-z_][^=\s]*\s*[=:]")
+_OLD_ANNOTATION = re.compile(r"[A-Za-z_][^=:#]*[=:]")
 _OUTFLOWS = ("Total", "Underflow", "Overflow")
 _BREAKDOWN = re.compile(r"^ErrorBreakdown[:=](.*(?:\n[ \t].*)*)", re.MULTILINE)
 _BREAKDOWN_ITEM = re.compile(
@@ -28,37 +27,75 @@ _BREAKDOWN_ITEM = re.compile(
 )
 
 
-class UnsupportedObjectError(Exception):
-    """The object is well formed, but is not a row of bins."""
+Blemish = Callable[[str], None]
 
 
-def parse_object(kind: str, path: str, body: str) -> Histogram:
-    """Parse what stands between ``BEGIN YODA_<kind>`` and ``END``."""
-    family, dimension, axes, version = _classify(kind)
-    head, rows, keys = _split(body, version)
-    if family == "SCATTER":
-        return _scatter(path, head, rows, dimension)
-    if family == "COUNTER":
-        table = _table(rows, 2)
-        return _symmetric(_counted(path, len(table)), table[:, 0], np.sqrt(table[:, 1]))
-    if version < 3:
-        return _old_binned(path, family, rows)
-    if dimension == 0:
+@dataclass(frozen=True)
+class Kind:
+    """An object's type. ``axes`` has a letter for each: D continuous, I whole numbers, S labels."""
+
+    family: str
+    axes: tuple[str, ...]
+    version: int
+
+
+@lru_cache(maxsize=256)
+def kind_of(name: str) -> Kind | None:
+    """Read a type such as ``HISTO1D_V2`` or ``BinnedEstimate<i,s>``, or return None."""
+    found = _KIND.fullmatch(name.upper())
+    if not found or found[1] not in ("HISTO", "PROFILE", "ESTIMATE", "SCATTER", "COUNTER"):
+        return None
+    family, digit, letters, version = found.groups()
+    axes = letters.split(",") if letters else "D" * (int(digit or 0) - (family == "SCATTER"))
+    return Kind(family, tuple(axes), int(version or (3 if letters else 1)))
+
+
+def add_object(contents: Contents, name: str, path: str, body: str) -> None:
+    """Add what stands between ``BEGIN YODA_<name>`` and ``END``, or say why it cannot be."""
+    if (kind := kind_of(name)) is None:
+        contents.leave_out(path, f"YODA_{name} objects are not read")
+    elif len(kind.axes) > 1:
+        contents.leave_out(path, "it has more than one axis; book its slices as 1D histograms")
+    else:
+        try:
+            histogram = _parse(kind, path, body, lambda what: contents.blemish(what, path))
+        except ValueError as error:
+            contents.corrupt(path, error)
+        else:
+            # An object whose every line is commented out must not replace its successor.
+            if len(histogram.value) or path not in contents.histograms:
+                contents.add(histogram)
+
+
+def _parse(kind: Kind, path: str, body: str, blemish: Blemish) -> Histogram:
+    """Raise ValueError if the object is malformed."""
+    if kind.version > 3:
+        raise ValueError(f"format V{kind.version} is newer than this reader; upgrade prof_hm")
+    head, rows, keys = _split(body, kind.version)
+    if kind.family == "SCATTER":
+        return _scatter(path, head, _table(rows, 3 + 3 * len(kind.axes), blemish), blemish)
+    if kind.family == "COUNTER":
+        table = _table(rows, 3, blemish, least=2)
+        return density_from(_counted(path, len(table)), table, 1.0)
+    if kind.version < 3:
+        if kind.family == "ESTIMATE":
+            raise ValueError("an Estimate needs format V3")
+        table = _sums(kind, [row for row in rows if not row.startswith(_OUTFLOWS)], 2, blemish)
+        axis = Axis(path, table[:, 0], table[:, 1])
+        return _from_sums(kind, axis, table[:, 2:])
+    if not kind.axes:
         axis, inner, expected = _counted(path, 1), slice(0, 1), 1
     else:
         if "Edges(A1)" not in keys:
             raise ValueError("no Edges(A1) line")
-        axis = Axis(path, *_edges(keys["Edges(A1)"], axes))
-        inner, expected = slice(1, len(axis) + 1), len(axis) + (2 if axes == "D" else 1)
+        axis = Axis(path, *_edges(keys["Edges(A1)"], kind.axes[0]))
+        inner, expected = slice(1, len(axis) + 1), len(axis) + (2 if kind.axes == ("D",) else 1)
     if len(rows) != expected and len(axis):
         raise ValueError(f"{len(rows)} rows where its {len(axis)} bins need {expected}")
-    if family == "ESTIMATE":
-        histogram = _estimate(axis, rows[inner], _strings(keys.get("ErrorLabels", "")))
-    elif family == "HISTO":
-        width = axis.high - axis.low if axes == "D" else np.ones(len(axis))
-        histogram = _density(axis, _table(rows[inner], 2), width)
+    if kind.family == "ESTIMATE":
+        histogram = _estimate(axis, rows[inner], _strings(keys.get("ErrorLabels", "")), blemish)
     else:
-        histogram = _profile(axis, _table(rows[inner], 6))
+        histogram = _from_sums(kind, axis, _sums(kind, rows[inner], 0, blemish))
     if "MaskedBins" not in keys:
         return histogram
     listed = [int(word) for word in re.findall(r"\d+", keys["MaskedBins"])]
@@ -66,43 +103,50 @@ def parse_object(kind: str, path: str, body: str) -> Histogram:
     return replace(histogram, value=np.where(masked, np.nan, histogram.value), masked=masked)
 
 
-@lru_cache(maxsize=256)
-def _classify(kind: str) -> tuple[str, int, str, int]:
-    """Return the family, the number of axes, the first axis's type letter and the version."""
-    found = _KIND.fullmatch(kind.upper())
-    if not found or found[1] not in ("HISTO", "PROFILE", "ESTIMATE", "SCATTER", "COUNTER"):
-        raise UnsupportedObjectError(f"YODA_{kind} objects are not read")
-    family, digit, letters, version = found.groups()
-    dimension = len(letters.split(",")) if letters else int(digit or 0)
-    dimension -= family == "SCATTER"
-    if dimension > 1:
-        raise UnsupportedObjectError("it has more than one axis; book its slices as 1D histograms")
-    if int(version or 1) > 3:
-        raise ValueError(f"format V{version} is newer than this reader; upgrade prof_hm")
-    return family, dimension, letters or "D", int(version or (3 if letters else 1))
-
-
 def _split(body: str, version: int) -> tuple[str, list[str], dict[str, str]]:
     """Return the annotations' text, the rows of numbers, and the lists such as ``Edges(A1)``."""
     fence = re.search(r"\n[ \t]*---[ \t]*\n", body)
     head, rest = (body[: fence.start()], body[fence.end() :]) if fence else ("", body)
-    rows = [row for row in map(str.strip, rest.split("\n")) if row and row[0] != "#"]
+    rows = [
+        row for row in map(str.strip, rest.split("\n")) if row and row[0] != "#" and row != "---"
+    ]
     if version < 3:
         annotations = [] if fence else [row for row in rows if _OLD_ANNOTATION.match(row)]
-        rows = [row for row in rows if row not in annotations]
+        rows = rows if fence else [row for row in rows if not _OLD_ANNOTATION.match(row)]
         return head or "\n".join(annotations), rows, {}
     keys = {}
-    while rows and ":" in rows[0]:
+    while rows and ":" in rows[0].partition("#")[0]:
         key, _, value = rows.pop(0).partition(":")
         keys[key] = value
     return head, rows, keys
 
 
-def _table(rows: list[str], least: int) -> Floats:
-    cells = [row.split() for row in rows]
-    if len({len(row) for row in cells}) > 1 or (cells and len(cells[0]) < least):
-        raise ValueError(f"the row {min(rows, key=lambda r: len(r.split()))[:60]!r} is too short")
-    return np.array(cells, dtype=float) if cells else np.empty((0, least))
+def _table(rows: list[str], columns: int, blemish: Blemish, least: int = 0) -> Floats:
+    """Read rows of numbers. A table may lack its last columns, down to ``least``, but not a row."""
+    cells = [row.partition("#")[0].split() for row in rows]
+    if not cells:
+        return np.empty((0, columns))
+    lengths = set(map(len, cells))
+    if min(lengths) < (least if least and len(lengths) == 1 else columns):
+        shortest = min(cells, key=len)
+        raise ValueError(f"the row {' '.join(shortest)[:60]!r} is too short")
+    if max(lengths) > columns:
+        blemish("what follows the last column is ignored")
+        cells = [row[:columns] for row in cells]
+    return np.array(cells, dtype=float)
+
+
+def _sums(kind: Kind, rows: list[str], edges: int, blemish: Blemish) -> Floats:
+    columns, least = (5, 2) if kind.family == "HISTO" else (7, 6)
+    # From V3 on, a profile also keeps the sum of w x y.
+    columns += kind.family == "PROFILE" and any(len(row.split()) > edges + 7 for row in rows[:1])
+    return _table(rows, edges + columns, blemish, edges + least)
+
+
+def _from_sums(kind: Kind, axis: Axis, sums: Floats) -> Histogram:
+    if kind.family == "PROFILE":
+        return profile_from(axis, *sums.T[[0, 1, 4, 5]])
+    return density_from(axis, sums, axis.high - axis.low if kind.axes == ("D",) else 1.0)
 
 
 @lru_cache(maxsize=4096)
@@ -129,40 +173,31 @@ def _counted(path: str, count: int) -> Axis:
     return Axis(path, at, at)
 
 
-def _symmetric(axis: Axis, value: Floats, error: Floats) -> Histogram:
+def density_from(axis: Axis, sums: Floats, width: Floats | float) -> Histogram:
+    """Divide by the widths. The first two columns are the sums of weights and of their squares."""
+    widths = np.full(len(axis), width)
+    value, error = (ratio(x, widths, np.nan) for x in (sums[:, 0], np.sqrt(sums[:, 1])))
     return Histogram(axis, value, error, error)
 
 
-def _density(axis: Axis, sums: Floats, width: Floats) -> Histogram:
-    value, error = (ratio(x, width, np.nan) for x in (sums[:, 0], np.sqrt(sums[:, 1])))
-    return _symmetric(axis, value, error)
-
-
-def _profile(axis: Axis, sums: Floats) -> Histogram:
+def profile_from(axis: Axis, w: Floats, w2: Floats, wy: Floats, wy2: Floats) -> Histogram:
     """Return the weighted mean and its standard error, which one entry leaves undefined."""
-    w, w2, wy, wy2 = sums[:, 0], sums[:, 1], sums[:, 4], sums[:, 5]
     spare = np.where(np.isclose(w**2, w2, rtol=1e-5, atol=0), 0.0, w**2 - w2)
-    variance = np.abs(ratio(wy2 * w - wy**2, spare, np.nan))
-    return _symmetric(axis, ratio(wy, w, np.nan), np.sqrt(variance * ratio(w2, w**2, np.nan)))
+    error = np.sqrt(np.abs(ratio(wy2 * w - wy**2, spare, np.nan)) * ratio(w2, w**2, np.nan))
+    return Histogram(axis, ratio(wy, w, np.nan), error, error)
 
 
-def _old_binned(path: str, family: str, rows: list[str]) -> Histogram:
-    if family == "ESTIMATE":
-        raise ValueError("an Estimate needs format V3")
-    table = _table([r for r in rows if not r.startswith(_OUTFLOWS)], 4 if family == "HISTO" else 8)
-    axis = Axis(path, table[:, 0], table[:, 1])
-    if family == "HISTO":
-        return _density(axis, table[:, 2:], axis.high - axis.low)
-    return _profile(axis, table[:, 2:])
-
-
-def _estimate(axis: Axis, rows: list[str], labels: tuple[str, ...]) -> Histogram:
+def _estimate(axis: Axis, rows: list[str], labels: tuple[str, ...], blemish: Blemish) -> Histogram:
     columns = 1 + 2 * len(labels)
+
+    def check_rest(what: str) -> None:
+        if any(set(row.partition("#")[0].split()[columns:]) - {"---"} for row in rows):
+            raise ValueError(f"it has more errors than its {len(labels)} error label(s)")
+        blemish(what)
+
     # Infinity stands for an absent source here, because NaN means an error that is unknown.
     text = "\n".join(rows).replace("inf", "nan").replace("---", "inf")
-    table = _table(text.split("\n") if rows else [], columns)
-    if table.shape[1] != columns:
-        raise ValueError(f"{table.shape[1]} columns for {len(labels)} error label(s)")
+    table = _table(text.split("\n") if rows else [], columns, check_rest)
     shifts = table[:, 1:].reshape(len(table), len(labels), 2)
     absent = np.isinf(shifts)
     shifts[absent] = 0.0
@@ -186,15 +221,19 @@ def estimate_from(
     return Histogram(axis, np.where(np.isinf(value), np.nan, value), down, up, sources)
 
 
-def _scatter(path: str, head: str, rows: list[str], dimension: int) -> Histogram:
-    table = _table(rows, 3 + 3 * dimension)
-    if dimension:
+def _scatter(path: str, head: str, table: Floats, blemish: Blemish) -> Histogram:
+    if table.shape[1] > 3:
         x, minus, plus = table[:, :3].T
         axis = Axis(path, x - np.abs(minus), x + np.abs(plus), _labels(head, len(table)))
     else:
         axis = _counted(path, len(table))
-    value, down, up = table[:, 3 * dimension : 3 * dimension + 3].T
-    return Histogram(axis, value, np.abs(down), np.abs(up), _breakdown(head, len(table)))
+    try:
+        sources = _breakdown(head, len(table))
+    except ValueError:
+        blemish("an ErrorBreakdown that cannot be read is ignored")
+        sources = {}
+    value, down, up = table[:, -3:].T
+    return Histogram(axis, value, np.abs(down), np.abs(up), sources)
 
 
 def _labels(head: str, count: int) -> tuple[str, ...] | None:

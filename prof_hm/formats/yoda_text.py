@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,88 +12,96 @@ import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, Note
+from prof_hm.core.errors import InputError
 from prof_hm.core.histogram import Histogram
+from prof_hm.formats.contents import REMEMBERED, Contents
 from prof_hm.formats.files import PathLike, open_text, write_files
-from prof_hm.formats.yoda_objects import LABELS_ANNOTATION, UnsupportedObjectError, parse_object
+from prof_hm.formats.yoda_objects import LABELS_ANNOTATION, add_object
 
 _BEGIN, _END = "BEGIN YODA_", "END YODA_"
+_ANY_BEGIN = re.compile(r"BEGIN[ \t]+YODA_")
+_END_LINE = re.compile(r"\n[ \t#]*END[ \t]+YODA_(\S*)[^\n]*")
+_PATH = re.compile(r"(?:^[^\n]*\n[ \t]+|\n)Path[ \t]*[:=](.*)")
+_STRAY = re.compile(r"^[ \t]*([^#\s].{0,40})", re.MULTILINE)
 _CHUNK = 2**20
-_OTHER_LINES = 1000
-_REMEMBERED = 2**16  # paths, which every run repeats
+_OTHER_LINES = 1000  # an object has a line for each bin, and a few more
 
 
-@dataclass
-class Contents:
-    """The histograms read from a file, notes on those that cannot be, and the paths not wanted."""
-
-    histograms: dict[str, Histogram] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def is_observable(path: str) -> bool:
-    """Tell a result from Rivet's bookkeeping: ``/RAW``, ``/TMP`` and names that start with _."""
-    name = path.partition("[")[0].rpartition("/")[2]
-    return not (path.startswith(("/RAW/", "/TMP/")) or name.startswith("_"))
-
-
-def read_yoda(file: PathLike, wanted: Callable[[str], bool] = is_observable) -> Contents:
+def scan_yoda(contents: Contents, wanted: Callable[[str], bool]) -> None:
     """Read the wanted objects of a YODA text file, plain or gzipped.
 
     The file is streamed and other objects are skipped unparsed, so memory follows what is kept.
     """
-    contents, kept = Contents(), 0
-    with np.errstate(invalid="ignore", over="ignore"):
-        for kind, path, body in objects(file):
-            if not wanted(path):
-                contents.skipped.append(path)
-                continue
-            if path in contents.histograms:
-                raise InputError(
-                    f"{file}: {path} appears twice; merge files with rivet-merge, not by joining"
-                )
-            # An object has a line for each bin, and a few more.
-            bins = kept + body.count("\n") - _OTHER_LINES
-            limits.require_within(file, "bins", bins, limits.BINS, "select histograms with -w")
-            try:
-                contents.histograms[path] = parse_object(kind, path, body)
-                kept += len(contents.histograms[path].value)
-            except UnsupportedObjectError as error:
-                contents.notes.append(Note("histogram", path, str(error)))
-            except ValueError as error:
-                raise InputError(
-                    f"{file}: {path} is corrupt ({error}); make the file again or remove it"
-                ) from error
-    return contents
-
-
-def objects(file: PathLike) -> Iterator[tuple[str, str, str]]:
-    """Yield each object's type, path and text, and check that nothing else is in the file."""
-    pieces = _pieces(file)
-    _require_blank(next(pieces), file)
+    pieces = _pieces(contents.file)
+    outside, path, ended = next(pieces), None, True
+    _list_stray(contents, outside)
     for piece in pieces:
-        start, end = piece.find("\n"), piece.rfind(_END)
-        kind, path, family, usual_end = _opening(piece[: start if start >= 0 else 200])
-        if not piece.endswith(usual_end):
-            closing, _, after = piece[end + len(_END) :].partition("\n")
-            if not 0 <= start < end or not closing.startswith(family):
-                raise InputError(
-                    f"{file}: truncated or corrupt, since {path[:80] or 'an object'} has no "
-                    "END line; make the file again or remove it"
-                )
-            _require_blank(after, file)
-        if not path and (named := re.search(r"^Path[:=] *(.+)", piece, re.MULTILINE)):
-            path = named[1].strip()
-        yield kind, path, piece[start:end]
+        start = piece.find("\n")
+        kind, path, usual_path, usual_ends = _opening(piece[: start if start >= 0 else 200])
+        if not piece.startswith(usual_path, piece.rfind("\nPath", 0, piece.find("\n---"))):
+            path = _annotated_path(contents, piece, path)
+        if not (needed := wanted(path)) and piece.endswith(usual_ends):
+            contents.skipped.append(path)
+            outside, ended = "", True
+            continue
+        end = _END_LINE.search(piece)
+        outside, ended = piece[end.end() :] if end else "", bool(end)
+        if not end:
+            if needed:
+                contents.corrupt(path, "it has no END line")
+            else:
+                contents.blemish("an object that is not used has no END line", path[:80])
+            continue
+        if end[1].partition("_V")[0] != (family := kind.partition("_V")[0]):
+            ended = bool(outside) or not family.startswith(end[1].removesuffix("_"))
+            contents.blemish("an END line names another type", path)
+        _list_stray(contents, outside)
+        if needed:
+            contents.require_room(piece.count("\n") - _OTHER_LINES)
+            add_object(contents, kind, path, piece[start : end.start() + 1])
+        else:
+            contents.skipped.append(path)
+
+    last_line = outside.rpartition("\n")[2].lstrip("# ")
+    if path is None and _STRAY.search(outside):
+        cause = "corrupt, or not YODA text in UTF-8, since it holds no object"
+    elif not ended:
+        cause = f"truncated, since {(path or 'an object')[:80]} has no END line"
+    elif "\0" in outside or (last_line and _BEGIN.startswith(last_line)):
+        cause = f"truncated after {path or 'its start'}"
+    else:
+        return
+    contents.damage = InputError(f"{contents.file}: {cause}; make the file again or remove it")
 
 
-@lru_cache(maxsize=_REMEMBERED)
-def _opening(line: str) -> tuple[str, str, str, str]:
-    """Return a BEGIN line's type and path, the type without its version, and YODA's own ending."""
+@lru_cache(maxsize=REMEMBERED)
+def _opening(line: str) -> tuple[str, str, str, tuple[str, ...]]:
+    """Return a BEGIN line's type and path, and the Path and END lines that YODA writes with it."""
     kind, path = [*line.split(None, 1), "", ""][:2]
-    return kind, path.strip(), kind.partition("_V")[0], f"\n{_END}{kind}\n\n"
+    path = _rooted(path.strip())
+    return kind, path, f"\nPath: {path}\n", tuple(f"\n{_END}{kind}" + "\n" * n for n in (3, 2, 1))
+
+
+def _rooted(path: str) -> str:
+    return f"/{path}" if path and path[0] != "/" else path
+
+
+def _annotated_path(contents: Contents, piece: str, begun: str) -> str:
+    """Return an object's name: its last Path annotation, or else what its BEGIN line says."""
+    found = _PATH.findall(piece.partition("\n---")[0])
+    text = found[-1].strip() if found else ""
+    if text == begun:
+        return begun
+    quoted = re.match(r"""(["'])(.*)\1""", text)
+    path = _rooted(quoted[2] if quoted else re.split(r"\s#", text)[0].strip()) or begun
+    if begun not in ("", path):
+        contents.blemish("BEGIN and Path lines differ, and Path is used", path)
+    return path
+
+
+def _list_stray(contents: Contents, text: str) -> None:
+    if stray := text.strip() and _STRAY.search(text):
+        contents.blemish("text outside any object is ignored", repr(stray[1]))
 
 
 def _pieces(file: PathLike) -> Iterator[str]:
@@ -103,7 +110,7 @@ def _pieces(file: PathLike) -> Iterator[str]:
     with open_text(file) as stream:
         while chunk := stream.read(max(_CHUNK, len(rest))):
             size += len(chunk)
-            *whole, rest = (rest + chunk).split(_BEGIN)
+            *whole, rest = _ANY_BEGIN.split(rest + chunk)
             yield from whole
             remedy, count = "is it a YODA file?", count + len(whole)
             limits.require_within(file, "objects", count, limits.YODA_OBJECTS, remedy)
@@ -112,14 +119,6 @@ def _pieces(file: PathLike) -> Iterator[str]:
                 file, "characters in one object", len(rest), limits.YODA_OBJECT_CHARACTERS, remedy
             )
     yield rest
-
-
-def _require_blank(text: str, file: PathLike) -> None:
-    if stray := text.strip() and re.search(r"^[ \t]*[^#\s].{0,40}", text, re.MULTILINE):
-        raise InputError(
-            f"{file}: corrupt, or not YODA text in UTF-8: {stray[0]!r} stands outside any object; "
-            "make the file again or remove it"
-        )
 
 
 def format_yoda(histograms: Iterable[Histogram], comments: Iterable[str] = ()) -> str:
