@@ -16,6 +16,7 @@ from prof_hm.core import limits
 from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.ranges import Range
 from prof_hm.core.weights import Weights
+from prof_hm.core.whole import CONTINUOUS
 from prof_hm.formats.files import PathLike, read_text
 from prof_hm.formats.ranges import ranges_from, read_ranges
 from prof_hm.formats.records import one_line, plain
@@ -126,7 +127,8 @@ class Config:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.templates, self["waves.pname"])
+        real = [one.name for one in self.ranges if one.kind == CONTINUOUS]
+        return Layout(self.templates, self["waves.pname"], real)
 
     def command(self, fields: Mapping[str, Any]) -> str:
         """Fill the job's command. Text goes in quoted, so that the shell takes it as one word."""
@@ -193,7 +195,7 @@ def read_config(path: PathLike) -> Config:
         else ranges_from(values["parameters"], str(path))
     )
     for one in ranges:
-        if len(one.edges) > 2 or one.above or one.below:
+        if len(one.patches()) > 1 or one.above or one.below:
             raise InputError(
                 f"{path}: {one.name} has patches or a dependent bound; a campaign needs a plain box"
             )

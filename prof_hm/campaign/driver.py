@@ -277,6 +277,9 @@ def _emulate(
         pname=config["waves.pname"],
         progress=step,
     )
+    read = replace(
+        read, declared={**read.declared, **{r.name: r.kind for r in config.ranges if r.kind}}
+    )
     if before:
         read = with_reused(read, before.region, [outcome.model for outcome in before.outcomes])
     model = train(read, Recipe(seed=config["seed"]), progress=step)
@@ -344,9 +347,12 @@ def _finish(plan: Plan, root: Path, result: Match, progress: Progress) -> None:
     for stale in root.glob("mode[0-9]*"):  # from an earlier finish, with fewer waves
         if stale.name[4:].isdecimal() and int(stale.name[4:]) > len(summary["modes"]):
             stale.rename(root / f"superseded-{stale.name}-{time.time_ns()}")
-    model = api.load_ipol(*settings["ipol_files"])
-    target = result.outcomes[-1].wave.gauge.comparison.target
     for i, mode in enumerate(summary["modes"], 1):
+        # A wave knows nothing of a switch's value that it did not run.
+        best = result.space.to_unit(result.space.vector(mode["best_point"]))[None]
+        wave = next(wave for wave in reversed(result.region.waves) if wave.covers(best)[0])
+        settings, target = _settings(plan, root, wave.number), wave.gauge.comparison.target
+        model = api.load_ipol(*settings["ipol_files"])
         start = model.space.vector(mode["best_point"])[None]
         # Each of several fits is kept near its own mode, or it might slide into a better one.
         limits = (
