@@ -32,7 +32,7 @@ from prof_hm.formats.records import Provenance, format_json, read_record
 from prof_hm.formats.reference import read_rivet_reference
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import number_after
-from prof_hm.formats.templates import Template, unused_parameters
+from prof_hm.formats.templates import Template, template_notes
 from prof_hm.matching.match import Match, match
 from prof_hm.matching.outputs import save_match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
@@ -87,7 +87,7 @@ def plan_campaign(config: Config) -> Plan:
     config.merge_command("", [])
 
     texts = [*config.templates, Template("", "", config["job.command"], 0)]
-    notes = unused_parameters(texts, names) if config.templates else []
+    notes = template_notes(texts, names) if config.templates else []
     if not any(field in t.text for t in texts for field in ("{seed", "{N")):
         raise InputError(
             f"{config.file}: no template or command uses {{seed}}, so every job would get the "

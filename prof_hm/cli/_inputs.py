@@ -18,7 +18,7 @@ from prof_hm.core.space import Space
 from prof_hm.formats.files import is_number
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
-from prof_hm.formats.templates import Template, unused_parameters
+from prof_hm.formats.templates import Template, template_notes
 from prof_hm.problem import Options, Problem
 from prof_hm.surrogates.classic import OrderSearch
 from prof_hm.surrogates.model import Model, Recipe
@@ -42,7 +42,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 def layout_of(o: Options, names: Sequence[str]) -> Layout:
     """Read the templates, and warn of parameters that they do not use."""
     templates = [Template.read(name) for name in o["templates"]]
-    tell(unused_parameters(templates, names))
+    tell(template_notes(templates, names))
     return Layout(templates, o.get("pname", "params.dat"))
 
 

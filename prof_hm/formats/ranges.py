@@ -35,8 +35,8 @@ def read_ranges(path: PathLike) -> list[Range]:
     for place, (name, *words) in typed_lines(path):
         require_new(name, ranges, place)
         _enough([*ranges, name], str(path))
-        if _is_switch(words):
-            words = [*(str(value_of(word, place)) for word in words), CHOICE]
+        if _is_switch(words[:2]):
+            words = [*(str(value_of(word, place)) for word in words[:2]), *(words[2:] or [CHOICE])]
         count = next((i for i, word in enumerate(words) if not is_number(word)), len(words))
         if count < 2:
             for word in words[count : count + 1]:

@@ -109,12 +109,18 @@ def _value(name: str, values: Mapping[str, float | str]) -> float | str:
     return evaluate(name, numbers)
 
 
-def unused_parameters(templates: Collection[Template], names: Collection[str]) -> list[Note]:
-    """Warn of parameters that no template mentions: the generator would never see them."""
+def template_notes(templates: Collection[Template], names: Collection[str]) -> list[Note]:
+    """Warn of what the generator would not see: a parameter in no template, or a spoilt line."""
     fields = " ".join(m[1] or "" for t in templates for m in _FIELD.finditer(t.text))
     idle = [name for name in names if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", fields)]
-    return (
-        [caution("parameter", listing(idle), "appears in no template")]
-        if templates and idle
-        else []
-    )
+    notes = []
+    if templates and idle:
+        notes.append(caution("parameter", listing(idle), "appears in no template"))
+    for one in templates:
+        if one.content.startswith("\ufeff"):
+            reason = "starts with a byte-order mark, which can hide its first line; save it without"
+            notes.append(caution("template", one.source, reason))
+        if one.text.startswith("#!") and "\r\n" in one.content:
+            reason = "is a script with Windows line endings, so it will not run; use dos2unix on it"
+            notes.append(caution("template", one.source, reason))
+    return notes

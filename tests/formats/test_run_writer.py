@@ -107,6 +107,9 @@ def test_templates_keep_their_bytes():
     cli("sample", "--extend", "-t", "card", "-t", write("more", CARD))
     found = [Path("scan/0000", name).read_bytes() for name in ("card", "more", "packed.gz")]
     assert {*found[:2], gzip.decompress(found[2])} == {CARD.replace(b"{x:.1f}", b"2.0")}
+    told = cli("sample", "r", "-n", 1, "-t", "card", "-t", write("job", "#!/bin/sh\r\n")).output
+    assert "card: starts with a byte-order mark" in told
+    assert "job: is a script with Windows" in told
     assert "bad:1" in refusal("sample", "r", "-t", write("bad", b"{\xfc}"))
 
 
