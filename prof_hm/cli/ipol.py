@@ -50,16 +50,22 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     help="Also train on the earlier waves' runs that lie in this match's region.",
 )
 @extra(
-    "--whole",
+    "--choice",
     multiple=True,
     metavar="NAME",
-    help="The generator takes only whole numbers for this parameter. Repeatable.",
+    help="This parameter is a switch or a mode: only the values that were run count. Repeatable.",
+)
+@extra(
+    "--integer",
+    multiple=True,
+    metavar="NAME",
+    help="This parameter takes every whole number within the runs' range. Repeatable.",
 )
 @extra(
     "--continuous",
     multiple=True,
     metavar="NAME",
-    help="The generator takes any value, though every run has a whole number. Repeatable.",
+    help="This parameter takes any value, though every run has a whole number. Repeatable.",
 )
 @option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
 @option("--rc", metavar="FILE:N", help="Use the runs on line N of FILE, counted from 0.")
@@ -87,7 +93,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from prof_hm.cli._inputs import recipe_of
     from prof_hm.core.errors import caution
     from prof_hm.core.variations import Group
-    from prof_hm.core.whole import declare
+    from prof_hm.core.whole import KINDS, declare
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
     from prof_hm.problem import hashes, limits_of
@@ -103,6 +109,9 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         *map(Group.parse, o["variation"]),
         *(Group.parse(x, directories=True) for x in o["variation_runs"]),
     ]
+    kinds = {name: kind for kind in KINDS for name in o[kind]}
+    if twice := [name for kind in KINDS for name in o[kind] if kinds[name] != kind]:
+        raise click.UsageError(f"{twice[0]} is given two kinds; name it once")
     only = read_run_list(o["rc"]) if o["rc"] else None
     with progress_bars() as progress:
         read = api.load_runs(
@@ -114,7 +123,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
             jobs=o["jobs"],
             progress=progress,
         )
-        read = declare(read, whole=o["whole"], continuous=o["continuous"])
+        read = declare(read, kinds)
         read = read.within(limits) if o["limits"] else read
         if o["reuse"]:
             from prof_hm.matching.storage import load_region, with_reused

@@ -152,5 +152,6 @@ class Limits:
             return inside[0], inside[-1]
         raise InputError(
             f"{self.source}: {name} is set to {a:g}{f' to {b:g}' * (a < b)}, but it takes only "
-            f"{describe(levels)}; allow one of those, or train with ipol --continuous {name}"
+            f"{describe(levels)}; allow one of those, or run ipol --integer {name} or "
+            f"--continuous {name}"
         )

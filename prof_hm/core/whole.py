@@ -7,12 +7,13 @@ declared with an empty kind is taken as ``continuous``, though nobody said so.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note, caution, suggestion
 
@@ -66,27 +67,25 @@ def describe(levels: Sequence[int]) -> str:
     return ", ".join(map(str, shown))
 
 
-def declare(runs: Runs, *, whole: Collection[str] = (), continuous: Collection[str] = ()) -> Runs:
-    """Overrule what the ranges declared, or what would be recognised, for the named parameters."""
-    declared = dict(runs.declared)
-    for name in (*whole, *continuous):
+def declare(runs: Runs, kinds: Mapping[str, str]) -> Runs:
+    """Give parameters a kind, in place of the one that their ranges or their values give."""
+    for name, kind in kinds.items():
         if name not in runs.parameters:
             known = runs.parameters
             hint = suggestion(name, known) or f"; the parameters are {', '.join(known)}"
             raise InputError(f"{name} is not a parameter of the runs{hint}")
-        if name in whole and name in continuous:
-            raise InputError(f"{name} cannot be both whole and continuous; name it once")
+        if kind not in KINDS:
+            raise InputError(f"{name} cannot be {kind}; choose from {', '.join(KINDS)}")
         column = runs.points[:, runs.parameters.index(name)]
-        if name in continuous:
-            declared[name] = CONTINUOUS
-        elif not is_whole(column):
+        if kind in WHOLE and not is_whole(column):
             raise InputError(
                 f"{name} {_fraction(runs, column)}, so it is not a whole-number parameter; "
                 "give that run the value that the generator used"
             )
-        elif declared.get(name) not in WHOLE:
-            declared |= kinds_of([name], {name: levels_of(column) or levels_of(column, CHOICE)})
-    return replace(runs, declared=declared)
+        if kind == INTEGER:
+            count = int(np.ptp(column)) + 1
+            limits.require_within(name, "values", count, MOST_LEVELS, "declare it a choice")
+    return replace(runs, declared={**runs.declared, **kinds})
 
 
 def _fraction(runs: Runs, column: Floats) -> str:
@@ -118,7 +117,7 @@ def whole_notes(runs: Runs) -> list[Note]:
         else:
             reason = (
                 "is a whole number in every run, but is taken as continuous; "
-                f"if the generator takes no fractions, run ipol --whole {name}"
+                f"if the generator takes no fractions, run ipol --choice {name} or --integer {name}"
             )
         notes.append(caution("parameter", name, reason))
     return notes

@@ -144,22 +144,22 @@ def test_a_mass_on_whole_numbers_is_pointed_out_and_can_be_declared_continuous()
     effects, levels = np.array([0.1 + 8 * WAVES[0], 20 * WAVES[1]]), {"m": (-2, 0, 2)}
     model, target = problem(effects, levels, [0.7, 0.5])
     assert "m fits much better at 0.7" in reasons(tune(model, target)).replace("0.69999", "0.7")
-    runs = declare(model.runs, continuous=["m"])
+    runs = declare(model.runs, {"m": "continuous"})
     save_model(problem(effects, levels, [0.7, 0.5], runs=runs)[0], "ipol.dat")
     found = tune(prof_hm.load_ipol("ipol.dat"), target)
     assert found.parameters["m"] == pytest.approx(0.7, abs=1e-3)
-    for wrong in ({"whole": ["x"]}, {"continuous": ["M"]}, {"whole": "m", "continuous": "m"}):
+    for wrong in ({"x": "integer"}, {"M": "continuous"}, {"m": "real"}):
         with pytest.raises(InputError):
-            declare(runs, **wrong)
+            declare(runs, wrong)
 
 
 def test_a_classic_file_takes_whole_values_only_if_they_are_declared():
     runs, truth = runs_of(CLOSE, {"a": (0, 1)}), [0.8, 0.4]
-    for given, value in ((runs, pytest.approx(0.8, abs=0.01)), (declare(runs, whole=["a"]), 1)):
+    for given, value in ((runs, pytest.approx(0.8, abs=0.01)), (declare(runs, {"a": "choice"}), 1)):
         save_model(prof_hm.train(given, Recipe("classic", 1)), "classic.dat")
         found = tune(prof_hm.load_ipol("classic.dat"), problem(CLOSE, {"a": (0, 1)}, truth)[1])
         assert found.parameters["a"] == value
-        assert ("--whole a" in reasons(found)) == (given is runs)
+        assert ("--choice a" in reasons(found)) == (given is runs)
 
 
 FIXED = Matching(Rule(cutoff=3.0, outputs="all"), points=600, particles=1500)
@@ -272,8 +272,9 @@ def run_generator(scan):
         ("m 2 6 integer", ["--continuous", "m"], None, ""),
         ("m 2 4 6 choice", [], (2, 4, 6), ""),
         ("m 2 6 continuous", [], None, ""),
-        ("m 2 6", [], None, "ipol --whole m"),
-        ("m 2 6", ["--whole", "m"], (2, 4, 6), ""),
+        ("m 2 6", [], None, "ipol --choice m"),
+        ("m 2 6", ["--choice", "m"], (2, 4, 6), ""),
+        ("m 2 6", ["--integer", "m"], (2, 3, 4, 5, 6), ""),
     ],
 )
 def test_training_follows_the_ranges_unless_told_otherwise(line, options, levels, told):
@@ -293,4 +294,5 @@ def test_values_rounded_after_sampling_are_recognised():
         write(file, f"m {round(m)}\nx {x}")
     run_generator("scan")
     assert prof_hm.load_runs("scan").space().levels == {"m": (0, 1)}
-    assert "give that run the value" in refusal("ipol", "scan", "--whole", "x")
+    assert "give that run the value" in refusal("ipol", "scan", "--choice", "x")
+    assert "two kinds" in cli("ipol", "scan", "--choice", "m", "--integer", "m", code=2).output
