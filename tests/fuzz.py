@@ -67,7 +67,11 @@ KINDS = {
     ),
     "weights": (
         lambda f: prof_hm.load_weights(f).apply(BINNING),
-        "/TOY/h0.*#1:3 2 normA # x\n/TOY@-1:2e0 1\n",
+        "/TOY/h0.*#1:3 2 normA # x\n/TOY@-1:2e0 1\n'/TOY/h[a=1 b]'#2\n",
+    ),
+    "apprentice": (
+        lambda f: prof_hm.load_data(shutil.copy(f, f"{f}.json")),
+        '{"/A/h#0": [1, 0.5], "/A/h#2": [null, 1e3]}',
     ),
     "parameters": (prof_hm.read_parameters, "a 1\nb = 2e-3 # x\n"),
     "limits": (prof_hm.read_limits, "a 1 2\nb 3\n"),

@@ -29,7 +29,8 @@ class Pattern:
         plain = _PLAIN_START.findall(text)[0]
         self._plain = plain == text
         # What every match starts with, which spares nearly all names the engine.
-        self.start = text if self._plain else "" if "|" in text else plain[:-1]
+        optional = text.startswith(("?", "*", "{", "(?#"), len(plain))
+        self.start = "" if "|" in text else plain[:-1] if optional else plain
         self.fault = "" if self._plain else _fault(text)
 
     @cached_property

@@ -48,7 +48,7 @@ def scan_histograms(file: PathLike, wanted: Callable[[str], bool]) -> Contents:
     contents = Contents(str(file))
     try:
         with np.errstate(invalid="ignore", over="ignore"):
-            _READERS.get(Path(file).suffix, scan_yoda)(contents, wanted)
+            _READERS.get(Path(file).suffix.lower(), scan_yoda)(contents, wanted)
     except ProfHMError as error:
         # What came before a failed checksum may be wrong too.
         contents.faults |= dict.fromkeys(contents.histograms, str(error))

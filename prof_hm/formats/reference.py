@@ -127,7 +127,7 @@ def _read(
                 raise contents.damage
             held = {""} if len(files) == 1 else {*analyses, file.name.partition(".")[0]}
             damage |= dict.fromkeys(held, str(contents.damage))
-        notes += contents.notes
+        notes += contents.notes if seen or contents.notes else [Note("file", str(file), "empty")]
         faults |= contents.faults
         for path, histogram in contents.histograms.items():
             if not (histogram.axis.placed or pseudo):  # Apprentice's measurements have no prefix

@@ -46,7 +46,8 @@ def test_what_is_passed_over_in_the_data_is_listed(trained):
     write("ref/A.yoda", A)
     write("ref/more/B.yoda", B)
     Path("ref/linked").symlink_to("gone")
-    assert {"ref/more/", "ref/linked", "/B/h"} <= set(told(tuned("-d", "ref")))
+    write("ref/B.yoda", "")
+    assert {"ref/more/", "ref/linked", "ref/B.yoda", "/B/h"} <= set(told(tuned("-d", "ref")))
 
 
 def test_apprentices_data_pair_by_bin_number(trained):
