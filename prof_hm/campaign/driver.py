@@ -116,9 +116,10 @@ def _reference(config: Config) -> Reference:
         reference = read_rivet_reference([line.pattern for line in weights.lines], whole=True)
     else:
         reference = api.load_data(config.path("data.reference"), pseudo=pseudo)
+    reference.require_sound_for(weights)
     paths = list(reference.histograms)
     if not paths or (
-        weights and not any(":" in line.pattern or line.matches(paths) for line in weights.lines)
+        weights and not any({":", "["} & set(x.pattern) or x.matches(paths) for x in weights.lines)
     ):
         raise InputError(f"{config.file}: the data hold no histogram that the weights select")
     for rule in config.matching.discrepancy:

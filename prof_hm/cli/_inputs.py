@@ -133,3 +133,12 @@ def point_of(text: str, space: Space) -> tuple[Floats, list[Note]]:
     idle = [name for name in values if name not in space.mapping(point)]
     notes = [Note("parameter", name, "the ipol file does not have it") for name in idle]
     return point, notes + space.extrapolation_notes(point)
+
+
+def points_of_runs(directory: str, pname: str) -> dict[str, dict[str, float]]:
+    """Return each run's parameters, and list the runs that cannot be reached."""
+    from prof_hm.formats.run_directories import read_points_of_runs, unreachable_runs
+
+    points = read_points_of_runs(directory, pname)
+    tell(unreachable_runs(directory, pname))
+    return points

@@ -40,7 +40,8 @@ def command(runs: str, refdir: str | None, **o: Any) -> None:
     source, root = data_source(o, refdir, required=False), Path(o["outdir"])
     with progress_bars() as progress:
         read = api.load_runs(runs, o["wfile"], pname=o["pname"], jobs=o["jobs"], progress=progress)
-        data = api.load_data(source, read.binning.paths).on(read.binning) if source else None
+        reference = api.load_data(source, read.binning.paths) if source else None
+        data = reference.on(read.binning) if reference else None
         styles = read_plot_styles(read.binning.paths, [source] if source else [])
 
         def draw(item: Any) -> str:
@@ -61,7 +62,7 @@ def command(runs: str, refdir: str | None, **o: Any) -> None:
             progress("Plotting", len(stems), len(read.binning.axes))
     if not o["no_html"]:
         write_files({root / "index.html": gallery("Envelopes of the runs", stems)})
-    notes = list(read.notes)
+    notes = [*read.notes, *(reference.notes if reference else ())]
     if data:
         value, error = data
         missed = (value - error > np.fmax.reduce(read.values)) | (

@@ -160,8 +160,8 @@ def _points_to_check(paths: tuple[str, ...], pname: str) -> dict[str, Any]:
     """Name each point by its run or file, or by its whole path where two share a name."""
     from pathlib import Path
 
+    from prof_hm.cli._inputs import points_of_runs
     from prof_hm.formats.results import read_tune
-    from prof_hm.formats.run_directories import read_points_of_runs
 
     found: dict[Path, Any] = {}
     for path in map(Path, paths):
@@ -169,7 +169,7 @@ def _points_to_check(paths: tuple[str, ...], pname: str) -> dict[str, Any]:
             found[path] = read_tune(path / pname).parameters
         elif path.is_dir() and not (path / "tune.dat").is_file():
             found |= {
-                path / run: values for run, values in read_points_of_runs(path, pname).items()
+                path / run: values for run, values in points_of_runs(str(path), pname).items()
             }
         else:
             found[path] = read_tune(path).parameters

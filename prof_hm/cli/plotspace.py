@@ -22,12 +22,12 @@ def command(runs: str, **o: Any) -> None:
 
     import numpy as np
 
+    from prof_hm.cli._inputs import points_of_runs
     from prof_hm.core.parallel import parallel_map
-    from prof_hm.formats.run_directories import read_points_of_runs
     from prof_hm.plots.canvas import file_name, save
     from prof_hm.plots.runs import distribution, scatter
 
-    points = read_points_of_runs(runs, o["pfile"]).values()
+    points = points_of_runs(runs, o["pfile"]).values()
     names = sorted({name for values in points for name in values})
     table = np.array([[values.get(name, np.nan) for values in points] for name in names])
 

@@ -23,11 +23,11 @@ def command(runs: str, specs: tuple[str, ...], **o: Any) -> None:
 
     import numpy as np
 
+    from prof_hm.cli._inputs import points_of_runs
     from prof_hm.formats.files import write_files
-    from prof_hm.formats.run_directories import read_points_of_runs
     from prof_hm.formats.run_lists import combinations
 
-    names, rng = list(read_points_of_runs(runs, o["pname"])), np.random.default_rng(o["seed"])
+    names, rng = list(points_of_runs(runs, o["pname"])), np.random.default_rng(o["seed"])
     lines = [" ".join(one) + "\n" for spec in specs for one in combinations(names, spec, rng)]
     write_files({Path(o["output"]): lines})
     say(f"Wrote {len(lines)} lists of runs to {o['output']}.")

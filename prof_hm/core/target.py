@@ -66,6 +66,17 @@ class Reference:
         if fault := self.faults.get(best) or lost:
             raise InputError(fault)
 
+    def require_sound_for(self, weights: Weights | None) -> None:
+        """Refuse, before there are runs, the faults that a fit with these weights may meet."""
+        if weights is None:
+            for fault in (*self.faults.values(), *self.damage.values()):
+                raise InputError(f"{fault}, or select other data with a weight file")
+            return
+        for line in (line for line in weights.lines if line.weight):
+            # A line that matches no data may name what a damaged file lost.
+            for path in line.matches([*self.histograms, *self.faults]) or [line.pattern]:
+                self.require_sound(path)
+
     def on(self, binning: Binning) -> tuple[Floats, Floats]:
         """Return values and errors over a binning, with NaN where there are none."""
         both = np.full((2, len(binning)), np.nan)

@@ -125,6 +125,7 @@ def validate(
 
     run_noise = noise.of_runs(prediction.mean, values, errors)
     if reference:
+        notes += reference.notes
         data, data_error = reference.on(model.binning)
     else:
         partner = np.roll(np.arange(len(tested)), 1)

@@ -70,3 +70,23 @@ def test_apprentices_data_pair_by_bin_number(trained):
 )
 def test_other_json_is_refused(trained, text, cause):
     assert cause in refusal("tune", "-d", write("data.json", text))
+
+
+@pytest.mark.parametrize("fault", ["cut", "not YODA", "bad row"])
+def test_a_campaign_meets_faulty_data_before_it_runs(fault):
+    write("ref/A.yoda", A)
+    write(f"ref/{FAULTS[fault][0]}", FAULTS[fault][1])
+    text = "[parameters]\na = [0, 1]\n[job]\ncommand = 'echo {a} {events} {seed}'\n"
+    text += "[waves]\nruns = 4\nevents = 10\n[data]\nreference = 'ref'\n"
+    assert "B.yoda" in refusal("run", write("c.toml", text), "--dry-run")
+    write("c.toml", text + "weights = 'w'")
+    write("w", "/A\n/B/h")
+    assert "B.yoda" in refusal("run", "c.toml", "--dry-run")
+    write("w", "/A/h[muR=1 muF=1]")
+    cli("run", "c.toml", "--dry-run")
+
+
+def test_commands_that_only_show_data_list_their_faults(trained):
+    write("ref/A.yoda", A + B.replace("10.3", "10,3"))
+    for command in (["envelopes", "mc", "-H"], ["validate", "ipol.dat", "--no-plots"]):
+        assert "/REF/B/h is corrupt" in cli(*command, "-d", "ref").output

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import write
+from helpers import cli, write
 from scans import line, write_scan
 
 from prof_hm import InputError, load_runs
@@ -31,6 +31,7 @@ def test_whatever_is_skipped_is_listed():
     broken = {name for name, reason in reasons(runs).items() if "broken link" in reason}
     assert broken == {"mc/0001/out.yoda", "0002", "mc/0003/results", "0010", "0011"}
     assert set(reasons(runs)) - broken == {"0001", ".0004", "mc/loose.yoda"}
+    assert "0002: params.dat: a broken link" in cli("runcombs", "mc", "0:1").output
 
 
 def test_damage_stops_only_a_job_that_needs_what_was_lost():
