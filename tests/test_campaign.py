@@ -3,49 +3,15 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+from campaigns import TOY, config, kill_driver_when, run, slurm_jobs, starts
 from helpers import ROOT, cli, load, refusal, write
 
 import prof_hm
 from prof_hm.campaign.generation import failure_clusters
-
-TOY = ROOT / "examples/toy"
-GENERATE = f"{{python}} {TOY}/generator.py {{a}} 2.5 0.7 {{events}} {{seed}} toy.yoda"
-
-
-def config(before="", job="", waves="runs = 8\nmost = 1", more=""):
-    return write(
-        "c.toml",
-        f"[parameters]\na = [0.8, 1.4]\n[data]\nreference = '{TOY}/data.yoda'\n"
-        f"[job]\ncommand = '''echo {{seed}} >> {{here}}/starts; {before} {GENERATE}'''\n{job}\n"
-        f"[waves]\nevents = 20000\n{waves}\n[match]\nparticles = 200\npoints = 50\n{more}",
-    )
-
-
-def run(file="c.toml", directory="out"):
-    return prof_hm.run_campaign(prof_hm.plan_campaign(prof_hm.read_config(file)), directory)
-
-
-def starts():
-    return Path("starts").read_text().split() if Path("starts").exists() else []
-
-
-def kill_driver_when(condition):
-    driver = subprocess.Popen([sys.executable, "-m", "prof_hm", "run", "c.toml", "-o", "out", "-q"])
-    try:
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert driver.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        return refusal("run", "c.toml", "-o", "out")
-    finally:
-        driver.kill()
-        driver.wait()
 
 
 def test_the_toy_example_finds_both_modes():
@@ -183,10 +149,7 @@ def test_slurm_with_the_driver_killed(slurm):
     assert done.returncode == 0, done.stderr
     assert len(starts()) == len(set(starts())) == 6
     assert load("out/mode1/results.json")["parameters"]["a"] == pytest.approx(1.1, abs=0.01)
-    queued = subprocess.run(
-        ["squeue", "-h", "--states=all", "-o", "%P %l"], capture_output=True, text=True, check=True
-    )
-    assert queued.stdout.splitlines() == ["test 5:00"] * 6
+    assert slurm_jobs("%P %l") == ["test 5:00"] * 6
 
 
 def test_real_pythia_and_rivet_with_merging(rivet, monkeypatch):

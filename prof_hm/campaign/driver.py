@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from prof_hm import api
 from prof_hm.campaign import generation, job
 from prof_hm.campaign.config import Config
 from prof_hm.campaign.engines import check_engine
+from prof_hm.campaign.locks import sole_driver
 from prof_hm.campaign.status import STATE, WAVE_RECORD, wave_directory
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
@@ -149,13 +149,7 @@ def run_campaign(
             f"{root} is not empty and is no campaign; choose another directory with -o"
         )
     root.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as held:
-        try:
-            held.enter_context(job.locked(root / ".lock", wait=False))
-        except (BlockingIOError, PermissionError) as error:
-            raise InputError(
-                f"{root}: another driver is at work here; wait, or stop it first"
-            ) from error
+    with sole_driver(root):
         state = _adopt(plan, root)
         if state["finished"] != [config["waves.least"], config["waves.most"]]:
             result = _waves(plan, root, progress, after_wave)

@@ -7,8 +7,6 @@ leaves ``failed.json``. An attempt that is killed from outside leaves neither, a
 
 from __future__ import annotations
 
-import errno
-import fcntl
 import json
 import os
 import shlex
@@ -16,11 +14,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from prof_hm.campaign.locks import locked
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import write_files
 from prof_hm.formats.histograms import histogram_files, read_histograms
@@ -32,19 +31,6 @@ _LOG_TAIL = 2000
 def settled(folder: Path) -> bool:
     """Tell whether a job has ended for good, well or badly."""
     return (folder / OUTPUT).is_dir() or (folder / FAILED).is_file()
-
-
-@contextmanager
-def locked(path: Path, *, wait: bool) -> Iterator[None]:
-    """Hold a lock that ends with this process, however it ends. Raises BlockingIOError if taken."""
-    with open(path, "a") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except OSError as error:
-            # A job is safe without its lock, which only saves doing the work twice.
-            if not (wait and error.errno in (errno.ENOLCK, errno.ENOSYS)):
-                raise
-        yield
 
 
 def run_command(command: str, setup: str | None, folder: Path, timeout: float) -> str:
@@ -68,6 +54,8 @@ def run_command(command: str, setup: str | None, folder: Path, timeout: float) -
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+    if code in (-signal.SIGKILL, 128 + signal.SIGKILL):
+        return "killed, perhaps for using too much memory"
     return f"exit status {code}" if code else ""
 
 
@@ -89,6 +77,19 @@ def log_tail(folder: Path) -> str:
         return "\n".join(log.read().decode(errors="replace").strip().splitlines()[-8:])
 
 
+def _failure(work: Path, reason: str) -> dict[str, str]:
+    return {"reason": reason, "log": f"{work.name}/{LOG}", "tail": log_tail(work)}
+
+
+def give_up(folder: Path, reason: str) -> None:
+    """Record, from outside, that a job has failed for good."""
+    if not (folder / OUTPUT).is_dir():
+        logs = sorted(folder.glob(f"attempt-*/{LOG}"), key=lambda log: log.stat().st_mtime)
+        unstarted = {"reason": reason, "log": "", "tail": ""}
+        failure = _failure(logs[-1].parent, reason) if logs else unstarted
+        write_files({folder / FAILED: json.dumps(failure)})
+
+
 def _attempt(folder: Path, spec: Mapping[str, Any]) -> dict[str, str] | None:
     work = Path(tempfile.mkdtemp(prefix="attempt-", dir=folder))
     work.chmod(folder.stat().st_mode)
@@ -98,7 +99,7 @@ def _attempt(folder: Path, spec: Mapping[str, Any]) -> dict[str, str] | None:
     if reason := run_command(spec["command"], spec["setup"], work, spec["timeout"]) or check_output(
         work
     ):
-        return {"reason": reason, "log": f"{work.name}/{LOG}", "tail": log_tail(work)}
+        return _failure(work, reason)
     if not (folder / OUTPUT).exists():
         work.rename(folder / OUTPUT)
     return None
@@ -106,6 +107,7 @@ def _attempt(folder: Path, spec: Mapping[str, Any]) -> dict[str, str] | None:
 
 def run_job(folder: Path) -> None:
     """Run a job unless it has been run; wait for it if it is running."""
+    # A job is safe without its lock, which only saves doing the work twice.
     with locked(folder / ".lock", wait=True):
         if settled(folder):
             return
@@ -113,10 +115,16 @@ def run_job(folder: Path) -> None:
         for _ in range(spec["retries"] + 1):
             if (failure := _attempt(folder, spec)) is None:
                 return
-        write_files({folder / FAILED: json.dumps(failure)})
+        if not settled(folder):
+            write_files({folder / FAILED: json.dumps(failure)})
+
+
+def work_on(folder: Path) -> None:
+    """Run a job as this process's one task, so that a signal ends the generator too."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    run_job(folder)
 
 
 if __name__ == "__main__":
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    run_job(Path(sys.argv[1]))
+    work_on(Path(sys.argv[1]))
