@@ -56,6 +56,7 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "job.retries": (_WHOLE, 1),
     "job.split": (_WHOLE, 1),
     "job.merge": (_TEXT, "rivet-merge -e -o {output} {inputs}"),
+    "job.pool": (_FLAG, False),
     "waves.first": (_TEXT, None),
     "waves.pname": (_TEXT, "params.dat"),
     "waves.runs": (_WHOLES, ...),
@@ -126,6 +127,11 @@ class Config:
         return self[key] and self[key][min(wave, len(self[key])) - 1]
 
     @property
+    def setup(self) -> str | None:
+        """The script to source before each command."""
+        return str(self.path("batch.setup")) if self["batch.setup"] else None
+
+    @property
     def layout(self) -> Layout:
         real = [one.name for one in self.ranges if one.kind == CONTINUOUS]
         return Layout(self.templates, self["waves.pname"], real)
@@ -135,13 +141,14 @@ class Config:
         quoted = {k: shlex.quote(x) if isinstance(x, str) else x for k, x in fields.items()}
         return Template(f"{self.file}: job.command", "", self["job.command"], 0).fill(quoted)
 
-    def merge_command(self, output: str, inputs: list[str]) -> str:
+    def merge_command(self, output: str, inputs: list[str], command: str = "") -> str:
+        """Fill ``job.merge``, or another command with its fields."""
         fields = {
             "output": shlex.quote(output),
             "inputs": shlex.join(inputs),
             "here": shlex.quote(str(self.file.parent)),
         }
-        return Template(f"{self.file}: job.merge", "", self["job.merge"], 0).fill(fields)
+        return Template(f"{self.file}: job.merge", "", command or self["job.merge"], 0).fill(fields)
 
     def fingerprint(self, contents: Mapping[str, Any]) -> dict[str, Any]:
         """Return what decides the results, with files by what is in them."""

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from prof_hm import api
-from prof_hm.campaign import generation, job
+from prof_hm.campaign import generation, job, outdated
 from prof_hm.campaign.config import Config
+from prof_hm.campaign.directory import JOBS_RECORD, STATE, WAVE_RECORD, wave_directory
 from prof_hm.campaign.engines import check_engine
 from prof_hm.campaign.locks import sole_driver
-from prof_hm.campaign.status import STATE, WAVE_RECORD, wave_directory
+from prof_hm.campaign.merging import MERGED
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note, listing
@@ -73,6 +74,11 @@ def plan_campaign(config: Config) -> Plan:
         if config["waves.first"]
         else {}
     )
+    if scan and (fault := outdated.fault_of_runs(config.path("waves.first"))):
+        raise InputError(
+            f"{config.file}: the split jobs of waves.first may be merged wrongly: {fault}. First "
+            "repeat the prof-hm run command that made them, which merges them again"
+        )
     if odd := sorted({name for values in scan.values() for name in set(values) ^ set(names)}):
         raise InputError(
             f"{config.file}: the ranges and the runs of waves.first do not both have {listing(odd)}"
@@ -136,8 +142,12 @@ def run_campaign(
     *,
     progress: Progress = silent,
     after_wave: Callable[[dict[str, Any]], None] = lambda record: None,
+    on_outdated: Callable[[list[str]], None] = lambda warnings: None,
 ) -> Path:
-    """Run a campaign to its end, or go on with one. Return the directory of the results."""
+    """Run a campaign to its end, or go on with one. Return the directory of the results.
+
+    Stored results that are known to be wrong are made again; ``on_outdated`` is told of them first.
+    """
     root, config = Path(directory).absolute(), plan.config
     check_engine(config, root)
     if (
@@ -151,9 +161,13 @@ def run_campaign(
     root.mkdir(parents=True, exist_ok=True)
     with sole_driver(root):
         state = _adopt(plan, root)
-        if state["finished"] != [config["waves.least"], config["waves.most"]]:
+        if wrong := outdated.campaign_faults(root):
+            on_outdated(wrong)
+        if wrong or state["finished"] != [config["waves.least"], config["waves.most"]]:
+            outdated.set_aside_wrong_merges(root, state)
             result = _waves(plan, root, progress, after_wave)
             _finish(plan, root, result, progress)
+            state.pop("outdated", None)
             state |= {
                 "finished": [config["waves.least"], config["waves.most"]],
                 "waves": len(result.outcomes),
@@ -169,6 +183,13 @@ def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
         old = state["fingerprint"]
         changed = [key for key, value in plan.fingerprint.items() if old.get(key, value) != value]
         if not changed:
+            return state
+        own = (runs for runs in root.glob("wave*/runs") if not runs.is_symlink())
+        merged = any(any(runs.glob(f"*/{MERGED}")) for runs in own)
+        unmerged = plan.config["job.split"] > 1 and not merged
+        if unmerged and set(changed) <= {"job.merge", "job.pool"}:
+            state["fingerprint"] = plan.fingerprint
+            write_files({root / STATE: format_json(state)})
             return state
         if any(root.glob(f"wave*/runs/*/job*/{job.OUTPUT}")):
             raise InputError(
@@ -212,7 +233,8 @@ def _waves(
         verdict = stopping(result)
         told = directory / WAVE_RECORD
         # Another release or machine may have found another volume.
-        if not told.exists() or read_record(told, "wave").get("volume") != result.volume:
+        old = read_record(told, "wave") if told.exists() else {}
+        if old.get("volume") != result.volume or outdated.has_wrong_volumes(old):
             summary = save_match(
                 result,
                 directory / "match",
@@ -226,7 +248,7 @@ def _waves(
             record |= {
                 "wave": number,
                 "modes": len(summary["modes"]),
-                **read_record(directory / "jobs.json", "jobs"),
+                **read_record(directory / JOBS_RECORD, "jobs"),
             }
             origin = Provenance(config["seed"]).record("wave", result.notes)
             write_files({told: format_json(record | origin)})
@@ -252,7 +274,7 @@ def _emulate(
     if file.exists():
         return api.load_ipol(file)
     directory.mkdir(exist_ok=True)
-    outcome: dict[str, Any] = {"failed": {}, "clusters": []}
+    outcome: dict[str, Any] = {"failed": {}, "clusters": [], "merges": []}
     if before is None and config["waves.first"]:
         if not runs.is_symlink():
             runs.symlink_to(config.path("waves.first").resolve())
@@ -260,7 +282,7 @@ def _emulate(
         if not runs.is_dir():
             generation.write_design(config, number, directory, _design(plan, root, number, before))
         outcome = generation.generate(config, number, directory, progress)
-    write_files({directory / "jobs.json": format_json(outcome | Provenance().record("jobs"))})
+    write_files({directory / JOBS_RECORD: format_json(outcome | Provenance().record("jobs"))})
 
     def step(name: str, done: int, total: int) -> None:
         progress(f"Wave {number}: {name.lower()}", done, total)
@@ -272,9 +294,8 @@ def _emulate(
         pname=config["waves.pname"],
         progress=step,
     )
-    read = replace(
-        read, declared={**read.declared, **{r.name: r.kind for r in config.ranges if r.kind}}
-    )
+    declared = {**read.declared, **{r.name: r.kind for r in config.ranges if r.kind}}
+    read = replace(read, declared=declared, notes=(*read.notes, *outcome["merges"]))
     if before:
         read = with_reused(read, before.region, [outcome.model for outcome in before.outcomes])
     model = train(read, Recipe(seed=config["seed"]), progress=step)

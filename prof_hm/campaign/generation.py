@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,15 +15,16 @@ import numpy as np
 from prof_hm.campaign import job
 from prof_hm.campaign.config import Config
 from prof_hm.campaign.engines import run_jobs
+from prof_hm.campaign.merging import UnlikeJobsError, merge_run
 from prof_hm.core.arrays import Bools, Floats, Progress
-from prof_hm.core.errors import ProfHMError
+from prof_hm.core.errors import Note, ProfHMError
 from prof_hm.formats.files import write_files
 from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.parameters import format_points
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import as_written, write_folder
 
-_MERGED = "merged.yoda.gz"
+_STOPPED = ".stopped"
 _HOPELESS = 10  # failures before any success
 _SEEDS_PER_CAMPAIGN, _LARGEST_SEED = 1_000_003, 900_000_000  # Pythia takes no larger seed
 
@@ -44,7 +44,6 @@ class Job:
 def jobs_of(config: Config, wave: int, run: str, values: dict[str, float]) -> list[Job]:
     """Describe a run's jobs. Its events are shared between them, and no two have the same seed."""
     split, events, jobs = config["job.split"], config.for_wave("waves.events", wave), []
-    setup = config["batch.setup"] and str(config.path("batch.setup"))
     for part in range(split):
         serial = int(run) * split + part
         fields: dict[str, Any] = {
@@ -57,7 +56,7 @@ def jobs_of(config: Config, wave: int, run: str, values: dict[str, float]) -> li
         spec = {
             "command": config.command(fields | values),
             "files": config.layout.files(values, fields),
-            "setup": setup,
+            "setup": config.setup,
         }
         jobs.append(
             Job(run, part, spec | {key: config[f"job.{key}"] for key in ("timeout", "retries")})
@@ -90,80 +89,74 @@ def generate(config: Config, wave: int, directory: Path, progress: Progress) -> 
     """Run what has not been run, put each run's histograms in its folder, and list the failures."""
     runs = read_points_of_runs(directory / "runs", config["waves.pname"])
     jobs = [one for run, values in runs.items() for one in jobs_of(config, wave, run, values)]
-    folders = [one.folder(directory) for one in jobs]
-    write_files(
-        {
-            f / job.SPEC: json.dumps(one.spec)
-            for f, one in zip(folders, jobs, strict=True)
-            if not job.settled(f)
-        }
-    )
-
-    def watch() -> None:
-        failed = [f for f in folders if (f / job.FAILED).is_file()]
-        done = sum((f / job.OUTPUT).is_dir() for f in folders)
-        progress(f"Wave {wave}: generating", done + len(failed), len(folders))
-        if 2 * len(failed) > len(folders) or (len(failed) >= _HOPELESS and not done):
-            raise _MostFailedError(len(failed), done, _failure(failed[0]))
-
-    try:
-        run_jobs(config, directory, folders, watch)
-    except _MostFailedError:
-        # Whatever the cause was, these jobs get a new chance when the command is run again.
-        for folder in folders:
-            (folder / job.FAILED).unlink(missing_ok=True)
-        raise
-    failures = {}
-    for run in runs:
-        parts = [directory / "runs" / run / f"job{k}" for k in range(config["job.split"])]
+    _run(config, directory, jobs, lambda *counts: progress(f"Wave {wave}: generating", *counts))
+    failures: dict[str, dict[str, str]] = {}
+    notes: list[Note] = []
+    for count, run in enumerate(runs, 1):
+        folder = directory / "runs" / run
+        parts = [folder / f"job{k}" for k in range(config["job.split"])]
         if failed := [part for part in parts if not (part / job.OUTPUT).is_dir()]:
             failures[run] = _failure(failed[0])
+        elif len(parts) == 1:
+            for file in histogram_files(parts[0] / job.OUTPUT):
+                if not (folder / file.name).exists():
+                    (folder / file.name).symlink_to(file.relative_to(folder))
         else:
-            _publish(config, parts)
+            try:
+                notes += merge_run(config, folder)
+            except UnlikeJobsError as error:
+                failures[run] = {"reason": str(error), "log": str(folder), "tail": ""}
+            progress(f"Wave {wave}: merging", count, len(runs))
     points = np.array([list(values.values()) for values in runs.values()])
     names = list(next(iter(runs.values())))
     return {
         "failed": failures,
         "clusters": failure_clusters(names, points, np.isin(list(runs), list(failures))),
+        "merges": list(dict.fromkeys(notes)),
     }
 
 
-class _MostFailedError(ProfHMError):
-    def __init__(self, failed: int, done: int, example: dict[str, str]) -> None:
-        super().__init__(
-            f"{failed} jobs failed and {done} succeeded, so the campaign stops. One of them: "
-            f"{example['reason']}; {example['log']} ends:\n{example['tail']}\n"
-            "Mend the cause and run the same command again"
+def _run(
+    config: Config, directory: Path, jobs: Sequence[Job], progress: Callable[[int, int], None]
+) -> None:
+    """Return once every job has ended, or stop if most fail."""
+    folders = [one.folder(directory) for one in jobs]
+
+    def tally() -> tuple[list[Path], int, bool]:
+        failed = [f for f in folders if (f / job.FAILED).is_file()]
+        done = sum((f / job.OUTPUT).is_dir() for f in folders)
+        return (
+            failed,
+            done,
+            2 * len(failed) > len(folders) or (len(failed) >= _HOPELESS and not done),
         )
+
+    def watch() -> None:
+        failed, done, hopeless = tally()
+        progress(done + len(failed), len(folders))
+        if hopeless or (directory / _STOPPED).exists():
+            (directory / _STOPPED).touch()
+            example = _failure(failed[0])
+            raise ProfHMError(
+                f"{len(failed)} jobs failed and {done} succeeded, so the campaign stops. One of "
+                f"them: {example['reason']}; {example['log']} ends:\n{example['tail']}\n"
+                "Mend the cause and run the same command again"
+            )
+
+    # Failures that stop a campaign get a new chance, with any that came in after the stop.
+    failed, _, hopeless = tally()
+    if hopeless or (directory / _STOPPED).exists():
+        for folder in failed:
+            (folder / job.FAILED).unlink()
+        (directory / _STOPPED).unlink(missing_ok=True)
+    specs = zip(folders, jobs, strict=True)
+    write_files({f / job.SPEC: json.dumps(one.spec) for f, one in specs if not job.settled(f)})
+    run_jobs(config, directory, folders, watch)
 
 
 def _failure(folder: Path) -> dict[str, str]:
     record = json.loads((folder / job.FAILED).read_text(encoding="utf-8"))
     return {**record, "log": str(folder / record["log"])}
-
-
-def _publish(config: Config, parts: list[Path]) -> None:
-    """Link a run's one output into its folder, or merge its several."""
-    run = parts[0].parent
-    files = [file for part in parts for file in histogram_files(part / job.OUTPUT)]
-    if len(parts) == 1:
-        for file in files:
-            if not (run / file.name).exists():
-                (run / file.name).symlink_to(file.relative_to(run))
-    elif not (run / _MERGED).exists():
-        work = run / f".merge-{os.getpid()}"
-        work.mkdir(exist_ok=True)
-        command = config.merge_command(_MERGED, list(map(str, files)))
-        setup = config["batch.setup"] and str(config.path("batch.setup"))
-        if reason := job.run_command(
-            command, setup, work, config["job.timeout"]
-        ) or job.check_output(work):
-            raise ProfHMError(
-                f"{run}: merging failed ({reason}); its log ends:\n{job.log_tail(work)}\n"
-                "Mend job.merge or batch.setup, and run the same command again"
-            )
-        (work / _MERGED).rename(run / _MERGED)
-        shutil.rmtree(work)
 
 
 def failure_clusters(names: Sequence[str], points: Floats, failed: Bools) -> list[str]:

@@ -6,27 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import job
+from prof_hm.campaign.directory import STATE, WAVE_RECORD, wave_directories
+from prof_hm.campaign.outdated import campaign_warnings
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.records import opened_record, read_record
 from prof_hm.formats.run_directories import run_folders
 
-STATE, WAVE_RECORD = "campaign.json", "wave.json"
-
-
-def wave_directory(root: Path, number: int) -> Path:
-    """Return where a wave, counted from 1, is kept."""
-    return root / f"wave{number}"
-
 
 def campaign_status(directory: PathLike) -> dict[str, Any]:
-    """Return each wave's jobs and, once it has been matched, its volume and advice."""
+    """Return each wave's jobs and, once it has been matched, its volume and advice.
+
+    ``outdated`` lists what is known to be wrong with the stored results, each with its remedy.
+    """
     root = Path(directory)
     if not (root / STATE).is_file():
         raise InputError(f"{root}: no campaign here; give the -o directory of prof-hm-run")
     waves: list[dict[str, Any]] = []
-    while (runs := (wave := wave_directory(root, len(waves) + 1)) / "runs").is_dir():
+    for wave in wave_directories(root):
+        runs = wave / "runs"
         folders = run_folders(runs)
         jobs = [spec.parent for spec in runs.glob(f"*/job*/{job.SPEC}")]
         done = sum((one / job.OUTPUT).is_dir() for one in jobs)
@@ -44,5 +43,6 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
     with opened_record(root / STATE, "campaign") as state:
         return {
             "finished": bool(state["finished"]) and state["waves"] == len(waves),
+            "outdated": campaign_warnings(root),
             "waves": waves,
         }

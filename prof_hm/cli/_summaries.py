@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
@@ -156,11 +156,17 @@ def _show_conflict(wave: Mapping[str, Any]) -> None:
 
 
 def show_failures(wave: Mapping[str, Any]) -> None:
-    """Print a wave's failed runs with the end of their logs."""
+    """Print a wave's failed runs with the end of their logs, and what its merges lost."""
     for run, failure in wave.get("failed", {}).items():
         tail = "".join(f"\n    {line}" for line in failure["tail"].splitlines()[-3:])
         tell([Note("run", run, f"{failure['reason']}; see {failure['log']}{tail}")])
     tell(caution("wave", str(wave["wave"]), text) for text in wave.get("clusters", ()))
+    tell(Note(**note) for note in wave.get("merges", ()))
+
+
+def show_outdated(warnings: Iterable[str], place: str) -> None:
+    """Print what is wrong with stored results."""
+    tell(caution("result", place, text) for text in warnings)
 
 
 def show_status(status: Mapping[str, Any]) -> None:

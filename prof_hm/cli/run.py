@@ -27,7 +27,13 @@ def command(config: str, **o: Any) -> None:
     from prof_hm.campaign.config import read_config
     from prof_hm.campaign.driver import plan_campaign, run_campaign
     from prof_hm.campaign.status import campaign_status
-    from prof_hm.cli._summaries import show_failures, show_match, show_status, show_tune
+    from prof_hm.cli._summaries import (
+        show_failures,
+        show_match,
+        show_outdated,
+        show_status,
+        show_tune,
+    )
     from prof_hm.formats.records import notes_of, read_record
     from prof_hm.plots.report import write_report
 
@@ -44,8 +50,15 @@ def command(config: str, **o: Any) -> None:
             f"{record['stopping']['advice']}."
         )
 
+    def on_outdated(faults: list[str]) -> None:
+        show_outdated(
+            (f"{fault} These results are being made again." for fault in faults), o["outdir"]
+        )
+
     with progress_bars() as progress:
-        root = run_campaign(plan, o["outdir"], progress=progress, after_wave=after_wave)
+        root = run_campaign(
+            plan, o["outdir"], progress=progress, after_wave=after_wave, on_outdated=on_outdated
+        )
         report = write_report(root, progress=progress)
     summary = read_record(root / "summary.json", "match")
     tell(notes_of(summary), "summary.json")

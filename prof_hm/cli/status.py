@@ -13,7 +13,7 @@ from prof_hm.cli._base import define, extra
 def command(directory: str, as_json: bool) -> None:
     """Show a campaign's jobs, volume and advice, wave by wave."""
     from prof_hm.campaign.status import campaign_status
-    from prof_hm.cli._summaries import show_failures, show_status
+    from prof_hm.cli._summaries import show_failures, show_outdated, show_status
     from prof_hm.formats.records import format_json
 
     status = campaign_status(directory)
@@ -23,3 +23,4 @@ def command(directory: str, as_json: bool) -> None:
     for wave in status["waves"]:
         show_failures(wave)
     show_status(status)
+    show_outdated(status["outdated"], directory)

@@ -62,8 +62,8 @@ def read_histograms(file: PathLike, wanted: Callable[[str], bool] = is_observabl
     return scan_histograms(file, wanted).sound()
 
 
-def are_copies(a: Histogram, b: Histogram) -> bool:
+def are_copies(a: Histogram, b: Histogram, tolerance: float = _PRINTED) -> bool:
     """Tell whether two histograms are the same, but for the format that they were stored in."""
     return len(a.value) == len(b.value) and np.allclose(
-        [a.value, a.error], [b.value, b.error], _PRINTED, 0, equal_nan=True
+        [a.value, a.error], [b.value, b.error], tolerance, 0, equal_nan=True
     )

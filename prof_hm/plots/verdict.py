@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from prof_hm.campaign.outdated import result_warnings
 from prof_hm.core.errors import listing
 from prof_hm.plots.subject import Subject
 
@@ -25,7 +26,9 @@ class Verdict:
 def verdict(subject: Subject, emulator_advice: str) -> Verdict:
     """Sum up the tune and the match."""
     records, s = subject.records, subject.match.summary if subject.match else None
-    alerts, summary, tension, advice = [], [], [], []
+    model = subject.match.model if subject.match else subject.objective.whole
+    alerts = result_warnings(s, model.origin.get("files", ()))
+    summary, tension, advice = [], [], []
     columns: dict[str, Mapping[str, str]] = {}
     for i, r in enumerate(records, 1):
         name = f"Tune of mode {i}" if len(records) > 1 else "Tune"
