@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -25,7 +26,9 @@ def command(directory: str, **o: Any) -> None:
 
     DIR is a tune, a match, a campaign, or a directory that holds 'tunes' and 'match'.
     """
+    from prof_hm.campaign.outdated import campaign_warnings
     from prof_hm.cli._inputs import data_source
+    from prof_hm.cli._summaries import show_outdated
     from prof_hm.plots.report import write_report
 
     chosen = {key: o[key] for key in ("classic", "other", "files", "jobs")}
@@ -33,4 +36,5 @@ def command(directory: str, **o: Any) -> None:
         path = write_report(
             directory, data=data_source(o, required=False), progress=progress, **chosen
         )
+    show_outdated(campaign_warnings(Path(directory)), directory)
     say(f"Wrote {path}, and its figures to {path.parent / 'figures'}.")
