@@ -127,3 +127,16 @@ def test_rivet_mkhtml_plots_predictions_and_bands(rivet, demo):
         assert any(
             np.allclose(y, ours[f"/{path}"].value, rtol=1e-5) for y in numbers["yvals"].values()
         )
+
+
+def test_a_mode_s_slider_stops_at_its_allowed_values(browser):
+    rng, toy = np.random.default_rng(0), smooth(2, 1, 6)
+    points = np.column_stack([np.resize([0, 1, 4], 24), rng.random(24)])
+    write_runs(toy.runs(rng, points), Path("mc"))
+    write_data(toy.data(rng, np.array([4, 0.5]), 0.02), Path("ref"))
+    cli("ipol", "mc", "-j1"), cli("tune", "ipol.dat", "-d", "ref")
+    cli("match", "ipol.dat", "-d", "ref", "-j1", "--particles", 300), cli("report", ".", "-j1")
+    page = opened(browser, "report.html")
+    for kind, typed, allowed in (("range", "0.55", 1), ("number", "2.6", 4)):
+        page.locator(f"input[type={kind}]").first.fill(typed)
+        assert page.evaluate("window.explorer.point[0]") == allowed

@@ -79,6 +79,7 @@ def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
     )
     return {
         "names": space.names,
+        "levels": [space.levels.get(name, ()) for name in space.names],
         "start": _packed(space.from_unit(start)),
         "surrogate": _described(objective.model.surrogate),
         "precision": _packed(objective.weight**2 / variance),

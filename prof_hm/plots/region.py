@@ -56,6 +56,8 @@ def corner(space: Space, points: Floats, islands: Ints, marks: Mapping[str, Floa
         np.maximum(low - (high - low) / 20, 0),
         np.minimum(high + (high - low) / 20 + 1e-12, 1),
     )
+    whole = space.lattice.marks(d)
+    low[whole], high[whole] = 0.0, 1.0
     pairs = [(i, j) for i, j in product(range(d), repeat=2) if i != j]
 
     def placed(x: Floats) -> Floats:
@@ -135,9 +137,8 @@ def least_implausibility(region: Region, points: Floats, grid: int = 11) -> Figu
             1,
         )
         tried[..., [i, j]] = cells
-        scores = np.max(
-            [wave.score(tried.reshape(-1, points.shape[1])) for wave in region.waves], axis=0
-        )
+        allowed = region.space.lattice.nearest(tried.reshape(-1, points.shape[1]))
+        scores = np.max([wave.score(allowed) for wave in region.waves], axis=0)
         (left, right), (bottom, top) = _inside(column, row, np.array([0, 1]), np.array([0, 1]))
         least = np.log10(scores.reshape(len(tried), grid, grid).min(axis=0) + 1e-9)
         image = plot.imshow(

@@ -125,8 +125,10 @@ function explore(model) {
   }
   rows.forEach((row, i) => {
     const [slider, box] = row.querySelectorAll("input");
-    slider.oninput = () => ((point[i] = model.low[i] + slider.valueAsNumber * (model.high[i] - model.low[i])), update());
-    box.oninput = () => Number.isFinite(box.valueAsNumber) && ((point[i] = box.valueAsNumber), update(box));
+    const allowed = (x) => model.levels[i].reduce((a, b) => (Math.abs(b - x) < Math.abs(a - x) ? b : a), model.levels[i][0] ?? x);
+    slider.oninput = () => ((point[i] = allowed(model.low[i] + slider.valueAsNumber * (model.high[i] - model.low[i]))), update());
+    box.oninput = () => Number.isFinite(box.valueAsNumber) && ((point[i] = allowed(box.valueAsNumber)), update(box));
+    box.onchange = () => update();
   });
   for (const control of document.querySelectorAll(".view select, #log")) control.onchange = () => update();
   byId("reset").onclick = () => (point.set(model.start), update());
