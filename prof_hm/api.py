@@ -19,6 +19,7 @@ from prof_hm.core.variations import Group
 from prof_hm.core.weights import Weights
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike
+from prof_hm.formats.records import located
 from prof_hm.formats.reference import as_reference, read_reference, read_rivet_reference
 from prof_hm.formats.runs import read_runs
 from prof_hm.formats.weights import read_weights
@@ -75,8 +76,11 @@ def load_ipol(*files: PathLike) -> Model:
 
 def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = None) -> Model:
     """Give a classic model its training runs, from ``runs`` or else from where its file says."""
-    source = runs or model.origin.get("data_dir", "")
-    if model.runs is not None or not os.path.exists(source):
+    if model.runs is not None:
+        return model
+    stored = model.origin.get("data_dir", "")
+    source = runs or located(stored, next(iter(model.origin.get("files", ())), "."))
+    if not os.path.exists(source):
         return model
     from prof_hm.surrogates.training import train
 
@@ -87,6 +91,11 @@ def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = No
         only=model.origin.get("run_names") or None,
     )
     again = train(read.on(model.binning), model.recipe)
+    if source not in (runs, stored):  # found in a moved project, and only by its name
+        point = (model.space.low + model.space.high) / 2
+        now, then = again.predict(point).mean, model.predict(point).mean
+        if not np.allclose(now, then, rtol=1e-4, atol=0, equal_nan=True):
+            return model
     return replace(model, runs=again.runs, left_out=again.left_out)
 
 

@@ -13,18 +13,22 @@ from typing import Any
 import numpy as np
 
 from prof_hm import api
-from prof_hm.core.errors import InputError
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.space import Limits
 from prof_hm.core.target import Reference, Target
 from prof_hm.core.weights import Weights
 from prof_hm.formats.files import PathLike, digest
+from prof_hm.formats.kinds import agree
 from prof_hm.formats.parameters import read_limits
 from prof_hm.formats.records import Provenance
+from prof_hm.formats.replicas import Table
 from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.formats.weights import parse_weights
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
 from prof_hm.tuning.objective import Goodness, Objective
+from prof_hm.tuning.outputs import fit_of
 from prof_hm.tuning.tune import Search, Tune, restore
 
 Options = Mapping[str, Any]
@@ -107,6 +111,8 @@ def load_tune(
     Ipol ``files``, the ``source`` of the data and options replace those that the tune names.
     """
     stored, o = read_tune(results), o or {}
+    if o.get("minres") and Path(results).is_dir():
+        o = {**o, "minres": stored.source}
     if stored.gof is None:
         raise InputError(f"{results}: has no GOF line; give the results.txt of a tune")
     if not stored.record.get("valid", True):
@@ -134,3 +140,27 @@ def load_tune(
     honest = stored.record.get("error_kind", "calibrated") == "calibrated"
     result = restore(objective, Search(limits, extrapolate), point, honest=honest)
     return problem, result
+
+
+def replicas_of(
+    tune: Tune, problem: Problem, tables: Sequence[Table], record: Mapping[str, Any]
+) -> tuple[Floats, Floats, list[Note]]:
+    """Return the tables' distinct points and the goodness of fit at each, if all are this tune's.
+
+    ``record`` is that of the bootstrap which wrote them, if there is one.
+    """
+    remedy = "run prof-hm-bootstrap again on this tune"
+    if not agree(fit_of(tune) | {"inputs": problem.provenance.inputs}, record):
+        raise InputError(f"{tables[0].file.parent}: holds the replicas of another tune; {remedy}")
+    found: dict[tuple[float, ...], float] = {}
+    for table in tables:
+        points = np.array([tune.space.vector(x, str(table.file)) for x in table.points])
+        gof = [tune.objective(x).value for x in tune.space.to_unit(points)]
+        if table.gof and not np.allclose(gof, table.gof, rtol=1e-3, atol=0.05):
+            raise InputError(
+                f"{table.file}: holds the replicas of another tune; move it away, or {remedy}"
+            )
+        found |= zip(map(tuple, points.tolist()), gof, strict=True)
+    reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
+    notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
+    return np.array(list(found)), np.array(list(found.values())), notes

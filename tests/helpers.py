@@ -41,6 +41,12 @@ def write(name, text):
     return path
 
 
+def contents(root="."):
+    """Return the bytes of every file under a directory, by relative name."""
+    files = (path for path in Path(root).rglob("*") if path.is_file())
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
+
+
 def run_in(prefix, program, *arguments, cwd=None):
     """Run a program of a conda environment, with this checkout importable."""
     env = {**os.environ, "PATH": f"{prefix}/bin:{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}

@@ -122,7 +122,7 @@ def test_f36_inline_values_and_a_data_file(toy):
         prof_hm.load_ipol(toy / "ipol.dat").predict([0.4, 0.6, 0.5]).mean[0, 6:12],
     )
     cli("envelopes", toy / "mc", "-d", toy / "ref/TOY.yoda", "-w", "w")
-    assert sorted(p.name for p in Path("envelopes").iterdir()) == [
+    assert sorted(p.name for p in Path("envelopes").glob("[!.]*")) == [
         "TOY_h001.pdf",
         "TOY_h001.png",
         "index.html",

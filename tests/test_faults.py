@@ -105,8 +105,8 @@ def test_threads_start_none_of_their_own():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="signals a process group")
-def test_a_real_ctrl_c_stops_the_workers_and_keeps_the_old_file():
-    write("ipol.dat", "earlier")
+def test_a_real_ctrl_c_stops_the_workers_and_keeps_the_old_file(toy):
+    earlier = write("ipol.dat", (toy / "classic.dat").read_text()).read_text()
     command = [sys.executable, "-m", "prof_hm", "ipol", LEP / "mc", "-j", "2"]
     with subprocess.Popen(
         command,
@@ -119,7 +119,7 @@ def test_a_real_ctrl_c_stops_the_workers_and_keeps_the_old_file():
         os.killpg(process.pid, signal.SIGINT)
         said = process.stderr.read()  # ends only when every worker has
     assert (process.returncode, "Traceback" in said, "Interrupted" in said) == (130, False, True)
-    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("ipol.dat", "earlier")]
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("ipol.dat", earlier)]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
-from prof_hm.core.errors import ProfHMError
+from prof_hm.core.errors import ProfHMError, listener
 
 Decorator = Callable[[Any], Any]
 
@@ -91,8 +92,10 @@ class Command(click.Command):
         return super().parse_args(ctx, words)
 
     def invoke(self, ctx: click.Context) -> Any:
+        from prof_hm.cli._console import tell
         from prof_hm.core.parallel import using
 
+        ctx.call_on_close(partial(listener.reset, listener.set(tell)))
         try:
             with using(ctx.params.get("jobs")):
                 return super().invoke(ctx)

@@ -47,17 +47,21 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     import numpy as np
 
     from prof_hm.cli._inputs import load_tune
+    from prof_hm.cli._outputs import claim
     from prof_hm.core.design import unit_points
     from prof_hm.core.errors import FitError, Note
-    from prof_hm.formats.files import write_files
     from prof_hm.formats.records import format_json
-    from prof_hm.formats.replicas import format_replicas
-    from prof_hm.plots.canvas import save
+    from prof_hm.formats.replicas import format_replicas, replicas_checksum
+    from prof_hm.plots.canvas import render
     from prof_hm.plots.runs import distribution
     from prof_hm.tuning.bootstrap import bootstrap
+    from prof_hm.tuning.outputs import fit_of
 
     problem, tune = load_tune(ifiles, o["minres"], o)
     space, root, n = tune.space, Path(o["outdir"]), o["number"]
+    names = f"bootstrap_gof_{n}.txt", f"bootstrap_gof_{n}.pdf", f"bootstrap_results_{n}.txt"
+    basis = fit_of(tune) | {"inputs": problem.provenance.inputs}
+    place = claim(root, "bootstrap", [*names, "bootstrap.json"], basis)
     if not o["smear_signal"]:
         no_effect("nothing is trained without --smear-signal", *_TRAINING, "pname")
     if not o["scan_n"]:
@@ -91,26 +95,18 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         "spread": spread,
         "replica_gof": found.gof[good],
         "tune": str(Path(o["minres"]).resolve()),
+        **fit_of(tune),
+        "replicas": replicas_checksum(found.points[good]),
+        **problem.provenance.record("bootstrap", notes),
     }
-    write_files(
-        {
-            root / f"bootstrap_gof_{n}.txt": [
-                f"{tune.gof + x!r}\n" for x in found.rise[good].tolist()
-            ],
-            root / f"bootstrap_results_{n}.txt": format_replicas(
-                space.names, found.points[good], len(problem.target.bins)
-            ),
-            root / "bootstrap.json": format_json(
-                record | problem.provenance.record("bootstrap", notes)
-            ),
-        }
+    label = "Rise of the original fit at each replica's point"
+    contents: tuple[Any, ...] = (
+        [f"{tune.gof + x!r}\n" for x in found.rise[good].tolist()],
+        render(distribution(found.rise[good], label, marks=levels), "pdf"),
+        format_replicas(space.names, found.points[good], len(problem.target.bins)),
     )
-    save(
-        distribution(
-            found.rise[good], "Rise of the original fit at each replica's point", marks=levels
-        ),
-        root / f"bootstrap_gof_{n}.pdf",
-    )
+    files = dict(zip(names, contents, strict=True))
+    place.write({**files, "bootstrap.json": format_json(record)}, record)
     tell(notes)
     heading(
         f"{good.sum()} replicas"

@@ -34,15 +34,14 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 @_options.seed
 def command(ifile: str, **o: Any) -> None:
     """Tune and match with left-out runs as the data; report bias, pulls and coverage."""
-    from pathlib import Path
-
     from prof_hm import api
     from prof_hm.cli._inputs import other_runs
+    from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import FitError, listing
-    from prof_hm.formats.files import write_files
     from prof_hm.formats.records import Provenance, format_json
     from prof_hm.problem import goodness_of, hashes
 
+    place = claim(o["outdir"], "closure", ["closure.json"])
     model, runs = api.load_ipol(ifile), None
     with progress_bars() as progress:
         if o["runs"]:
@@ -58,8 +57,10 @@ def command(ifile: str, **o: Any) -> None:
             **{key: o[key] for key in ("count", "folds", "seed", "jobs")},
         )
     inputs = {**model.origin["files"], **(runs.inputs if runs else {}), **hashes(o, "wfile")}
-    path = Path(o["outdir"], "closure.json")
-    write_files({path: format_json(s | Provenance(o["seed"], inputs).record("closure", notes))})
+    path = place.root / "closure.json"
+    place.write(
+        {path.name: format_json(s | Provenance(o["seed"], inputs).record("closure", notes))}
+    )
     tell(notes, str(path))
     heading(f"Closure with {s['runs']} runs as the data")
     table(

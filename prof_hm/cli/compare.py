@@ -35,15 +35,17 @@ def command(a: str, b: str, **o: Any) -> None:
     """Set two tunes side by side. Each is a tune directory or a parameter file, ours or
     Professor's."""
     from dataclasses import replace
-    from pathlib import Path
 
+    from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import FitError, InputError, listing
-    from prof_hm.formats.files import digest, write_files
+    from prof_hm.formats.files import digest
+    from prof_hm.formats.outputs import check_file, write_file
     from prof_hm.formats.records import Provenance, format_json
     from prof_hm.formats.results import read_tune
     from prof_hm.tuning.compare import compare
     from prof_hm.tuning.tune import Search, restore
 
+    check_file(o["output"], "compare", typed())
     sides = [read_tune(a), read_tune(b)]
     objective, inputs, notes = _objective(sides, o)
     if objective and not any(side.errors for side in sides):
@@ -69,7 +71,7 @@ def command(a: str, b: str, **o: Any) -> None:
         "beyond_tolerance": beyond,
         **Provenance(inputs=inputs).record("comparison", notes),
     }
-    write_files({Path(o["output"]): format_json(record)})
+    write_file(o["output"], "compare", format_json(record), inputs)
     tell(notes)
     _show(record)
     say(f"Wrote {o['output']}.")
@@ -90,7 +92,8 @@ def _objective(sides: list[Any], o: dict[str, Any]) -> tuple[Any, dict[str, str]
 
     from prof_hm import api
     from prof_hm.cli import _inputs
-    from prof_hm.core.errors import Note
+    from prof_hm.core.errors import Note, caution, listing
+    from prof_hm.formats.kinds import data_among
     from prof_hm.problem import goodness_of, load_problem, stored_options
     from prof_hm.tuning.objective import Objective
 
@@ -112,7 +115,16 @@ def _objective(sides: list[Any], o: dict[str, Any]) -> tuple[Any, dict[str, str]
         options["method"] = o["method"]
     problem = load_problem(files, source, options, weights)
     objective = Objective(problem.model, problem.target, goodness_of(options))
-    return objective, dict(problem.provenance.inputs), list(problem.target.notes)
+    inputs, notes = dict(problem.provenance.inputs), list(problem.target.notes)
+    for side in sides:
+        theirs = side.record.get("inputs", {})
+        model_and_data = dict([*theirs.items()][: len(side.ipol_files)]) | data_among(theirs)
+        if other := [name for name, sha in model_and_data.items() if sha not in inputs.values()]:
+            reason = (
+                f"was fitted with different inputs ({listing(other)}) than the chi-squares here"
+            )
+            notes.append(caution("tune", side.source, reason))
+    return objective, inputs, notes
 
 
 def _show(record: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ from prof_hm.cli._base import define
 from prof_hm.cli._console import flag, heading, say
 
 _COMPARED = "ipol.dat -d lep/ref -w lep/weights.txt"
+_WRITTEN = ("lep", "ipol.dat", "tunes", "valley", "match", "pred.yoda", "figures", "report.html")
 STEPS = (
     "ipol lep/mc ipol.dat -w lep/weights.txt",
     f"tune {_COMPARED} -o tunes",
@@ -36,7 +37,7 @@ def command(**o: Any) -> None:
 
     root, ctx = Path(o["outdir"]), click.get_current_context()
     if root.exists() and any(root.iterdir()) and not (root / "lep" / "CREDITS.md").is_file():
-        for name in ("lep", "ipol.dat", "tunes", "valley", "match", "pred.yoda", "figures"):
+        for name in _WRITTEN:
             if (root / name).exists():
                 raise InputError(
                     f"{root / name} is not the demo's; choose another directory with -o"

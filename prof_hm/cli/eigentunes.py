@@ -47,8 +47,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     import numpy as np
 
     from prof_hm.cli._inputs import layout_of, load_tune
+    from prof_hm.cli._outputs import claim
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes, sampled_covariance
-    from prof_hm.tuning.outputs import save_eigentunes
+    from prof_hm.tuning.outputs import fit_of, save_eigentunes
 
     if o["target"] and given("cl"):
         raise click.UsageError("give --target or --cl, not both")
@@ -60,6 +61,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
             tune.ndof if target == "ndf" else target, None, None
         )
         label = target if target == "ndf" else str(rise) if o["target"] else target
+    names = [f"Eigentunes_{label}.{ending}" for ending in ("json", "params")]
+    claim(o["outdir"], "eigentunes", names, fit_of(tune), label)
     covariance = None
     if o["kernel"]:
         covariance = sampled_covariance(tune, o["kernel_np"], np.random.default_rng(o["seed"]))

@@ -28,40 +28,41 @@ def command(runs: str, refdir: str | None, **o: Any) -> None:
 
     from prof_hm import api
     from prof_hm.cli._inputs import data_source
+    from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import Note, caution
     from prof_hm.core.parallel import parallel_map
-    from prof_hm.formats.files import write_files
     from prof_hm.formats.plot_files import read_plot_styles
-    from prof_hm.plots.canvas import file_name, save
+    from prof_hm.plots.canvas import file_name, render
     from prof_hm.plots.histograms import overlay
     from prof_hm.plots.pages import gallery
     from prof_hm.plots.runs import spread_layers
 
     source, root = data_source(o, refdir, required=False), Path(o["outdir"])
+    pages, endings = ([], ["pdf"]) if o["no_html"] else (["index.html"], ["pdf", "png"])
+    place = claim(root, "envelopes", pages)
     with progress_bars() as progress:
         read = api.load_runs(runs, o["wfile"], pname=o["pname"], jobs=o["jobs"], progress=progress)
         reference = api.load_data(source, read.binning.paths) if source else None
         data = reference.on(read.binning) if reference else None
         styles = read_plot_styles(read.binning.paths, [source] if source else [])
+        stems = {path: file_name(path.strip("/")) for path in read.binning.paths}
+        place.check(f"{stem}.{ending}" for stem in stems.values() for ending in endings)
 
-        def draw(item: Any) -> str:
+        def draw(item: Any) -> dict[str, bytes]:
             axis, at = item
-            stem = file_name(axis.path.strip("/"))
             figure = overlay(
                 axis,
                 spread_layers(read.values[:, at]),
                 data and (data[0][at], data[1][at]),
                 styles[axis.path],
             )
-            save(figure, *(root / f"{stem}.{kind}" for kind in ("pdf", "png")[: 2 - o["no_html"]]))
-            return stem
+            return {f"{stems[axis.path]}.{ending}": render(figure, ending) for ending in endings}
 
-        stems: list[str] = []
-        for stem in parallel_map(draw, list(read.binning), o["jobs"]):
-            stems.append(stem)
-            progress("Plotting", len(stems), len(read.binning.axes))
-    if not o["no_html"]:
-        write_files({root / "index.html": gallery("Envelopes of the runs", stems)})
+        files: dict[str, Any] = {}
+        for done, drawn in enumerate(parallel_map(draw, list(read.binning), o["jobs"]), 1):
+            files |= drawn
+            progress("Plotting", done, len(stems))
+    place.write(files | dict.fromkeys(pages, gallery("Envelopes of the runs", [*stems.values()])))
     notes = [*read.notes, *(reference.notes if reference else ())]
     if data:
         value, error = data

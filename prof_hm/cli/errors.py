@@ -59,48 +59,47 @@ def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
     import numpy as np
 
     from prof_hm.cli._inputs import load_tune
-    from prof_hm.formats.files import write_files
-    from prof_hm.formats.records import read_record
-    from prof_hm.formats.replicas import read_replicas
+    from prof_hm.cli._outputs import claim
+    from prof_hm.formats.kinds import record_in
+    from prof_hm.formats.records import located, read_record
+    from prof_hm.formats.replicas import read_replicas, replicas_checksum
     from prof_hm.formats.yoda_text import format_yoda
-    from prof_hm.plots.canvas import file_name, save
+    from prof_hm.plots.canvas import file_name, render
     from prof_hm.plots.runs import distribution
+    from prof_hm.problem import replicas_of
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes
-    from prof_hm.tuning.outputs import save_eigentunes
+    from prof_hm.tuning.outputs import fit_of, save_eigentunes
 
     no_effect("Professor does not use it either", *(key for key in o if key.startswith("idle")))
-    replicas, root = read_replicas(directory), Path(o["outdir"] or directory)
-    results = o["result"] or read_record(Path(directory, "bootstrap.json"), "bootstrap")["tune"]
+    tables, root = read_replicas(directory), Path(o["outdir"] or directory)
+    told = Path(directory, "bootstrap.json")
+    made = record_in(told.parent, "bootstrap") if o["result"] else read_record(told, "bootstrap")
+    results = o["result"] or located(made["tune"], told, made["inputs"].values(), "results.json")
     problem, tune = load_tune([ifile] if ifile else [], results, {**o, "datadir": refdir})
-    points = np.array([tune.space.vector(values, directory) for values in replicas])
+    points, gof, notes = replicas_of(tune, problem, tables, made)
     unit = tune.space.to_unit(points)
-    gof = np.array([tune.objective(x).value for x in unit])
     rise = max(float(np.percentile(gof, o["cl"])) - tune.gof, 1e-9)
     covariance = np.atleast_2d(np.cov(unit, rowvar=False))
+    label, replicas = f"{rise:.1f}", replicas_checksum(points)
+    claim(root, "eigentunes", [f"Eigentunes_{label}.json"], fit_of(tune), label)
     found = eigentunes(tune, rise=rise, directions=covariance)
-    save_eigentunes(tune, found, root, f"{rise:.1f}", provenance=problem.provenance)
 
     sigmas = NormalDist().inv_cdf(0.5 + o["cl"] / 200)
-    for name, one in (("mincov", tune.uncertainty.covariance), ("eigcov", covariance)):
-        write_files(
-            {
-                root / f"ih_comberr_{name}_{o['cl']:g}.yoda": format_yoda(
-                    tune.band(sigmas**2 * one).values()
-                )
-            }
-        )
+    files: dict[str, str | bytes] = {
+        f"ih_comberr_{name}_{o['cl']:g}.yoda": format_yoda(tune.band(sigmas**2 * one).values())
+        for name, one in (("mincov", tune.uncertainty.covariance), ("eigcov", covariance))
+    }
+    marks = {"tune": tune.gof, f"{o['cl']:g}%": tune.gof + rise}
     for name, cumulative in (("myprofgof", False), ("myprofgofcumulative", True)):
-        marks = {"tune": tune.gof, f"{o['cl']:g}%": tune.gof + rise}
-        save(
-            distribution(gof, "Goodness of fit", marks=marks, cumulative=cumulative),
-            root / f"{name}.pdf",
-        )
+        figure = distribution(gof, "Goodness of fit", marks=marks, cumulative=cumulative)
+        files[f"{name}.pdf"] = render(figure, "pdf")
     for name, column in zip(tune.space.names, points.T, strict=True):
-        save(
-            distribution(column, name, marks={"tune": tune.parameters[name]}),
-            root / f"distr_{file_name(name)}.pdf",
-        )
-    tell([*tune.notes, *bound_notes(found)])
+        figure = distribution(column, name, marks={"tune": tune.parameters[name]})
+        files[f"distr_{file_name(name)}.pdf"] = render(figure, "pdf")
+    save_eigentunes(
+        tune, found, root, label, None, problem.provenance, replicas=replicas, more=files
+    )
+    tell([*tune.notes, *notes, *bound_notes(found)])
     heading(f"{o['cl']:g}% of {len(points)} replicas lie within a rise of {rise:.3g}")
     ends = np.percentile(points, [50 - o["cl"] / 2, 50 + o["cl"] / 2], axis=0).T.tolist()
     table(

@@ -91,9 +91,11 @@ def command(runs: str, ifile: str, **o: Any) -> None:
 
     from prof_hm import api
     from prof_hm.cli._inputs import recipe_of
+    from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import caution
     from prof_hm.core.variations import Group
     from prof_hm.core.whole import KINDS, declare
+    from prof_hm.formats.outputs import check_file
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
     from prof_hm.problem import hashes, limits_of
@@ -103,6 +105,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
 
     if Path(ifile).is_dir():
         raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
+    check_file(ifile, "ipol", typed("ifile"))
     no_effect("use --limits to train on part of the box", "subspace")
     recipe, limits = recipe_of(o, o["surrogate"]), limits_of(o)
     groups = [
@@ -112,6 +115,11 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     kinds = {name: kind for kind in KINDS for name in o[kind]}
     if twice := [name for kind in KINDS for name in o[kind] if kinds[name] != kind]:
         raise click.UsageError(f"{twice[0]} is given two kinds; name it once")
+    if o["reuse"]:
+        from prof_hm.matching.storage import load_region, with_reused
+
+        reused = load_region(o["reuse"])
+        check_file(ifile, "ipol", [name for model in reused[1] for name in model.origin["files"]])
     only = read_run_list(o["rc"]) if o["rc"] else None
     with progress_bars() as progress:
         read = api.load_runs(
@@ -125,10 +133,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         )
         read = declare(read, kinds)
         read = read.within(limits) if o["limits"] else read
-        if o["reuse"]:
-            from prof_hm.matching.storage import load_region, with_reused
-
-            read = with_reused(read, *load_region(o["reuse"]))
+        read = with_reused(read, *reused) if o["reuse"] else read
         held = np.random.default_rng(o["seed"]).permutation(len(read)) < (o["split"] or 0) * len(
             read
         )

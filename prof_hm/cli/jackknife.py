@@ -46,29 +46,33 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 def command(runs: str, **o: Any) -> None:
     """Cross-validate Professor's polynomials of each order, beside the emulator."""
     from dataclasses import replace
+    from glob import escape
     from pathlib import Path
 
     import numpy as np
 
     from prof_hm import api
-    from prof_hm.formats.files import write_files
+    from prof_hm.cli._outputs import claim
     from prof_hm.formats.records import Provenance, format_json
     from prof_hm.problem import limits_of
     from prof_hm.surrogates.cross_validation import EMULATOR, cross_validate
-    from prof_hm.surrogates.storage import save_model
+    from prof_hm.surrogates.storage import format_model
 
-    root = Path(o["outdir"])
+    start = Path(o["outdir"], f"{o['prefix']}.json")
+    root, prefix, files = start.parent, start.stem, dict[str, Any]()
+    there = [path.name for path in root.glob(f"{escape(prefix)}_I_*_O_*[0-9].dat")]
+    place = claim(root, "jackknife", [start.name, *there], label=prefix)
 
     def keep(repeat: int, model: Any) -> None:
         origin = {"summary": o["summ"], "data_dir": str(Path(runs).resolve()), "pname": o["pname"]}
-        save_model(
-            replace(model, origin=origin),
-            root / f"{o['prefix']}_I_{repeat}_O_{model.recipe.order}.dat",
-        )
+        text = format_model(replace(model, origin=origin))
+        files[f"{prefix}_I_{repeat}_O_{model.recipe.order}.dat"] = "".join(text)
 
     with progress_bars() as progress:
         read = api.load_runs(runs, o["wfile"], pname=o["pname"], jobs=o["jobs"], progress=progress)
         read = read.within(limits_of(o)) if o["limits"] else read
+        plots = _plot_names(read.binning, o)
+        place.check(plots)
         orders = range(o["lowest"], o["highest"] + 1)
         found = cross_validate(
             read, orders, o["omit"], o["repeats"], np.random.default_rng(o["seed"]), keep, o["jobs"]
@@ -79,11 +83,11 @@ def command(runs: str, **o: Any) -> None:
         "best_order": best,
         **Provenance(o["seed"], read.inputs).record("jackknife", read.notes),
     }
-    write_files({root / f"{o['prefix']}.json": format_json(record)})
     if o["no_plots"]:
         no_effect("nothing is plotted", "tot_only", "logx", "log")
     else:
-        _plot(found, read.binning, root, o)
+        files |= _plots(found, plots, o)
+    place.write(files | {start.name: format_json(record)})
     tell(read.notes)
     heading(f"Error ratio on {o['omit']} runs left out, {o['repeats']} time(s); 1 is the limit")
     wins = list(best.values())
@@ -92,26 +96,33 @@ def command(runs: str, **o: Any) -> None:
         for name, x in found.error_ratios().items()
     )
     table(["order", "error ratio", "bins where it is the best order"], rows)
-    say(f"Wrote the ipol files, and each bin's best order in {root / o['prefix']}.json.")
+    say(f"Wrote the ipol files, and each bin's best order in {start}.")
 
 
-def _plot(found: Any, binning: Any, root: Any, o: dict[str, Any]) -> None:
-    from prof_hm.core.parallel import parallel_map
-    from prof_hm.plots.canvas import file_name, save
-    from prof_hm.plots.runs import distributions
+def _plot_names(binning: Any, o: dict[str, Any]) -> dict[str, slice]:
+    if o["no_plots"]:
+        return {}
+    from prof_hm.plots.canvas import file_name
 
     groups = {} if o["tot_only"] else {file_name(axis.path.strip("/")): at for axis, at in binning}
+    groups["tot"] = slice(None)
+    return {f"{kind}_{stem}.pdf": at for stem, at in groups.items() for kind in ("pull", "ratio")}
+
+
+def _plots(found: Any, names: dict[str, slice], o: dict[str, Any]) -> dict[str, bytes]:
+    from functools import partial
+
+    from prof_hm.plots.canvas import rendered
+    from prof_hm.plots.runs import distributions
+
     kinds = {
         "pull": ("(fit - MC) / MC error", 5.0, found.pulls()),
         "ratio": ("(fit - MC) / fit", 0.5, found.ratios()),
     }
 
-    def draw(item: tuple[str, slice]) -> None:
-        for kind, (label, reach, values) in kinds.items():
-            sets = {name: x[:, item[1]].ravel() for name, x in values.items()}
-            save(
-                distributions(sets, label, reach, log_x=o["logx"], log_y=o["log"]),
-                root / f"{kind}_{item[0]}.pdf",
-            )
+    def draw(name: str) -> Any:
+        label, reach, values = kinds[name.partition("_")[0]]
+        sets = {order: x[:, names[name]].ravel() for order, x in values.items()}
+        return distributions(sets, label, reach, log_x=o["logx"], log_y=o["log"])
 
-    list(parallel_map(draw, [*groups.items(), ("tot", slice(None))], o["jobs"]))
+    return rendered({name: partial(draw, name) for name in names}, o["jobs"])

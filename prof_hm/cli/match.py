@@ -96,12 +96,16 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     from prof_hm import api
     from prof_hm.cli import _inputs
+    from prof_hm.cli._outputs import claim, typed
     from prof_hm.cli._summaries import show_match
+    from prof_hm.formats.files import digest
     from prof_hm.formats.histograms import read_histograms
+    from prof_hm.formats.outputs import Result
+    from prof_hm.formats.proposals import check_proposals
     from prof_hm.matching.discrepancy import Discrepancy
     from prof_hm.matching.implausibility import Rule
     from prof_hm.matching.match import Matching, match
-    from prof_hm.matching.outputs import save_match, save_next_wave
+    from prof_hm.matching.outputs import MATCH_FILES, save_match, save_next_wave
     from prof_hm.matching.uses import POOL
 
     if o["cutoff"]:
@@ -125,17 +129,35 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     for name, values in check.items():
         space.vector(values, name)
     also = [api.load_ipol(name) for name in o["also"]]
-    other = o["combine"] and read_histograms(Path(o["combine"], "envelope.yoda")).histograms
+    envelope = [Path(o["combine"], "envelope.yoda")] if o["combine"] else []
+    other = read_histograms(envelope[0]).histograms if envelope else None
+    inputs = {name: sha for p in problems for name, sha in p.provenance.inputs.items()}
+    inputs |= {str(file): digest(file) for file in envelope}
+    provenance = replace(problems[0].provenance, inputs=inputs)
+    wanted = {"check.json": check, "posterior.dat": o["posterior"], "combined_envelope.yoda": other}
+    names = [
+        *MATCH_FILES,
+        *(name for name, asked in wanted.items() if asked),
+        *(f"envelope_wave{k}.yoda" for k in range(1, len(problems))),
+        *(f"tunes/tune_{i:02d}.dat" for i in range(o["tunes"])),
+    ]
+    root = claim(o["outdir"], "match", names, provenance.record("match")).root
+    directory = Path((o["next_runs"] and o["next_dir"]) or root / "next")
+    if directory.resolve() == root.resolve():
+        raise click.UsageError("--next-dir is the output directory; give the runs one of their own")
+    if o["next_runs"]:
+        check_proposals(directory, typed())
+    if Result(root / "next", "next").unused_runs():
+        check_proposals(root / "next", typed())
 
     with progress_bars() as progress:
         result = match(
             [(p.model, p.target) for p in problems], settings, jobs=o["jobs"], progress=progress
         )
-    inputs = {name: sha for p in problems for name, sha in p.provenance.inputs.items()}
     summary = save_match(
         result,
         o["outdir"],
-        replace(problems[0].provenance, inputs=inputs),
+        provenance,
         check=check or None,
         tunes=o["tunes"],
         posterior=o["posterior"],
@@ -147,7 +169,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     show_match(summary)
     say(f"Wrote {len(result.points)} points, the envelope and summary.json to {o['outdir']}.")
     if o["next_runs"]:
-        directory = o["next_dir"] or Path(o["outdir"], "next")
         written = save_next_wave(result, o["next_runs"], directory, layout)
         say(
             f"Wrote runs {written[0]} to {written[-1]} in {directory}."

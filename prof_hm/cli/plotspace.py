@@ -17,34 +17,25 @@ from prof_hm.cli._console import say
 @option("-p", "--pfile", default="params.dat", metavar="NAME", help="Each run's parameter file.")
 def command(runs: str, **o: Any) -> None:
     """Plot where the runs lie: each parameter, and each pair."""
+    from functools import partial
     from itertools import combinations
-    from pathlib import Path
 
     import numpy as np
 
     from prof_hm.cli._inputs import points_of_runs
-    from prof_hm.core.parallel import parallel_map
-    from prof_hm.plots.canvas import file_name, save
+    from prof_hm.cli._outputs import claim
+    from prof_hm.plots.canvas import Drawing, file_name, rendered
     from prof_hm.plots.runs import distribution, scatter
 
     points = points_of_runs(runs, o["pfile"]).values()
     names = sorted({name for values in points for name in values})
     table = np.array([[values.get(name, np.nan) for values in points] for name in names])
 
-    def draw(chosen: tuple[int, ...]) -> None:
-        labels = [names[i] for i in chosen]
-        stem = "_".join([*map(str, chosen), *map(file_name, labels)])
-        if len(chosen) == 1:
-            save(
-                distribution(table[chosen[0]], labels[0], 20),
-                Path(o["outdir"], f"dist_param_{stem}.pdf"),
-            )
-        else:
-            save(
-                scatter(table[chosen[0]], table[chosen[1]], labels),
-                Path(o["outdir"], f"scatter_param_{stem}.pdf"),
-            )
-
-    plots = [chosen for size in (1, 2) for chosen in combinations(range(len(names)), size)]
-    list(parallel_map(draw, plots))
+    plots: dict[str, Drawing] = {}
+    for i, name in enumerate(names):
+        plots[f"dist_param_{i}_{file_name(name)}.pdf"] = partial(distribution, table[i], name, 20)
+    for (i, a), (j, b) in combinations(enumerate(names), 2):
+        stem = f"scatter_param_{i}_{j}_{file_name(a)}_{file_name(b)}"
+        plots[f"{stem}.pdf"] = partial(scatter, table[i], table[j], [a, b])
+    claim(o["outdir"], "plotspace", plots).write(rendered(plots))
     say(f"Wrote {len(plots)} plots of {len(points)} runs to {o['outdir']}.")

@@ -22,16 +22,16 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     PARAMFILE is a parameter file, a results.txt, or values such as 0.7,2.1 in the ipol file's
     order. The y error is the surrogate's standard deviation (classic: the MC error model).
     """
-    from pathlib import Path
-
     from prof_hm import api
     from prof_hm.cli._inputs import point_of, selected
+    from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import Note
-    from prof_hm.formats.files import write_files
+    from prof_hm.formats.outputs import check_file, sealed, write_file
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.yoda_text import format_yoda
     from prof_hm.problem import hashes
 
+    check_file(o["output"], "predict", typed())
     model, notes = selected(api.load_ipol(*ifiles or ["ipol.dat"]), o["wfile"])
     point, remarks = point_of(paramfile, model.space)
     notes += remarks + [
@@ -42,6 +42,7 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     histograms = model.histograms(model.space.mapping(point))
     inputs = model.origin["files"] | hashes({**o, "point": paramfile}, "point", "wfile")
     comments = Provenance(inputs=inputs).comments(notes)
-    write_files({Path(o["output"]): format_yoda(histograms.values(), comments)})
+    text = sealed(format_yoda(histograms.values(), comments), "predict")
+    write_file(o["output"], "predict", text, inputs)
     tell(notes)
     say(f"Wrote {len(histograms)} histograms to {o['output']}.")

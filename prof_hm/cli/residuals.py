@@ -25,19 +25,20 @@ from prof_hm.cli._console import say, tell
 @_options.outdir(".")
 def command(runs: str, ifile: str, **o: Any) -> None:
     """Histogram (fit - MC) / MC of values and errors, and give pulls with each run left out."""
+    from functools import partial
     from pathlib import Path
 
     import numpy as np
 
     from prof_hm import api
+    from prof_hm.cli._outputs import claim
     from prof_hm.core.arrays import ratio
     from prof_hm.core.errors import caution
-    from prof_hm.core.parallel import parallel_map
-    from prof_hm.formats.files import write_files
     from prof_hm.formats.yoda_text import format_counts
     from prof_hm.surrogates.validation import fair_pulls
 
     model, root = api.load_ipol(ifile), Path(o["outdir"])
+    place = claim(root, "residuals", ["res.yoda", "res.log"])
     read = api.load_runs(runs, paths=model.binning.paths, pname=o["pname"]).on(model.binning)
     points = model.space.to_unit(read.points_in(model.space))
     errors = model.mc_error.mean(points) if model.mc_error else np.nan * read.errors
@@ -72,34 +73,26 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         if x.size
     ]
     counts = (format_counts(f"{path}/res{kind}", *both) for (path, kind), both in shown.items())
-    write_files({root / "res.yoda": counts, root / "res.log": log})
+    files: dict[str, Any] = {"res.yoda": counts, "res.log": log}
     if not o["no_plots"]:
-        from prof_hm.plots.canvas import file_name, save
+        from prof_hm.plots.canvas import Drawing, file_name, rendered
         from prof_hm.plots.runs import distribution
 
-        def draw(key: tuple[str, str]) -> None:
-            (path, kind), (x, bins) = key, shown[key]
+        plots: dict[str, Drawing] = {}
+        for (path, kind), (x, bins) in shown.items():
             label = (
                 "(MC - fit) / error, with the run left out"
                 if kind == "pull"
                 else f"(fit - MC) / MC of the {words[kind]}"
             )
             name = "tot" if path == "/TOT" else file_name(path.strip("/"))
-            save(
-                distribution(x, label, bins, log_x=o["logx"] and kind != "pull"),
-                root / f"res_{kind}_{name}.pdf",
-            )
-
-        list(
-            parallel_map(
-                draw,
-                [
-                    key
-                    for key in shown
-                    if key[0] == "/TOT" or not (o["tot_only"] or key[1] == "pull")
-                ],
-            )
-        )
+            if path == "/TOT" or not (o["tot_only"] or kind == "pull"):
+                plots[f"res_{kind}_{name}.pdf"] = partial(
+                    distribution, x, label, bins, log_x=o["logx"] and kind != "pull"
+                )
+        place.check(plots)
+        files |= rendered(plots)
+    place.write(files)
     empty = int((~np.isfinite(found["val"])).sum())
     tell(
         [

@@ -21,13 +21,9 @@ def command(runs: str, specs: tuple[str, ...], **o: Any) -> None:
     """For each M:N, write N different lists of runs that omit M of them, for ipol's --rc."""
     from pathlib import Path
 
-    import numpy as np
-
     from prof_hm.cli._inputs import points_of_runs
-    from prof_hm.formats.files import write_files
-    from prof_hm.formats.run_lists import combinations
+    from prof_hm.formats.run_lists import save_run_lists
 
-    names, rng = list(points_of_runs(runs, o["pname"])), np.random.default_rng(o["seed"])
-    lines = [" ".join(one) + "\n" for spec in specs for one in combinations(names, spec, rng)]
-    write_files({Path(o["output"]): lines})
-    say(f"Wrote {len(lines)} lists of runs to {o['output']}.")
+    names = list(points_of_runs(runs, o["pname"]))
+    number = save_run_lists(Path(o["output"]), names, specs, o["seed"])
+    say(f"Wrote {number} lists of runs to {o['output']}.")

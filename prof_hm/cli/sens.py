@@ -24,16 +24,16 @@ from prof_hm.cli._console import say, tell
 @option("-r", "point", metavar="PARAMFILE", help="The point.  [default: the centre of the box]")
 def command(ifile: str, **o: Any) -> None:
     """Plot and tabulate the sensitivity (df/dp) / f of each bin to each parameter."""
+    from functools import partial
     from pathlib import Path
 
     import numpy as np
 
     from prof_hm import api
     from prof_hm.cli._inputs import point_of, selected
-    from prof_hm.core.parallel import parallel_map
-    from prof_hm.formats.files import write_files
+    from prof_hm.cli._outputs import claim
     from prof_hm.formats.records import format_csv
-    from prof_hm.plots.canvas import file_name, save
+    from prof_hm.plots.canvas import Drawing, file_name, rendered
     from prof_hm.plots.runs import lines_over_bins, map_over_bins
 
     model, notes = selected(api.load_ipol(ifile), o["wfile"])
@@ -43,27 +43,22 @@ def command(ifile: str, **o: Any) -> None:
     )
     here = model.sensitivity(point)
     rows = ([name, *row] for name, row in zip(model.binning.names(), here.tolist(), strict=True))
-    write_files({root / "sensitivities.csv": format_csv([["bin", *space.names], *rows])})
+    table = {"sensitivities.csv": format_csv([["bin", *space.names], *rows])}
     scans = {}
     for i, name in enumerate(space.names if o["cmap"] else ()):
         values = np.linspace(space.low[i], space.high[i], 21)
         moved = np.where(np.arange(len(space)) == i, values[:, None], point)
         scans[name] = values, np.array([model.sensitivity(x)[:, i] for x in moved])
 
-    def draw(item: Any) -> None:
-        axis, at = item
+    plots: dict[str, Drawing] = {}
+    for axis, at in model.binning:
         stem = f"sens_{file_name(axis.path)}"
+        lines = dict(zip(space.names, here[at].T, strict=True))
         if o["grad"] or not o["cmap"]:
-            save(
-                lines_over_bins(axis, dict(zip(space.names, here[at].T, strict=True)), label),
-                root / f"{stem}.pdf",
-            )
+            plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, lines, label)
         for name, (values, found) in scans.items():
-            save(
-                map_over_bins(axis, name, values, found[:, at], label),
-                root / f"{stem}_p{file_name(name)}.pdf",
-            )
-
-    list(parallel_map(draw, list(model.binning)))
+            draw = partial(map_over_bins, axis, name, values, found[:, at], label)
+            plots[f"{stem}_p{file_name(name)}.pdf"] = draw
+    claim(root, "sens", [*table, *plots]).write({**table, **rendered(plots)})
     tell(notes + remarks)
     say(f"Wrote plots of {len(model.binning.axes)} histograms, and sensitivities.csv, to {root}.")

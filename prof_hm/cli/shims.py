@@ -11,7 +11,6 @@ import click
 from prof_hm.cli import PROFESSOR_COMMANDS
 from prof_hm.cli._base import define
 from prof_hm.cli._console import say
-from prof_hm.core.errors import InputError
 
 _MARK = "# Written by prof-hm shims."
 
@@ -20,19 +19,12 @@ _MARK = "# Written by prof-hm shims."
 @click.argument("directory")
 def command(directory: str) -> None:
     """Write prof2-* commands that run ours into DIRECTORY, for scripts that must stay unchanged."""
-    from prof_hm.formats.files import write_files
+    from prof_hm.cli._outputs import claim
 
     root, start = (
         Path(directory),
         f"#!/bin/sh\n{_MARK}\nexec {shlex.quote(sys.executable)} -P -m prof_hm",
     )
-    files = {root / f"prof2-{name}": f'{start} {name} "$@"\n' for name in PROFESSOR_COMMANDS}
-    for path in files:
-        if path.exists() and _MARK.encode() not in path.read_bytes():
-            raise InputError(
-                f"{path} exists and is not one of our shims; choose an empty directory"
-            )
-    write_files(files)
-    for path in files:
-        path.chmod(0o755)
+    files = {f"prof2-{name}": f'{start} {name} "$@"\n' for name in PROFESSOR_COMMANDS}
+    claim(root, "shims", files).write(files, modes=dict.fromkeys(files, 0o755))
     say(f'Wrote the shims. To use them: export PATH={shlex.quote(str(root.resolve()))}:"$PATH"')

@@ -85,11 +85,12 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm.cli import _inputs
+    from prof_hm.cli._outputs import claim
     from prof_hm.cli._summaries import show_tune
     from prof_hm.core.design import unit_points
     from prof_hm.problem import goodness_of, limits_of
     from prof_hm.tuning.minimise import Migrad
-    from prof_hm.tuning.outputs import save_tune
+    from prof_hm.tuning.outputs import TUNE_FILES, save_tune
     from prof_hm.tuning.tune import Search, tune
 
     files, folders = _inputs.split_arguments(ifiles)
@@ -111,6 +112,14 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         Migrad(o["strategy"], o["max_calls"], o["max_attempts"]),
         o["seed"],
     )
+    names, scanned = list(TUNE_FILES), [kind for kind in ("profile", "contour") if o[f"{kind}s"]]
+    if scanned:
+        from prof_hm.plots.canvas import rendered
+        from prof_hm.plots.fit import scan_names, scans
+
+        free = [i for i, name in enumerate(space.names) if name not in search.limits.fixed]
+        names += [name for kind in scanned for name in scan_names(space, kind, free)]
+    claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
     with progress_bars() as progress:
         result = tune(
             problem.model,
@@ -122,13 +131,10 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
             progress=progress,
         )
     tell(result.notes, "results.json")
-    show_tune(save_tune(result, o["outdir"], problem.provenance, problem.settings))
-    if o["profiles"] or o["contours"]:
-        from prof_hm.plots.fit import save_contours, save_profiles
-
-        for wanted, save in ((o["profiles"], save_profiles), (o["contours"], save_contours)):
-            if wanted:
-                save(result, Path(o["outdir"]))
+    figures: dict[str, bytes] = {}
+    for kind in scanned if result.valid else ():
+        figures |= rendered(scans(result, kind))
+    show_tune(save_tune(result, o["outdir"], problem.provenance, problem.settings, figures))
     say(
         f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and "
         "ipolhistos.yoda."

@@ -35,15 +35,19 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm.cli import _inputs
+    from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import caution, optional_import
+    from prof_hm.formats.outputs import check_file
     from prof_hm.problem import goodness_of, limits_of
     from prof_hm.tuning.nested import Nesting, nested_sampling
-    from prof_hm.tuning.nested_files import Checkpoint, save_nested
+    from prof_hm.tuning.nested_files import NEST_FILES, Checkpoint, save_nested
     from prof_hm.tuning.tune import Search, tune
 
     version = optional_import("dynesty", "tune-nest").__version__
     files, folders = _inputs.split_arguments(ifiles)
     problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
+    claim(o["outdir"], "tune-nest", NEST_FILES, {"inputs": problem.provenance.inputs})
+    check_file(resume := Path(o["outdir"], "PROFNESTresume.npz"), "checkpoint")
     best = tune(
         problem.model,
         problem.target,
@@ -61,7 +65,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
             version,
         ]
     )
-    checkpoint = Checkpoint(Path(o["outdir"], "PROFNESTresume.npz"), key)
+    checkpoint = Checkpoint(resume, key)
     with progress_bars() as progress:
         progress("Nested sampling", 0, 1)
         found = nested_sampling(

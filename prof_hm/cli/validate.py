@@ -24,39 +24,35 @@ def command(ifile: str, **o: Any) -> None:
 
     With data, the implausibility classification is against them; otherwise against other runs.
     """
-    from pathlib import Path
-
     from prof_hm import api
     from prof_hm.cli._inputs import data_source, other_runs
+    from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import listing
-    from prof_hm.formats.files import write_files
     from prof_hm.formats.records import Provenance, format_json
     from prof_hm.surrogates.validation import validate
 
+    names = ["validation.json", *["diagnostics.pdf"] * (not o["no_plots"])]
+    place = claim(o["outdir"], "validation", names)
     model, runs, source = api.load_ipol(ifile), None, data_source(o, required=False)
     reference = api.load_data(source, model.binning.paths) if source else None
     if o["runs"]:
         with progress_bars() as progress:
             runs = other_runs(model, o, progress)
     result = validate(model if runs else api.with_runs(model), runs, reference)
-    s, root = result.summary(), Path(o["outdir"])
+    s, root = result.summary(), place.root
     inputs = {
         **model.origin["files"],
         **(runs.inputs if runs else {}),
         **(reference.inputs if reference else {}),
     }
-    write_files(
-        {
-            root / "validation.json": format_json(
-                s | Provenance(inputs=inputs).record("validation", result.notes)
-            )
-        }
-    )
+    record = s | Provenance(inputs=inputs).record("validation", result.notes)
+    files: dict[str, str | bytes] = {"validation.json": format_json(record)}
     if not o["no_plots"]:
-        from prof_hm.plots.canvas import save
+        from prof_hm.plots.canvas import render
         from prof_hm.plots.emulator import diagnostics
 
-        save(diagnostics(result), root / "diagnostics.pdf")
+        files["diagnostics.pdf"] = render(diagnostics(result), "pdf")
+    place.write(files)
 
     tell(result.notes)
     heading(f"{s['bins']} bins, tested on {s['runs']} runs ({s['method']})")

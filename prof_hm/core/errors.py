@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +43,14 @@ class Note:
 def caution(kind: str, name: str, reason: str) -> Note:
     """Return a warning about something that was still used."""
     return Note(kind, name, reason, left_out=False)
+
+
+listener: ContextVar[Callable[[Iterable[Note]], object]] = ContextVar("listener", default=list)
+
+
+def announce(notes: Iterable[Note]) -> None:
+    """Give the `listener` notes that no result carries, such as what became of earlier files."""
+    listener.get()(notes)
 
 
 def optional_import(module: str, purpose: str, install: str = "") -> Any:

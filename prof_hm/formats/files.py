@@ -9,7 +9,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -17,6 +17,8 @@ from prof_hm.core import limits
 from prof_hm.core.errors import InputError, ProfHMError
 
 PathLike = str | os.PathLike[str]
+Content = bytes | Iterable[str | bytes]
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -100,31 +102,53 @@ def digest(path: PathLike) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def lines_of(path: Path) -> Iterator[bytes]:
+    """Yield a file's lines as `write_files` was given them, as far as it can be read."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    if os.path.isfile(path):
+        with suppress(OSError, EOFError, zlib.error), opener(path, "rb") as stream:
+            yield from stream
+
+
+def encoded(content: Content) -> Iterator[bytes]:
+    """Yield the bytes of what is to be written."""
+    for piece in [content] if isinstance(content, str | bytes) else content:
+        yield piece if isinstance(piece, bytes) else piece.encode(errors="surrogateescape")
+
+
+def _descriptor(path: Path) -> int | None:
+    found = _DESCRIPTOR.fullmatch(os.path.abspath(path))
+    return int(found[2] or 1 + (found[1] == "err")) if found else None
+
+
+def is_stream(path: Path) -> bool:
+    """Tell whether this is a device, a pipe, or a name such as ``/dev/stdout``."""
+    return _descriptor(path) is not None or (
+        path.exists() and not (path.is_file() or path.is_dir())
+    )
+
+
 def _packed(raw: BinaryIO, path: Path) -> BinaryIO | gzip.GzipFile:
     return gzip.GzipFile("", "wb", fileobj=raw, mtime=0) if path.suffix == ".gz" else raw
 
 
-def write_files(files: Mapping[Path, bytes | Iterable[str]]) -> None:
+def write_files(files: Mapping[Path, Content]) -> None:
     """Write every file beside its place, then move them all in.
 
     A full disk or an interruption while writing leaves the earlier files as they were.
+    Whatever is there is replaced, so a place that a user names goes through `outputs`.
     """
     staged: dict[Path, Path] = {}
     try:
         for path, content in files.items():
-            target = path
-            # A device or a pipe, such as /dev/stdout, is written in place.
-            if not path.exists() or path.is_file() or path.is_dir():
+            target: Path | int = path
+            if not is_stream(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 target = staged[path] = path.with_name(f".{path.name}.{os.getpid()}.part")
-            parts = [content] if isinstance(content, str | bytes) else content
+            elif descriptor := _descriptor(path):  # opening it anew would empty a file behind it
+                target = os.dup(descriptor)
             with open(target, "wb") as raw, _packed(raw, path) as stream:
-                for piece in parts:
-                    stream.write(
-                        piece
-                        if isinstance(piece, bytes)
-                        else piece.encode(errors="surrogateescape")
-                    )
+                stream.writelines(encoded(content))
         for path, part in staged.items():
             part.replace(path)
     except OSError as error:

@@ -6,9 +6,10 @@ import csv
 import io
 import json
 import math
+import os
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
@@ -18,7 +19,8 @@ import numpy as np
 
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
-from prof_hm.formats.files import PathLike, intact, read_text
+from prof_hm.formats.files import PathLike, digest, intact, read_text
+from prof_hm.formats.kinds import data_among
 
 FORMAT_VERSION = 2
 _LARGEST = 2**31
@@ -64,6 +66,35 @@ def notes_of(record: Mapping[str, Any]) -> tuple[Note, ...]:
     """Return the notes that `Provenance.record` stored."""
     keys = ("left_out", "warnings")
     return tuple(Note(**note, left_out=key == "left_out") for key in keys for note in record[key])
+
+
+def located(stored: str, result: PathLike, hashes: Collection[str] = (), inside: str = "") -> str:
+    """Find an input of a ``result`` file again, after its project may have been moved or copied.
+
+    The ends of the stored path are tried in the directories above the result, the nearest first.
+    A place is right if it, or the file ``inside`` it, has one of the ``hashes``. If none is, and
+    the stored place is gone, the first that exists is returned for the caller to judge.
+    """
+    if not os.path.isabs(stored):
+        return stored
+    parts = Path(stored).parts
+    above = [*Path(os.path.abspath(result)).parents, *Path(result).resolve().parents]
+    tried = (up.joinpath(*parts[k:]) for up in above for k in range(1, len(parts)))
+    places = [place for place in dict.fromkeys(map(str, tried)) if os.path.exists(place)]
+    if places == [stored] and not inside:
+        return stored
+    # The input may be the project's own directory, which may have another name now.
+    for place in [*places, *map(str, above)]:
+        if any(os.path.isfile(x) and digest(x) in hashes for x in (place, Path(place, inside))):
+            return place
+    return places[0] if places and not os.path.exists(stored) else stored
+
+
+def located_data(record: Mapping[str, Any], result: PathLike) -> str:
+    """Find the data of a tune or match again."""
+    hashes = data_among(record["inputs"])
+    stored, first = record["settings"].get("data", ""), Path(next(iter(hashes), "")).name
+    return located(stored, result, hashes.values(), first)
 
 
 def plain(value: Any) -> Any:

@@ -21,6 +21,7 @@ from prof_hm.formats.histograms import (
     scan_histograms,
     why_unreachable,
 )
+from prof_hm.formats.outputs import results_in
 from prof_hm.formats.rivet import data_file, other_name, rivet_directories
 
 _NUMBERED = re.compile(r"(\w+_\d{4})_([SI])\d+")
@@ -51,7 +52,13 @@ def read_reference(
         for folder in folders
         if histogram_files(folder)
     ]
-    return _read(files, paths, pseudo, notes)
+    # With -o equal to -d, a tune's own prediction would come back as data.
+    made = {place / name for result in results_in(place) for name in result.files()}
+    data = [file for file in files if file not in made] or files
+    notes += [
+        Note("file", str(x), "is a result of prof_hm, not data") for x in sorted({*files} - {*data})
+    ]
+    return _read(data, paths, pseudo, notes)
 
 
 def read_rivet_reference(paths: Collection[str], *, whole: bool = False) -> Reference:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
@@ -16,19 +20,36 @@ def format_replicas(names: Sequence[str], points: Floats, bins: int) -> str:
     return f"# Nbins {bins}\n# Parameters {' '.join(names)}\n{rows}"
 
 
-def read_replicas(directory: PathLike) -> list[dict[str, float]]:
-    """Return the distinct points of every ``*results*.txt`` table in a directory."""
-    found: dict[tuple[float, ...], dict[str, float]] = {}
+def replicas_checksum(points: Floats) -> str:
+    """Return what tells one set of replicas from another."""
+    return hashlib.sha256(np.unique(points, axis=0).tobytes()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's replicas, and the tune's goodness of fit at each, if that is stored beside it."""
+
+    file: Path
+    points: list[dict[str, float]]
+    gof: list[float] | None
+
+
+def read_replicas(directory: PathLike) -> list[Table]:
+    """Read every ``*results*.txt`` table in a directory."""
+    tables = []
     for file in sorted(Path(directory).glob("*results*.txt")):
         headers = [line for line in read_text(file).splitlines() if line.startswith("# Parameters")]
-        names = headers[0].split()[2:] if headers else []
+        names, points = headers[0].split()[2:] if headers else [], []
         for place, words in typed_lines(file) if names else ():
             if len(words) != len(names):
                 raise InputError(f"{place}: expected a value for each of {', '.join(names)}")
-            row = tuple(number(word, place) for word in words)
-            found[row] = dict(zip(names, row, strict=True))
-    if len(found) < 3:
+            points.append({name: number(x, place) for name, x in zip(names, words, strict=True)})
+        beside = file.with_name(file.name.replace("results", "gof"))
+        gof = [number(x[0], place) for place, x in typed_lines(beside)] if beside.exists() else []
+        if points:
+            tables.append(Table(file, points, gof if len(gof) == len(points) else None))
+    if (found := len({tuple(x.values()) for table in tables for x in table.points})) < 3:
         raise InputError(
-            f"{directory}: has {len(found)} replicas; run prof-hm-bootstrap -n 100 -o {directory}"
+            f"{directory}: has {found} replicas; run prof-hm-bootstrap -n 100 -o {directory}"
         )
-    return list(found.values())
+    return tables

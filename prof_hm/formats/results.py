@@ -17,7 +17,7 @@ from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, is_number, number, read_text
 from prof_hm.formats.parameters import format_parameters, read_parameters
-from prof_hm.formats.records import opened_record
+from prof_hm.formats.records import located, located_data, opened_record
 
 _SECTIONS = (
     "Limits:",
@@ -125,6 +125,8 @@ def _from_record(path: Path) -> StoredTune:
         parameters, fixed = (
             {name: float(x) for name, x in r[key].items()} for key in ("parameters", "fixed")
         )
+        if s.get("runsdir"):
+            s["runsdir"] = located(s["runsdir"], path)
         return StoredTune(
             str(path),
             parameters,
@@ -132,8 +134,8 @@ def _from_record(path: Path) -> StoredTune:
             r["gof"],
             Limits(bounds, fixed, str(path)),
             s["weights"],
-            tuple(s["ipol_files"]),
-            s["data"],
+            tuple(located(name, path, r["inputs"].values()) for name in s["ipol_files"]),
+            located_data(r, path),
             r,
         )
 

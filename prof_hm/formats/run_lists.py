@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError
-from prof_hm.formats.files import read_text
+from prof_hm.formats.files import encoded, is_stream, lines_of, read_text, write_files
+from prof_hm.formats.outputs import Result
 
 
 def read_run_list(spec: str) -> list[str]:
@@ -21,6 +25,29 @@ def read_run_list(spec: str) -> list[str]:
     if int(line) >= len(lines) or not lines[int(line)].split():
         raise InputError(f"{file}: line {line} names no runs; the lines are 0 to {len(lines) - 1}")
     return lines[int(line)].split()
+
+
+def save_run_lists(path: Path, names: Sequence[str], specs: Sequence[str], seed: int) -> int:
+    """Write the lists that the ``M:N`` ask for, and return their number."""
+
+    def drawn(specs: Sequence[str], seed: int) -> list[bytes]:
+        rng = np.random.default_rng(seed)
+        lists = (one for spec in specs for one in combinations(names, spec, rng))
+        return list(encoded(" ".join(one) + "\n" for one in lists))
+
+    lines, place = drawn(specs, seed), Result(path.parent, "runcombs", path.name)
+    if is_stream(path):
+        write_files({path: lines})
+        return len(lines)
+    # Such a file has no room for a mark. Without a ledger, it is ours if it can be drawn again.
+    if not place.ledger.exists() and (old := list(lines_of(path))):
+        sizes = groupby(len(names) - len(line.split()) for line in old)
+        asked = [f"{omit}:{len(list(same))}" for omit, same in sizes]
+        with suppress(InputError):
+            if old in (drawn(asked, 0), drawn(asked, seed)):
+                write_files({path: b""})
+    place.write({path.name: lines})
+    return len(lines)
 
 
 def combinations(names: Sequence[str], spec: str, rng: np.random.Generator) -> list[list[str]]:

@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.contents import REMEMBERED, Contents
-from prof_hm.formats.files import PathLike, open_text, write_files
+from prof_hm.formats.files import PathLike, open_text
+from prof_hm.formats.outputs import sealed, write_file
 from prof_hm.formats.yoda_objects import LABELS_ANNOTATION, add_object
 
 _BEGIN, _END = "BEGIN YODA_", "END YODA_"
@@ -143,7 +143,8 @@ def format_yoda(histograms: Iterable[Histogram], comments: Iterable[str] = ()) -
 
 def write_yoda(histograms: Mapping[str, Histogram], file: PathLike) -> None:
     """Write histograms to a YODA file, gzipped if its name ends in ``.gz``."""
-    write_files({Path(file): format_yoda(histograms.values())})
+    kind = "data" if any(h.path.startswith("/REF") for h in histograms.values()) else "histograms"
+    write_file(file, kind, sealed(format_yoda(histograms.values()), kind))
 
 
 def format_counts(path: str, values: Floats, edges: Floats) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import re
 from collections.abc import Mapping, Sequence
@@ -14,11 +15,12 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather, pair_bins
-from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters, format_points
+from prof_hm.formats.proposals import propose, withdraw
 from prof_hm.formats.records import Provenance, format_csv, format_json, plain
-from prof_hm.formats.run_directories import read_points_of_runs
-from prof_hm.formats.run_writer import Layout, append_runs, as_written, number_after
+from prof_hm.formats.run_writer import Layout, number_after
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching import uses
 from prof_hm.matching.match import Match, Outcome
@@ -29,13 +31,14 @@ from prof_hm.surrogates.model import Model
 
 TUNES = 10
 _PREDICTED = 2000  # points behind an envelope
-_OPTIONAL = (
-    "check.json",
-    "posterior.dat",
-    "conflicts.txt",
-    "combined_envelope.yoda",
-    "tunes/tune_[0-9][0-9]*.dat",
-    "envelope_wave*.yoda",
+MATCH_FILES = (
+    "points.dat",
+    "points.csv",
+    "envelope.yoda",
+    "active_variables.csv",
+    "output_covariance.npz",
+    "region.json",
+    "summary.json",
 )
 
 
@@ -171,22 +174,23 @@ def _covariance(names: Sequence[str], predictions: Floats) -> bytes:
     return data.getvalue()
 
 
+def _identity(result: Match) -> str:
+    """Return what tells one region from another, however many points are drawn from it."""
+    return hashlib.sha256(result.outcomes[-1].population.points.tobytes()).hexdigest()
+
+
 def save_next_wave(
     result: Match, count: int, directory: PathLike, layout: Layout | None = None
 ) -> list[str]:
-    """Write the next wave's run directories, unless they are there already; return their names.
+    """Write the next wave's run directories in place of unused earlier ones; return the new names.
 
     Numbers go on from the earlier waves', so that ``{N}`` never repeats a random seed.
     """
-    layout, space = layout or Layout(), result.space
-    names = (*space.names, *space.constants)
-    points = np.array([list(space.mapping(x).values()) for x in uses.next_design(result, count)])
-    if any(Path(directory).glob(f"*/{layout.pname}")):
-        there = list(read_points_of_runs(directory, layout.pname).values())
-        if all(dict(zip(names, x, strict=True)) in there for x in as_written(points).tolist()):
-            return []
+    points = [result.space.mapping(x) for x in uses.next_design(result, count)]
     earlier = [name for o in result.outcomes if o.model.runs for name in o.model.runs.names]
-    return append_runs(directory, names, [points], layout, first=number_after(earlier))
+    return propose(
+        Path(directory), points, layout or Layout(), number_after(earlier), _identity(result)
+    )
 
 
 def save_match(
@@ -298,10 +302,8 @@ def save_match(
         }
     summary |= {"settings": settings or {}, **provenance.record("match", notes)}
     files["summary.json"] = format_json(summary)
-    ours = (root / "region.json").exists()
-    write_files({root / name: content for name, content in files.items()})
-    for pattern in _OPTIONAL if ours else ():
-        for stale in root.glob(pattern):
-            if stale.relative_to(root).as_posix() not in files:
-                stale.unlink()
+    place = Result(root, "match")
+    place.check(files, summary)
+    withdraw(root / "next", _identity(result))
+    place.write(files, summary)
     return summary

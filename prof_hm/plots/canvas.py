@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import matplotlib
@@ -16,7 +16,9 @@ from matplotlib.mathtext import MathTextParser
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
-from prof_hm.formats.files import write_files
+from prof_hm.core.parallel import parallel_map
+
+Drawing = Callable[[], Figure]
 
 # Okabe and Ito's colours, which stay apart under the common forms of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
@@ -61,9 +63,13 @@ def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     return data.getvalue()
 
 
-def save(figure: Figure, *paths: Path) -> None:
-    """Write a figure in the format of each path's ending."""
-    write_files({path: render(figure, path.suffix[1:]) for path in paths})
+def rendered(drawings: Mapping[str, Drawing], jobs: int | None = None) -> dict[str, bytes]:
+    """Draw figures, each in the format that its name ends in."""
+
+    def one(name: str) -> bytes:
+        return render(drawings[name](), name.rpartition(".")[2])
+
+    return dict(zip(drawings, parallel_map(one, list(drawings), jobs), strict=True))
 
 
 def drawn_edges(axis: Axis) -> tuple[Floats, Floats]:

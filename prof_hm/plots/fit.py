@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from matplotlib.figure import Figure
 from scipy.interpolate import RectBivariateSpline
 
 from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.parallel import parallel_map
-from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, canvas, file_name, literal, save
+from prof_hm.core.space import Space
+from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing, canvas, file_name, literal
 from prof_hm.tuning.outputs import by_histogram
 from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.tune import Tune
@@ -79,31 +80,30 @@ def draw_contour(
     plot.set(xlabel=literal(space.names[i]), ylabel=literal(space.names[j]))
 
 
-def _save_each(tune: Tune, directory: Path, kind: str, draw: Any, size: int) -> None:
-    def one(chosen: tuple[int, ...]) -> None:
-        names = "_".join(file_name(tune.space.names[i]) for i in reversed(chosen))
-        for prefix in ("", "mn"):
-            figure, plot = canvas()
-            draw(plot, tune, *chosen, profiled=bool(prefix))
-            plot.set_title(
-                "Other parameters " + ("fitted again" if prefix else "held at the best fit"),
-                fontsize=9,
-            )
-            if plot.get_legend_handles_labels()[0]:
-                plot.legend(frameon=False)
-            save(figure, directory / f"{prefix}{kind}_{names}.pdf")
-
-    list(parallel_map(one, list(combinations(np.flatnonzero(tune.box.free).tolist(), size))))
+def scan_names(space: Space, kind: str, free: Iterable[int]) -> dict[str, tuple[int, ...]]:
+    """Name Professor's ``profile_P.pdf`` or ``contour_P2_P1.pdf``, with and without ``mn``."""
+    return {
+        f"{prefix}{kind}_{'_'.join(file_name(space.names[i]) for i in chosen[::-1])}.pdf": chosen
+        for chosen in combinations(free, 1 if kind == "profile" else 2)
+        for prefix in ("", "mn")
+    }
 
 
-def save_profiles(tune: Tune, directory: Path) -> None:
-    """Write Professor's ``profile_P.pdf`` and ``mnprofile_P.pdf``."""
-    _save_each(tune, directory, "profile", draw_profile, 1)
+def scans(tune: Tune, kind: str) -> dict[str, Drawing]:
+    """Return the figures of every free parameter's ``profile``, or every pair's ``contour``."""
+    draw: Any = draw_profile if kind == "profile" else draw_contour
 
+    def one(chosen: tuple[int, ...], profiled: bool) -> Figure:
+        figure, plot = canvas()
+        draw(plot, tune, *chosen, profiled=profiled)
+        others = "fitted again" if profiled else "held at the best fit"
+        plot.set_title(f"Other parameters {others}", fontsize=9)
+        if plot.get_legend_handles_labels()[0]:
+            plot.legend(frameon=False)
+        return figure
 
-def save_contours(tune: Tune, directory: Path) -> None:
-    """Write Professor's ``contour_P2_P1.pdf`` and ``mncontour_P2_P1.pdf``."""
-    _save_each(tune, directory, "contour", draw_contour, 2)
+    names = scan_names(tune.space, kind, np.flatnonzero(tune.box.free).tolist())
+    return {name: partial(one, chosen, name.startswith("mn")) for name, chosen in names.items()}
 
 
 def _panels(count: int) -> tuple[Figure, list[Any]]:

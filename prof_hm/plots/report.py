@@ -17,12 +17,14 @@ from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
 from prof_hm.core.binning import Binning
+from prof_hm.core.errors import announce, caution
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather as paired_values
 from prof_hm.core.pairing import pair_bins
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.target import Reference
-from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.outputs import Result
 from prof_hm.formats.plot_files import read_plot_styles
 from prof_hm.plots import emulator, fit, region
 from prof_hm.plots.canvas import (
@@ -62,7 +64,10 @@ def write_report(
 ) -> Path:
     """Write ``report.html`` and ``figures/`` in a directory of results; ``options`` go to
     `gather`."""
-    root, subject = Path(directory), gather(directory, **options)
+    place, subject = Result(Path(directory), "report"), gather(directory, **options)
+    place.check(["report.html"])
+    alerts = [subject.difference] if subject.difference else []
+    announce(caution("results", f"in {directory}", alert) for alert in alerts)
     objective, model = subject.objective, subject.objective.whole
     target = objective.target
     data = Reference(histograms_of(target.binning, target.value, target.error))
@@ -74,30 +79,28 @@ def write_report(
         "The emulator": list(_emulator_pictures(subject, checked)),
     }
     pictures = [picture for group in sections.values() for picture in group]
+    place.check(f"figures/{p.stem}.{kind}" for p in pictures for kind in ("png", "pdf"))
 
-    def drawn(picture: Picture) -> str:
+    def drawn(picture: Picture) -> tuple[bytes, bytes]:
         figure = picture.draw()
         image = render(figure, "png", dpi=110)
         figure.set_layout_engine("none")  # it has been laid out once, which is the slow part
-        write_files(
-            {
-                root / "figures" / f"{picture.stem}.png": image,
-                root / "figures" / f"{picture.stem}.pdf": render(figure, "pdf", dpi=200),
-            }
-        )
-        return base64.b64encode(image).decode()
+        return image, render(figure, "pdf", dpi=200)
 
-    images = {}
-    for picture, image in zip(pictures, parallel_map(drawn, pictures, jobs), strict=True):
-        images[picture.stem] = image
+    images: dict[str, str] = {}
+    files: dict[str, bytes] = {}
+    for picture, (png, pdf) in zip(pictures, parallel_map(drawn, pictures, jobs), strict=True):
+        images[picture.stem] = base64.b64encode(png).decode()
+        files |= {f"figures/{picture.stem}.png": png, f"figures/{picture.stem}.pdf": pdf}
         progress("Drawing the report", len(images), len(pictures))
     explorer = explorer_data(objective, subject.start)
     sizes = np.diff(target.binning.offsets)
     told = [*subject.records, *([subject.match.summary] if subject.match else [])]
+    opening = verdict(subject, checked.advice if checked else "")
     text = page(
         "report.html",
         title=subject.name,
-        verdict=verdict(subject, checked.advice if checked else ""),
+        verdict=replace(opening, alerts=[*alerts, *opening.alerts]),
         explorer=explorer if len(json.dumps(explorer)) < _LARGEST_EXPLORER else None,
         bins=len(target.bins),
         first_views=np.argsort(-np.minimum(sizes, 20), kind="stable")[:2].tolist(),
@@ -114,8 +117,8 @@ def write_report(
             )
         ),
     )
-    write_files({root / "report.html": text})
-    return root / "report.html"
+    place.write({**files, "report.html": text})
+    return place.root / "report.html"
 
 
 def _fit_pictures(subject: Subject) -> Iterator[Picture]:

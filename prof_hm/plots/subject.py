@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
-from prof_hm.core.errors import InputError
+from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import read_histograms
-from prof_hm.formats.records import read_record
+from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.matching.storage import load_region
 from prof_hm.matching.wave import Region
@@ -28,7 +28,10 @@ from prof_hm.tuning.tune import Tune
 
 @dataclass(frozen=True, eq=False)
 class StoredMatch:
-    """A match as read back. ``points`` are in unit coordinates; ``envelopes`` go wave by wave."""
+    """A match as read back. ``points`` are in unit coordinates; ``envelopes`` go wave by wave.
+
+    ``hashes`` are those of every wave's ipol files.
+    """
 
     summary: Mapping[str, Any]
     region: Region
@@ -37,6 +40,7 @@ class StoredMatch:
     islands: Ints
     chi2: Floats
     envelopes: list[Mapping[str, Histogram]]
+    hashes: set[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class Subject:
     """A ``tune``, a ``match`` or both. ``records`` are the results of each mode's tune.
 
     ``marks`` are named points to show in the region, and ``other`` is another model's prediction.
+    ``difference`` says what sets the tune and the match apart.
     """
 
     name: str
@@ -55,6 +60,7 @@ class Subject:
     marks: Mapping[str, Mapping[str, float]]
     other: tuple[str, Mapping[str, Histogram]] | None
     data: str
+    difference: str
 
 
 def _load_match(root: Path) -> StoredMatch:
@@ -75,6 +81,7 @@ def _load_match(root: Path) -> StoredMatch:
         table[:, -2].astype(np.intp) - 1,
         table[:, -1],
         [read_histograms(file).histograms for file in files],
+        {sha for model in models for sha in model.origin["files"].values()},
     )
 
 
@@ -85,6 +92,25 @@ def _prediction(root: Path) -> Mapping[str, Histogram]:
     raise InputError(
         f"{root}: has no envelope.yoda or ipolhistos.yoda; give a match, a tune or a YODA file"
     )
+
+
+def _differences(tune: Tune, match: StoredMatch) -> tuple[str, bool]:
+    """Say what sets a match apart from a tune, if anything, and whether they can share a page."""
+    ours, theirs = (
+        dict(zip(t.binning.names(), np.column_stack([t.value, t.error]), strict=True))
+        for t in (tune.objective.target, match.region.waves[-1].gauge.comparison.target)
+    )
+    both = [name for name in ours if name in theirs]
+    if changed := [n for n in both if not np.allclose(ours[n], theirs[n], rtol=1e-6, atol=0)]:
+        return f"different data, in {listing(changed)}", False
+    if set(tune.space.names) != set(match.region.space.names):
+        return "different parameters", False
+    found = []
+    if match.hashes.isdisjoint(tune.objective.whole.origin["files"].values()):
+        found.append("a different ipol file")
+    if ours.keys() != theirs.keys():
+        found.append(f"different bins ({len(theirs)} and {len(ours)}, with {len(both)} in both)")
+    return " and ".join(found), bool(both)
 
 
 def gather(
@@ -121,12 +147,17 @@ def gather(
         best = match.summary["best_fit"] or match.summary["modes"][0]["best_point"]
         start, source = (
             objective.space.to_unit(objective.space.vector(best)),
-            match.summary["settings"].get("data", ""),
+            located_data(match.summary, matches[0] / "summary.json"),
         )
         marks["best point"] = best
     if classic:
         marks["classic tune"] = read_tune(classic).parameters
     overlay = (Path(other).resolve().name, _prediction(Path(other))) if other else None
-    return Subject(
-        root.resolve().name, objective, start, tune, records, match, marks, overlay, source
-    )
+    apart, together = _differences(tune, match) if tune and match else ("", True)
+    if apart:
+        apart = f"The match in {matches[0]} and the tune in {tunes[0]} were made with {apart}."
+    if not together:
+        match = None
+        apart += " The match is left out; report it by itself, or make the older one again."
+    name = root.resolve().name
+    return Subject(name, objective, start, tune, records, match, marks, overlay, source, apart)

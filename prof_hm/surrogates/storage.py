@@ -6,7 +6,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.whole import kinds_of, whole_notes
 from prof_hm.formats import ipol
-from prof_hm.formats.files import PathLike, digest, intact, write_files
+from prof_hm.formats.files import PathLike, digest, intact
 from prof_hm.formats.ipol import ClassicPolynomial, floats
+from prof_hm.formats.outputs import write_file
 from prof_hm.formats.records import Provenance, notes_of
 from prof_hm.surrogates.block import Beliefs
 from prof_hm.surrogates.classic import OrderSearch, Piece
@@ -35,6 +35,13 @@ _BLOCK_ARRAYS = ("unit", "precision", "rotation", "signal", "noise", "nugget", "
 
 def save_model(model: Model, path: PathLike, provenance: Provenance | None = None) -> None:
     """Write an ipol file. A classic model gives one that Professor reads."""
+    write_file(
+        path, "ipol", format_model(model, provenance), provenance.inputs if provenance else ()
+    )
+
+
+def format_model(model: Model, provenance: Provenance | None = None) -> Iterator[str]:
+    """Return the text of an ipol file, piece by piece."""
     runs, fitted = model.runs, model.fitted
     if runs is None or fitted is None:
         raise InputError("only a whole model that prof_hm trained can be saved")
@@ -55,7 +62,7 @@ def save_model(model: Model, path: PathLike, provenance: Provenance | None = Non
     else:
         body = ipol.format_records(_records(model, runs, fitted))
     header = ipol.format_header(model.space, runs, own, classic=model.classic)
-    write_files({Path(path): chain([header], body)})
+    return chain([header], body)
 
 
 def load_model(path: PathLike) -> Model:

@@ -15,11 +15,21 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
-from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.outputs import Result, write_file
 from prof_hm.formats.records import format_json
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.tuning.nested import Nested
 from prof_hm.tuning.tune import Tune
+
+NEST_FILES = (
+    "PROFNEST.txt",
+    "PROFNESTpost_equal_weights.dat",
+    "PROFNESTparams.json",
+    "PROFNESTparams.info",
+    "nest_ipolhistos.yoda",
+    "PROFNESTstats.json",
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Checkpoint:
     def write(self, values: Floats) -> None:
         data = io.BytesIO()
         np.savez(data, key=self.key, values=values)
-        write_files({self.path: data.getvalue()})
+        write_file(self.path, "checkpoint", data.getvalue())
 
     def read(self) -> Floats | None:
         if not self.path.exists():
@@ -78,16 +88,13 @@ def save_nested(
     }
     count = int(1 / (found.weights @ found.weights))
     equal = np.searchsorted(np.cumsum(found.weights), (np.arange(count) + 0.5) / count)
-    write_files(
-        {
-            root / "PROFNEST.txt": _rows(found.weights, found.gof, found.points),
-            root / "PROFNESTpost_equal_weights.dat": _rows(
-                found.points[equal], -found.gof[equal] / 2
-            ),
-            root / "PROFNESTparams.json": json.dumps(names),
-            root / "PROFNESTparams.info": [f"{name}\n" for name in names],
-            root / "PROFNESTstats.json": format_json(stats),
-            root / "nest_ipolhistos.yoda": format_yoda(tune.histograms().values()),
-        }
+    contents = (
+        _rows(found.weights, found.gof, found.points),
+        _rows(found.points[equal], -found.gof[equal] / 2),
+        json.dumps(names),
+        [f"{name}\n" for name in names],
+        format_yoda(tune.histograms().values()),
+        format_json(stats),
     )
+    Result(root, "tune-nest").write(dict(zip(NEST_FILES, contents, strict=True)), stats)
     return stats

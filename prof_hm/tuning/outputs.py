@@ -12,17 +12,19 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import FitError
 from prof_hm.core.histogram import histograms_of
-from prof_hm.formats.files import PathLike, write_files
+from prof_hm.formats.files import Content, PathLike
+from prof_hm.formats.kinds import threshold_tag
+from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters
 from prof_hm.formats.records import Provenance, format_json, plain
 from prof_hm.formats.results import format_results
-from prof_hm.formats.run_writer import Layout, refresh_folders
+from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
 from prof_hm.tuning.tune import Tune, errors_of, in_own_units
 
 _NO_SETTINGS = {"ipol_files": [], "data": "", "weights": ""}
-_FIT_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda")
+TUNE_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda", "results.json")
 
 
 def by_histogram(tune: Tune) -> dict[str, dict[str, float]]:
@@ -83,19 +85,21 @@ def save_tune(
     directory: PathLike,
     provenance: Provenance | None = None,
     settings: Mapping[str, Any] | None = None,
+    figures: Mapping[str, bytes] | None = None,
 ) -> dict[str, Any]:
     """Write Professor's four files and ``results.json``, and return the latter's contents.
 
     A fit that did not converge is never written as a tune: it raises `FitError` instead.
     """
     root, record = Path(directory), tune_record(tune, provenance, settings)
+    place = Result(root, "tune")
     if not tune.valid:
-        earlier = any((root / name).exists() for name in _FIT_FILES)
-        path = root / ("failed.json" if earlier else "results.json")
-        write_files({path: format_json(record)})
+        earlier = any((root / name).exists() for name in TUNE_FILES[:-1])
+        name = "failed.json" if earlier else "results.json"
+        place.write({name: format_json(record)}, spare=place.files())
         raise FitError(
-            f"MIGRAD did not converge, so no tune was written ({path} says where it stopped); "
-            "raise --max-calls, or fix parameters with --limits"
+            f"MIGRAD did not converge, so no tune was written ({root / name} says where it "
+            "stopped); raise --max-calls, or fix parameters with --limits"
         )
     vector = io.BytesIO()
     np.save(vector, np.array(list(tune.parameters.values())))
@@ -104,11 +108,16 @@ def save_tune(
         format_parameters(tune.parameters),
         vector.getvalue(),
         format_yoda(tune.histograms().values()),
+        format_json(record),
     )
-    files = {root / name: content for name, content in zip(_FIT_FILES, contents, strict=True)}
-    write_files({**files, root / "results.json": format_json(record)})
-    (root / "failed.json").unlink(missing_ok=True)
+    place.write({**(figures or {}), **dict(zip(TUNE_FILES, contents, strict=True))}, record)
     return record
+
+
+def fit_of(tune: Tune) -> dict[str, Any]:
+    """Return the keys by which a result that rests on a tune names it."""
+    kind = "calibrated" if tune.calibrated else "plain"
+    return {"gof": tune.gof, "central": tune.parameters, "error_kind": kind}
 
 
 def save_eigentunes(
@@ -118,14 +127,17 @@ def save_eigentunes(
     label: str,
     layout: Layout | None = None,
     provenance: Provenance | None = None,
+    *,
+    replicas: str | None = None,
+    more: Mapping[str, Content] | None = None,
 ) -> dict[str, Any]:
     """Write Professor's tables and bands, and a run directory for each eigentune.
 
     ``label`` names the threshold in the file names: a number for Professor's, or any word.
+    If the directions come from a bootstrap, ``replicas`` is its checksum, and ``more`` holds the
+    other files made from it.
     """
-    root, binning = Path(directory), tune.objective.whole.binning
-    tag = f"{float(label):.1f}" if label[0].isdigit() else label
-    tag = tag if not label[0].isdigit() or float(tag) == float(label) else label
+    binning, tag = tune.objective.whole.binning, threshold_tag(label)
     tunes = {"Central": tune.parameters} | {
         one.name: tune.parameters_at(one.point) for one in found
     }
@@ -142,8 +154,9 @@ def save_eigentunes(
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows]
-    files = {
-        f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table)
+    files: dict[str, Content] = {
+        **(more or {}),
+        f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table),
     }
     for one, (mean, error) in zip(found, predictions, strict=True):
         files[f"Eigentunes_{tag}_{one.name}.yoda"] = band(error, value=mean)
@@ -155,8 +168,8 @@ def save_eigentunes(
         )
     record = {
         "threshold": label,
-        "gof": tune.gof,
-        "central": tune.parameters,
+        **fit_of(tune),
+        **({"replicas": replicas} if replicas else {}),
         "eigentunes": {
             one.name: {
                 "parameters": tunes[one.name],
@@ -168,13 +181,10 @@ def save_eigentunes(
         },
         **(provenance or Provenance()).record("eigentunes", (*tune.notes, *bound_notes(found))),
     }
-    layout = layout or Layout()
-    refresh_folders(
-        {
-            root / f"runs_{label}" / name: layout.files(values, {"N": f"{i:04d}"})
-            for i, (name, values) in enumerate(tunes.items())
-        }
-    )
+    modes = {}
+    for i, (run, values) in enumerate(tunes.items()):
+        for name, (text, mode) in (layout or Layout()).files(values, {"N": f"{i:04d}"}).items():
+            files[path := f"runs_{label}/{run}/{name}"], modes[path] = text, mode
     files[f"Eigentunes_{label}.json"] = format_json(record)
-    write_files({root / name: text for name, text in files.items()})
+    Result(Path(directory), "eigentunes", label).write(files, record, modes=modes)
     return record

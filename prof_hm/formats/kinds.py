@@ -1,0 +1,72 @@
+"""The kinds of result: where each has its record, and which belong together."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from prof_hm.formats.files import lines_of
+
+LEDGER = ".prof_hm-{}.files"
+# {} is a result's label.
+RECORDS = {
+    "tune": "results.json",
+    "tune-nest": "PROFNESTstats.json",
+    "match": "summary.json",
+    "eigentunes": "Eigentunes_{}.json",
+    "bootstrap": "bootstrap.json",
+    "jackknife": "{}.json",
+    "validation": "validation.json",
+    "closure": "closure.json",
+}
+DERIVED = {"eigentunes", "bootstrap"}  # from a stored tune
+# Results of these kinds share a directory only if they `agree`.
+FITS = {"tune", "tune-nest", "match", *DERIVED}
+# What a new result removes from its directory, unless the two `agree`.
+RESTING_ON = {
+    "tune": ("tune-nest", "eigentunes", "bootstrap", "report"),
+    "match": ("report",),
+    "bootstrap": ("eigentunes",),
+    "eigentunes": ("eigentunes",),
+}
+
+
+def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
+    """Return the record of a directory's result of this kind, or nothing."""
+    try:
+        record = dict(json.loads(b"".join(lines_of(root / RECORDS.get(kind, "").format(label)))))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+    if kind == "eigentunes" and re.match(r"\S+[- ]errors ", record.get("command", "")):
+        record.setdefault("replicas", "not recorded")
+    return record if record.get("format") == f"prof_hm {kind}" else {}
+
+
+def data_among(inputs: Mapping[str, str]) -> dict[str, str]:
+    """Return those of a result's inputs that are files of histograms."""
+    return {k: x for k, x in inputs.items() if re.search(r"\.(yoda(\.gz|\.h5)?|root)$", k)}
+
+
+def agree(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
+    """Tell whether two records are of one fit or, where one has no fit, of one model and data."""
+    if any(len({r[key] for r in (a, b) if key in r}) > 1 for key in ("error_kind", "replicas")):
+        return False
+    ours, theirs = (r.get("central", r.get("parameters")) for r in (a, b))
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        same = all(math.isclose(x, theirs.get(n, math.nan), rel_tol=1e-9) for n, x in ours.items())
+        return same and math.isclose(*(r["gof"] or 0.0 for r in (a, b)), rel_tol=1e-4, abs_tol=0.01)
+    inputs = [r.get("inputs", {}) for r in (a, b)]
+    first, second = (list(x.values()) for x in inputs)  # each starts with an ipol file
+    one_model = not (first and second) or first[0] in second or second[0] in first
+    if "prof_hm match" in (a.get("format"), b.get("format")):  # more ipol files, and no limits
+        first, second = (list(data_among(x).values()) for x in inputs)
+    return one_model and (set(first) <= set(second) or set(second) <= set(first))
+
+
+def threshold_tag(label: str) -> str:
+    """Return an eigentunes' label as Professor puts it in the names of YODA files."""
+    return f"{float(label):.1f}" if re.fullmatch(r"\d+(\.\d)?", label) else label
