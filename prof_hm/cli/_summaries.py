@@ -106,6 +106,9 @@ def show_match(s: Mapping[str, Any]) -> None:
         ],
         ([name, *("{:.4g} to {:.4g}".format(*span[name]) for span in spans)] for name in s["box"]),
     )
+    for name, shares in s.get("value_shares", {}).items():
+        each = listing([f"{value} ({share:.0%})" for value, share in shares.items()], 12)
+        say(f"{name} takes whole numbers; in the region it is {each}.")
     if s["best_fit"] is None:
         say("The best fit is not in this region, which its worst bins shape.")
     chi2 = s["reduced_chi2"]

@@ -16,7 +16,9 @@ from prof_hm.formats.files import PathLike, number, read_text, typed_lines
 
 def format_replicas(names: Sequence[str], points: Floats, bins: int) -> str:
     """Return a row of parameter values for each replica."""
-    rows = "".join(" ".join(map(repr, row)) + "\n" for row in points.tolist())
+    rows = "".join(
+        " ".join(repr(x).removesuffix(".0") for x in row) + "\n" for row in points.tolist()
+    )
     return f"# Nbins {bins}\n# Parameters {' '.join(names)}\n{rows}"
 
 

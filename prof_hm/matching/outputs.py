@@ -59,7 +59,7 @@ def _wave_summary(outcome: Outcome) -> dict[str, Any]:
         "wave": wave.number,
         "volume": population.volume,
         "volume_error": population.volume_error,
-        "bounding_box_volume": np.ptp(population.points, axis=0).prod(),
+        "bounding_box_volume": outcome.model.space.lattice.bounding_volume(population.points),
         "cutoff": wave.cutoff,
         "discrepancy": [shares.min(), shares.max()],
         "empty": outcome.conflict is not None,
@@ -97,13 +97,14 @@ def match_summary(result: Match, chi2: tuple[Floats, Floats] | None = None) -> d
         "region": "at a raised discrepancy, not the one asked for" if relaxed else "as asked for",
         "volume": result.volume,
         "volume_error": result.volume_error,
-        "bounding_box_volume": np.ptp(result.points, axis=0).prod(),
+        "bounding_box_volume": space.lattice.bounding_volume(result.points),
         "smallest_discrepancy": max((o.least_discrepancy or 0 for o in relaxed), default=None),
         "discrepancy_used": max((o.raised_to or 0 for o in relaxed), default=None),
         "conflict": relaxed[0].conflict if relaxed else None,
         "points": len(sample),
         "box": _ranges(result, np.array([space.low, space.high])),
         "ranges": _ranges(result, np.vstack([sample, likely])),
+        "value_shares": space.shares(sample),
         "best_fit": space.mapping(likely[0]) if len(likely) else None,
         "modes": modes,
         "reduced_chi2": _quantiles(outer),
@@ -242,9 +243,9 @@ def save_match(
             [
                 [*space.names, "mode", "reduced_chi2"],
                 *(
-                    [*x, i + 1, c]
+                    [*map(space.mapping(x).get, space.names), i + 1, c]
                     for x, i, c in zip(
-                        sample.tolist(), result.islands.tolist(), chi2[0].tolist(), strict=True
+                        sample, result.islands.tolist(), chi2[0].tolist(), strict=True
                     )
                 ),
             ]

@@ -27,7 +27,10 @@ def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count:
     name = space.names[i]
     value, error = tune.parameters[name], tune.errors[name]
     x = space.low[i] + grid * space.width[i]
-    plot.plot(x, rises(tune, [i], [grid], profiled=profiled), color=BLUE)
+    whole = tune.box.whole[i]
+    plot.plot(x, rises(tune, [i], [grid], profiled=profiled), "o" if whole else "-", color=BLUE)
+    if whole:
+        plot.locator_params("x", integer=True)
     plot.axvspan(
         max(value - error, x[0]),
         min(value + error, x[-1]),
@@ -116,8 +119,8 @@ def _panels(count: int) -> tuple[Figure, list[Any]]:
 
 
 def profiles(tune: Tune) -> Figure:
-    """Draw every free parameter's profile."""
-    free = np.flatnonzero(tune.box.free).tolist()
+    """Draw the profile of every parameter that is not fixed."""
+    free = np.flatnonzero(tune.box.varied).tolist()
     figure, plots = _panels(len(free))
     for plot, i in zip(plots, free, strict=True):
         draw_profile(plot, tune, i, count=15 if len(free) < 10 else 9)
@@ -126,7 +129,7 @@ def profiles(tune: Tune) -> Figure:
 
 
 def _correlation(tune: Tune) -> Floats:
-    covariance = tune.uncertainty.covariance
+    covariance = tune.unit_covariance
     return ratio(covariance, np.sqrt(np.outer(np.diag(covariance), np.diag(covariance))))
 
 

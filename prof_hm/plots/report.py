@@ -126,7 +126,7 @@ def _fit_pictures(subject: Subject) -> Iterator[Picture]:
     if tune is None:
         return
     free = tune.box.free.sum()
-    if free:
+    if tune.box.varied.any():
         yield Picture(
             "profiles",
             "The rise of χ² along each parameter, with the others fitted again.",

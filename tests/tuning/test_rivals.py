@@ -230,6 +230,10 @@ def test_a_match_of_switches_alone_and_an_empty_one():
     found = match([(model, target)], FIXED, jobs=1)
     assert np.unique(found.sample, axis=0).tolist() == [[1, 0, 1]]
     assert found.volume == pytest.approx(1 / 8, abs=3 * found.volume_error)
+    summary = prof_hm.save_match(found, "match")
+    assert summary["bounding_box_volume"] == 1 / 8
+    assert summary["value_shares"] == {"a": {1: 1}, "b": {0: 1}, "c": {1: 1}}
+    assert Path("match/points.csv").read_text().splitlines()[1].startswith("1,0,1,")
     assert uses.next_design(found, 3).tolist() == [[1, 0, 1]] * 3
     between = replace(target, value=100 + np.array([0.6, 0, 1]) @ effects)
     assert match([(model, between)], FIXED, jobs=1).empty
