@@ -1,5 +1,5 @@
-"""Slurm and HTCondor, through law. Importing law changes luigi for good, so only this module
-does."""
+"""Slurm and HTCondor, through law. Importing law changes luigi for good, so this module is imported
+only when it is needed."""
 
 from __future__ import annotations
 
@@ -16,11 +16,21 @@ import law
 import luigi
 
 from prof_hm.campaign.config import Config
-from prof_hm.campaign.job import run_job, settled
+from prof_hm.campaign.job import settled, work_on
+from prof_hm.campaign.schedulers import Condor, Ledger, Slurm
 from prof_hm.core.errors import ProfHMError
 from prof_hm.formats.files import write_files
 
-law.contrib.load("slurm", "htcondor")
+# law's job script calls `law`. As a function it needs no change to PATH or PYTHONPATH, so the
+# generator gets the environment that it would get without a batch system.
+_BOOTSTRAP = """\
+law() {{ {python} -c {program} "$@"; }}
+for name in TMP TEMP TMPDIR; do
+    original=LAW_JOB_ORIGINAL_$name
+    if [ -n "${{!original}}" ]; then export "$name=${{!original}}"; else unset "$name"; fi
+done
+"""
+_LAW = "import sys; sys.path.insert(0, {home!r}); from law.cli import run; sys.exit(run())"
 
 
 class _Settled(law.LocalFileTarget):
@@ -34,7 +44,8 @@ class ProfHMWave(law.LocalWorkflow, law.slurm.SlurmWorkflow, law.htcondor.HTCond
     """The jobs listed in ``directory/plan.json``, one batch job each."""
 
     directory = luigi.Parameter()
-    watchers: ClassVar[list[Callable[[], None]]] = []
+    ledger: ClassVar[Ledger]  # in the driver only
+    watch: ClassVar[Callable[[], None]]
 
     def _plan(self) -> dict[str, Any]:
         return dict(json.loads(Path(str(self.directory), "plan.json").read_text(encoding="utf-8")))
@@ -46,7 +57,7 @@ class ProfHMWave(law.LocalWorkflow, law.slurm.SlurmWorkflow, law.htcondor.HTCond
         return _Settled(self.branch_data)
 
     def run(self) -> None:
-        run_job(Path(self.branch_data))
+        work_on(Path(self.branch_data))
 
     def slurm_output_directory(self) -> Any:
         return law.LocalDirectoryTarget(self.directory)
@@ -57,19 +68,28 @@ class ProfHMWave(law.LocalWorkflow, law.slurm.SlurmWorkflow, law.htcondor.HTCond
     def slurm_bootstrap_file(self) -> Any:
         return law.JobInputFile(f"{self.directory}/bootstrap.sh", share=True, render_job=True)
 
-    def slurm_job_config(self, config: Any, job_num: int, branches: list[int]) -> Any:
+    def htcondor_job_config(self, config: Any, job_num: int, branches: list[int]) -> Any:
         config.render_variables["python_exe"] = sys.executable
         config.custom_content.extend(map(tuple, self._plan()["options"]))
         return config
 
+    def slurm_job_config(self, config: Any, job_num: int, branches: list[int]) -> Any:
+        # law logs the job's own output. Slurm's last words, such as on a time limit, go here.
+        config.stdout, config.stderr = "/dev/null", "slurm.txt"
+        return self.htcondor_job_config(config, job_num, branches)
+
     def slurm_poll_callback(self, poll_data: Any) -> None:
-        for watch in self.watchers:
-            watch()
+        ProfHMWave.watch()
+
+    def slurm_create_job_manager(self, **kwargs: Any) -> Slurm:
+        return Slurm(self, **kwargs)
+
+    def htcondor_create_job_manager(self, **kwargs: Any) -> Condor:
+        return Condor(self, **kwargs)
 
     htcondor_output_directory = slurm_output_directory
     htcondor_use_local_scheduler = slurm_use_local_scheduler
     htcondor_bootstrap_file = slurm_bootstrap_file
-    htcondor_job_config = slurm_job_config
     htcondor_poll_callback = slurm_poll_callback
 
     # Job files must be on the shared file system, not in the submit node's temporary directory.
@@ -80,21 +100,27 @@ class ProfHMWave(law.LocalWorkflow, law.slurm.SlurmWorkflow, law.htcondor.HTCond
         return super().htcondor_create_job_file_factory(dir=self.directory, cleanup=False)
 
 
-def site_options(config: Config) -> list[tuple[str, Any]]:
-    """Return the lines that go into each job file."""
+def site_options(config: Config) -> list[list[Any]]:
+    """Return the lines that go into each job file, each as a name and perhaps a value."""
     queue, time, memory = (config[f"batch.{key}"] for key in ("queue", "time", "memory"))
     if config["batch.engine"] == "slurm":
-        options = {"partition": queue, "time": time, "mem": memory, **config["batch.options"]}
-        return [(key, shlex.quote(str(x))) for key, x in options.items() if x is not None]
+        given = {key.lstrip("-"): x for key, x in config["batch.options"].items()}
+        return [
+            [key] if x is True or x == "" else [key, shlex.quote(str(x))]
+            for key, x in {"partition": queue, "time": time, "mem": memory, **given}.items()
+            if x is not None and x is not False
+        ]
     options = {
         "+JobFlavour": queue and json.dumps(queue),
         "+MaxRuntime": time
         and sum(int(x) * 60**k for k, x in enumerate(reversed(time.split(":")))),
         "request_memory": memory,
+        "getenv": True,  # as with Slurm and on one machine
+        "log": "condor-$(Cluster).log",  # CERN refuses a job without one
         "periodic_remove": "JobStatus == 5",  # law resubmits a held job, but leaves it in the queue
         **config["batch.options"],
     }
-    return [(key, x) for key, x in options.items() if x is not None]
+    return [[key, x] for key, x in options.items() if x is not None]
 
 
 @contextmanager
@@ -133,12 +159,12 @@ def run_with_law(
     """Submit the jobs, or reattach to them, and wait."""
     directory, engine = wave / "batch", config["batch.engine"]
     plan = {"jobs": list(map(str, jobs)), "options": site_options(config)}
-    home = Path(__file__).parents[2]
-    bootstrap = f'export PATH="{Path(sys.executable).parent}:$PATH"\n'
-    bootstrap += f'export PYTHONPATH={shlex.quote(str(home))}:"$PYTHONPATH"\n'
-    write_files({directory / "plan.json": json.dumps(plan), directory / "bootstrap.sh": bootstrap})
-    # Without accounting, Slurm forgets ended jobs unless asked for all states.
-    law.config.set("job", "slurm_cmd_squeue", "squeue --states=all")
+    file = directory / "plan.json"
+    changed = file.exists() and json.loads(file.read_bytes())["options"] != plan["options"]
+    ledger = ProfHMWave.ledger = Ledger(jobs, limits_changed=changed)
+    program = shlex.quote(_LAW.format(home=str(Path(__file__).parents[2])))
+    bootstrap = _BOOTSTRAP.format(python=shlex.quote(sys.executable), program=program)
+    write_files({file: json.dumps(plan), directory / "bootstrap.sh": bootstrap})
     arguments = [
         "ProfHMWave",
         "--directory",
@@ -158,12 +184,18 @@ def run_with_law(
     arguments += ["--retries", "2", "--tolerance", "1"]
     arguments += ["--parallel-jobs", str(config["batch.jobs"])] if config["batch.jobs"] else []
     with _output_to(directory / "law.log") as aloud:
-        ProfHMWave.watchers[:] = [lambda: aloud(watch)]
+        ProfHMWave.watch = lambda: aloud(watch)
         law.run(arguments)
-    watch()
+    try:
+        watch()
+    except ProfHMError as stop:
+        if left := ledger.cancel():
+            raise ProfHMError(f"{stop}. First cancel the wave's batch jobs: {left}") from stop
+        for submitted in directory.glob(f"{engine}_jobs*.json"):
+            submitted.unlink()
+        raise
     if lost := [job for job in jobs if not settled(job)]:
         raise ProfHMError(
-            f"{len(lost)} of {len(jobs)} batch jobs ended without a result; "
-            f"{directory / 'law.log'} "
-            "says why. Mend the [batch] settings if need be, and run the same command again"
+            f"{len(lost)} of {len(jobs)} batch jobs have no result: {ledger.cause(lost)}\n"
+            f"The logs are in {directory}. Mend the cause, and run the same command again"
         )

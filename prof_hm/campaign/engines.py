@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from prof_hm.core.errors import InputError, MissingExtraError, ProfHMError
 from prof_hm.core.parallel import default_jobs
 
 _SUBMITTERS = {"slurm": "sbatch", "htcondor": "condor_submit"}
+_LAW = (0, 1, 21)  # earlier ones ignore the settings for Slurm's commands
 
 
 def check_engine(config: Config, root: Path) -> None:
@@ -29,13 +31,37 @@ def check_engine(config: Config, root: Path) -> None:
             f"batch.engine is {engine}, but {_SUBMITTERS[engine]} is not on the PATH; start "
             "from a submit node"
         )
-    if not importlib.util.find_spec("law"):
-        raise MissingExtraError(f"the {engine} engine needs the law package: pip install law")
+    if _law_version() < _LAW:
+        wanted = "law>=" + ".".join(map(str, _LAW))
+        raise MissingExtraError(f"the {engine} engine needs {wanted}: pip install '{wanted}'")
     for path in (root, sys.executable):
         if not re.fullmatch(r"[\w/.+@-]+", str(path), re.ASCII):
             raise InputError(
                 f"{path}: job files cannot hold blanks or special characters; use a plainer path"
             )
+    if engine == "htcondor":
+        _check_eos(root)
+
+
+def _law_version() -> tuple[int, ...]:
+    try:
+        return tuple(map(int, re.findall(r"\d+", importlib.metadata.version("law"))))
+    except importlib.metadata.PackageNotFoundError:
+        return ()
+
+
+def _check_eos(root: Path) -> None:
+    """At CERN, the usual schedds refuse job files that name /eos, and the EOS ones all others."""
+    on_eos = any(path.is_relative_to("/eos") for path in (root, root.resolve()))
+    chosen = (os.environ.get(name, "") for name in ("LOADEDMODULES", "_myschedd_POOL"))
+    if on_eos != any("eossubmit" in text for text in chosen):
+        raise InputError(
+            f"{root}: CERN's standard schedds refuse paths on /eos; choose a directory on AFS with "
+            "-o, or first run 'module load lxbatch/eossubmit'"
+            if on_eos
+            else f"{root}: CERN's EosSubmit schedds take only paths on /eos; choose such a "
+            "directory with -o, or first run 'module unload lxbatch/eossubmit'"
+        )
 
 
 def run_jobs(config: Config, wave: Path, jobs: Sequence[Path], watch: Callable[[], None]) -> None:
