@@ -9,6 +9,7 @@ from helpers import ROOT, cli, contents, load, read_points, refusal, write
 from toys import smooth, write_data, write_runs
 
 import prof_hm
+from prof_hm.plots.subject import gather
 
 MATCH = "match ipol.dat --particles 200 -n 100 -j 1"
 # A command, and one of the files that it writes.
@@ -83,7 +84,7 @@ def test_a_users_file_is_refused_early_and_own_output_of_any_release_is_replaced
     mine = write(f"out/{WRITERS[line]}", "/TOY 1\n")
     said = refused(line)
     assert f"{mine}: is not earlier" in said
-    assert "Training" not in said
+    assert " ...\n" not in said  # no long step has begun
     mine.rename("out/notes.txt")
     run(line)
     first = names("out")
@@ -284,6 +285,18 @@ def test_a_report_tells_a_tune_from_a_match_of_other_data_and_goes_with_its_tune
     write("tunes/figures/mine.png", "mine")
     run("tune -d ref")
     assert (names("tunes/figures"), Path("tunes/report.html").exists()) == (["mine.png"], False)
+
+
+def test_a_tune_and_a_match_of_one_data_set_share_a_report_that_names_what_differs():
+    run(f"{MATCH} -d ref")
+    run("tune -d ref")
+    assert not gather(".").difference
+    run("ipol mc classic.dat --surrogate classic --order 2")
+    write("some", "/TOY/h000#0:6 1")
+    run("tune classic.dat -d ref -w some")
+    subject = gather(".")
+    assert subject.match
+    assert "a different ipol file and different bins (10 and 6," in subject.difference
 
 
 @pytest.mark.parametrize("data", ["ref", "."])
