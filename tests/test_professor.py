@@ -224,4 +224,4 @@ def test_users_scripts_run_through_the_shims(toy):
     assert Path("sens/sens__TOY_h000.pdf").exists()
     assert "--runsdir: has no effect" in done.stderr
     write("real/prof2-tune", "#!/usr/bin/python")
-    assert "not one of our shims" in cli("shims", "real", code=1).output
+    assert "not earlier shims output" in cli("shims", "real", code=1).output
