@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import prof_hm
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.binning import Axis, Binning
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.runs import Runs
@@ -86,6 +86,25 @@ def smooth(
         return np.exp(latent @ patterns)
 
     return Toy(function, dimension, bins, **noise)
+
+
+def grid(*levels: int) -> Floats:
+    """Return every combination of so many evenly spaced values of each parameter."""
+    axes = np.meshgrid(*(np.linspace(0, 1, count) for count in levels), indexing="ij")
+    return np.stack(axes, axis=-1).reshape(-1, len(levels))
+
+
+def star(dimension: int, count: int) -> Floats:
+    """Return points that change one parameter at a time from the centre."""
+    steps = np.linspace(-0.5, 0.5, count)[:, None, None] * np.eye(dimension)
+    return np.unique(0.5 + steps.reshape(-1, dimension), axis=0)
+
+
+def with_events(toy: Toy, rng: np.random.Generator, points: Floats, sample: Ints) -> Runs:
+    """Return runs that fluctuate alike wherever their ``sample`` of events is the same."""
+    runs, mean = toy.runs(rng, points), toy.function(points)
+    z = rng.standard_normal((sample.max() + 1, mean.shape[1]))
+    return replace(runs, values=mean + runs.errors * z[sample])
 
 
 def with_variation(runs: Runs, share: Floats, name: str = "scale") -> Runs:

@@ -11,7 +11,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
-from prof_hm.core.errors import InputError, Note
+from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.target import Reference, Target, make_target
@@ -54,12 +54,26 @@ def load_runs(
     return read_runs(source, weights=load_weights(weights), variations=groups, **options)
 
 
-def make_runs(runs: Mapping[str, tuple[Mapping[str, float], Histograms]]) -> Runs:
-    """Make runs from memory: each name maps to its parameters and its histograms."""
+def make_runs(
+    runs: Mapping[str, tuple[Mapping[str, float], Histograms]],
+    samples: Mapping[str, object] | None = None,
+) -> Runs:
+    """Make runs from memory: each name maps to its parameters and its histograms.
+
+    ``samples`` labels runs by their events, such as by seed. Runs with one label share their noise.
+    """
+    if unknown := sorted(set(samples or ()) - set(runs)):
+        raise InputError(f"samples names {listing(unknown)}, which is not among the runs")
     listed = [
         Run.of(name, dict(point), _histograms(items)) for name, (point, items) in runs.items()
     ]
-    return assemble(listed, "the runs")
+    made = assemble(listed, "the runs")
+    if not samples:
+        return made
+    first = {label: name for name, label in reversed(list(samples.items()))}
+    return replace(
+        made, samples=tuple(first[samples[n]] if n in samples else n for n in made.names)
+    )
 
 
 def _histograms(items: Histograms) -> list[Histogram]:
@@ -168,5 +182,9 @@ def closure(
     trials = tests.closure(
         model, runs, judge=judge if match else None, seed=seed, progress=progress, **options
     )
-    notes = [*runs.notes, *overlap_notes(model, runs.on(model.binning))] if runs else []
+    notes = (
+        [*runs.notes, *overlap_notes(model, runs.on(model.binning))]
+        if runs
+        else tests.unfair(model)
+    )
     return tests.closure_summary(model, trials), notes + [n for t in trials for n in t.notes]

@@ -66,6 +66,14 @@ def command(ifile: str, **o: Any) -> None:
             ["wrongly ruled out", f"{s['misclassified']:.2%}", "under 0.5%"],
         ],
     )
+    if together := s["left_out_together"]:
+        table(
+            ["left out together", "error ratio", "within 1", "beyond 3"],
+            (
+                [name, x["error_ratio"], f"{x['within_1_sigma']:.1%}", f"{x['beyond_3_sigma']:.2%}"]
+                for name, x in together.items()
+            ),
+        )
     worst = sorted(
         s["histograms"].items(),
         key=lambda item: -(item[1]["error_ratio"] > 0 and item[1]["error_ratio"]),

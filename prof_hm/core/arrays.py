@@ -43,6 +43,12 @@ def column_median(values: Floats) -> Floats:
     return (ordered[(count - 1) // 2, column] + ordered[count // 2 % len(values), column]) / 2
 
 
+def first_equal(rows: Floats) -> Ints:
+    """Return for each row the first that equals it."""
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(row.tobytes(), i) for i, row in enumerate(rows)])
+
+
 def latin_hypercube(rng: np.random.Generator, count: int, dimension: int) -> Floats:
     """Return points of the unit cube with one in each of ``count`` slices of every axis."""
     slices = rng.permuted(np.tile(np.arange(count), (dimension, 1)), axis=1).T

@@ -25,6 +25,7 @@ class Runs:
     """``points`` has shape ``(n_runs, n_parameters)``; ``values`` and ``errors`` are runs by bins.
 
     NaN marks a bin that a run has no value for. ``inputs`` maps what was read to its hash.
+    ``samples`` names each run's sample of events, and is empty if every run has its own.
     """
 
     names: tuple[str, ...]
@@ -38,6 +39,7 @@ class Runs:
     variations: tuple[Member, ...] = ()
     # The kinds of parameters, as in `core.whole`. Those of the others are told from their values.
     declared: Mapping[str, str] = field(default_factory=dict)
+    samples: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -75,11 +77,23 @@ class Runs:
         return replace(
             self,
             names=tuple(self.names[i] for i in at),
+            samples=tuple(self.samples[i] for i in at if self.samples),
             points=self.points[at],
             values=self.values[at],
             errors=self.errors[at],
             notes=(*self.notes, *(Note("run", self.names[i], reason) for i in dropped)),
         )
+
+    def folds(self, count: int, seed: int = 0) -> list[Ints]:
+        """Deal the runs at random into ``count`` folds or fewer, each sample of events in one."""
+        # With a single sample there would be nothing left to train on.
+        labels = self.samples if len(set(self.samples)) > 1 else range(len(self))
+        sample = np.unique(labels, return_inverse=True)[1]
+        order = np.random.default_rng(seed).permutation(sample.max() + 1)
+        return [
+            np.concatenate([np.flatnonzero(sample == k) for k in fold])
+            for fold in np.array_split(order, min(count, len(order)))
+        ]
 
     def without_copies(self) -> Runs:
         """Leave out each run that repeats another exactly, which would pass its noise as signal."""

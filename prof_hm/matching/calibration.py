@@ -14,6 +14,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.matching.implausibility import Gauge, Rule, equivalent_sigmas, nth_largest
+from prof_hm.surrogates.protocol import coherent
 
 _DRAWS = 4000
 _NUMBERS = 4e7  # draws times bins
@@ -36,10 +37,21 @@ class NullPulls:
         scatter, size = comparison.model.scatter, len(gauge.discrepancy)
         like_runs = found.surrogate + found.data * comparison.target.pseudo
         like_runs = ratio(like_runs, found.variance).mean(axis=0) * (scatter is not None)
+        if comparison.model.noise:
+            like_runs *= 1 - comparison.model.noise.hidden
         shared = ratio(found.coherent, found.variance).mean(axis=0)
         mean = comparison.model.surrogate.mean(anchors[:1])[0]
         columns = np.hstack([comparison.shifts(anchors[0], mean), comparison.source_shifts()])
         columns = columns * np.sqrt(ratio(shared, (columns**2).sum(axis=1)))[:, None]
+        # Blind spots take their share from what is like the runs, and move the bins together.
+        d = anchors.shape[1]
+        blind = coherent(comparison.model.surrogate, anchors[0], np.zeros((d, d))).reshape(-1, size)
+        blind = comparison.without_norm(
+            mean, ratio(blind, np.sqrt(found.variance[0])), found.variance[0]
+        )
+        blind *= np.minimum(ratio(np.ones(1), np.linalg.norm(blind, axis=0)), 1.0)
+        columns, shared = np.hstack([columns, blind.T]), shared + (blind**2).sum(axis=0)
+        like_runs = np.clip(1 - shared, 0.0, like_runs)
         vectors = scatter.vectors if scatter else np.zeros((1, size))
         vectors = comparison.without_norm(mean, vectors, found.variance[0])
         independent = np.sqrt(np.maximum(1 - like_runs - shared, 0.0))

@@ -119,6 +119,7 @@ def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
 def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
     """Add the earlier waves' runs that lie in the region, named ``waveK/NAME``."""
     names, points, values, errors = list(runs.names), [runs.points], [runs.values], [runs.errors]
+    samples = list(runs.samples or runs.names)
     known = {row.tobytes() for row in runs.points_in(region.space)}
     for number, model in enumerate(models, 1):
         old = model.require_runs("reusing runs").on(runs.binning)
@@ -129,6 +130,7 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
                 if missing := set(runs.parameters) - set(old.parameters):
                     raise InputError(f"the runs of wave {number} do not set {missing.pop()}")
                 names.append(f"wave{number}/{old.names[i]}")
+                samples.append(f"wave{number}/{(old.samples or old.names)[i]}")
                 points.append(np.array([[old.point(i)[name] for name in runs.parameters]]))
                 values.append(old.values[i : i + 1])
                 errors.append(old.errors[i : i + 1])
@@ -137,4 +139,5 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
         "values": np.vstack(values),
         "errors": np.vstack(errors),
     }
-    return replace(runs, names=tuple(names), **stacked)
+    shared = len(set(samples)) < len(samples)
+    return replace(runs, names=tuple(names), samples=tuple(samples) * shared, **stacked)

@@ -13,6 +13,7 @@ from prof_hm.surrogates.combined import Joined, Mapped, Patched
 from prof_hm.surrogates.emulator import Emulator
 from prof_hm.surrogates.polynomial import Polynomial
 from prof_hm.surrogates.protocol import Surrogate
+from prof_hm.surrogates.unseen import Widened
 from prof_hm.tuning.objective import Objective
 
 
@@ -26,6 +27,8 @@ def _arrays(source: Any, names: str) -> dict[str, Any]:
 
 def _described(surrogate: Surrogate) -> dict[str, Any]:
     match surrogate:
+        case Widened():
+            return _described(surrogate.inner)
         case Mapped():
             return {
                 "kind": "mapped",

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, columns_of, ratio
+from prof_hm.core.arrays import Floats, Ints, columns_of, first_equal, ratio
 from prof_hm.surrogates.kernel import Kernel, covariance
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.transform import Transform
@@ -28,6 +28,7 @@ class Beliefs:
     ``noise`` and the columns of ``rotation``. Each row of ``stand_ins`` is a run, a bin of the
     block and the transformed value used in place of a missing or wild one. ``optimism`` widens
     leave-one-out residuals, which know nothing of the kernel and rotation having been fitted.
+    ``widening`` multiplies the variance at new points only, for what few runs leave of that.
     ``rank`` is the number of combinations of the runs by which the beliefs are adjusted.
     """
 
@@ -44,6 +45,7 @@ class Beliefs:
     inflation: Floats
     optimism: float
     rank: int
+    widening: float = 1.0
 
     def working_values(self, values: Floats) -> Floats:
         """Transform the block's values, runs by bins, and put the stand-ins in."""
@@ -131,16 +133,18 @@ def adjust(
         to_bins,
         level,
         coefficients=update.coefficients(components, b.signal) @ to_bins,
-        prior=b.signal @ shares,
-        resolved=update.damping(b.signal) * b.signal**2 @ shares,
-        floor=nugget + shares.sum(axis=0) / b.precision.sum(),
+        prior=b.widening * b.signal @ shares,
+        resolved=b.widening * update.damping(b.signal) * b.signal**2 @ shares,
+        floor=b.widening * (nugget + shares.sum(axis=0) / b.precision.sum()),
     )
 
     spread = ratio(np.ones(1), diagonal) - ratio(np.ones(1), b.precision)[:, None]
     mean, slope = b.transform.back(z - residuals @ to_bins)
     variance = b.transform.variance(slope, np.maximum(spread, 0.0) @ shares + nugget)
-    # A run that the block never saw needs no leaving out.
+    # A run that the block never saw needs no leaving out. If it saw a twin, the run is no test.
     if (rows := b.precision == 0).any():
         direct = block.predict(points[rows])
         mean[rows], variance[rows] = direct.mean, direct.variance
+        rows &= b.precision[first_equal(values)] > 0
+        mean[rows] = variance[rows] = np.nan
     return block, Prediction(mean, variance)

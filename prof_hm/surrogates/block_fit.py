@@ -3,106 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, ratio
 from prof_hm.surrogates.block import Beliefs
 from prof_hm.surrogates.kernel import Kernel
-from prof_hm.surrogates.kernel_fit import Evidence, Updates
-from prof_hm.surrogates.transform import IDENTITY, Transform
+from prof_hm.surrogates.kernel_fit import Prior, Updates
+from prof_hm.surrogates.scaled import Scaled, principal_axes
+from prof_hm.surrogates.transform import IDENTITY
 from prof_hm.surrogates.update import Update
+from prof_hm.surrogates.wild import gross, wild_values
 
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
 
-_KERNEL_RUNS = 400
 _MOST_STEPS = 18
-_TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
-_WILD = 8.0  # robust standard deviations
 _SWITCH = 3.0
-
-
-@dataclass(frozen=True, eq=False)
-class Scaled:
-    """A block's values on one scale, with the noise that the runs state.
-
-    The noise variance of run r in bin b is taken as ``unit[b]**2 / precision[r]``. Sharing the
-    run's factor between bins keeps a bin that fluctuated low from gaining weight by its low error.
-    """
-
-    transform: Transform
-    z: Floats
-    unit: Floats
-    typical: Floats
-    precision: Floats
-    stated: Bools
-
-    @classmethod
-    def of(cls, values: Floats, errors: Floats, power: float) -> Scaled:
-        """Apply ``power`` to each bin that allows it; NaN marks a missing value."""
-        shift = column_median(np.where(errors > 0, errors, np.nan))
-        stated = np.isfinite(shift)
-        shift = np.where(stated, shift, 1e-3 * column_mean(np.abs(values)))
-        allowed = np.nanmin(values, axis=0) > -shift / 2
-        transform = Transform(np.where(allowed, power, IDENTITY), shift, np.zeros(len(shift)))
-        z, slope = transform.forward(values)
-        noise = np.where(errors > 0, errors * slope, np.nan)
-        typical = np.where(stated, column_median(noise), 1e-3 * np.nanstd(z, axis=0))
-        relative = np.nan_to_num(column_mean(np.log(noise / typical).T))
-        precision = np.exp(-2 * np.clip(relative, -3, 12)) * np.isfinite(z).any(axis=1)
-        square = np.where(errors == 0, 0.0, (noise / typical) ** 2 * precision[:, None])
-        unit = typical * np.sqrt(np.where(stated, column_mean(np.minimum(square, 25.0)), 1.0))
-        return cls(transform, z, unit, typical, precision, stated)
-
-    @property
-    def trust(self) -> float:
-        return _TRUST if self.stated.all() else 0.0
-
-    def outputs(self, z: Floats | None = None) -> Floats:
-        """Centre the values and divide by the noise; a missing one takes the bin's mean."""
-        z = self.z if z is None else z
-        return np.nan_to_num((z - column_median(self.z)) / self.unit)
-
-    def sample(self, points: Floats) -> Ints:
-        """Return the runs that the kernel is learnt from: all, unless they are many."""
-        rows = np.flatnonzero(self.precision)
-        # As good as a random choice, and the same in any order of runs or parameters.
-        lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
-        return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
-
-    def take(self, rows: Ints) -> Scaled:
-        return replace(self, z=self.z[rows], precision=self.precision[rows])
-
-    def evidence(self, updates: Updates, z: Floats, components: int | None = None) -> Evidence:
-        """Return the leading principal components, which carry what there is to learn."""
-        outputs = self.outputs(z)
-        axes = _principal_axes(outputs, self.precision)[:, : components or max(4, z.shape[1] // 12)]
-        return Evidence(updates, outputs @ axes, self.precision, self.trust)
+_FITTED = 3  # numbers that the noise of such weights would enter: a level and its slopes
+_POOLED_BINS = 3  # on each side; rare large weights fall in neighbouring bins about as often
 
 
 def fit_block(
     points: Floats,
     values: Floats,
     errors: Floats,
+    spike: Bools,
+    doubted: Bools,
     bins: Ints,
-    prior: Kernel,
+    prior: Prior,
     powers: Sequence[float],
 ) -> Beliefs:
-    """Choose the scale, the kernel and the components of a block, and set wild values aside."""
-    scales = [Scaled.of(values, errors, power) for power in powers]
-    rows, suspects = scales[0].sample(points), np.zeros(values.shape, dtype=bool)
+    """Choose the scale, the kernel and the components of a block, and set wild values aside.
+
+    The ``doubted`` runs are judged by a fit that they take no part in.
+    """
+    scales = [Scaled.of(values, errors, spike, power) for power in powers]
+    rows, suspects = scales[0].sample(points), gross(values) & ~spike | doubted[:, None]
     some = [one.take(rows) for one in scales]
     updates = Updates(points[rows])
-    choice, kernel, suspects[rows] = _choose(updates, values[rows], some, prior)
+    plain = powers.index(IDENTITY) if IDENTITY in powers else 0
+    choice, kernel, suspects[rows] = _choose(
+        updates, values[rows], suspects[rows], some, plain, prior
+    )
     scaled = scales[choice]
     if len(rows) == len(points) <= MOST_RANK:
         update = updates.of(kernel, scaled.precision)
     else:
         update = _sufficient_update(scaled, kernel.matrix(points))
-    z, wild = _mend(scaled, update, np.where(suspects, np.nan, scaled.z))
-    return _beliefs(scaled, z, wild, kernel, update, bins)
+    wild = wild_values(scaled, update, kernel.scaled(points), suspects)
+    beliefs = _beliefs(scaled, scaled.filled(update, wild), wild, kernel, update, bins)
+    lacking = _lacking_weights(values, errors, spike) * scaled.transform.forward(values)[1] ** 2
+    return replace(beliefs, nugget=beliefs.nugget + column_mean(lacking) / beliefs.unit**2)
+
+
+def _lacking_weights(values: Floats, errors: Floats, spike: Bools) -> Floats:
+    """Return the variance of each bin's average that comes from the large weights which its
+    neighbours show, and which its own runs happen to lack."""
+    level = np.abs(column_mean(values))
+    own = ratio(column_mean(np.where(spike, errors**2, 0 * values)), level**2)
+    near = np.abs(np.subtract.outer(*2 * [np.arange(len(own))])) <= _POOLED_BINS
+    # A weight is no larger than it was where it was seen, however full this bin is.
+    pooled = np.minimum(near @ own * level**2, near @ (own * level**2)) / near.sum(axis=1)
+    return _FITTED * np.maximum(pooled - own * level**2, 0.0) / np.isfinite(values).sum(axis=0)
 
 
 def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
@@ -116,25 +80,37 @@ def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
 
 
 def _choose(
-    updates: Updates, values: Floats, scales: list[Scaled], prior: Kernel
+    updates: Updates,
+    values: Floats,
+    suspects: Bools,
+    scales: list[Scaled],
+    plain: int,
+    prior: Prior,
 ) -> tuple[int, Kernel, Bools]:
-    """Return which of the scales to use, the kernel, and the values that look wild."""
+    """Return which of the scales to use, the kernel, and the values that look wild.
+
+    ``plain`` is the scale on which a bare polynomial is tried. The ``suspects`` take no part.
+    """
     scaled, steps = scales[0], min(6 + len(prior.relevance), _MOST_STEPS)
-    z, wild = _mend(scaled, updates.of(prior, scaled.precision), scaled.z)
+
+    def mended(scaled: Scaled, kernel: Kernel, earlier: Bools) -> tuple[Floats, Bools]:
+        update = updates.of(kernel, scaled.precision)
+        wild = suspects | wild_values(scaled, update, kernel.scaled(updates.points), earlier)
+        return scaled.filled(update, wild), wild
+
+    z, wild = mended(scaled, prior, suspects)
     kernel = scaled.evidence(updates, z).fit(prior, steps // 3)
     costs = [_miss(one, kernel, updates, values, wild) for one in scales]
-    # The square root suits counts, and is left only for a clear gain.
+    # The first scale is left only for a clear gain.
     handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
     choice = int(np.argmin(costs + handicap))
     scaled = scales[choice]
-    update = updates.of(kernel, scaled.precision)
-    z, wild = _mend(scaled, update, np.where(wild, np.nan, scaled.z))
+    z, wild = mended(scaled, kernel, wild)
     evidence = scaled.evidence(updates, z)
     kernel = evidence.prune(evidence.smoothed(prior, steps, evidence.fit(prior, steps, kernel)))
 
     # A bare polynomial of the values themselves is taken, if it predicts as well.
     best, least = (choice, kernel), _miss(scaled, kernel, updates, values, wild)
-    plain = min(1, len(scales) - 1)
     for degree in (2, 1):
         amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
         bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
@@ -145,62 +121,10 @@ def _choose(
     return *best, wild
 
 
-def _principal_axes(outputs: Floats, precision: Floats) -> Floats:
-    centred = outputs - precision @ outputs / precision.sum()
-    return np.linalg.eigh(centred.T * precision @ centred)[1][:, ::-1]
-
-
-def _left_out(scaled: Scaled, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return each value as predicted from the other runs, its deviation, and each bin's noise."""
-    outputs = scaled.outputs(z)
-    scales = update.scales(outputs, scaled.trust)
-    diagonal = update.inverse_diagonal(scales.signal)
-    residual = ratio(update.solve(outputs, scales.signal), diagonal) * scaled.unit
-    return z - residual, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
-
-
-def _fill(scaled: Scaled, update: Update, z: Floats) -> Floats:
-    """Put in each gap what the rest of its bin predicts there, so that it exerts no pull."""
-    gaps = np.isnan(z) & (scaled.precision > 0)[:, None]
-    filled = np.where(np.isnan(z), column_median(z), z)
-    for _ in range(2 if gaps.any() else 0):
-        outputs = scaled.outputs(filled)
-        signal = update.scales(outputs, scaled.trust).signal
-        solved = update.solve(outputs, signal)
-        for b in np.flatnonzero(gaps.any(axis=0)):
-            inverse = update.inverse_block(gaps[:, b], signal[b])
-            step = np.linalg.solve(inverse, solved[gaps[:, b], b])
-            filled[gaps[:, b], b] -= step * scaled.unit[b]
-    return filled
-
-
-def _mend(scaled: Scaled, update: Update, z: Floats) -> tuple[Floats, Bools]:
-    """Replace missing and wild values; return the result and where the wild ones are.
-
-    NaN in ``z`` marks earlier suspects, which are judged again. Only a bin's worst value goes in
-    each round, because one wild run makes its neighbours look wild too.
-    """
-    present = np.isfinite(scaled.z)
-    wild, most = present & np.isnan(z), present.sum(axis=0) // 12
-    for _ in range(4):
-        filled = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
-        expected, deviation, _ = _left_out(scaled, update, filled)
-        miss = np.abs(scaled.z - expected) / deviation
-        miss = np.nan_to_num(miss / np.maximum(1.48 * column_median(miss), scaled.typical))
-        fresh = np.where(wild, 0.0, miss)
-        worst = (fresh == fresh.max(axis=0)) & (wild.sum(axis=0) < most)
-        judged = (wild | worst) & (miss > _WILD)
-        if np.array_equal(judged, wild):
-            return filled, wild
-        wild = judged
-    return _fill(scaled, update, np.where(wild, np.nan, scaled.z)), wild
-
-
 def _miss(scaled: Scaled, kernel: Kernel, updates: Updates, values: Floats, wild: Bools) -> float:
     """Return the leave-one-out error in the bins' own units, as a negative log-likelihood."""
     update = updates.of(kernel, scaled.precision)
-    z = _fill(scaled, update, np.where(wild, np.nan, scaled.z))
-    expected, _, noise = _left_out(scaled, update, z)
+    expected, _, noise = scaled.left_out(update, scaled.filled(update, wild))
     mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]
     square = np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
     return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
@@ -215,7 +139,7 @@ def _beliefs(
     size = np.sqrt(by_bin.noise) ** np.where(scaled.stated, 0.5, 1.0)
     outputs = scaled.outputs(z) / size
     pull = ratio(update.solve(outputs, by_bin.signal), scaled.precision[:, None])
-    rotation = _principal_axes(outputs - pull, scaled.precision)
+    rotation = principal_axes(outputs - pull, scaled.precision)
     scales = update.scales(outputs @ rotation, scaled.trust)
     noise = rotation**2 @ scales.noise
 

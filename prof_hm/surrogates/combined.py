@@ -9,7 +9,14 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.space import Space
-from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, families, influence
+from prof_hm.surrogates.protocol import (
+    Prediction,
+    Surrogate,
+    Tangent,
+    coherent,
+    families,
+    influence,
+)
 
 
 def regroup(places: Sequence[Ints], bins: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
@@ -70,6 +77,10 @@ class Mapped:
     def influence(self, point: Floats) -> Floats:
         return influence(self.inner, self.own(point))
 
+    def coherent(self, point: Floats, covariance: Floats) -> Floats:
+        own = covariance[np.ix_(self.columns, self.columns)] * np.outer(self.scale, self.scale)
+        return coherent(self.inner, self.own(point), own)
+
     def families(self, size: int) -> Ints:
         return families(self.inner, size)
 
@@ -126,6 +137,10 @@ class Joined:
             each[i] = each[i][order] if len(each[i]) else each[i]
         return side_by_side(each, self.places, self.size)
 
+    def coherent(self, point: Floats, covariance: Floats) -> Floats:
+        each = [coherent(part, point, covariance) for part in self.parts]
+        return side_by_side(each, self.places, self.size)
+
     def families(self, size: int) -> Ints:
         labels = np.arange(size)
         for part, at in zip(self.parts, self.places, strict=True):
@@ -172,6 +187,9 @@ class Patched:
 
     def influence(self, point: Floats) -> Floats:
         return influence(self.parts[self.patch(point[None])[0]], point)
+
+    def coherent(self, point: Floats, covariance: Floats) -> Floats:
+        return coherent(self.parts[self.patch(point[None])[0]], point, covariance)
 
     def select(self, bins: Ints) -> Patched:
         return replace(self, parts=tuple(part.select(bins) for part in self.parts))

@@ -145,6 +145,7 @@ class Comparison:
         stated = target.independent**2
         if not target.pseudo or noise is None:
             return lambda mean: (stated, np.zeros_like(stated))
+        noise = noise.fresh()
         own = noise.honesty * OWN_SHARE * stated
 
         def variance(mean: Floats) -> tuple[Floats, Floats]:

@@ -28,10 +28,10 @@ def standardised(prediction: Prediction, values: Floats, errors: Floats, noise: 
     )
 
 
-def outlying_runs(z: Floats) -> Bools:
-    """Mark the runs whose standardised errors are far larger than the other runs'."""
+def outlying_runs(z: Floats, factor: float = 3.0) -> Bools:
+    """Mark the runs whose standardised errors are ``factor`` times as large as the other runs'."""
     size = np.sqrt(np.nan_to_num(column_mean(np.minimum(z**2, 100.0).T)))
-    return size > 3 * max(float(np.median(size)), 1.0)
+    return size > factor * max(float(np.median(size)), 1.0)
 
 
 def failing(z: Floats) -> Bools:

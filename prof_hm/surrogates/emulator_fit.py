@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, Progress, column_mean, silent
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, silent
 from prof_hm.core.parallel import parallel_map
+from prof_hm.surrogates.blind_spots import Spot
 from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.block_fit import MOST_RANK, Scaled, fit_block
-from prof_hm.surrogates.kernel import Kernel
-from prof_hm.surrogates.kernel_fit import Evidence, Updates, plain_kernel
+from prof_hm.surrogates.block_fit import MOST_RANK, fit_block
+from prof_hm.surrogates.kernel_fit import Evidence, Prior, Updates
+from prof_hm.surrogates.scaled import Scaled
+from prof_hm.surrogates.sharing import Twins
 from prof_hm.surrogates.transform import IDENTITY, LOG, ROOT
+from prof_hm.surrogates.wild import large_weights
 
 FEWEST_RUNS = 4
 _LARGEST_BLOCK = 100
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
+_RIGID_LEVELS = 4
 _SHARED_STEPS = 20
 _BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
 
@@ -26,6 +31,8 @@ def fit_beliefs(
     values: Floats,
     errors: Floats,
     histogram: Ints,
+    spots: Sequence[Spot],
+    doubted: Bools,
     *,
     order: int = 3,
     logy: bool = False,
@@ -34,7 +41,7 @@ def fit_beliefs(
     """Return the blocks' beliefs, and each bin's constant for `Emulator`.
 
     ``values`` and ``errors`` are runs by bins, with NaN values where a run has none, and
-    ``histogram`` numbers each bin's histogram.
+    ``histogram`` numbers each bin's histogram. ``doubted`` runs may be corrupt.
     """
     present = np.isfinite(values)
     enough = present.sum(axis=0) >= FEWEST_RUNS
@@ -55,12 +62,21 @@ def fit_beliefs(
         groups += map(np.array, patterns.values())
 
     groups = _within_budget(points, values, groups)
-    prior = _shared_prior(points, values, errors, groups, plain_kernel(points.shape[1], order))
-
-    powers = (LOG,) if logy else (ROOT, IDENTITY, LOG)
+    spike, glitch = large_weights(values, errors, histogram)
+    if glitch.any():  # its error must not excuse it
+        errors = np.where(glitch, column_median(errors), errors)
+    few = [spot.terms[0][0] for spot in spots if 0 < spot.levels <= _RIGID_LEVELS]
+    plain = Prior.plain(np.isin(np.arange(points.shape[1]), few), order)
+    prior = _shared_prior(points, values, errors, spike, doubted, groups, plain)
+    # The root suits counts. But a design with blind spots may be unable to tell the scales apart,
+    # and there the values themselves give what a plain polynomial would.
+    powers = (LOG,) if logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
 
     def fit(bins: Ints) -> Beliefs:
-        return fit_block(points, values[:, bins], errors[:, bins], bins, prior, powers)
+        twins = Twins.of(points, values[:, bins], errors[:, bins])
+        y, error = (np.where(twins.repeats[:, None], np.nan, x[:, bins]) for x in (values, errors))
+        own = replace(prior, relevance=prior.relevance * ~twins.ignored)
+        return fit_block(points, y, error, spike[:, bins], doubted, bins, own, powers)
 
     beliefs: list[Beliefs] = []
     for one in parallel_map(fit, groups):
@@ -97,12 +113,18 @@ def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[I
 
 
 def _shared_prior(
-    points: Floats, values: Floats, errors: Floats, groups: list[Ints], plain: Kernel
-) -> Kernel:
+    points: Floats,
+    values: Floats,
+    errors: Floats,
+    spike: Bools,
+    doubted: Bools,
+    groups: list[Ints],
+    plain: Prior,
+) -> Prior:
     """Learn what all histograms have in common, which few runs cannot teach each one alone."""
     columns = []
     for bins in groups:
-        scaled = Scaled.of(values[:, bins], errors[:, bins], ROOT)
+        scaled = Scaled.of(values[:, bins], errors[:, bins], spike[:, bins], ROOT)
         if (scaled.precision > 0).all():
             rows = scaled.sample(points)
             scaled = scaled.take(rows)
@@ -112,7 +134,7 @@ def _shared_prior(
             columns.append(scaled.evidence(Updates(points[rows]), z, 1))
     if not columns:
         return plain
-    precision = np.median([one.precision for one in columns], axis=0)
+    precision = np.median([one.precision for one in columns], axis=0) * ~doubted[rows]
     outputs = np.hstack([one.outputs for one in columns])
     shared = Evidence(columns[0].updates, outputs, precision, 0.0).fit(plain, _SHARED_STEPS)
     return replace(plain, warp=shared.warp)

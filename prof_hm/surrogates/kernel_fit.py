@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.surrogates.kernel import DEGREE, Kernel
 from prof_hm.surrogates.update import Update
 
@@ -16,14 +16,28 @@ _WIDTHS = (1.5, 0.7, 2.0)
 _REACH = 6.0
 _ENOUGH = 0.03  # a gain in log-likelihood that is not worth another step
 _PRUNING_COST = 1.0
+_ENOUGH_TO_PRUNE = 0.6  # of `sufficiency`; with less, a parameter that matters can look idle
+_RIGID = 0.4  # the largest relevance of a rigid parameter
 _WHITE = 9.0  # sum of the squared relevances
 
 
-def plain_kernel(dimension: int, order: int) -> Kernel:
-    """Return the prior: equal relevances, no warp, and each degree smaller than the last."""
-    amplitude = np.exp([0.0, -2.0, -4.0, -1.0])
-    amplitude[min(order, DEGREE) : DEGREE] = 0.0
-    return Kernel(np.full(dimension, 0.7 / np.sqrt(dimension)), np.zeros(dimension), amplitude)
+@dataclass(frozen=True, eq=False)
+class Prior(Kernel):
+    """The kernel that is expected before the runs are seen.
+
+    A ``rigid`` parameter was run at too few values to learn a warp or a short correlation length
+    from. It gets neither, so the emulator joins its levels much as a polynomial does.
+    """
+
+    rigid: Bools
+
+    @classmethod
+    def plain(cls, rigid: Bools, order: int) -> Prior:
+        """Equal relevances, no warp, and each degree smaller than the last."""
+        amplitude, d = np.exp([0.0, -2.0, -4.0, -1.0]), len(rigid)
+        amplitude[min(order, DEGREE) : DEGREE] = 0.0
+        relevance = np.minimum(0.7 / np.sqrt(d), np.where(rigid, _RIGID, np.inf))
+        return cls(relevance, np.zeros(d), amplitude, rigid)
 
 
 class Updates:
@@ -50,14 +64,25 @@ class Evidence:
     precision: Floats
     trust: float
 
+    @property
+    def sufficiency(self) -> float:
+        """The runs as a share, at most 1, of those it takes to learn a kernel: two for each of
+        its numbers, and eight more."""
+        needed = 2 * (2 * self.updates.points.shape[1] + DEGREE + 1) + 8
+        return min(1.0, np.count_nonzero(self.precision) / needed)
+
     def cost(self, kernel: Kernel) -> float:
         update = self.updates.of(kernel, self.precision)
         return float(update.scales(self.outputs, self.trust).cost.sum())
 
-    def fit(self, prior: Kernel, steps: int, start: Kernel | None = None) -> Kernel:
+    def fit(self, prior: Prior, steps: int, start: Kernel | None = None) -> Kernel:
         """Return the most probable kernel found within ``steps`` evaluations."""
         d = len(prior.relevance)
-        width = np.repeat(_WIDTHS, [d, d, DEGREE + 1])
+        # The most probable kernel of few runs fits their accidents, so it is held near the prior.
+        width = np.repeat(_WIDTHS, [d, d, DEGREE + 1]) * np.sqrt(self.sufficiency)
+        low, high = np.full((2, len(width)), [[-_REACH], [_REACH]])
+        at = np.flatnonzero(prior.rigid & (prior.relevance > 0))
+        high[at], low[d + at], high[d + at] = np.log(_RIGID / prior.relevance[at]) / width[at], 0, 0
 
         def kernel_at(pulls: Floats) -> Kernel:
             relevance, warp, amplitude = np.split(pulls * width, [d, 2 * d])
@@ -68,7 +93,7 @@ class Evidence:
             )
 
         def cost_and_slope(pulls: Floats) -> tuple[float, Floats]:
-            held = np.clip(pulls, -_REACH, _REACH)
+            held = np.clip(pulls, low, high)
             kernel = kernel_at(held)
             update = self.updates.of(kernel, self.precision)
             scales = update.scales(self.outputs, self.trust)
@@ -76,9 +101,9 @@ class Evidence:
             return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
 
         first = _shift(start or prior, prior) / width
-        return kernel_at(np.clip(_descend(cost_and_slope, first, steps), -_REACH, _REACH))
+        return kernel_at(np.clip(_descend(cost_and_slope, first, steps), low, high))
 
-    def smoothed(self, prior: Kernel, steps: int, kernel: Kernel) -> Kernel:
+    def smoothed(self, prior: Prior, steps: int, kernel: Kernel) -> Kernel:
         """Fit again from longer correlations, if the kernel's residual is all but white.
 
         Such a residual only mimics noise, and gives the likelihood no slope to leave it by.
@@ -93,6 +118,8 @@ class Evidence:
 
     def prune(self, kernel: Kernel) -> Kernel:
         """Make the least relevant parameters inactive, if the runs are as likely without them."""
+        if self.sufficiency < _ENOUGH_TO_PRUNE:
+            return kernel
         rank = np.argsort(np.argsort(kernel.relevance))
         allowed = self.cost(kernel) + _PRUNING_COST
         best, fewest, most = kernel, 0, len(rank) - 1
@@ -131,7 +158,6 @@ def _descend(function: Callable[[Floats], tuple[float, Floats]], x: Floats, step
 
 
 def _shift(kernel: Kernel, prior: Kernel) -> Floats:
-    used = prior.amplitude > 0
-    amplitude = np.log(np.where(used, kernel.amplitude, 1.0) / np.where(used, prior.amplitude, 1.0))
-    relevance = np.log(kernel.relevance / prior.relevance)
+    amplitude = np.log(ratio(kernel.amplitude, prior.amplitude, 1.0))
+    relevance = np.log(ratio(kernel.relevance, prior.relevance, 1.0))
     return np.concatenate([relevance, kernel.warp - prior.warp, amplitude])

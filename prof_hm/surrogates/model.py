@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from prof_hm.surrogates.emulator import Emulator
 from prof_hm.surrogates.noise import ModelledError, Noise
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 from prof_hm.surrogates.shifts import Shifts
+from prof_hm.surrogates.unseen import Unseen, Widened
 from prof_hm.surrogates.update import Update
 from prof_hm.surrogates.weighted_fit import WeightedFit
 
@@ -52,6 +54,7 @@ class Fitted:
     """What training found, which is what an ipol file stores beside the runs.
 
     One of ``beliefs`` (with ``constant``), ``weighted`` and ``pieces`` describes the values.
+    ``unseen`` and ``common`` are what the runs cannot show; see `widened`.
     """
 
     beliefs: tuple[Beliefs, ...] = ()
@@ -59,6 +62,8 @@ class Fitted:
     weighted: WeightedFit | None = None
     pieces: tuple[Piece, ...] = ()
     error_pieces: tuple[Piece, ...] = ()
+    unseen: Unseen | None = None
+    common: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +97,24 @@ class Model:
     def usable(self) -> Bools:
         """Mark the bins that have a prediction."""
         return np.isfinite(self.surrogate.mean(np.full((1, len(self.space)), 0.5))[0])
+
+    @cached_property
+    def left_out_pulls(self) -> Floats:
+        """The standardised errors of the training runs, each left out in turn."""
+        assert self.runs
+        assert self.left_out
+        assert self.noise
+        return standardised(self.left_out, self.runs.values, self.runs.errors, self.noise)
+
+    @property
+    def wild(self) -> Bools:
+        """Mark the training values, runs by bins, that were set aside."""
+        assert self.runs
+        wild = np.zeros(self.runs.values.shape, dtype=bool)
+        for one in self.fitted.beliefs if self.fitted else ():
+            run, column = one.stand_ins[:, :2].astype(np.intp).T
+            wild[run, one.bins[column]] = True
+        return wild & np.isfinite(self.runs.values)
 
     def unit_predict(self, points: Floats) -> Prediction:
         """Predict at unit points. A classic surrogate's variance is its MC error model's."""
@@ -169,6 +192,8 @@ def build(
         )
     model = with_left_out(runs, recipe, surrogate, left_out)
     model = replace(model, fitted=fitted, trusted=model.trusted if trusted is None else trusted)
+    if fitted.unseen and fitted.common is not None:
+        model = widened(model, fitted.unseen, fitted.common)
     if recipe.ierr is None:
         return model
     errors = surrogate_of(fitted.error_pieces, len(runs.binning), logy=False, errors=True)
@@ -192,6 +217,20 @@ def with_left_out(runs: Runs, recipe: Recipe, surrogate: Surrogate, left_out: Pr
         runs=runs,
         left_out=left_out,
         notes=runs.notes,
+    )
+
+
+def widened(model: Model, unseen: Unseen, common: Floats) -> Model:
+    """Add the variance of what is ``unseen``, and the ``common`` share of the stated noise."""
+    assert model.noise
+    if not (len(unseen.variance) or common.any()):
+        return model
+    noise = replace(model.noise, common=common)
+    return replace(
+        model,
+        surrogate=Widened(model.surrogate, unseen, noise),
+        noise=noise,
+        fitted=model.fitted and replace(model.fitted, unseen=unseen, common=common),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
 from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent
 
 OWN_SHARE = 1 / 3
@@ -22,13 +22,15 @@ class Noise:
     """A typical run states the variance ``size * (mean**2 + floor**2) ** (power / 2)`` in a bin.
 
     ``power`` is 1 for counts, 2 for a fixed relative error and 0 for a fixed absolute one.
-    ``honesty`` is the share of the stated variance that is real: less than 1 if errors overstate.
+    ``honesty`` is the share of the stated variance that shows as scatter between the runs, and
+    ``common`` the share that they have in common.
     """
 
     size: Floats
     floor: Floats
     power: Floats
     honesty: Floats
+    common: Floats
 
     @classmethod
     def of(cls, values: Floats, errors: Floats) -> Noise:
@@ -42,10 +44,19 @@ class Noise:
         power = np.nan_to_num((column_mean(x * y) + 1e-3) / (column_mean(x * x) + 1e-3))
         power = np.where(np.fmin.reduce(values, axis=0) < 0, 0.0, np.clip(power, 0.0, 2.0))
         size = np.nan_to_num(column_median(stated**2 / np.hypot(values, floor) ** power))
-        return cls(size, floor, power, np.ones(len(size)))
+        return cls(size, floor, power, np.ones(len(size)), np.zeros(len(size)))
 
     def take(self, bins: Ints) -> Noise:
-        return Noise(self.size[bins], self.floor[bins], self.power[bins], self.honesty[bins])
+        return Noise(*(by_bin[bins] for by_bin in vars(self).values()))
+
+    def fresh(self) -> Noise:
+        """Return the noise of a run with events of its own."""
+        return replace(self, honesty=np.minimum(self.honesty + self.common, 1.0))
+
+    @property
+    def hidden(self) -> Floats:
+        """The share of a fresh run's noise whose correlations the left-out runs do not show."""
+        return self.common / (self.honesty + self.common)
 
     def stated(self, mean: Floats) -> Floats:
         """Return the variance that a typical run would state."""
@@ -65,6 +76,16 @@ class Noise:
         modelled = self.run_factor(values, errors)[:, None] * self.stated(mean)
         return self.honesty * (OWN_SHARE * errors**2 + (1 - OWN_SHARE) * modelled)
 
+    def telling(self, left_out: Prediction, values: Floats, errors: Floats) -> Bools:
+        """Mark the bins whose scatter measures their noise.
+
+        It does not where the model's own variance is the larger part, nor in a bin that is often
+        empty, whose scatter lies in rare entries.
+        """
+        noise = self.of_runs(left_out.mean, values, errors) / self.honesty
+        share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
+        return (share > 0.6) & ((errors == 0).mean(axis=0) < 0.2)
+
     def checked(self, left_out: Prediction, values: Floats, errors: Floats, group: Ints) -> Noise:
         """Lower ``honesty`` where runs scatter clearly less than they state.
 
@@ -75,12 +96,8 @@ class Noise:
         seen, count = np.nan_to_num(column_mean(square), nan=1.0), np.isfinite(square).sum(axis=0)
         share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
         # The model's own variance shrinks with the scatter, so it is taken off the top.
-        # Where that variance is the larger part, the runs say nothing of their noise.
         alone = np.clip(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, 1e-4), None)
-        # Nor do they in a bin that is often empty, whose scatter lies in rare entries.
-        alone = np.where(
-            (share > 0.6) & ((errors == 0).mean(axis=0) < 0.2), np.minimum(alone, 1.0), 1.0
-        )
+        alone = np.where(self.telling(left_out, values, errors), np.minimum(alone, 1.0), 1.0)
         together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
         honesty = np.where(together < chance**2, together, 1.0)

@@ -66,6 +66,15 @@ def influence(surrogate: Surrogate, point: Floats) -> Floats:
     return np.asarray(method(point)) if method else np.zeros((0, 0))
 
 
+def coherent(surrogate: Surrogate, point: Floats, covariance: Floats) -> Floats:
+    """Return, one per row, the errors from blind spots that move all bins together.
+
+    They are averaged over where the truth may be: about ``point``, with this ``covariance``.
+    """
+    method = getattr(surrogate, "coherent", None)
+    return np.asarray(method(point, covariance)) if method else np.zeros((0, 0))
+
+
 def families(surrogate: Surrogate, size: int) -> Ints:
     """Label each of ``size`` bins by the first of those that are predicted at the cost of one."""
     method = getattr(surrogate, "families", None)

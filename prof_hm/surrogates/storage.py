@@ -4,7 +4,7 @@ layout."""
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import chain
 from typing import Any
 
@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from prof_hm.core import limits
 from prof_hm.core.binning import Binning
-from prof_hm.core.errors import InputError, caution, listing
+from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.whole import kinds_of, whole_notes
@@ -22,12 +22,14 @@ from prof_hm.formats.files import PathLike, digest, intact
 from prof_hm.formats.ipol import ClassicPolynomial, floats
 from prof_hm.formats.outputs import write_file
 from prof_hm.formats.records import Provenance, notes_of
+from prof_hm.surrogates.blind_spots import HIGHEST_POWER, blind_spots
 from prof_hm.surrogates.block import Beliefs
 from prof_hm.surrogates.classic import OrderSearch, Piece
 from prof_hm.surrogates.kernel import Kernel
 from prof_hm.surrogates.model import Fitted, Model, Recipe, build, build_classic
 from prof_hm.surrogates.shifts import Shifts
 from prof_hm.surrogates.transform import Transform
+from prof_hm.surrogates.unseen import Unseen
 from prof_hm.surrogates.weighted_fit import WeightedFit
 
 _BLOCK_ARRAYS = ("unit", "precision", "rotation", "signal", "noise", "nugget", "inflation")
@@ -75,6 +77,8 @@ def load_model(path: PathLike) -> Model:
         else:
             model = _load_records(own, ipol.read_records(lines))
         notes = notes_of(own) if own else model.notes
+        if own.get("format_version", 3) < 3 and model.runs:
+            notes += _too_sure(model)
         if model.runs and "levels" not in own:
             notes += tuple(whole_notes(model.runs))
     origin = {
@@ -86,6 +90,20 @@ def load_model(path: PathLike) -> Model:
         "files": {str(path): digest(path)},
     }
     return replace(model, notes=notes, origin=origin)
+
+
+def _too_sure(model: Model) -> tuple[Note, ...]:
+    """Warn if a file of format 1 or 2, which predicts as it did, lacks variance that it needs."""
+    from prof_hm.surrogates.unseen_fit import with_unseen
+
+    assert model.runs
+    spots = blind_spots(model.space.to_unit(model.runs.points_in(model.space)), model.space)
+    lacking = [note.name for note in with_unseen(model, spots).notes if note.kind == "design"]
+    reason = (
+        "the runs leave something unexplored or share their noise, which this older ipol file's "
+        "errors do not cover; run prof-hm-ipol again"
+    )
+    return (caution("design", listing(lacking), reason),) if lacking else ()
 
 
 def _recipe(own: Mapping[str, Any]) -> Recipe:
@@ -102,6 +120,7 @@ def _records(model: Model, runs: Runs, fitted: Fitted) -> Iterator[dict[str, Any
         "names": runs.names,
         "parameters": runs.parameters,
         "points": runs.points,
+        "samples": runs.samples,
     }
     for axis, at in runs.binning:
         contents = {"values": runs.values[:, at], "errors": runs.errors[:, at]}
@@ -120,11 +139,15 @@ def _records(model: Model, runs: Runs, fitted: Fitted) -> Iterator[dict[str, Any
             **vars(b.kernel),
             **vars(b.transform),
             **{
-                name: getattr(b, name) for name in (*_BLOCK_ARRAYS, "stand_ins", "optimism", "rank")
+                name: getattr(b, name)
+                for name in (*_BLOCK_ARRAYS, "stand_ins", "optimism", "rank", "widening")
             },
         }
     if fitted.weighted:
         yield {"record": "polynomial", **vars(fitted.weighted)}
+    if unseen := fitted.unseen:
+        arrays = {field.name: getattr(unseen, field.name) for field in fields(unseen)}
+        yield {"record": "unseen", **arrays, "common": fitted.common}
     for piece in fitted.error_pieces:
         yield {"record": "error", **vars(piece)}
     if shifts := model.shifts:
@@ -154,6 +177,7 @@ def _load_records(own: Mapping[str, Any], records: Iterator[dict[str, Any]]) -> 
         Binning(tuple(map(ipol.axis_from, histograms))),
         np.hstack([h.pop("values") for h in histograms]),
         np.hstack([h.pop("errors") for h in histograms]),
+        samples=tuple(head.get("samples", ())),
         # A file from before whole numbers were told apart keeps its results.
         declared=kinds_of(head["parameters"], _levels(own))
         if "levels" in own
@@ -184,14 +208,16 @@ def _load_records(own: Mapping[str, Any], records: Iterator[dict[str, Any]]) -> 
             for r in by_kind.get("error", ())
         ),
     )
+    for record in by_kind.get("unseen", ()):
+        fitted = replace(fitted, unseen=_unseen(record, runs), common=floats(record["common"]))
     model = build(runs, _recipe(own), fitted, np.concatenate([h["trusted"] for h in histograms]))
     if "variations" not in by_kind:
         return model
     common, each = by_kind["variations"][0], by_kind["nuisance"]
     names, groups = (tuple(r[key] for r in each) for key in ("name", "group"))
-    fields = np.array([r["coefficients"] for r in each])
+    shifts = np.array([r["coefficients"] for r in each])
     return replace(
-        model, shifts=Shifts(names, groups, common["order"], floats(common["relative"]), fields)
+        model, shifts=Shifts(names, groups, common["order"], floats(common["relative"]), shifts)
     )
 
 
@@ -203,7 +229,21 @@ def _beliefs(r: Mapping[str, Any]) -> Beliefs:
         stand_ins=floats(r["stand_ins"]).reshape(-1, 3),
         optimism=r["optimism"],
         rank=r["rank"],
+        widening=r.get("widening", 1.0),
         **{name: floats(r[name]) for name in _BLOCK_ARRAYS},
+    )
+
+
+def _unseen(r: Mapping[str, Any], runs: Runs) -> Unseen:
+    bins, bumps = len(runs.binning), len(r["radii"])
+    return Unseen(
+        np.array(r["terms"], dtype=np.intp).reshape(-1, HIGHEST_POWER),
+        r["coefficients"].reshape(len(r["terms"]), len(r["variance"]) - bumps),
+        floats(r["centres"]).reshape(bumps, len(runs.space())),
+        floats(r["radii"]),
+        floats(r["variance"]).reshape(-1, bins),
+        np.array(r["owner"], dtype=np.intp),
+        floats(r["patterns"]).reshape(-1, bins),
     )
 
 

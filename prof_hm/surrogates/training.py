@@ -14,9 +14,10 @@ from prof_hm.core.parallel import using
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import only_as_declared, whole_notes
 from prof_hm.surrogates import classic
-from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs, standardised
-from prof_hm.surrogates.emulator import Emulator
-from prof_hm.surrogates.emulator_fit import FEWEST_RUNS, fit_beliefs
+from prof_hm.surrogates.blind_spots import blind_spots
+from prof_hm.surrogates.diagnostics import outlying_runs
+from prof_hm.surrogates.emulator_fit import FEWEST_RUNS
+from prof_hm.surrogates.emulator_training import train_emulator
 from prof_hm.surrogates.model import (
     ERROR_MODELS,
     SURROGATES,
@@ -30,6 +31,7 @@ from prof_hm.surrogates.model import (
 from prof_hm.surrogates.polynomial import coefficient_count
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 from prof_hm.surrogates.shifts import fit_shifts
+from prof_hm.surrogates.unseen_fit import with_unseen
 from prof_hm.surrogates.weighted_fit import PENALTIES, fit_weighted
 
 _MOST_VARIANCE_TERMS = 2e8  # bins times the monomials of J Sigma J^T
@@ -52,18 +54,22 @@ def train(
     runs = _cleaned(runs, recipe)
     space = runs.space()
     points = space.to_unit(runs.points_in(space))
+    spots = blind_spots(points, space)
     with using(jobs):
         if recipe.surrogate == "classic":
             model = _train_classic(runs, points, recipe)
         elif recipe.surrogate == "polynomial":
             model = _train_weighted(runs, points, recipe)
         else:
-            model = _train_emulator(runs, points, recipe, progress)
+            order = 3 if recipe.order is None else recipe.order
+            errors = _error_pieces(points, runs.errors, recipe, np.full(len(runs.binning), order))
+            model = train_emulator(runs, points, recipe, spots, errors, progress)
     if not model.usable.any():
         raise InputError(
             f"the {len(runs)} runs determine no bin's surrogate: too few of them have values, or "
             "their parameters take too few distinct values; add runs or lower --order"
         )
+    model = with_unseen(model, spots)
     if runs.variations:
         model = replace(model, shifts=fit_shifts(runs, space, model.surrogate))
     return replace(model, notes=(*model.notes, *_remarks(model, runs)))
@@ -73,13 +79,14 @@ def train_with(runs: Runs, trainer: Trainer, *, folds: int = 10) -> Model:
     """Train your own surrogate. Cross-validation gives it the same honest errors as ours."""
     runs = _cleaned(runs.without_copies(), Recipe())
     space = runs.space()
-    points, fold = space.to_unit(runs.points_in(space)), np.arange(len(runs)) % folds
+    points = space.to_unit(runs.points_in(space))
     left_out = Prediction(np.empty_like(runs.values), np.empty_like(runs.values))
-    for out in (fold == k for k in np.unique(fold)):
+    for out in (np.isin(np.arange(len(runs)), fold) for fold in runs.folds(folds)):
         found = trainer(points[~out], runs.values[~out], runs.errors[~out]).predict(points[out])
         left_out.mean[out], left_out.variance[out] = found.mean, found.variance
     surrogate = trainer(points, runs.values, runs.errors)
-    return with_left_out(runs, Recipe("custom"), surrogate, left_out)
+    model = with_left_out(runs, Recipe("custom"), surrogate, left_out)
+    return with_unseen(model, blind_spots(points, space))
 
 
 def _check(runs: Runs, recipe: Recipe) -> None:
@@ -194,51 +201,6 @@ def _train_weighted(runs: Runs, points: Floats, recipe: Recipe) -> Model:
     return replace(model, trusted=model.usable)
 
 
-def _train_emulator(runs: Runs, points: Floats, recipe: Recipe, progress: Progress) -> Model:
-    order = 3 if recipe.order is None else recipe.order
-    beliefs, constant = fit_beliefs(
-        points,
-        runs.values,
-        runs.errors,
-        runs.binning.histogram,
-        order=order,
-        logy=recipe.logy,
-        progress=progress,
-    )
-    errors = _error_pieces(points, runs.errors, recipe, np.full(len(constant), order))
-    fitted = Fitted(tuple(beliefs), constant, error_pieces=errors)
-    model = build(runs, recipe, fitted)
-    assert model.left_out
-    assert model.noise
-    needed = needed_inflation(model.left_out, runs.values, runs.errors, model.noise)
-    factor = np.minimum(needed, INFLATIONS[-1])
-    if (factor > 1).any():
-        wider = tuple(replace(b, inflation=b.inflation * factor[b.bins]) for b in beliefs)
-        assert isinstance(model.surrogate, Emulator)
-        updates = [block.update for block in model.surrogate.blocks]
-        del model  # two would not always fit in memory
-        model = build(runs, recipe, replace(fitted, beliefs=wider), updates=updates)
-
-    names, notes = runs.binning.names(), []
-    for b in np.flatnonzero(needed > 1):
-        reason = (
-            f"fails its diagnostics even with {factor[b]:g} times the variance: rules nothing out"
-        )
-        passed = f"variance multiplied by {factor[b]:g} to pass its diagnostics"
-        notes.append(caution("emulator", names[b], reason if np.isinf(needed[b]) else passed))
-    wild, emulated = np.zeros(runs.values.shape, dtype=bool), np.zeros(len(names), dtype=bool)
-    for one in beliefs:
-        run, column = one.stand_ins[:, :2].astype(np.intp).T
-        wild[run, one.bins[column]], emulated[one.bins] = True, True
-    wild &= np.isfinite(runs.values)
-    for r in np.flatnonzero(wild.any(axis=1)):
-        bins = listing([names[b] for b in np.flatnonzero(wild[r])], 2)
-        notes.append(caution("run", runs.names[r], f"far from all others, and not used, in {bins}"))
-    # A bin that no run filled has an unknown small value, not a known zero.
-    trusted = np.isfinite(needed) & (emulated | (np.nan_to_num(constant) != 0))
-    return replace(model, trusted=trusted, notes=(*model.notes, *notes))
-
-
 def _remarks(model: Model, runs: Runs) -> list[Note]:
     notes = [
         Note("parameter", name, f"is {value:g} in every run, so it is held there")
@@ -259,9 +221,8 @@ def _remarks(model: Model, runs: Runs) -> list[Note]:
         if not filled[at].any() and usable[at].any()
     ]
     if model.left_out and model.noise:
-        z = standardised(model.left_out, runs.values, runs.errors, model.noise)
         notes += [
             caution("run", runs.names[r], "disagrees with the other runs in most bins; check it")
-            for r in np.flatnonzero(outlying_runs(z))
+            for r in np.flatnonzero(outlying_runs(model.left_out_pulls))
         ]
     return notes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from prof_hm.core.arrays import Bools, Floats, column_mean, ratio
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference
+from prof_hm.surrogates.blind_spots import blind_spots
 from prof_hm.surrogates.block import adjust
 from prof_hm.surrogates.diagnostics import (
     error_ratio,
@@ -22,8 +24,11 @@ from prof_hm.surrogates.diagnostics import (
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction
+from prof_hm.surrogates.training import train
 
 CUTOFF = 3.0
+_FOLDS = 5
+_LEVEL_DIGITS = 1e3  # values closer than a thousandth of the range are one level
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,8 @@ class Validation:
 
     ``z`` holds the standardised errors. ``emulated`` and ``simulated`` are the implausibilities
     of the prediction and of the run itself. ``gains`` are the shares of the surrogate's variance
-    that twice the runs, and twice the events per run, would remove.
+    that twice the runs, and twice the events per run, would remove. ``together`` has the figures of
+    runs that were left out together; see `_left_out_together`.
     """
 
     model: Model
@@ -43,6 +49,7 @@ class Validation:
     emulated: Floats
     simulated: Floats
     gains: tuple[float, float]
+    together: Mapping[str, Mapping[str, float]]
     notes: tuple[Note, ...]
 
     @property
@@ -51,8 +58,15 @@ class Validation:
         return (self.emulated > CUTOFF) & (self.simulated <= CUTOFF) & (np.abs(self.z) > CUTOFF)
 
     @property
+    def limits(self) -> list[Note]:
+        """What the training runs cannot show, and so what leaving one of them out cannot test."""
+        return [note for note in self.notes if note.kind == "design"]
+
+    @property
     def advice(self) -> str:
         runs, events = self.gains
+        if self.limits:
+            return "the design limits it more than these figures show; see the warnings"
         if not np.isfinite(runs + events):
             return "too few runs to tell what would help; add runs"
         gains = (
@@ -93,6 +107,8 @@ class Validation:
             "failing_bins": [names[b] for b in np.flatnonzero(failed)],
             "untrusted_bins": [names[b] for b in np.flatnonzero(~self.model.trusted)],
             "outlying_runs": [runs.names[r] for r in np.flatnonzero(outliers)],
+            "not_tested_by_leave_one_out": [f"{note.name}: {note.reason}" for note in self.limits],
+            "left_out_together": self.together,
             "gain_from_twice_the_runs": self.gains[0],
             "gain_from_twice_the_events": self.gains[1],
             "advice": self.advice,
@@ -107,16 +123,17 @@ def validate(
 
     Without ``reference`` data, runs stand in for the data in the implausibility classification.
     """
-    notes: list[Note] = []
+    notes = [note for note in model.notes if note.kind == "design"]
     if runs is None:
         tested, prediction = model.require_runs("leave-one-out validation"), model.left_out
         assert prediction
     else:
-        tested, notes = runs.on(model.binning), list(runs.notes)
-        notes += overlap_notes(model, tested)
+        tested = runs.on(model.binning)
+        notes += [*runs.notes, *overlap_notes(model, tested)]
         prediction = model.surrogate.predict(model.space.to_unit(tested.points_in(model.space)))
     values, errors = tested.values, tested.errors
     noise = model.noise or Noise.of(values, errors)
+    noise = noise.fresh() if runs else noise
     z = standardised(prediction, values, errors, noise)
     if not np.isfinite(z).any():
         raise InputError(
@@ -134,10 +151,61 @@ def validate(
         np.abs(prediction.mean - data), np.sqrt(prediction.variance + data_error**2 + run_noise)
     )
     simulated = ratio(np.abs(values - data), np.sqrt(data_error**2 + run_noise))
-    gains = _gains(model, z)
+    gains, together = _gains(model, z), {} if runs else _left_out_together(model)
     return Validation(
-        model, tested, runs is not None, prediction, z, emulated, simulated, gains, tuple(notes)
+        model,
+        tested,
+        runs is not None,
+        prediction,
+        z,
+        emulated,
+        simulated,
+        gains,
+        together,
+        tuple(notes),
     )
+
+
+def _left_out_together(model: Model) -> dict[str, dict[str, float]]:
+    """Train again without each inner level of a grid, and without each sample of events.
+
+    A run that is left out alone leaves others on its level and with its events, which vouch for it.
+    """
+    assert model.runs
+    runs, found = replace(model.runs, variations=()), {}
+    points = model.space.to_unit(runs.points_in(model.space))
+    groups = {"samples of events": runs.folds(_FOLDS)} if len(set(runs.samples)) > 1 else {}
+    for spot in blind_spots(points, model.space):
+        if spot.levels > 2:
+            i = spot.parameters[0]
+            level = np.rint(points[:, i] * _LEVEL_DIGITS)
+            inner = np.unique(level)[1:-1]
+            if len(inner) < spot.levels:
+                groups[f"levels of {model.space.names[i]}"] = [
+                    np.flatnonzero(level == x) for x in inner
+                ]
+    for name, folds in groups.items() if model.fitted else ():
+        try:
+            each = [
+                validate(
+                    train(runs.take(~np.isin(np.arange(len(runs)), out)), model.recipe),
+                    runs.take(out),
+                )
+                for out in folds
+            ]
+        except InputError:
+            continue  # the other runs are too few for this surrogate
+        mean, z = (
+            np.vstack([v.prediction.mean for v in each]),
+            np.abs(np.vstack([v.z for v in each])),
+        )
+        tested, z = runs.take(np.concatenate(folds)), z[np.isfinite(z)]
+        found[name] = {
+            "error_ratio": geometric_mean(error_ratio(mean, tested.values, tested.errors)),
+            "within_1_sigma": float((z <= 1).mean()),
+            "beyond_3_sigma": float((z > CUTOFF).mean()),
+        }
+    return found
 
 
 def overlap_notes(model: Model, runs: Runs) -> list[Note]:
@@ -189,6 +257,5 @@ def fair_pulls(model: Model, runs: Runs) -> Floats:
                 model.left_out.mean[i],
                 model.left_out.variance[i],
             )
-    return standardised(
-        prediction, runs.values, runs.errors, model.noise or Noise.of(runs.values, runs.errors)
-    )
+    noise = model.noise or Noise.of(runs.values, runs.errors)
+    return standardised(prediction, runs.values, runs.errors, noise)

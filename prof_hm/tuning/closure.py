@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, Progress, ratio, silent
-from prof_hm.core.errors import InputError, Note
+from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Runs
@@ -52,12 +52,12 @@ def closure(
     """Tune to each of ``runs`` or, without them, to the model's own runs.
 
     Its own runs are left out a fold at a time and the model is trained again from the start, so
-    that nothing has seen the run that serves as data. ``count`` limits the number of trials.
+    that nothing has seen the run that serves as data, or its events.
+    ``count`` limits the number of trials.
     """
     tested = runs.on(model.binning) if runs else model.require_runs("closure")
-    order = np.arange(len(tested)) if runs else np.random.default_rng(seed).permutation(len(tested))
-    chosen = order[:count]
-    size = 1 if runs else max(1, len(tested) // folds)
+    parts = np.arange(len(tested))[:, None] if runs else tested.folds(folds, seed)
+    chosen = np.concatenate(list(parts))[:count]
 
     def fit(trained: Model, i: int) -> Trial:
         data = histograms_of(tested.binning, tested.values[i], tested.errors[i])
@@ -80,15 +80,22 @@ def closure(
             if runs
             else train(replace(tested.take(rest), variations=()), model.recipe, jobs=1)
         )
-        return [fit(trained, i) for i in out.tolist()]
+        return [fit(trained, i) for i in out.tolist() if i in chosen]
 
     if not len(chosen):
         raise InputError("closure needs at least one run as the data")
     trials: list[Trial] = []
-    for some in parallel_map(fold, np.array_split(chosen, -(-len(chosen) // size)), jobs):
+    for some in parallel_map(fold, [out for out in parts if out[0] in chosen], jobs):
         trials += some
         progress("Closure tests", len(trials), len(chosen))
     return sorted(trials, key=lambda trial: trial.run)
+
+
+def unfair(model: Model) -> list[Note]:
+    """Warn if the model's own runs are no fair data, since they share what the others lack."""
+    designs = [note for note in model.notes if note.kind == "design"]
+    reason = "share the limits above, so this closure cannot test them; give others with --runs"
+    return [*designs, caution("closure", "the training runs", reason)] if designs else []
 
 
 def closure_summary(model: Model, trials: Sequence[Trial]) -> dict[str, Any]:

@@ -287,7 +287,8 @@ def _minos(result: Tune) -> dict[str, tuple[float, float]]:
 
 def _remarks(result: Tune, minos: bool) -> list[Note]:
     space, point, box = result.space, result.best.point, result.box
-    notes = [n for n in result.objective.whole.notes if n.kind == "parameter" and not n.left_out]
+    told = ("parameter", "design")
+    notes = [n for n in result.objective.whole.notes if n.kind in told and not n.left_out]
     notes += space.extrapolation_notes(space.from_unit(point))
     notes += rival_notes(result.objective, box, point, result.rivals, result.typical_rise)
     for i, name in enumerate(space.names):

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
-from prof_hm.surrogates.protocol import influence
+from prof_hm.surrogates.protocol import coherent, influence
 from prof_hm.tuning.covariance import nuisance_weights
 from prof_hm.tuning.minimise import Box
 from prof_hm.tuning.objective import ROBUST, Objective, State
@@ -22,6 +23,9 @@ UNCONSTRAINED = 12**-0.5
 """The deviation of a uniform draw from a parameter's range. A larger error says nothing."""
 
 SURROGATE = "MC statistics and emulator"
+BLIND = "unexplored by the runs"
+FREE = "unconstrained by the data"
+_ROUNDS = 40
 _NUMBERS_AT_ONCE = 2**21
 _WIDEST = 0.5  # an error of half the range already spans it
 
@@ -50,7 +54,8 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
     independent, vectors = _errors(objective, point, state)
 
     budget = {name: gain * variance @ gain.T for name, variance in independent.items()}
-    budget |= {name: (gain @ columns) @ (gain @ columns).T for name, columns in vectors.items()}
+    for name, columns in vectors.items():
+        budget[name] = budget.get(name, 0.0) + (gain @ columns) @ (gain @ columns).T
     budget = {name: part * _inefficiency(objective) for name, part in budget.items()}
 
     # The chi-square that these errors would leave once the parameters have been fitted.
@@ -64,9 +69,30 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
     enough = len(diagonal) > len(free) and expected > 0
     scale = max(1.0, np.sqrt(observed / expected)) if enough else 1.0
 
-    covariance = scale**2 * sum(budget.values(), np.zeros((d, d)))
-    covariance, unconstrained = _bounded(covariance, box, blind)
+    known = scale**2 * sum(budget.values(), np.zeros((d, d)))
+    covariance, unconstrained = _bounded(known, box, blind)
+    # A blind spot matters where the truth is, and the wider the errors, the further into it that
+    # may be. Off a tie this has no end, and leaves the direction unconstrained.
+    for _ in range(_ROUNDS):
+        rows = coherent(objective.model.surrogate, point, covariance)
+        if not rows.any():
+            break
+        moved, before = gain @ _as_residuals(objective, state, rows), np.diag(covariance)
+        budget[BLIND] = moved @ moved.T / scale**2
+        covariance, unconstrained = _bounded(known + moved @ moved.T, box, blind)
+        if np.allclose(np.diag(covariance), before, rtol=1e-3, atol=0):
+            break
+    budget = _adding_up(budget, np.diag(covariance) / scale**2)
     return Uncertainty(covariance, scale, budget, unconstrained, _pulls(objective, state))
+
+
+def _adding_up(budget: Mapping[str, Floats], variance: Floats) -> dict[str, Floats]:
+    """Make the parts add up to each parameter's ``variance`` where the range has bounded that."""
+    total = sum(map(np.diag, budget.values()), 0 * variance)
+    kept = np.sqrt(np.minimum(ratio(variance, total, 1.0), 1.0))
+    parts = {name: part * np.outer(kept, kept) for name, part in budget.items()}
+    rest = np.where(variance > 1.001 * total, variance - total, 0.0)
+    return parts | ({FREE: np.diag(rest)} if rest.any() else {})
 
 
 def plain(
@@ -90,25 +116,24 @@ def _errors(
     """Return Cov[e] by cause: variances of independent errors, and columns of coherent ones."""
     comparison, model, k = objective.comparison, objective.model, state.factor
     assert model.scatter
+    assert model.noise
     scatter = model.scatter.vectors / np.sqrt(len(model.scatter.vectors))
     data = comparison.data_variance(k * state.mean)[0]
-    own = comparison.surrogate_variance(
-        state.mean, model.surrogate.predict(point[None]).variance[0]
-    )
-
-    def columns(changes: Floats) -> Floats:
-        return (comparison.norm.shape_of(state.mean, changes) * k).T
+    own = comparison.surrogate_variance(state.mean, model.surrogate.tangent(point).variance)
+    columns = partial(_as_residuals, objective, state)
 
     # The jackknife shows how the runs' noise errs coherently; the rest of the surrogate's variance
-    # is given the correlations of the left-out runs.
+    # is given the correlations of the left-out runs, as far as they show any.
     jackknife = influence(model.surrogate, point).reshape(-1, len(k))
     rest = np.maximum(own - (jackknife**2).sum(axis=0), 0.0)
     independent = {"theory error": objective.theory} if objective.theory.any() else {}
-    vectors = {SURROGATE: columns(np.vstack([jackknife, scatter * np.sqrt(rest)]))}
+    hidden = model.noise.hidden
+    independent["data"] = data * hidden if objective.target.pseudo else data
+    independent[SURROGATE] = k**2 * rest * hidden
+    shown = scatter * np.sqrt(rest * (1 - hidden))
+    vectors = {SURROGATE: columns(np.vstack([jackknife, shown]))}
     if objective.target.pseudo:
-        vectors["data"] = columns(scatter * np.sqrt(ratio(data, k**2)))
-    else:
-        independent["data"] = data
+        vectors["data"] = columns(scatter * np.sqrt(ratio(data * (1 - hidden), k**2)))
     for rule in dict.fromkeys(source.rule for source in comparison.sources):
         members = [source for source in comparison.sources if source.rule == rule]
         vectors[f"data {rule}"] = comparison.source_shifts(members)
@@ -116,6 +141,11 @@ def _errors(
     for group in dict.fromkeys(groups.tolist()):
         vectors[f"variation {group}"] = state.shifts[:, groups == group]
     return independent, vectors
+
+
+def _as_residuals(objective: Objective, state: State, changes: Floats) -> Floats:
+    """Turn changes of the prediction, one per row, into columns of changes of the residuals."""
+    return (objective.comparison.norm.shape_of(state.mean, changes) * state.factor).T
 
 
 def _invert(curvature: Floats) -> tuple[Floats, Floats]:

@@ -54,7 +54,7 @@ def test_apprentices_data_pair_by_bin_number(trained):
     bins = {f"/A/h#{k}": [10 + 0.3 * (k + 1), 0.05] for k in (2, 0)}
     result = tuned("-d", write("data.json", json.dumps(bins)))
     assert (result["ndof"], result["parameters"]["a"]) == (1, pytest.approx(0.3, abs=1e-3))
-    assert set(told(result)) == {"/A/h#1", "/B/h"}
+    assert {"/A/h#1", "/B/h"} <= set(told(result))
     longer = write("data.json", json.dumps(bins | {"/A/h#3": [1, 1]}))
     assert "paired by bin number" in told(tuned("-d", longer))["/A/h"]
 

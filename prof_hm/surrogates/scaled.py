@@ -1,0 +1,110 @@
+"""A block's values on the scale on which they are emulated, in units of their noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.surrogates.kernel_fit import Evidence, Updates
+from prof_hm.surrogates.transform import IDENTITY, Transform
+from prof_hm.surrogates.update import Update
+
+_KERNEL_RUNS = 400
+_TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A block's values on one scale, with the noise that the runs state.
+
+    The noise variance of run r in bin b is taken as ``unit[b]**2 / precision[r]``. Sharing the
+    run's factor between bins keeps a bin that fluctuated low from gaining weight by its low error.
+    ``own`` is each value's stated error on this scale, and ``typical`` its median in each bin.
+    """
+
+    transform: Transform
+    z: Floats
+    own: Floats
+    unit: Floats
+    typical: Floats
+    precision: Floats
+    stated: Bools
+
+    @classmethod
+    def of(cls, values: Floats, errors: Floats, spike: Bools, power: float) -> Scaled:
+        """Apply ``power`` to each bin that allows it; NaN marks a missing value.
+
+        Only the plain average counts the rare large weights in ``spike`` in full, so their bins
+        are not transformed, and their runs lose no weight.
+        """
+        shift = column_median(np.where(errors > 0, errors, np.nan))
+        stated = np.isfinite(shift)
+        shift = np.where(stated, shift, 1e-3 * column_mean(np.abs(values)))
+        allowed = (np.nanmin(values, axis=0) > -shift / 2) & ~spike.any(axis=0)
+        transform = Transform(np.where(allowed, power, IDENTITY), shift, np.zeros(len(shift)))
+        z, slope = transform.forward(values)
+        own = np.where(errors > 0, errors * slope, np.nan)
+        typical = np.where(stated, column_median(own), 1e-3 * np.nanstd(z, axis=0))
+        relative = np.nan_to_num(column_mean(np.where(spike, np.nan, np.log(own / typical)).T))
+        precision = np.exp(-2 * np.clip(relative, -3, 12)) * np.isfinite(z).any(axis=1)
+        square = np.where(errors == 0, 0.0, (own / typical) ** 2 * precision[:, None])
+        square = np.where(spike, square, np.minimum(square, 25.0))
+        unit = typical * np.sqrt(np.where(stated, column_mean(square), 1.0))
+        return cls(transform, z, own, unit, typical, precision, stated)
+
+    @property
+    def trust(self) -> float:
+        return _TRUST if self.stated.all() else 0.0
+
+    def outputs(self, z: Floats | None = None) -> Floats:
+        """Centre the values and divide by the noise; a missing one takes the bin's mean."""
+        z = self.z if z is None else z
+        return np.nan_to_num((z - column_median(self.z)) / self.unit)
+
+    def sample(self, points: Floats) -> Ints:
+        """Return the runs that the kernel is learnt from: all, unless they are many."""
+        rows = np.flatnonzero(self.precision)
+        # As good as a random choice, and the same in any order of runs or parameters.
+        lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
+        return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
+
+    def take(self, rows: Ints) -> Scaled:
+        return replace(self, z=self.z[rows], own=self.own[rows], precision=self.precision[rows])
+
+    def evidence(self, updates: Updates, z: Floats, components: int | None = None) -> Evidence:
+        """Return the leading principal components, which carry what there is to learn."""
+        outputs = self.outputs(z)
+        axes = principal_axes(outputs, self.precision)[:, : components or max(4, z.shape[1] // 12)]
+        return Evidence(updates, outputs @ axes, self.precision, self.trust)
+
+    def left_out(self, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each value as the other runs predict it, its deviation, and each bin's noise."""
+        outputs = self.outputs(z)
+        scales = update.scales(outputs, self.trust)
+        diagonal = update.inverse_diagonal(scales.signal)
+        residual = ratio(update.solve(outputs, scales.signal), diagonal) * self.unit
+        return z - residual, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
+
+    def filled(self, update: Update, unused: Bools) -> Floats:
+        """Put in each gap, and for each ``unused`` value, what the rest of its bin predicts there,
+        so that it exerts no pull."""
+        z = np.where(unused, np.nan, self.z)
+        gaps = np.isnan(z) & (self.precision > 0)[:, None]
+        filled = np.where(np.isnan(z), column_median(z), z)
+        for _ in range(2 if gaps.any() else 0):
+            outputs = self.outputs(filled)
+            signal = update.scales(outputs, self.trust).signal
+            solved = update.solve(outputs, signal)
+            for b in np.flatnonzero(gaps.any(axis=0)):
+                inverse = update.inverse_block(gaps[:, b], signal[b])
+                step = np.linalg.solve(inverse, solved[gaps[:, b], b])
+                filled[gaps[:, b], b] -= step * self.unit[b]
+        return filled
+
+
+def principal_axes(outputs: Floats, precision: Floats) -> Floats:
+    """Return the principal axes of runs by bins as columns, the strongest first."""
+    centred = outputs - precision @ outputs / precision.sum()
+    return np.linalg.eigh(centred.T * precision @ centred)[1][:, ::-1]

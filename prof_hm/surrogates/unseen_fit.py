@@ -1,0 +1,145 @@
+"""Say how large the unseen parts of a response may be, from the parts that the runs did show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
+from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, spot_notes
+from prof_hm.surrogates.diagnostics import standardised
+from prof_hm.surrogates.model import Model, widened
+from prof_hm.surrogates.sharing import common_noise, event_samples, sharing_notes
+from prof_hm.surrogates.unseen import Unseen
+
+# The usual sizes of terms, as measured on emulators of Pythia and Sherpa over wide ranges. A slope
+# is the change over half of a range.
+_SQUARE = 0.35  # of the slope
+_PRODUCT = 0.5  # of one parameter's slope, times the other's share of all slopes
+_CUBE = 0.8  # of the next term of the geometric series that slope and curvature begin
+_STRAIGHT_CUBE = 0.06  # of the slope, even where no curvature shows
+_NEXT_POWER = 0.5  # of the power before
+_OTHER_SHAPE = 0.3  # of these sizes, in a shape over the bins that nothing has shown
+_MISSED = 4.0  # standard deviations, from which on the surrogate does not reproduce a run
+
+
+def with_unseen(model: Model, spots: Sequence[Spot]) -> Model:
+    """Widen a newly trained model by what its runs cannot show, and say what that is.
+
+    A polynomial is what its user asked for, so it is widened by shared noise alone.
+    """
+    assert model.runs
+    runs, kind = model.runs, model.recipe.surrogate
+    polynomial = kind in ("polynomial", "classic")
+    points = model.space.to_unit(runs.points_in(model.space))
+    variances, patterns, blind = _sized(model, points, spots) if spots else ([], [], [])
+    result = "and the errors do not cover that" if polynomial else "so the errors are wider there"
+    notes = spot_notes(list(compress(spots, blind)), model.space, len(runs), result)
+    if not (model.noise and model.left_out):
+        return replace(model, notes=(*model.notes, *notes))
+
+    z = model.left_out_pulls
+    telling = model.noise.telling(model.left_out, runs.values, runs.errors)
+    runs = replace(runs, samples=event_samples(runs, z, telling & (model.noise.honesty > 0.3)))
+    common = common_noise(runs, model.noise, model.left_out, twins_known=kind == "bayes-linear")
+    if polynomial:
+        spots, variances, patterns, z = [], [], [], 0 * z
+    rows, misses = _misses(model, points, z)
+    apart = np.linalg.norm(points[rows, None] - points, axis=2)
+    unseen = Unseen(
+        *_table(spots),
+        points[rows],
+        np.where(apart > 0, apart, np.inf).min(axis=1),
+        np.vstack([*variances, misses]),
+        np.repeat(np.arange(len(spots)), np.array([len(own) for own in patterns], dtype=int)),
+        np.vstack([*patterns, misses[:0]]),
+    )
+    notes += sharing_notes(runs, common, model.left_out)
+    return widened(replace(model, runs=runs, notes=(*model.notes, *notes)), unseen, common)
+
+
+def _table(spots: Sequence[Spot]) -> tuple[Ints, Floats]:
+    """Return the terms and coefficients of `Unseen`."""
+    place = {term: i for i, term in enumerate(dict.fromkeys(t for s in spots for t in s.terms))}
+    terms, coefficients = (
+        np.full((len(place), HIGHEST_POWER), -1),
+        np.zeros((len(place), len(spots))),
+    )
+    for term, i in place.items():
+        terms[i, : len(term)] = term
+    for k, spot in enumerate(spots):
+        coefficients[[place[term] for term in spot.terms], k] = spot.coefficients
+    return terms, coefficients
+
+
+def _misses(model: Model, points: Floats, z: Floats) -> tuple[Ints, Floats]:
+    """Return the runs that the model does not reproduce, and its squared misses of them.
+
+    Such a run may be the only one on a peak, so the model must not be sure of itself there. A run
+    that is wild nearly everywhere, or in most bins of several histograms, is broken instead.
+    """
+    assert model.runs
+    assert model.noise
+    most = np.isfinite(z).sum(axis=1) * (0.9 if len(model.binning.axes) < 3 else 0.5)
+    off, wild = np.abs(z) > _MISSED, model.wild
+    broken = (wild & off).sum(axis=1) > np.maximum(most, 1)
+    rows = np.flatnonzero((off | wild).any(axis=1) & ~broken)
+    if not rows.size:
+        return rows, z[:0]
+    values, found = model.runs.values[rows], model.surrogate.predict(points[rows])
+    far = np.abs(standardised(found, values, model.runs.errors[rows], model.noise)) > _MISSED
+    some = far.any(axis=1)
+    return rows[some], np.where(far, (values - found.mean) ** 2, 0.0)[some]
+
+
+def _sized(
+    model: Model, points: Floats, spots: Sequence[Spot]
+) -> tuple[list[Floats], list[Floats], list[bool]]:
+    """Return each spot's independent variance by bin, its coherent patterns, and whether the
+    runs leave most of it unknown."""
+    assert model.runs
+    assert model.left_out
+    runs, histogram, d = model.runs, model.binning.histogram, points.shape[1]
+    lines = np.tile(np.median(points, axis=0), (3, d, 1))
+    lines[:, np.arange(d), np.arange(d)] = [[0.0], [0.5], [1.0]]
+    low, middle, high = np.nan_to_num([model.surrogate.mean(line) for line in lines])
+    slope, curvature = (high - low) / 2, (high + low) / 2 - middle
+    unit = np.nan_to_num(
+        np.fmax(column_median(runs.errors), 1e-3 * column_mean(np.abs(runs.values)))
+    )
+    scatter = np.nan_to_num(column_mean((runs.values - model.left_out.mean) ** 2))
+
+    def pooled(square: Floats) -> Floats:
+        """Average a variance over each histogram, in units of the bins' noise."""
+        mean = np.bincount(histogram, ratio(square, unit**2)) / np.bincount(histogram)
+        return mean[histogram] * unit**2
+
+    strength = np.array([pooled(row**2) for row in slope])
+    share = np.sqrt(ratio(strength, strength.sum(axis=0)))
+    series = ratio(curvature * np.abs(curvature), np.abs(slope) + np.abs(curvature))
+    variances, patterns, blind = [], [], []
+    for spot in spots:
+        (i, *_, j), power = spot.terms[0] * 2, len(spot.terms[0])
+        other = _OTHER_SHAPE
+        if i != j:
+            rows = _PRODUCT * slope[[i, j]] * share[[j, i]]
+        elif not spot.levels and min(map(len, filter(None, spot.terms))) == 1:
+            # The slope along a tie may belong to any of the tied parameters, in any bin.
+            rows, other = slope[spot.parameters], 1.0
+        elif power == 2:
+            rows = _SQUARE * slope[spot.parameters]
+        else:
+            rows = np.array([_CUBE * series[i], _STRAIGHT_CUBE * slope[i]]) * _NEXT_POWER ** (
+                power - 3
+            )
+        coherent = (rows**2).sum(axis=0)
+        variance = other**2 * pooled(coherent)
+        # A spot that is only nearly blind is limited by the runs after all.
+        left = ratio(scatter, scatter + (coherent + variance) * spot.seen * (spot.seen > 1e-9), 1.0)
+        variances.append(variance * left)
+        patterns.append(rows * np.sqrt(left))
+        blind.append(bool(np.median(left) > 0.5))
+    return variances, patterns, blind
