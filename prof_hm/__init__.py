@@ -40,7 +40,9 @@ if TYPE_CHECKING:
     from prof_hm.formats.templates import Template
     from prof_hm.formats.yoda_library import to_yoda
     from prof_hm.formats.yoda_text import write_yoda
-    from prof_hm.matching.discrepancy import Discrepancy
+    from prof_hm.likelihood.discrepancy import Discrepancy
+    from prof_hm.likelihood.objective import Goodness
+    from prof_hm.likelihood.validation import validate
     from prof_hm.matching.implausibility import Rule
     from prof_hm.matching.match import Matching, match
     from prof_hm.matching.outputs import save_match, save_next_wave
@@ -52,12 +54,10 @@ if TYPE_CHECKING:
     from prof_hm.surrogates.protocol import Prediction, SimpleSurrogate, Surrogate
     from prof_hm.surrogates.storage import save_model
     from prof_hm.surrogates.training import train, train_with
-    from prof_hm.surrogates.validation import validate
     from prof_hm.tuning.bootstrap import bootstrap
     from prof_hm.tuning.compare import compare
     from prof_hm.tuning.eigentunes import eigentunes
     from prof_hm.tuning.nested import Nesting, nested_sampling
-    from prof_hm.tuning.objective import Goodness
     from prof_hm.tuning.outputs import save_eigentunes, save_tune
     from prof_hm.tuning.tune import Search, tune
 
@@ -80,7 +80,7 @@ _HOMES = {
     "formats.templates": "Template",
     "formats.yoda_library": "to_yoda",
     "formats.yoda_text": "write_yoda",
-    "matching.discrepancy": "Discrepancy",
+    "likelihood.discrepancy": "Discrepancy",
     "matching.implausibility": "Rule",
     "matching.match": "Matching match",
     "matching.outputs": "save_match save_next_wave",
@@ -96,9 +96,9 @@ _HOMES = {
     "surrogates.protocol": "Prediction SimpleSurrogate Surrogate",
     "surrogates.storage": "save_model",
     "surrogates.training": "train train_with",
-    "surrogates.validation": "validate",
+    "likelihood.validation": "validate",
     "tuning.eigentunes": "eigentunes",
-    "tuning.objective": "Goodness",
+    "likelihood.objective": "Goodness",
     "tuning.outputs": "save_eigentunes save_tune",
     "tuning.tune": "Search tune",
 }

@@ -24,10 +24,10 @@ from prof_hm.formats.reference import as_reference, read_reference, read_rivet_r
 from prof_hm.formats.runs import read_runs
 from prof_hm.formats.weights import read_weights
 from prof_hm.formats.yoda_library import from_yoda
+from prof_hm.likelihood.validation import overlap_notes
 from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
-from prof_hm.surrogates.validation import overlap_notes
 
 Histograms = Mapping[str, Any] | Iterable[Any]
 """Our histograms or ``yoda`` objects, as a list or by path."""

@@ -25,9 +25,9 @@ from prof_hm.formats.records import Provenance
 from prof_hm.formats.replicas import Table
 from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.formats.weights import parse_weights
+from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
-from prof_hm.tuning.objective import Goodness, Objective
 from prof_hm.tuning.outputs import fit_of
 from prof_hm.tuning.tune import Search, Tune, restore
 
@@ -63,7 +63,7 @@ def load_problem(
     weights = api.load_weights(o.get("wfile")) or weights
     model = _capped(model, o)
     reference = api.load_data(source, model.binning.paths, pseudo=o.get("pseudo_data", False))
-    exact = o.get("theory_error", 0) > 0 and not o.get("drop_exact")
+    exact = bool(o.get("theory_error")) and not o.get("drop_exact")
     target = api.target(
         model, reference, weights, correlations=o.get("correlate", ()), keep_exact=exact
     )
@@ -90,7 +90,8 @@ def _capped(model: Model, o: Options) -> Model:
 def goodness_of(o: Options) -> Goodness:
     """Read the options that define the goodness of fit."""
     keys = ("method", "function", "theory_error", "norm_weights", "variance")
-    return Goodness(**{key: o[key] for key in keys if o.get(key) is not None})
+    given = {key: o[key] for key in keys if o.get(key) is not None}
+    return Goodness(**given, discrepancy=o.get("discrepancy", ()))
 
 
 def stored_options(stored: StoredTune, o: Options) -> tuple[dict[str, Any], Weights | None]:
@@ -128,7 +129,7 @@ def load_tune(
     extrapolate = options.get(
         "extrapolate", len(kept.bounds) + len(kept.fixed) < len(stored.parameters)
     )
-    objective = Objective(problem.model, problem.target, goodness_of(options))
+    objective = Objective.of(problem.model, problem.target, goodness_of(options))
     space = problem.model.space
     point = space.to_unit(space.vector(stored.parameters, str(results)))
     found = objective(point).value

@@ -14,13 +14,12 @@ import prof_hm
 from prof_hm import Discrepancy, Matching, Rule
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.target import Reference
-from prof_hm.matching.implausibility import Gauge
-from prof_hm.matching.ladder import Population, draw, narrow
-from prof_hm.matching.modes import find_modes
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.selection import principal_variables
 from prof_hm.matching.uses import posterior
 from prof_hm.matching.wave import Wave
-from prof_hm.surrogates.comparison import Comparison
+from prof_hm.sampling.ladder import Population, draw, narrow
+from prof_hm.sampling.modes import find_modes
 
 NONE = (Discrepancy((0.0,)),)
 QUICK = ("--particles", 300, "-n", 200)
@@ -115,9 +114,11 @@ def test_skipping_variances_changes_no_score(nth, pseudo, rng, monkeypatch):
     model = prof_hm.train(toy.runs(rng, 25))
     data = replace(toy.data(rng, [0.5] * 3, 0.01), pseudo=pseudo)
     target = prof_hm.target(model, data, write("w", "/TOY 1\n/TOY/h003 1 normA"))
-    gauge, points = Gauge(Comparison.of(model, target), np.zeros(42)), rng.random((200, 3))
-    wave = Wave(1, gauge, Rule(nth=nth), np.arange(1, 42), points, np.zeros(3), np.ones(3), 3.0)
-    plain = np.sort(np.abs(gauge.departure(points).pulls[:, 1:]))[:, -nth] / 3
+    likelihood, points = Likelihood.of(model, target, np.zeros(42)), rng.random((200, 3))
+    wave = Wave(
+        1, likelihood, Rule(nth=nth), np.arange(1, 42), points, np.zeros(3), np.ones(3), 3.0
+    )
+    plain = np.sort(np.abs(likelihood.departure(points).pulls[:, 1:]))[:, -nth] / 3
     assert_allclose(wave.ranked(points).score(points), plain, rtol=1e-7)
     level = np.median(plain)
     found = wave.score(points, level)
@@ -145,8 +146,10 @@ def test_the_calibrated_cutoff_keeps_the_truth_on_lep(rule):
             found = prof_hm.match([(model, target)], Matching(Rule(rule), particles=200, points=20))
             assert found.volume < 2e-3
         wave = found.region.waves[0]
-        gauge = Gauge(Comparison.of(model, target), wave.gauge.discrepancy)
-        again = replace(wave, gauge=gauge, anchors=model.space.to_unit(rest.points[i : i + 1]))
+        likelihood = Likelihood.of(model, target, wave.likelihood.discrepancy)
+        again = replace(
+            wave, likelihood=likelihood, anchors=model.space.to_unit(rest.points[i : i + 1])
+        )
         kept.append(again.calibrated().score(again.anchors)[0] <= 1)
     assert sum(kept) >= 27
 

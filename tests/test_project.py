@@ -16,6 +16,7 @@ LAYERS = [
     "core",
     "formats",
     "surrogates",
+    "likelihood sampling",
     "tuning matching",
     "api",
     "problem",

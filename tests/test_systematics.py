@@ -12,7 +12,7 @@ from toys import shifted_trial, smooth, with_variation, write_runs
 import prof_hm
 from prof_hm.core.target import Reference
 from prof_hm.formats.weights import parse_weights
-from prof_hm.tuning.objective import Objective
+from prof_hm.likelihood.objective import Objective
 
 
 def multiweight(factors, count=12):
@@ -126,7 +126,7 @@ def test_correlated_chi_square_equals_the_dense_one():
     target = prof_hm.target(
         model, Reference(histograms), parse_weights("/TOY 2\n/TOY/h001 3"), correlations=rules
     )
-    objective, x = Objective(model, target), np.array([0.4, 0.7])
+    objective, x = Objective.of(model, target), np.array([0.4, 0.7])
     found, w = model.surrogate.predict(x[None]), target.weight
     columns = [sizes["lumi"], model.shifts.at(x, found.mean[0])[:, 0] - sizes["theory"]]
     columns += [

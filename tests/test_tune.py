@@ -11,8 +11,8 @@ import prof_hm
 from prof_hm import Goodness, Limits, Recipe, Search
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.weights import parse_weights
+from prof_hm.likelihood.objective import GOF_FUNCTIONS, METHODS, Objective
 from prof_hm.surrogates.joining import combine_models
-from prof_hm.tuning.objective import GOF_FUNCTIONS, METHODS, Objective
 
 TRUTH = np.array([0.4, 0.6, 0.5])
 
@@ -81,7 +81,7 @@ def test_gradient(method, function, pseudo, toy, rng):
         if pseudo or function != "chi2"
         else "/TOY 2"
     )
-    objective = Objective(
+    objective = Objective.of(
         model,
         prof_hm.target(model, toy / "ref", weights, pseudo_data=pseudo),
         Goodness(method, function, 1.0),

@@ -23,7 +23,7 @@ from prof_hm.formats.records import one_line, plain
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template
 from prof_hm.formats.weights import read_weights
-from prof_hm.matching.discrepancy import Discrepancy
+from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.matching.implausibility import Rule
 from prof_hm.matching.match import Matching
 

@@ -34,6 +34,8 @@ from prof_hm.formats.reference import read_rivet_reference
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import number_after
 from prof_hm.formats.templates import Template, template_notes
+from prof_hm.likelihood.discrepancy import Discrepancy
+from prof_hm.likelihood.validation import validate
 from prof_hm.matching.match import Match, match
 from prof_hm.matching.outputs import save_match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
@@ -42,7 +44,6 @@ from prof_hm.matching.uses import next_design
 from prof_hm.surrogates.model import Model, Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.surrogates.training import train
-from prof_hm.surrogates.validation import validate
 from prof_hm.tuning.outputs import save_tune
 from prof_hm.tuning.tune import Search, tune
 
@@ -128,7 +129,7 @@ def _reference(config: Config) -> Reference:
         weights and not any({":", "["} & set(x.pattern) or x.matches(paths) for x in weights.lines)
     ):
         raise InputError(f"{config.file}: the data hold no histogram that the weights select")
-    for rule in config.matching.discrepancy:
+    for rule in Discrepancy.rules(config.matching.discrepancy):
         if ":" not in rule.pattern and not any(map(rule.applies, paths)):
             raise InputError(
                 f"{config.file}: the discrepancy pattern {rule.pattern} matches no data"
@@ -367,7 +368,7 @@ def _finish(plan: Plan, root: Path, result: Match, progress: Progress) -> None:
         # A wave knows nothing of a switch's value that it did not run.
         best = result.space.to_unit(result.space.vector(mode["best_point"]))[None]
         wave = next(wave for wave in reversed(result.region.waves) if wave.covers(best)[0])
-        settings, target = _settings(plan, root, wave.number), wave.gauge.comparison.target
+        settings, target = _settings(plan, root, wave.number), wave.likelihood.target
         model = api.load_ipol(*settings["ipol_files"])
         start = model.space.vector(mode["best_point"])[None]
         # Each of several fits is kept near its own mode, or it might slide into a better one.

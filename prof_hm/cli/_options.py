@@ -73,6 +73,26 @@ def scan(sampler: str, seeded: str) -> Decorator:
     )
 
 
+def discrepancy(default: str) -> Decorator:
+    """Return the two ways to give the discrepancy."""
+    return stack(
+        option(
+            "--theory-error",
+            type=Number(0, 100),
+            help="One discrepancy for all bins, in percent of the data.",
+        ),
+        extra(
+            "--discrepancy",
+            multiple=True,
+            metavar="[PATTERN=]X%[,...]",
+            help=(
+                "Model discrepancy as a share of the data, for all or some histograms; a match "
+                f"takes one value per wave. Repeatable.  [default: {default}]"
+            ),
+        ),
+    )
+
+
 def outdir(default: str) -> Decorator:
     """Return the option for the output directory."""
     return option("-o", "--outdir", default=default, metavar="DIR", help="Output directory.")

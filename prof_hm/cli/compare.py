@@ -94,8 +94,8 @@ def _objective(sides: list[Any], o: dict[str, Any]) -> tuple[Any, dict[str, str]
     from prof_hm.cli import _inputs
     from prof_hm.core.errors import Note, caution, listing
     from prof_hm.formats.kinds import data_among
+    from prof_hm.likelihood.objective import Objective
     from prof_hm.problem import goodness_of, load_problem, stored_options
-    from prof_hm.tuning.objective import Objective
 
     ordered = sorted(sides, key=lambda side: not side.record)
     named = [s for s in ordered if s.ipol_files and all(Path(x).is_file() for x in s.ipol_files)]
@@ -114,7 +114,7 @@ def _objective(sides: list[Any], o: dict[str, Any]) -> tuple[Any, dict[str, str]
     if o["ifiles"]:
         options["method"] = o["method"]
     problem = load_problem(files, source, options, weights)
-    objective = Objective(problem.model, problem.target, goodness_of(options))
+    objective = Objective.of(problem.model, problem.target, goodness_of(options))
     inputs, notes = dict(problem.provenance.inputs), list(problem.target.notes)
     for side in sides:
         theirs = side.record.get("inputs", {})

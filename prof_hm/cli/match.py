@@ -17,15 +17,7 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 @_options.ipol_files
 @_options.comparison
 @_options.outdir("match")
-@extra(
-    "--discrepancy",
-    multiple=True,
-    metavar="[PATTERN=]X%[,...]",
-    help=(
-        "Model discrepancy as a share of the data, for all or some histograms, with one value "
-        "per wave if wanted. Repeatable.  [default: 2%; 0 for pseudo-data]"
-    ),
-)
+@_options.discrepancy("2%; 0 for pseudo-data")
 @extra(
     "--rule",
     "measure",
@@ -102,11 +94,11 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.formats.histograms import read_histograms
     from prof_hm.formats.outputs import Result
     from prof_hm.formats.proposals import check_proposals
-    from prof_hm.matching.discrepancy import Discrepancy
     from prof_hm.matching.implausibility import Rule
     from prof_hm.matching.match import Matching, match
     from prof_hm.matching.outputs import MATCH_FILES, save_match, save_next_wave
     from prof_hm.matching.uses import POOL
+    from prof_hm.problem import goodness_of
 
     if o["cutoff"]:
         no_effect("--cutoff fixes the cutoff", "keep")
@@ -114,7 +106,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         no_effect("no runs are written without --next", "templates", "next_dir")
     settings = Matching(
         Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"]),
-        tuple(map(Discrepancy.parse, o["discrepancy"])),
+        goodness_of(o).discrepancy or [f"{x}%" for x in [o["theory_error"]] if x is not None],
         max(o["points"], POOL * (o["next_runs"] or 0)),
         o["particles"],
         o["seed"],

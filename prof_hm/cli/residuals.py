@@ -35,7 +35,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from prof_hm.core.arrays import ratio
     from prof_hm.core.errors import caution
     from prof_hm.formats.yoda_text import format_counts
-    from prof_hm.surrogates.validation import fair_pulls
+    from prof_hm.likelihood.validation import fair_pulls
 
     model, root = api.load_ipol(ifile), Path(o["outdir"])
     place = claim(root, "residuals", ["res.yoda", "res.log"])

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, extra, option
+from prof_hm.cli._base import count, define, extra, option
 from prof_hm.cli._console import no_effect, progress_bars, say, tell
 
 
@@ -40,12 +40,7 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     default="chi2",
     help="The goodness of fit.",
 )
-@option(
-    "--theory-error",
-    type=Number(0, 100),
-    default=0.0,
-    help="An extra error, in percent of the data.",
-)
+@_options.discrepancy("0")
 @option("--norm-weights", is_flag=True, help="Divide each weight by the sum over its histogram.")
 @extra("--starts", type=count(1, 10_000), default=8, help="Starting points.")
 @extra(

@@ -22,14 +22,14 @@ from prof_hm.cli._console import heading, progress_bars, say, table, tell
 def command(ifile: str, **o: Any) -> None:
     """Test a surrogate on runs that it was not given.
 
-    With data, the implausibility classification is against them; otherwise against other runs.
+    With data, the implausibility classification is against them; otherwise against a central run.
     """
     from prof_hm import api
     from prof_hm.cli._inputs import data_source, other_runs
     from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import listing
     from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.surrogates.validation import validate
+    from prof_hm.likelihood.validation import validate
 
     names = ["validation.json", *["diagnostics.pdf"] * (not o["no_plots"])]
     place = claim(o["outdir"], "validation", names)

@@ -105,6 +105,11 @@ class Target:
     pseudo: bool = False
     notes: tuple[Note, ...] = ()
 
+    @property
+    def size(self) -> Floats:
+        """What a discrepancy is a share of. A measured zero has no size, so its error stands in."""
+        return np.maximum(np.abs(self.value), self.error)
+
     def take(self, keep: Ints) -> Target:
         """Return the target of some of its bins, given in rising order."""
         by_bin = ("bins", "value", "error", "independent", "weight", "norm")

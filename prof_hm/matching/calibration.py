@@ -7,14 +7,14 @@ left-out runs' own, with their tails and correlations.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
-from prof_hm.matching.implausibility import Gauge, Rule, equivalent_sigmas, nth_largest
-from prof_hm.surrogates.protocol import coherent
+from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.matching.implausibility import Rule, equivalent_sigmas, nth_largest
 
 _DRAWS = 4000
 _NUMBERS = 4e7  # draws times bins
@@ -31,29 +31,26 @@ class NullPulls:
     coherent: Floats
 
     @classmethod
-    def at(cls, gauge: Gauge, anchors: Floats, outputs: Ints) -> NullPulls:
+    def at(cls, likelihood: Likelihood, anchors: Floats, outputs: Ints) -> NullPulls:
         """Take the variance's make-up from unit points that are typical of the region."""
-        comparison, found = gauge.comparison, gauge.departure(anchors)
-        scatter, size = comparison.model.scatter, len(gauge.discrepancy)
-        like_runs = found.surrogate + found.data * comparison.target.pseudo
-        like_runs = ratio(like_runs, found.variance).mean(axis=0) * (scatter is not None)
-        if comparison.model.noise:
-            like_runs *= 1 - comparison.model.noise.hidden
-        shared = ratio(found.coherent, found.variance).mean(axis=0)
-        mean = comparison.model.surrogate.mean(anchors[:1])[0]
-        columns = np.hstack([comparison.shifts(anchors[0], mean), comparison.source_shifts()])
-        columns = columns * np.sqrt(ratio(shared, (columns**2).sum(axis=1)))[:, None]
+        found, first = likelihood.departure(anchors), likelihood.tangent(anchors[0])
+        size, scatter = np.sqrt(found.variance[0]), likelihood.model.scatter
+
+        def share(parts: Iterable[Floats]) -> Floats:
+            return ratio(sum(parts, 0 * size), found.variance).mean(axis=0)
+
+        like_runs = share(found.parts[t.name] * t.like_runs for t in likelihood.terms if scatter)
+        shared = share(found.parts[t.name] for t in likelihood.terms if t.sources or t.nuisances)
+        columns = likelihood.low_rank(first)
+        columns *= np.sqrt(ratio(shared, (columns**2).sum(axis=1)))[:, None]
         # Blind spots take their share from what is like the runs, and move the bins together.
-        d = anchors.shape[1]
-        blind = coherent(comparison.model.surrogate, anchors[0], np.zeros((d, d))).reshape(-1, size)
-        blind = comparison.without_norm(
-            mean, ratio(blind, np.sqrt(found.variance[0])), found.variance[0]
-        )
-        blind *= np.minimum(ratio(np.ones(1), np.linalg.norm(blind, axis=0)), 1.0)
-        columns, shared = np.hstack([columns, blind.T]), shared + (blind**2).sum(axis=0)
+        blind = ratio(likelihood.blind_spots(first, np.diag(0 * anchors[0])), size[:, None])
+        blind /= np.maximum(np.linalg.norm(blind, axis=1, keepdims=True), 1.0)
+        columns, shared = np.hstack([columns, blind]), shared + (blind**2).sum(axis=1)
         like_runs = np.clip(1 - shared, 0.0, like_runs)
-        vectors = scatter.vectors if scatter else np.zeros((1, size))
-        vectors = comparison.without_norm(mean, vectors, found.variance[0])
+        vectors = scatter.vectors if scatter else np.zeros((1, len(size)))
+        if likelihood.norm.bins.size:
+            vectors = ratio(likelihood.norm.shape_of(first.found.mean, vectors * size), size)
         independent = np.sqrt(np.maximum(1 - like_runs - shared, 0.0))
         return cls(
             (vectors * np.sqrt(like_runs))[:, outputs], independent[outputs], columns[outputs]

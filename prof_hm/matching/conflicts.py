@@ -11,8 +11,8 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import FitError
-from prof_hm.matching.lowest import lowest
 from prof_hm.matching.wave import Region, Wave
+from prof_hm.sampling.lowest import lowest
 
 _MOST_SUSPECTS = 7
 _MOST_DISCREPANCY = 1e6
@@ -38,22 +38,22 @@ class Conflict:
 
 def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floats) -> Conflict:
     """Explain an empty wave. ``cloud`` is a sample of the region that it started from."""
-    binning = wave.gauge.comparison.target.binning
-    trusted = np.flatnonzero(wave.gauge.comparison.model.trusted)
+    binning = wave.likelihood.target.binning
+    trusted = np.flatnonzero(wave.likelihood.model.trusted)
     box = (cloud.min(axis=0), cloud.max(axis=0)) if wave.number > 1 else None
     cloud = np.vstack([best_fit, cloud[:500]])
-    snap = wave.gauge.comparison.model.space.lattice.snap
-    pulls = wave.gauge.departure(snap(cloud)).pulls
+    snap = wave.likelihood.model.space.lattice.snap
+    pulls = wave.likelihood.departure(snap(cloud)).pulls
 
     def least(bins: Ints) -> tuple[Floats, float]:
         """Return the best point for these bins alone; the search stops once they match."""
         known = np.abs(pulls[:, bins]).max(axis=1)
         if known.min() <= wave.cutoff:
             return cloud[known.argmin()], float(known.min())
-        gauge, at = wave.gauge.narrowed(bins)
+        likelihood, at = wave.likelihood.narrowed(bins)
 
         def worst(points: Floats) -> Floats:
-            return np.abs(gauge.departure(snap(points)).pulls[:, at]).max(axis=1)
+            return np.abs(likelihood.departure(snap(points)).pulls[:, at]).max(axis=1)
 
         return lowest(rng, worst, cloud[np.argsort(known)[:100]], enough=wave.cutoff, box=box)
 
@@ -72,7 +72,7 @@ def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floa
     sound = {path: bins for path, bins in members.items() if path not in histograms}
     if len(sound) > 1:
         point, value = least(np.concatenate(list(sound.values())))
-        there = np.abs(wave.gauge.departure(snap(point[None])).pulls[0])
+        there = np.abs(wave.likelihood.departure(snap(point[None])).pulls[0])
         strain = {path: there[bins].max() for path, bins in sound.items() if value > wave.cutoff}
         suspects = sorted(sorted(strain, key=lambda path: -strain[path])[:_MOST_SUSPECTS])
         for a, b in combinations(suspects, 2):
@@ -94,7 +94,7 @@ def _ranked(values: Mapping[str, float]) -> dict[str, float]:
 
 def at_least(wave: Wave, discrepancy: float) -> Wave:
     """Raise every bin's discrepancy to a common floor."""
-    return wave.with_discrepancy(np.maximum(wave.gauge.discrepancy, discrepancy))
+    return wave.with_discrepancy(np.maximum(wave.likelihood.discrepancy, discrepancy))
 
 
 def least_discrepancy(
@@ -120,7 +120,7 @@ def least_discrepancy(
 def _needed(wave: Wave, point: Floats) -> float:
     """Return the discrepancy with which one point just passes."""
     low, high = 1e-7, _MOST_DISCREPANCY
-    point = wave.gauge.comparison.model.space.lattice.snap(point)
+    point = wave.likelihood.model.space.lattice.snap(point)
     for _ in range(14):
         middle = math.sqrt(low * high)
         found = np.sort(at_least(wave, middle).measures(point[None])[0])

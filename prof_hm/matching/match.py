@@ -13,18 +13,24 @@ from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.parallel import using
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
+from prof_hm.likelihood.discrepancy import (
+    MEASURED_DATA,
+    Discrepancies,
+    Discrepancy,
+    discrepancy_of,
+    require_used,
+)
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching import conflicts
 from prof_hm.matching.conflicts import Conflict
-from prof_hm.matching.discrepancy import Discrepancy, discrepancy_of
-from prof_hm.matching.implausibility import Gauge, Rule
-from prof_hm.matching.ladder import Population, draw
+from prof_hm.matching.implausibility import Rule
 from prof_hm.matching.likely import around, most_likely
-from prof_hm.matching.lowest import lowest
-from prof_hm.matching.modes import LANDMARKS, by_size, find_modes
 from prof_hm.matching.sampling import sample_wave
 from prof_hm.matching.selection import select_outputs
 from prof_hm.matching.wave import Region, Wave
-from prof_hm.surrogates.comparison import Comparison
+from prof_hm.sampling.ladder import Population, draw
+from prof_hm.sampling.lowest import lowest
+from prof_hm.sampling.modes import LANDMARKS, by_size, find_modes
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 
@@ -42,10 +48,13 @@ class Matching:
     """
 
     rule: Rule = field(default_factory=Rule)
-    discrepancy: tuple[Discrepancy, ...] = ()
+    discrepancy: Discrepancies = ()
     points: int = POINTS
     particles: int | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "discrepancy", Discrepancy.rules(self.discrepancy))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +129,7 @@ def match(
     A wave's result never depends on later waves, so ``done`` can hold those of an earlier call.
     """
     settings = settings or Matching()
-    for rule in settings.discrepancy:
-        if not any(rule.applies(path) for _, target in waves for path in target.binning.paths):
-            raise InputError(f"the discrepancy pattern {rule.pattern} matches no matched histogram")
+    require_used(Discrepancy.rules(settings.discrepancy), [target for _, target in waves])
     outcomes = list(done)
     region = Region(waves[0][0].space, tuple(o.wave for o in done))
     with using(jobs):
@@ -165,9 +172,10 @@ def apply_wave(
     cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
     low, high = _trained_box(model, space, lattice.snap(before.points), number)
     gaps, model = _gaps(model.space, space), over_space(model, space)
-    shares = discrepancy_of(settings.discrepancy, target.binning, number, target.pseudo)
-    gauge = Gauge(Comparison.of(model, target), shares)
-    trusted = np.flatnonzero(gauge.comparison.model.trusted)
+    rules = Discrepancy.rules(settings.discrepancy)
+    shares = discrepancy_of(rules, target, 0.0 if target.pseudo else MEASURED_DATA, number)
+    likelihood = Likelihood.of(model, target, shares)
+    trusted = np.flatnonzero(likelihood.model.trusted)
     if len(trusted) < settings.rule.nth:
         raise InputError(
             f"wave {number}: only {len(trusted)} emulators pass their diagnostics; add runs"
@@ -176,11 +184,11 @@ def apply_wave(
     progress(step, 0, 100)
 
     unit = lattice.snap(cloud)
-    wave = Wave(number, gauge, settings.rule, trusted, unit[:_ANCHORS], low, high, gaps=gaps)
+    wave = Wave(number, likelihood, settings.rule, trusted, unit[:_ANCHORS], low, high, gaps=gaps)
     wave = wave.calibrated()
     nearest = cloud[np.argsort(earlier.extended(wave).score(cloud))]
     wave = replace(wave, anchors=lattice.snap(nearest[:_ANCHORS])).calibrated()
-    best, root = most_likely(gauge, cloud)
+    best, root = most_likely(likelihood, cloud)
     near = around(rng, lattice.scatter(rng, best), root)
     best, least = _best(rng, earlier.extended(wave), near, nearest)
     if (settings.rule.outputs or ("principal" if wave.whiteners is None else "all")) == "principal":
@@ -228,10 +236,10 @@ def _best(
 
 def _selected(wave: Wave, cloud: Floats, best: Floats) -> Wave:
     """Keep the principal variables, and any bin that even the best point of all does not match."""
-    found = wave.gauge.departure(cloud)
+    found = wave.likelihood.departure(cloud)
     values = found.residual / np.sqrt(np.median(found.variance, axis=0) + 1e-300)
-    chosen = select_outputs(values, wave.outputs, wave.gauge.comparison.target.binning.histogram)
-    strained = np.abs(wave.gauge.departure(best[None]).pulls[0, wave.outputs]) > wave.cutoff
+    chosen = select_outputs(values, wave.outputs, wave.likelihood.target.binning.histogram)
+    strained = np.abs(wave.likelihood.departure(best[None]).pulls[0, wave.outputs]) > wave.cutoff
     outputs = np.union1d(chosen, wave.outputs[strained])
     return replace(wave, outputs=outputs) if len(outputs) >= wave.rule.nth else wave
 
@@ -275,10 +283,10 @@ def _gaps(own: Space, space: Space) -> tuple[tuple[int, float], ...]:
 
 
 def _remarks(outcome: Outcome) -> list[Note]:
-    wave, comparison = outcome.wave, outcome.wave.gauge.comparison
+    wave, likelihood = outcome.wave, outcome.wave.likelihood
     name = f"wave {wave.number}"
-    untrusted = comparison.target.binning.names(np.flatnonzero(~comparison.model.trusted))
-    notes = [*outcome.model.notes, *comparison.target.notes]
+    untrusted = likelihood.target.binning.names(np.flatnonzero(~likelihood.model.trusted))
+    notes = [*outcome.model.notes, *likelihood.target.notes]
     notes += [Note("bin", b, "its emulator is not trusted, or no run filled it") for b in untrusted]
     skipped = wave.beyond(outcome.population.points).any(axis=0)
     if (bounded := np.isfinite(wave.low) | np.isfinite(wave.high) | skipped).any():
@@ -291,7 +299,7 @@ def _remarks(outcome: Outcome) -> list[Note]:
                 "out beyond them",
             )
         )
-    if comparison.model.scatter is None:
+    if likelihood.model.scatter is None:
         notes.append(
             caution(
                 "match",

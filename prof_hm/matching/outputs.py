@@ -54,7 +54,7 @@ def _quantiles(values: Floats) -> dict[str, float]:
 
 def _wave_summary(outcome: Outcome) -> dict[str, Any]:
     wave, population, pulls = outcome.wave, outcome.population, run_pulls(outcome)
-    shares = wave.gauge.discrepancy
+    shares = wave.likelihood.discrepancy
     return {
         "wave": wave.number,
         "volume": population.volume,
@@ -67,7 +67,7 @@ def _wave_summary(outcome: Outcome) -> dict[str, Any]:
         "conflict": outcome.conflict,
         "runs_reduced_chi2": None if pulls is None else _quantiles(np.nanmean(pulls**2, axis=1)),
         "bins": len(shares),
-        "outputs": wave.gauge.comparison.target.binning.names(wave.outputs),
+        "outputs": wave.likelihood.target.binning.names(wave.outputs),
     }
 
 
@@ -220,7 +220,7 @@ def save_match(
         Another model's envelope, to span together with this one.
     """
     root, space, sample = Path(directory), result.space, result.sample
-    model, target = result.outcomes[-1].model, result.outcomes[-1].wave.gauge.comparison.target
+    model, target = result.outcomes[-1].model, result.outcomes[-1].wave.likelihood.target
     provenance, notes = provenance or Provenance(result.settings.seed), list(result.notes)
     chi2 = uses.reduced_chi2(result, result.points)
     summary, best = match_summary(result, chi2), _best_rows(result, chi2[0])

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.calibration import measures
-from prof_hm.matching.implausibility import Gauge
 
 _GROWTH = 2.5  # of the bundles from one stage to the next, at least
 _MANY_RUNS = 500  # from here on, an emulator's variance costs several times its mean
@@ -26,24 +26,26 @@ def _merged(top: Floats, found: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Some histograms: the least gauge that measures them, and their outputs' places in it."""
+    """Some histograms: the least likelihood that measures them, and their outputs' places in it."""
 
-    gauge: Gauge
+    likelihood: Likelihood
     outputs: Ints
     groups: list[slice]
     whiteners: Sequence[Floats] | None
 
     @classmethod
-    def of(cls, gauge: Gauge, bins: Sequence[Ints], whiteners: Sequence[Floats] | None) -> Stage:
+    def of(
+        cls, likelihood: Likelihood, bins: Sequence[Ints], whiteners: Sequence[Floats] | None
+    ) -> Stage:
         groups = [slice(a, b) for a, b in pairwise(np.cumsum([0, *map(len, bins)]))]
-        return cls(*gauge.narrowed(np.concatenate(bins)), groups, whiteners)
+        return cls(*likelihood.narrowed(np.concatenate(bins)), groups, whiteners)
 
     def raise_top(self, points: Floats, top: Floats, limit: float) -> Floats:
         """Take this stage's implausibilities into ``top``, each point's few largest so far.
 
         A row whose least entry has passed ``limit`` may be left unfinished.
         """
-        pulls = self.gauge.departure(points).pulls[:, self.outputs]
+        pulls = self.likelihood.departure(points).pulls[:, self.outputs]
         return _merged(top, measures(pulls, self.groups, self.whiteners))
 
 
@@ -58,7 +60,11 @@ class SparingStage:
     bundles: list[Stage]
 
     def raise_top(self, points: Floats, top: Floats, limit: float) -> Floats:
-        top, bounds = top.copy(), self.whole.gauge.upper_bounds(points)[:, self.whole.outputs]
+        found = self.whole.likelihood.compare(
+            self.whole.likelihood.predicted(points, variance=False)
+        )
+        bounds = ratio(np.abs(found.residual), np.sqrt(found.variance), np.inf)
+        top, bounds = top.copy(), bounds[:, self.whole.outputs]
         starts = np.cumsum([0, *(len(bundle.outputs) for bundle in self.bundles[:-1])])
         bounds = np.maximum.reduceat(bounds, starts, axis=1)
         highest = bounds.argmax(axis=1)[:, None] == np.arange(len(starts))
@@ -72,16 +78,16 @@ class SparingStage:
 
 
 def make_stage(
-    gauge: Gauge, bins: Sequence[Ints], bundles: Ints, whiteners: Sequence[Floats] | None
+    likelihood: Likelihood, bins: Sequence[Ints], bundles: Ints, whiteners: Sequence[Floats] | None
 ) -> Stage | SparingStage:
     """Make the quicker kind of stage, from each histogram's outputs, bundle and whitener."""
-    model = gauge.comparison.model
+    model = likelihood.model
     runs = len(model.scatter.vectors) if model.scatter else 0
     if whiteners or runs < _MANY_RUNS or model.recipe.surrogate != "bayes-linear":
-        return Stage.of(gauge, bins, whiteners)
+        return Stage.of(likelihood, bins, whiteners)
     parts = [[bins[i] for i in np.flatnonzero(bundles == b).tolist()] for b in np.unique(bundles)]
-    whole = Stage.of(gauge, [x for part in parts for x in part], None)
-    return SparingStage(whole, [Stage.of(gauge, part, None) for part in parts])
+    whole = Stage.of(likelihood, [x for part in parts for x in part], None)
+    return SparingStage(whole, [Stage.of(likelihood, part, None) for part in parts])
 
 
 def stage_ends(bundles: Ints, dimension: int) -> list[int]:

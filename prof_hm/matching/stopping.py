@@ -20,28 +20,27 @@ ANOTHER_WAVE, MORE_EVENTS, STOP = "another wave", "more events per run", "stop"
 
 def run_pulls(outcome: Outcome) -> Floats | None:
     """Return the real runs' departures from the data, over data, discrepancy and MC errors."""
-    runs, gauge = outcome.model.runs, outcome.wave.gauge
+    runs, likelihood = outcome.model.runs, outcome.wave.likelihood
     if runs is None:
         return None
-    comparison = gauge.comparison
-    values, errors = (x[:, comparison.target.bins] for x in (runs.values, runs.errors))
-    k = comparison.norm.factor(np.nan_to_num(values))
-    found = gauge.departure(outcome.wave.anchors[:1])
-    variance = found.data + found.coherent + found.discrepancy + (k * errors) ** 2
-    return ratio(k * values - comparison.target.value, np.sqrt(variance))
+    values, errors = (x[:, likelihood.target.bins] for x in (runs.values, runs.errors))
+    points = likelihood.space.to_unit(runs.points_in(likelihood.space))
+    return likelihood.run_pulls(points, values, errors**2)
 
 
 def stopping(result: Match) -> dict[str, Any]:
     """Evaluate the criteria on the last wave."""
     last = result.outcomes[-1]
     wave, before = last.wave, result.outcomes[-2].population if len(result.outcomes) > 1 else None
-    found = wave.gauge.departure(result.points[:_SAMPLE])
+    found = wave.likelihood.departure(result.points[:_SAMPLE])
     own = np.median(found.surrogate, axis=0)[wave.outputs]
-    subdominant = float((own < np.median(found.variance, axis=0)[wave.outputs] - own).mean())
+    subdominant = float((own < np.median(found.outer, axis=0)[wave.outputs]).mean())
     removed = 1 - last.population.volume / (before.volume if before else 1.0)
     shrunk = removed
     if before:
-        wide = wave.gauge.departure(before.points[:: 1 + len(before.points) // _SAMPLE]).residual
+        wide = wave.likelihood.departure(
+            before.points[:: 1 + len(before.points) // _SAMPLE]
+        ).residual
         shrunk = 1 - float(np.median(ratio(found.residual.std(axis=0), wide.std(axis=0), 1.0)))
     pulls = run_pulls(last)
     matched = None
@@ -56,9 +55,9 @@ def stopping(result: Match) -> dict[str, Any]:
         "region_empty": {"met": last.conflict is not None},
         "runs_match": {"share_of_bins": matched, "met": (matched or 0.0) >= MATCHED_SHARE},
     }
-    noise, quiet = wave.gauge.comparison.model.noise, False
+    noise, quiet = wave.likelihood.model.noise, False
     if noise is not None:
-        stated = noise.stated(found.residual + wave.gauge.comparison.target.value)
+        stated = noise.stated(found.residual + wave.likelihood.target.value)
         quiet = bool(
             np.median(ratio(found.surrogate, stated, np.inf)[:, wave.outputs]) < _NOISE_LIMITED
         )

@@ -17,10 +17,10 @@ from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.ipol import floats
 from prof_hm.formats.records import opened_record
-from prof_hm.matching.implausibility import Gauge, Rule
+from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.matching.implausibility import Rule
 from prof_hm.matching.match import Match, Outcome
 from prof_hm.matching.wave import Region, Wave
-from prof_hm.surrogates.comparison import Comparison
 from prof_hm.surrogates.joining import combine_models, over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
@@ -34,7 +34,7 @@ def region_record(result: Match, directory: Path) -> dict[str, Any]:
 
 
 def _wave_record(outcome: Outcome, directory: Path) -> dict[str, Any]:
-    wave, target = outcome.wave, outcome.wave.gauge.comparison.target
+    wave, target = outcome.wave, outcome.wave.likelihood.target
     return {
         "files": [
             {
@@ -48,7 +48,7 @@ def _wave_record(outcome: Outcome, directory: Path) -> dict[str, Any]:
         "target": {
             k: getattr(target, k) for k in (*_TARGET_ARRAYS, "bins", "norm", "sources", "pseudo")
         },
-        "discrepancy": wave.gauge.discrepancy,
+        "discrepancy": wave.likelihood.discrepancy,
         **{
             k: getattr(wave, k)
             for k in ("rule", "outputs", "anchors", "low", "high", "cutoff", "order", "gaps")
@@ -104,7 +104,7 @@ def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
     low, high = floats(record["low"]), floats(record["high"])
     return Wave(
         number,
-        Gauge(Comparison.of(model, target), floats(record["discrepancy"])),
+        Likelihood.of(model, target, floats(record["discrepancy"])),
         Rule(**record["rule"]),
         np.array(record["outputs"]),
         floats(record["anchors"]),

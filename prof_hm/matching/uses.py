@@ -8,9 +8,8 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 from prof_hm.core.errors import InputError
-from prof_hm.matching.likely import deviance
 from prof_hm.matching.match import Match
-from prof_hm.matching.mixture import Mixture, spread
+from prof_hm.sampling.mixture import Mixture, spread
 
 POOL = 4
 """A design is picked from this many times its size. A larger pool would crowd the boundary."""
@@ -47,8 +46,10 @@ def _unsampled(result: Match, count: int) -> Floats:
     """Return some of the likely points, unless uniform points are often as likely."""
     if len(result.likely) < 2:
         return result.likely[:0]
-    gauge = result.outcomes[-1].wave.gauge
-    often = (deviance(gauge, result.points[:400]) <= deviance(gauge, result.likely).max()).mean()
+    likelihood = result.outcomes[-1].wave.likelihood
+    often = (
+        likelihood.deviance(result.points[:400]) <= likelihood.deviance(result.likely).max()
+    ).mean()
     return result.likely[1 : 1 + count * (often < 0.05)]
 
 
@@ -80,11 +81,11 @@ def representative(predictions: Floats, first: list[int], count: int) -> tuple[I
 def reduced_chi2(result: Match, points: Floats) -> tuple[Floats, Floats]:
     """Return chi-square per bin over all matched bins: without the emulator's variance, as in the
     paper's section 4.3, and with it."""
-    gauge = result.outcomes[-1].wave.gauge
+    likelihood = result.outcomes[-1].wave.likelihood
 
     def both(batch: Floats) -> Floats:
-        found = gauge.departure(batch)
-        outer = ratio(found.residual**2, found.data + found.coherent + found.discrepancy)
+        found = likelihood.departure(batch)
+        outer = ratio(found.residual**2, found.outer)
         return np.array([outer.mean(axis=1), (found.pulls**2).mean(axis=1)])
 
     parts = result.region.in_batches(both, points)
@@ -106,13 +107,13 @@ def posterior(result: Match, count: int, rng: np.random.Generator) -> Posterior:
     The normal proposal of the paper starts as wide as the region, which leaves a handful of useful
     samples in many dimensions. It is therefore narrowed towards the posterior in rounds.
     """
-    gauge, region = result.outcomes[-1].wave.gauge, result.region
+    likelihood, region = result.outcomes[-1].wave.likelihood, result.region
 
     def log_likelihood(points: Floats) -> Floats:
         inside = np.abs(points - 0.5).max(axis=1) <= 0.5
         inside[inside] = region.score(points[inside], 1.0) <= 1
         values = np.full(len(points), -np.inf)
-        values[inside] = -deviance(gauge, points[inside]) / 2
+        values[inside] = -likelihood.deviance(points[inside]) / 2
         return values
 
     lattice = result.space.lattice
@@ -152,11 +153,11 @@ def effects(result: Match) -> tuple[Floats, Bools]:
     The effect is the bin's change, in units of its uncertainty, when the parameter moves by its
     own spread over the region. It is active if that is a tenth of the bin's largest, or more.
     """
-    gauge, points = result.outcomes[-1].wave.gauge, result.points[:40]
-    surrogate = gauge.comparison.model.surrogate
+    likelihood, points = result.outcomes[-1].wave.likelihood, result.points[:40]
+    surrogate = likelihood.model.surrogate
     slopes = np.array([surrogate.tangent(x, variance=False).jacobian for x in points])
     size = np.sqrt((slopes**2).mean(axis=0)) * result.points.std(axis=0)
-    size = ratio(size, np.sqrt(np.median(gauge.departure(points).variance, axis=0))[:, None])
+    size = ratio(size, np.sqrt(np.median(likelihood.departure(points).variance, axis=0))[:, None])
     active = (size > 0) & (size >= _ACTIVE * size.max(axis=1, keepdims=True))
     return size * np.sign(slopes.mean(axis=0)), active
 

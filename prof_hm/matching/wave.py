@@ -13,8 +13,9 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.parallel import thread_map
 from prof_hm.core.space import Space
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.calibration import NullPulls, calibrated_cutoff, measures
-from prof_hm.matching.implausibility import Gauge, Rule, nth_largest
+from prof_hm.matching.implausibility import Rule, nth_largest
 from prof_hm.matching.stages import (
     SparingStage,
     Stage,
@@ -30,7 +31,7 @@ _VALUES_AT_ONCE = 2**21  # points times bins
 
 @dataclass(frozen=True, eq=False)
 class Wave:
-    """A gauge over the unit cube of the first wave's box, and the rule applied to it.
+    """A likelihood over the unit cube of the first wave's box, and the rule applied to it.
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside ``low`` and ``high`` the emulator was not trained, and rules nothing out.
@@ -40,7 +41,7 @@ class Wave:
     """
 
     number: int
-    gauge: Gauge
+    likelihood: Likelihood
     rule: Rule
     outputs: Ints
     anchors: Floats
@@ -54,13 +55,13 @@ class Wave:
     @cached_property
     def groups(self) -> list[slice]:
         """The outputs of each histogram."""
-        histogram = self.gauge.comparison.target.binning.histogram[self.outputs]
+        histogram = self.likelihood.target.binning.histogram[self.outputs]
         ends = [0, *(np.flatnonzero(np.diff(histogram)) + 1), len(histogram)]
         return [slice(a, b) for a, b in pairwise(ends)]
 
     @cached_property
     def _null(self) -> NullPulls:
-        return NullPulls.at(self.gauge, self.anchors, self.outputs)
+        return NullPulls.at(self.likelihood, self.anchors, self.outputs)
 
     @cached_property
     def whiteners(self) -> list[Floats] | None:
@@ -74,11 +75,11 @@ class Wave:
         return replace(self, cutoff=cutoff)
 
     def with_discrepancy(self, discrepancy: Floats) -> Wave:
-        return replace(self, gauge=Gauge(self.gauge.comparison, discrepancy))
+        return replace(self, likelihood=replace(self.likelihood, discrepancy=discrepancy))
 
     @cached_property
     def _bundles(self) -> Ints:
-        model = self.gauge.comparison.model
+        model = self.likelihood.model
         first = self.outputs[[at.start for at in self.groups]]
         return families(model.surrogate, len(model.binning))[first]
 
@@ -102,12 +103,12 @@ class Wave:
 
     def measures(self, points: Floats) -> Floats:
         """Return the implausibility of each output or, if multivariate, of each histogram."""
-        pulls = self.gauge.departure(points).pulls[:, self.outputs]
+        pulls = self.likelihood.departure(points).pulls[:, self.outputs]
         return measures(pulls, self.groups, self.whiteners)
 
     def names(self) -> list[str]:
         """Name the columns of `measures`."""
-        names = self.gauge.comparison.target.binning.names(self.outputs)
+        names = self.likelihood.target.binning.names(self.outputs)
         return (
             names
             if self.whiteners is None
@@ -129,7 +130,7 @@ class Wave:
         parts = np.split(self._order, self.ends)[: -1 if self.stage is None else self.stage + 1]
         return [
             make_stage(
-                self.gauge,
+                self.likelihood,
                 [self.outputs[self.groups[g]] for g in part],
                 self._bundles[part],
                 self.whiteners and [self.whiteners[g] for g in part],
@@ -198,7 +199,7 @@ class Region:
         the number of threads."""
         if len(points) < _POINTS_AT_ONCE // 8:
             return [function(points)]
-        bins = max(len(wave.gauge.discrepancy) for wave in self.waves)
+        bins = max(len(wave.likelihood.discrepancy) for wave in self.waves)
         size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
         batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
         return thread_map(function, batches)

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from prof_hm.core.arrays import Floats, column_mean, ratio
+from prof_hm.likelihood.validation import CUTOFF, Validation
 from prof_hm.plots.canvas import BLUE, RED, canvas, literal
 from prof_hm.surrogates.model import Model
-from prof_hm.surrogates.validation import CUTOFF, Validation
 
 _MOST_DOTS = 20_000
 _MOST_ROWS = 300

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, ratio
+from prof_hm.likelihood.objective import Objective
 from prof_hm.plots.canvas import drawn_edges
 from prof_hm.surrogates.combined import Joined, Mapped, Patched
 from prof_hm.surrogates.emulator import Emulator
 from prof_hm.surrogates.polynomial import Polynomial
 from prof_hm.surrogates.protocol import Surrogate
 from prof_hm.surrogates.unseen import Widened
-from prof_hm.tuning.objective import Objective
 
 
 def _packed(values: Any) -> dict[str, str]:
@@ -73,19 +73,14 @@ def _described(surrogate: Surrogate) -> dict[str, Any]:
 
 def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
     """Describe the fitted bins. Their variance is held at the unit point ``start``."""
-    target, space, norm = objective.target, objective.space, objective.comparison.norm
-    state = objective(start)
-    variance = (
-        state.variance
-        + (state.shifts**2).sum(axis=1)
-        + (objective.comparison.source_shifts() ** 2).sum(axis=1)
-    )
+    target, space, norm = objective.target, objective.space, objective.likelihood.norm
+    variance = objective.likelihood.departure(start[None]).variance[0]
     return {
         "names": space.names,
         "levels": [space.levels.get(name, ()) for name in space.names],
         "start": _packed(space.from_unit(start)),
         "surrogate": _described(objective.model.surrogate),
-        "precision": _packed(objective.weight**2 / variance),
+        "precision": _packed(ratio(objective.weight**2, variance)),
         "norm": _arrays(norm, "bins group share total"),
         "histograms": [
             {

@@ -26,6 +26,7 @@ from prof_hm.core.target import Reference
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.plot_files import read_plot_styles
+from prof_hm.likelihood.validation import Validation, validate
 from prof_hm.plots import emulator, fit, region
 from prof_hm.plots.canvas import (
     BLUE,
@@ -42,7 +43,6 @@ from prof_hm.plots.pages import page
 from prof_hm.plots.runs import distribution
 from prof_hm.plots.subject import Subject, gather
 from prof_hm.plots.verdict import verdict
-from prof_hm.surrogates.validation import Validation, validate
 from prof_hm.tuning.eigentunes import eigentunes, shifts_of
 
 _LARGEST_EXPLORER = 15 * 2**20
@@ -228,7 +228,7 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     """Return the layers of the main figures, and those of the figures wave by wave."""
     target, tune, match = subject.objective.target, subject.tune, subject.match
     # Envelopes are not normalised, so they take the best fit's factor.
-    factor = subject.objective(subject.start).factor
+    factor = subject.objective(subject.start).at.factor
     main, waves = [], []
     if match:
         bands = [_band(one, target.binning) * factor for one in match.envelopes]

@@ -93,7 +93,7 @@ class Model:
     def classic(self) -> bool:
         return self.recipe.surrogate == "classic"
 
-    @property
+    @cached_property
     def usable(self) -> Bools:
         """Mark the bins that have a prediction."""
         return np.isfinite(self.surrogate.mean(np.full((1, len(self.space)), 0.5))[0])

@@ -50,6 +50,11 @@ class Shifts:
             else None
         )
 
+    def only(self, group: str) -> Shifts:
+        found = self.without(set(self.groups) - {group})
+        assert found
+        return found
+
     def scale(self, mean: Floats) -> Floats:
         return np.where(self.relative > 0, mean, 1.0)
 

@@ -10,10 +10,10 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints, Progress, ratio, silent
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Runs
+from prof_hm.likelihood.objective import Objective
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.best_fit import find_best
-from prof_hm.tuning.objective import Objective
 from prof_hm.tuning.tune import Tune
 
 
@@ -71,7 +71,7 @@ def bootstrap(
                 over_space(train(replace(runs, values=values)), tune.space), shifts=model.shifts
             )
         best = find_best(
-            Objective(model, data, objective.goodness), tune.box, begin, tune.search.migrad
+            Objective.of(model, data, objective.goodness), tune.box, begin, tune.search.migrad
         )[1][0]
         return [best.state.value, objective(best.point).value - tune.gof, best.valid, *best.point]
 

@@ -15,8 +15,8 @@ from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference, Target, make_target
 from prof_hm.core.weights import Weights
+from prof_hm.likelihood.objective import Goodness
 from prof_hm.surrogates.model import Model
-from prof_hm.tuning.objective import Goodness
 from prof_hm.tuning.tune import Search, tune
 
 Judge = Callable[[Model, Target, Floats], Mapping[str, Any]]

@@ -7,7 +7,7 @@ from typing import Any
 
 from prof_hm.core.errors import InputError, listing
 from prof_hm.formats.results import StoredTune
-from prof_hm.tuning.objective import Objective
+from prof_hm.likelihood.objective import Objective
 
 
 def compare(a: StoredTune, b: StoredTune, objective: Objective | None = None) -> dict[str, Any]:

@@ -1,61 +1,19 @@
-"""Find an objective's minima: quick descents from many starts, then MIGRAD on each distinct end."""
+"""Finish each distinct end of the descents with MIGRAD, and measure its curvature."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from iminuit import Minuit
 
-from prof_hm.core.arrays import Bools, Floats, Progress, silent
-from prof_hm.core.lattice import Lattice
-from prof_hm.tuning.objective import Objective, State
+from prof_hm.core.arrays import Floats
+from prof_hm.likelihood.descent import Box
+from prof_hm.likelihood.objective import Objective, State
 
 _MOST_MINIMA = 6
-_DESCENT_STEPS = 80
-_FULL_STEPS = 20
 _MANY_PARAMETERS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Box:
-    """Bounds in unit coordinates, which may be infinite. A fixed parameter has two equal ones.
-
-    ``lattice`` holds the values allowed within them to the whole-number parameters.
-    """
-
-    low: Floats
-    high: Floats
-    lattice: Lattice = field(default_factory=Lattice)
-
-    @property
-    def varied(self) -> Bools:
-        return self.low < self.high
-
-    @property
-    def whole(self) -> Bools:
-        """Mark the whole-number parameters that are not fixed."""
-        return self.varied & self.lattice.marks(len(self.low))
-
-    @cached_property
-    def free(self) -> Bools:
-        """Mark the parameters that a descent moves: those neither fixed nor whole."""
-        return self.varied & ~self.whole
-
-    def clip(self, point: Floats) -> Floats:
-        return self.lattice.nearest(np.clip(point, self.low, self.high))
-
-    def spread(self, cube: Floats) -> Floats:
-        """Map the unit cube onto the box; an open side ends where the runs do."""
-        low = np.where(np.isinf(self.low), np.minimum(0.0, self.high - 1), self.low)
-        high = np.where(np.isinf(self.high), np.maximum(1.0, low + 1), self.high)
-        whole = self.lattice.marks(len(low))
-        return self.clip(np.where(whole, self.lattice.snap(cube), low + cube * (high - low)))
-
-    def touching(self, point: Floats) -> Bools:
-        return self.free & (np.minimum(point - self.low, self.high - point) < 1e-4)
 
 
 @dataclass(frozen=True)
@@ -75,50 +33,6 @@ class Minimum:
     state: State
     valid: bool
     minuit: Minuit
-
-
-def descend(
-    objective: Objective,
-    box: Box,
-    start: Floats,
-    known: Sequence[Floats] = (),
-    *,
-    reweight: bool = False,
-    precision: float = 1e-3,
-) -> tuple[Floats, State]:
-    """Take damped Gauss-Newton steps within the box, until they stall or reach a ``known`` end.
-
-    With ``reweight``, C is held during each step and renewed after it. The end is then a minimum
-    of the objective held there, and no change of C has pulled on it.
-    """
-    point, damping = box.clip(start), 1e-3
-    state = objective(point)
-    for count in range(_DESCENT_STEPS):
-        gradient = state.held_gradient if reweight else state.gradient
-        moving = np.flatnonzero(
-            box.free & np.where(gradient > 0, point > box.low, point < box.high)
-        )
-        if not moving.size or not np.isfinite(state.value):
-            break
-        judge = objective.held(state) if reweight else objective
-        curvature = state.curvature()[np.ix_(moving, moving)]
-        brake = np.diag(np.diag(curvature) + 1e-6 * np.trace(curvature) + 1e-9 * objective.unit)
-        while damping < 1e8:
-            step = np.zeros(len(point))
-            step[moving] = -np.linalg.solve(curvature + damping * brake, gradient[moving] / 2)
-            # Reweighting can swing between two points; half steps settle it.
-            step *= 0.5 if reweight and count > _FULL_STEPS else 1.0
-            trial = judge(box.clip(point + step))
-            if trial.value <= state.value:
-                break
-            damping = max(8 * damping, 1e-4)
-        else:
-            break
-        gain, point = state.value - trial.value, box.clip(point + step)
-        state, damping = objective(point) if reweight else trial, max(damping / 5, 1e-9)
-        if gain < precision * objective.unit or any(np.abs(point - x).max() < 8e-3 for x in known):
-            break
-    return point, state
 
 
 def make_minuit(objective: Objective, box: Box, start: Floats, strategy: int) -> Minuit:
@@ -195,29 +109,14 @@ def _distance(objective: Objective, box: Box, point: Floats, state: State) -> fl
     return float(slope @ np.linalg.solve(curvature, slope))
 
 
-def descend_all(
-    objective: Objective, box: Box, starts: Floats, progress: Progress, *, reweight: bool = False
-) -> list[tuple[Floats, State]]:
-    """Descend from each start."""
-    ends: list[tuple[Floats, State]] = []
-    for count, start in enumerate(starts, 1):
-        known = [point for point, _ in ends]
-        ends.append(descend(objective, box, start, known, reweight=reweight))
-        progress("Minimising", count, len(starts))
-    return ends
-
-
 def find_minima(
     objective: Objective,
     box: Box,
-    starts: Floats,
+    ends: Sequence[tuple[Floats, State]],
     settings: Migrad,
-    progress: Progress = silent,
     known: Sequence[Minimum] = (),
 ) -> list[Minimum]:
-    """Return the ``known`` minima, then the others reached from the starts, the lowest first."""
-    ends = descend_all(objective, box, starts, progress)
-    ends.sort(key=lambda end: np.nan_to_num(end[1].value, nan=np.inf))
+    """Return the ``known`` minima, then the others at the ends of descents, the lowest first."""
     minima = list(known)
     for point, state in ends:
         if len(minima) < _MOST_MINIMA and _apart(objective, box, point, state, minima):

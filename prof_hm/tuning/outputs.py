@@ -20,6 +20,7 @@ from prof_hm.formats.records import Provenance, format_json, plain
 from prof_hm.formats.results import format_results
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
 from prof_hm.tuning.tune import Tune, errors_of, in_own_units
 
@@ -71,6 +72,7 @@ def tune_record(
             **_NO_SETTINGS,
             **(settings or {}),
             **vars(objective.goodness),
+            "discrepancy": list(map(str, Discrepancy.rules(objective.goodness.discrepancy))),
             "variance": "held" if objective.frozen else "floating",
             "extrapolate": tune.search.extrapolate,
             "pseudo_data": objective.target.pseudo,

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.tuning.minimise import descend
+from prof_hm.likelihood.descent import descend
 from prof_hm.tuning.tune import Tune
 
 _RIVALS = 4

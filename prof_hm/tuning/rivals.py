@@ -10,9 +10,8 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.errors import Note, caution, listing
 from prof_hm.core.lattice import End
-from prof_hm.tuning.best_fit import log_variance
-from prof_hm.tuning.minimise import Box, descend
-from prof_hm.tuning.objective import Objective, State
+from prof_hm.likelihood.descent import Box, descend
+from prof_hm.likelihood.objective import Objective, State
 
 _CLOSE = 3.0  # standard deviations
 
@@ -38,7 +37,7 @@ def find_rivals(
     def fit(start: Floats) -> End:
         # Each is judged with its own variance, since the runs may know one value less well.
         point, there = descend(floating, box, start, reweight=True)
-        return there.value + scale * log_variance(floating, there), point
+        return there.value + scale * floating.log_variance(there), point
 
     ends = box.lattice.search(fit, starts, _CLOSE**2 * one_sigma)
     by_values = {box.lattice.combination(end[1]): end for end in ends}

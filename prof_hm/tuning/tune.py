@@ -14,11 +14,12 @@ from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.target import Target
+from prof_hm.likelihood.descent import Box, descend
+from prof_hm.likelihood.objective import ROBUST, Goodness, Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.best_fit import find_best
-from prof_hm.tuning.minimise import Box, Migrad, Minimum, descend, hesse, make_minuit
-from prof_hm.tuning.objective import ROBUST, Goodness, Objective
+from prof_hm.tuning.minimise import Migrad, Minimum, hesse, make_minuit
 from prof_hm.tuning.rivals import Rival, find_rivals, rival_notes, spread_of
 from prof_hm.tuning.uncertainty import Uncertainty
 
@@ -132,7 +133,7 @@ class Tune:
         whole, target = self.objective.whole, self.objective.target
         found = whole.unit_predict(point[None])
         mean, factor = found.mean[0], np.ones(len(whole.binning))
-        fitted = self.objective.comparison.norm.factor(mean[target.bins])
+        fitted = self.objective.likelihood.norm.factor(mean[target.bins])
         # The unfitted bins of a normalised histogram follow its first normalised bin.
         for i in np.flatnonzero(target.norm)[::-1]:
             factor[whole.binning.histogram == whole.binning.histogram[target.bins[i]]] = fitted[i]
@@ -191,7 +192,7 @@ def tune(
     With ``plain_errors``, and for a classic file, the errors are those for a rise of 1.
     """
     search = search or Search()
-    objective, box = Objective(model, target, goodness), unit_box(model.space, search)
+    objective, box = Objective.of(model, target, goodness), unit_box(model.space, search)
     honest = not plain_errors and model.scatter is not None
     with threadpool_limits(1):
         islands = np.empty((0, len(model.space))) if search.modes is None else search.modes
@@ -250,9 +251,7 @@ def _starts(objective: Objective, box: Box, search: Search) -> Floats:
     starts = box.spread(np.vstack([np.full(d, 0.5), cube[:, np.argsort(np.argsort(names))]]))
     if objective.goodness.function in ROBUST:
         # A robust function is flat far from the data, so chi-square shows it the way.
-        guide = Objective(
-            objective.whole, objective.target, replace(objective.goodness, function="chi2")
-        )
+        guide = Objective(objective.likelihood, replace(objective.goodness, function="chi2"))
         starts = np.vstack([descend(guide, box, starts[0], reweight=True)[0], starts])
     if search.scan is None or not len(search.scan):
         return starts

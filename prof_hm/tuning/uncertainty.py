@@ -8,21 +8,18 @@ Cov[e] is the real one: it has the correlations between bins that chi-square lea
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
-from prof_hm.surrogates.protocol import coherent, influence
-from prof_hm.tuning.covariance import nuisance_weights
-from prof_hm.tuning.minimise import Box
-from prof_hm.tuning.objective import ROBUST, Objective, State
+from prof_hm.likelihood.descent import Box
+from prof_hm.likelihood.low_rank import nuisance_weights
+from prof_hm.likelihood.objective import ROBUST, Objective, State
 
 UNCONSTRAINED = 12**-0.5
 """The deviation of a uniform draw from a parameter's range. A larger error says nothing."""
 
-SURROGATE = "MC statistics and emulator"
 BLIND = "unexplored by the runs"
 FREE = "unconstrained by the data"
 _ROUNDS = 40
@@ -49,19 +46,26 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
     free, d = np.flatnonzero(box.free), len(point)
     solved = state.solve(state.jacobian[:, free])
     inverse, blind = _invert(state.jacobian[:, free].T @ solved)
-    gain = np.zeros((d, len(state.mean)))
+    gain = np.zeros((d, len(state.residual)))
     gain[free] = inverse @ solved.T
-    independent, vectors = _errors(objective, point, state)
-
-    budget = {name: gain * variance @ gain.T for name, variance in independent.items()}
-    for name, columns in vectors.items():
-        budget[name] = budget.get(name, 0.0) + (gain @ columns) @ (gain @ columns).T
-    budget = {name: part * _inefficiency(objective) for name, part in budget.items()}
+    # Whatever chi-square had in its denominator, the surrogate's real error is carried through.
+    likelihood = replace(objective.likelihood, method="conv")
+    assert likelihood.model.scatter
+    at, runs = likelihood.tangent(point), likelihood.model.scatter.vectors
+    errors = {term.name: term.errors(at, runs / np.sqrt(len(runs))) for term in likelihood.terms}
+    budget = {
+        name: (gain * variance @ gain.T + (gain @ columns) @ (gain @ columns).T)
+        * _inefficiency(objective)
+        for name, (variance, columns) in errors.items()
+    }
 
     # The chi-square that these errors would leave once the parameters have been fitted.
-    diagonal, expected = sum(independent.values(), 0 * state.mean), 0.0
+    diagonal, expected = sum((variance for variance, _ in errors.values()), 0 * at.value), 0.0
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(diagonal), 64))
-    for columns in (*vectors.values(), np.sqrt(diagonal / 64)[:, None] * probes):
+    for columns in (
+        *(columns for _, columns in errors.values()),
+        np.sqrt(diagonal / 64)[:, None] * probes,
+    ):
         for some in np.array_split(columns, 1 + columns.size // _NUMBERS_AT_ONCE, axis=1):
             left = some - state.jacobian @ (gain @ some)
             expected += float((left * state.solve(left)).sum())
@@ -74,10 +78,9 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
     # A blind spot matters where the truth is, and the wider the errors, the further into it that
     # may be. Off a tie this has no end, and leaves the direction unconstrained.
     for _ in range(_ROUNDS):
-        rows = coherent(objective.model.surrogate, point, covariance)
-        if not rows.any():
+        moved, before = gain @ likelihood.blind_spots(at, covariance), np.diag(covariance)
+        if not moved.any():
             break
-        moved, before = gain @ _as_residuals(objective, state, rows), np.diag(covariance)
         budget[BLIND] = moved @ moved.T / scale**2
         covariance, unconstrained = _bounded(known + moved @ moved.T, box, blind)
         if np.allclose(np.diag(covariance), before, rtol=1e-3, atol=0):
@@ -108,44 +111,6 @@ def plain(
     else:
         covariance, unconstrained = minuit, np.diag(minuit) > UNCONSTRAINED**2
     return Uncertainty(covariance, 1.0, {}, unconstrained, _pulls(objective, state))
-
-
-def _errors(
-    objective: Objective, point: Floats, state: State
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """Return Cov[e] by cause: variances of independent errors, and columns of coherent ones."""
-    comparison, model, k = objective.comparison, objective.model, state.factor
-    assert model.scatter
-    assert model.noise
-    scatter = model.scatter.vectors / np.sqrt(len(model.scatter.vectors))
-    data = comparison.data_variance(k * state.mean)[0]
-    own = comparison.surrogate_variance(state.mean, model.surrogate.tangent(point).variance)
-    columns = partial(_as_residuals, objective, state)
-
-    # The jackknife shows how the runs' noise errs coherently; the rest of the surrogate's variance
-    # is given the correlations of the left-out runs, as far as they show any.
-    jackknife = influence(model.surrogate, point).reshape(-1, len(k))
-    rest = np.maximum(own - (jackknife**2).sum(axis=0), 0.0)
-    independent = {"theory error": objective.theory} if objective.theory.any() else {}
-    hidden = model.noise.hidden
-    independent["data"] = data * hidden if objective.target.pseudo else data
-    independent[SURROGATE] = k**2 * rest * hidden
-    shown = scatter * np.sqrt(rest * (1 - hidden))
-    vectors = {SURROGATE: columns(np.vstack([jackknife, shown]))}
-    if objective.target.pseudo:
-        vectors["data"] = columns(scatter * np.sqrt(ratio(data * (1 - hidden), k**2)))
-    for rule in dict.fromkeys(source.rule for source in comparison.sources):
-        members = [source for source in comparison.sources if source.rule == rule]
-        vectors[f"data {rule}"] = comparison.source_shifts(members)
-    groups = np.array(model.shifts.groups if model.shifts else ())
-    for group in dict.fromkeys(groups.tolist()):
-        vectors[f"variation {group}"] = state.shifts[:, groups == group]
-    return independent, vectors
-
-
-def _as_residuals(objective: Objective, state: State, changes: Floats) -> Floats:
-    """Turn changes of the prediction, one per row, into columns of changes of the residuals."""
-    return (objective.comparison.norm.shape_of(state.mean, changes) * state.factor).T
 
 
 def _invert(curvature: Floats) -> tuple[Floats, Floats]:
@@ -179,9 +144,9 @@ def _inefficiency(objective: Objective) -> float:
 def _pulls(objective: Objective, state: State) -> dict[str, float]:
     """Return each nuisance's fitted value, in its standard deviations."""
     solved, pulls = state.solve(state.residual), {}
-    for source in objective.comparison.sources:
+    for source in objective.likelihood.sources:
         rho = nuisance_weights(source.shift[:, None], objective.weight[source.bins])[0]
         pulls[source.name] = float(solved[source.bins] @ source.shift / rho)
-    names = objective.model.shifts.names if objective.model.shifts else ()
+    names = [name for term in objective.likelihood.terms for name in term.nuisances]
     fitted = -solved @ state.shifts / objective.shift_weights
     return pulls | dict(zip(names, fitted.tolist(), strict=True))

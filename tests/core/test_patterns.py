@@ -7,7 +7,7 @@ from scans import line, write_scan
 
 from prof_hm import InputError
 from prof_hm.core.patterns import Pattern, name_matches
-from prof_hm.matching.discrepancy import Discrepancy
+from prof_hm.likelihood.discrepancy import Discrepancy
 
 ENDLESS, NAME = r"/(\w|\w\w|\w\w\w)+\d/x", "/" + "A" * 90 + "/x"
 

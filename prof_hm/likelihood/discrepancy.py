@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError
 from prof_hm.core.patterns import pattern_of
+from prof_hm.core.target import Target
 from prof_hm.formats.files import is_number
 
 MEASURED_DATA = 0.02
@@ -51,17 +51,44 @@ class Discrepancy:
             raise InputError(f"the discrepancy pattern {pattern} is malformed: {fault}")
         return cls(tuple(shares), pattern)
 
+    @classmethod
+    def rules(cls, given: Discrepancies) -> tuple[Discrepancy, ...]:
+        """Make rules of whatever a user may write: a rule, its text, a share, or several."""
+        if isinstance(given, Discrepancy):
+            return (given,)
+        if isinstance(given, str | int | float):
+            return (cls.parse(str(given)),)
+        if not isinstance(given, list | tuple):
+            raise InputError(
+                f'cannot read the discrepancy {given!r}; write "3%", or a list of such'
+            )
+        return tuple(rule for one in given for rule in cls.rules(one))
+
+    def __str__(self) -> str:
+        shares = ",".join(f"{100 * share:.12g}%" for share in self.shares)
+        return f"{self.pattern}={shares}" if self.pattern else shares
+
     def applies(self, path: str) -> bool:
         return path == self.pattern or pattern_of(self.pattern).starts(path)
 
 
+Discrepancies = Discrepancy | str | float | Sequence[Discrepancy | str | float]
+
+
+def require_used(rules: Sequence[Discrepancy], targets: Sequence[Target]) -> None:
+    """Refuse a pattern that would do nothing."""
+    for rule in rules:
+        if not any(rule.applies(path) for target in targets for path in target.binning.paths):
+            raise InputError(f"the discrepancy pattern {rule.pattern} matches no histogram in use")
+
+
 def discrepancy_of(
-    rules: Sequence[Discrepancy], binning: Binning, wave: int, pseudo: bool
+    rules: Sequence[Discrepancy], target: Target, otherwise: float = 0.0, wave: int = 1
 ) -> Floats:
     """Return each bin's share in a wave, counted from 1. A pattern beats a global rule."""
-    shares = np.full(len(binning), 0.0 if pseudo else MEASURED_DATA)
+    shares = np.full(len(target.bins), otherwise)
     for rule in sorted(rules, key=lambda rule: bool(rule.pattern)):
-        for axis, at in binning:
+        for axis, at in target.binning:
             if rule.applies(axis.path):
                 shares[at] = rule.shares[min(wave, len(rule.shares)) - 1]
     return shares

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from prof_hm.core.arrays import Bools, Floats
-from prof_hm.matching.mixture import Mixture, spread
+from prof_hm.sampling.mixture import Mixture, spread
 
 Score = Callable[[Floats, float], Floats]
 """Scores points, given a level. A point above the level may get any score above it."""

@@ -10,8 +10,10 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_mean, ratio
 from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.histogram import histograms_of
 from prof_hm.core.runs import Runs
-from prof_hm.core.target import Reference
+from prof_hm.core.target import Reference, make_target
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.surrogates.blind_spots import blind_spots
 from prof_hm.surrogates.block import adjust
 from prof_hm.surrogates.diagnostics import (
@@ -121,7 +123,7 @@ def validate(
 ) -> Validation:
     """Test a model on other ``runs`` or, without them, by leaving each of its own out.
 
-    Without ``reference`` data, runs stand in for the data in the implausibility classification.
+    Without ``reference`` data, a run stands in for the data in the implausibility classification.
     """
     notes = [note for note in model.notes if note.kind == "design"]
     if runs is None:
@@ -140,17 +142,7 @@ def validate(
             "no bin can be tested: the runs are too few, or share no bin with the model"
         )
 
-    run_noise = noise.of_runs(prediction.mean, values, errors)
-    if reference:
-        notes += reference.notes
-        data, data_error = reference.on(model.binning)
-    else:
-        partner = np.roll(np.arange(len(tested)), 1)
-        data, data_error = values[partner], errors[partner]
-    emulated = ratio(
-        np.abs(prediction.mean - data), np.sqrt(prediction.variance + data_error**2 + run_noise)
-    )
-    simulated = ratio(np.abs(values - data), np.sqrt(data_error**2 + run_noise))
+    emulated, simulated = _implausibilities(model, tested, prediction, noise, reference)
     gains, together = _gains(model, z), {} if runs else _left_out_together(model)
     return Validation(
         model,
@@ -164,6 +156,27 @@ def validate(
         together,
         tuple(notes),
     )
+
+
+def _implausibilities(
+    model: Model, runs: Runs, prediction: Prediction, noise: Noise, data: Reference | None
+) -> Floats:
+    """Return those of the predictions and of the runs themselves, with NaN where there are no data.
+
+    Without ``data``, the run nearest to the centre stands in.
+    """
+    points = model.space.to_unit(runs.points_in(model.space))
+    middle = np.abs(points - 0.5).sum(axis=1).argmin()
+    own = histograms_of(runs.binning, runs.values[middle], runs.errors[middle])
+    target = make_target(model.binning, model.usable, data or Reference(own, pseudo=True))
+    likelihood, both = Likelihood.of(model, target), np.full((2, *runs.values.shape), np.nan)
+    scatter = noise.of_runs(prediction.mean, runs.values, runs.errors)
+    pairs = (prediction.mean, prediction.variance + scatter), (runs.values, scatter)
+    for found, (value, variance) in zip(both, pairs, strict=True):
+        found[:, target.bins] = likelihood.run_pulls(
+            points, value[:, target.bins], variance[:, target.bins]
+        )
+    return np.abs(both)
 
 
 def _left_out_together(model: Model) -> dict[str, dict[str, float]]:

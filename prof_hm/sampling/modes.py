@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.matching.mixture import spread
-from prof_hm.matching.moves import Score
+from prof_hm.sampling.mixture import spread
+from prof_hm.sampling.moves import Score
 
 LANDMARKS = 300
 _ROUNDS = 40

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.matching.mixture import spread
+from prof_hm.sampling.mixture import spread
 
 
 def lowest(

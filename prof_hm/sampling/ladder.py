@@ -12,7 +12,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
 from prof_hm.core.errors import FitError
-from prof_hm.matching.moves import Score, Steps, Trail, mix
+from prof_hm.sampling.moves import Score, Steps, Trail, mix
 
 _KEPT = 0.3
 _SMALLEST_VOLUME = 1e-80

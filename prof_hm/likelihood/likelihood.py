@@ -1,0 +1,195 @@
+"""A model set against data. Every variance that a fit or a match uses comes from here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.core.correlations import Source, dense_shifts
+from prof_hm.core.errors import InputError, listing
+from prof_hm.core.space import Space
+from prof_hm.core.target import Target
+from prof_hm.likelihood.normalisation import Normalisation
+from prof_hm.likelihood.terms import SURROGATE, ErrorTerm, Predicted, terms_of
+from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.protocol import Prediction, coherent
+
+METHODS = ("conv", "error", "noerror")
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """Prediction minus data, and each error term's variance; arrays broadcast to points by bins."""
+
+    residual: Floats
+    parts: Mapping[str, Floats]
+    factor: Floats
+
+    @cached_property
+    def surrogate(self) -> Floats:
+        return np.broadcast_to(self.parts.get(SURROGATE, 0.0), self.residual.shape)
+
+    @cached_property
+    def outer(self) -> Floats:
+        """The variance that a perfect surrogate would leave."""
+        others = (part for name, part in self.parts.items() if name != SURROGATE)
+        return np.broadcast_to(sum(others), self.residual.shape)
+
+    @cached_property
+    def variance(self) -> Floats:
+        return self.surrogate + self.outer
+
+    @cached_property
+    def pulls(self) -> Floats:
+        """The implausibility of Eq. (2.5), with its sign."""
+        return ratio(self.residual, np.sqrt(self.variance))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A ``model`` of a ``target``'s bins, and the error terms between the two. Make one with `of`.
+
+    ``whole`` is the model with all of its bins. ``discrepancy`` is each bin's, as a share of the
+    target's ``size``. ``method`` chooses the surrogate's term: its variance (``conv``), a run's
+    MC error (``error``) or none. ``run_factor`` is the variance of pseudo-data over a run's.
+    """
+
+    whole: Model
+    model: Model
+    target: Target
+    discrepancy: Floats
+    method: str
+    run_factor: float
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        target: Target,
+        discrepancy: Floats | float = 0.0,
+        method: str | None = None,
+    ) -> Likelihood:
+        """Check that a model and a target belong together, and set one against the other."""
+        method = method or ("error" if model.classic else "conv")
+        _check(model, target, method)
+        own, shares = model.select(target.bins), np.zeros(len(target.bins)) + discrepancy
+        factor = own.noise.run_factor(target.value[None], target.error[None]) if own.noise else [1]
+        return cls(model, own, target, shares, method, float(factor[0]))
+
+    @property
+    def space(self) -> Space:
+        return self.model.space
+
+    @cached_property
+    def norm(self) -> Normalisation:
+        return Normalisation(self.target)
+
+    @cached_property
+    def terms(self) -> tuple[ErrorTerm, ...]:
+        parts = self.model, self.target, self.method, self.discrepancy, self.run_factor
+        return tuple(terms_of(*parts))
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """The nuisances whose shifts never change."""
+        return [source for term in self.terms for source in term.sources]
+
+    def narrowed(self, bins: Ints) -> tuple[Likelihood, Ints]:
+        """Return the least likelihood that can judge some bins, and their places in it."""
+        histogram, norm = self.target.binning.histogram, self.target.norm > 0
+        # A normalised bin needs the others that share its factor.
+        keep = np.union1d(
+            bins, np.flatnonzero(np.isin(histogram, histogram[bins][norm[bins]]) & norm)
+        )
+        model, target = self.model.select(keep), self.target.take(keep)
+        taken = replace(self, model=model, target=target, discrepancy=self.discrepancy[keep])
+        return taken, np.searchsorted(keep, bins)
+
+    def predicted(self, points: Floats, *, variance: bool = True) -> Predicted:
+        """Predict at unit points, one per row. Without ``variance``, the surrogate's is zero."""
+        surrogate, needed = self.model.surrogate, variance and self.method == "conv"
+        found = surrogate.predict(points) if needed else Prediction.exact(surrogate.mean(points))
+        return Predicted(points, found, self.norm)
+
+    def tangent(self, point: Floats, *, variance: bool = True) -> Predicted:
+        """Predict at one unit point, with the slopes."""
+        needed = variance and self.method == "conv"
+        return Predicted(point, self.model.surrogate.tangent(point, variance=needed), self.norm)
+
+    def columns(self, at: Predicted) -> Floats:
+        """Return the shifts of the nuisances that follow the parameters: bins by nuisances."""
+        return np.hstack([term.columns(at) for term in self.terms])
+
+    def low_rank(self, at: Predicted) -> Floats:
+        """Return the shifts of all nuisances at one point."""
+        return np.hstack([self.columns(at), dense_shifts(self.sources, len(self.target.bins))])
+
+    def blind_spots(self, at: Predicted, covariance: Floats) -> Floats:
+        """Return as columns the shifts that the runs cannot exclude, if the truth lies about one
+        point with this covariance. A bin's variance has them already; chi-square does not."""
+        rows = coherent(self.model.surrogate, at.points, covariance)
+        return at.moved(rows.reshape(-1, len(at.factor))).T
+
+    def compare(self, at: Predicted) -> Departure:
+        """Set predictions against the data."""
+        parts = {term.name: term.variance(at) for term in self.terms}
+        return Departure(at.value - self.target.value, parts, at.factor)
+
+    def departure(self, points: Floats) -> Departure:
+        """Set the model at unit points against the data."""
+        return self.compare(self.predicted(points))
+
+    def run_pulls(self, points: Floats, values: Floats, variance: Floats) -> Floats:
+        """Return the pulls of real runs, over the target's bins, whose noise has ``variance``."""
+        found = self.compare(Predicted(points, Prediction.exact(np.nan_to_num(values)), self.norm))
+        residual = found.factor * values - self.target.value
+        return ratio(residual, np.sqrt(found.outer + found.factor**2 * variance))
+
+    def deviance(self, points: Floats) -> Floats:
+        """Return -2 log-likelihood, less a constant, at unit points.
+
+        This is the normal model of the history-matching paper's section 4.4: the trusted bins are
+        independent, and no weight counts.
+        """
+        found = self.departure(self.space.lattice.snap(points))
+        log_variance = np.log(np.where(found.variance > 0, found.variance, 1.0))
+        return (found.pulls**2 + log_variance)[:, self.model.trusted].sum(axis=1)
+
+
+def _check(model: Model, target: Target, method: str) -> None:
+    if not (isinstance(model, Model) and isinstance(target, Target)):
+        raise InputError(
+            f"a model and a target are needed, not a {type(model).__name__} and a "
+            f"{type(target).__name__}; make them with train or load_ipol, and target"
+        )
+    if method not in METHODS:
+        raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
+    if method == "conv" and model.classic:
+        raise InputError(
+            "a classic ipol file has no surrogate variance for --method conv; "
+            "use --method error, or train without --surrogate classic"
+        )
+    inside = target.bins[target.bins < len(model.binning)]
+    own = {axis.path: axis for axis in model.binning.take(inside).axes} if inside.size else {}
+    for axis, at in target.binning:
+        ours = own.get(axis.path)
+        if not (
+            ours
+            and len(ours) == len(axis)
+            and ours.labels == axis.labels
+            and np.allclose([ours.low, ours.high], [axis.low, axis.high], 1e-5, 0, equal_nan=True)
+            and np.array_equal(ours.index, axis.index)
+            and model.usable[target.bins[at]].all()
+        ):
+            raise InputError(
+                f"the target was made for another model: this one has other bins in the place of "
+                f"{axis.path}; call target(model, data) with this model"
+            )
+    known = model.shifts.names if model.shifts else ()
+    for name in {source.rule.variation for source in target.sources} - {"", *known}:
+        there = f"the ipol file has {listing(known, 8)}" if known else "train with --variation"
+        raise InputError(f"a correlation names the variation {name}, which is not in use; {there}")

@@ -1,0 +1,228 @@
+"""The goodness of fit and its gradient.
+
+    chi2 = r^T C^-1 r,   r = k f - d,   C = diag(D / w^2) + sum over nuisances of a a^T / rho
+
+D is the sum of the error terms' diagonals. Without nuisances this is the sum of w^2 r^2 / D.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.errors import InputError
+from prof_hm.core.target import Target
+from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy, discrepancy_of, require_used
+from prof_hm.likelihood.likelihood import METHODS, Likelihood
+from prof_hm.likelihood.low_rank import LowRank, Solve, nuisance_weights
+from prof_hm.likelihood.terms import Predicted
+from prof_hm.surrogates.model import Model
+
+VARIANCES = ("auto", "floating", "held")
+
+
+def _sigmoid(z: Floats) -> tuple[Floats, Floats]:
+    a, b = (0.5 + 0.5 * np.tanh(2.5 * (1 + sign * z)) for sign in (1, -1))
+    return 1 - a * b, 5 * a * b * (a - b)
+
+
+# Each maps a bin's pull to its term and that term's derivative.
+ROBUST: dict[str, Callable[[Floats], tuple[Floats, Floats]]] = {
+    "chiRegularized": lambda z: (z**2 / (1 + z**2), 2 * z / (1 + z**2) ** 2),
+    "tanhChi2": lambda z: (np.tanh(z**2), 2 * z * (1 - np.tanh(z**2) ** 2)),
+    "sigmoidChi2": _sigmoid,
+}
+GOF_FUNCTIONS = ("chi2", "chi2xsec", *ROBUST)
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """Which goodness of fit to use.
+
+    A ``method`` of None is ``conv``, or ``error`` for a classic file. ``theory_error`` is
+    Professor's way to give a ``discrepancy``: in percent, for all bins. ``norm_weights`` divides
+    each weight by the sum over its histogram.
+    ``variance`` says whether C follows the parameters or is held at the best fit; see `find_best`.
+    """
+
+    method: str | None = None
+    function: str = "chi2"
+    theory_error: float = 0.0
+    norm_weights: bool = False
+    variance: str = "auto"
+    discrepancy: Discrepancies = ()
+
+    def __post_init__(self) -> None:
+        choices = {"method": (None, *METHODS), "function": GOF_FUNCTIONS, "variance": VARIANCES}
+        for name, known in choices.items():
+            if getattr(self, name) not in known:
+                raise InputError(
+                    f"there is no {name} {getattr(self, name)!r}; "
+                    f"choose from {', '.join(filter(None, known))}"
+                )
+        object.__setattr__(self, "discrepancy", Discrepancy.rules(self.discrepancy))
+        if self.theory_error and self.discrepancy:
+            raise InputError("a theory error is a discrepancy by another name; give only one")
+
+    def likelihood(self, model: Model, target: Target) -> Likelihood:
+        """Return the likelihood with the terms that this asks for."""
+        plain = Likelihood.of(model, target, method=self.method)
+        require_used(rules := Discrepancy.rules(self.discrepancy), [target])
+        theory = self.theory_error / 100 * ratio(np.abs(target.value), target.size)
+        return replace(plain, discrepancy=theory + discrepancy_of(rules, target))
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """The objective at one point, in unit coordinates.
+
+    ``terms`` are the bins' shares of ``value``, and ``variance`` is D. ``solve`` applies C^-1, and
+    ``shifts`` holds as columns the a of the nuisances that follow the parameters.
+    """
+
+    value: float
+    held_gradient: Floats
+    through_covariance: Callable[[], Floats] | None
+    terms: Floats
+    at: Predicted
+    residual: Floats
+    variance: Floats
+    shifts: Floats
+    solve: Solve
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.held_gradient + (self.through_covariance() if self.through_covariance else 0.0)
+
+    @property
+    def jacobian(self) -> Floats:
+        return self.at.jacobian
+
+    def curvature(self) -> Floats:
+        """Return J^T C^-1 J, half of the Gauss-Newton Hessian."""
+        return self.jacobian.T @ self.solve(self.jacobian)
+
+
+class Objective:
+    """A likelihood's weighted chi-square. Call it with a point of the model's unit cube."""
+
+    def __init__(
+        self, likelihood: Likelihood, goodness: Goodness | None = None, weight: Floats | None = None
+    ) -> None:
+        goodness, target = goodness or Goodness(), likelihood.target
+        if goodness.function in ROBUST and (target.sources or likelihood.model.shifts):
+            raise InputError(
+                f"{goodness.function} sums over independent bins; with variations or correlated "
+                "errors use chi2, or add --without-variation all"
+            )
+        self.likelihood, self.goodness = likelihood, replace(goodness, method=likelihood.method)
+        self.whole, self.model = likelihood.whole, likelihood.model
+        self.target, self.space = target, likelihood.space
+        self.weight = _effective_weights(
+            target, goodness, target.weight if weight is None else weight
+        )
+        self._low_rank = LowRank(likelihood.sources, self.weight, target.binning.histogram)
+        centre = likelihood.tangent(np.full(len(self.space), 0.5), variance=False)
+        self.shift_weights = nuisance_weights(likelihood.columns(centre), self.weight)
+        self.frozen: State | None = None
+
+    @classmethod
+    def of(cls, model: Model, target: Target, goodness: Goodness | None = None) -> Objective:
+        return cls((goodness or Goodness()).likelihood(model, target), goodness)
+
+    @property
+    def unit(self) -> float:
+        """The rise that one standard deviation in one typical bin causes."""
+        return float(np.mean(self.weight**2))
+
+    def held(self, state: State | None) -> Objective:
+        """Return the objective with C held as it is in ``state``; None lets it float again."""
+        other = copy.copy(self)
+        other.frozen = state
+        return other
+
+    def unweighted(self) -> Objective:
+        """Return the same objective with every weight 1."""
+        goodness = replace(self.goodness, norm_weights=False)
+        return Objective(self.likelihood, goodness, np.ones(len(self.weight)))
+
+    def _diagonal(self, at: Predicted) -> Floats:
+        variance = sum(term.diagonal(at) for term in self.likelihood.terms)
+        # A bin with no uncertainty at all, such as one that no run filled, says nothing.
+        return np.where(np.greater(variance, 0), variance, np.inf)
+
+    def __call__(self, point: Floats) -> State:
+        at, w2 = self.likelihood.tangent(point, variance=not self.frozen), self.weight**2
+        residual = at.value - self.target.value
+        if self.frozen:
+            variance, shifts, solve = self.frozen.variance, self.frozen.shifts, self.frozen.solve
+        else:
+            variance, shifts = self._diagonal(at), self.likelihood.columns(at)
+            solve = self._low_rank.solver(variance / w2, shifts / np.sqrt(self.shift_weights))
+
+        if robust := ROBUST.get(self.goodness.function):
+            pull = residual / np.sqrt(variance)
+            terms, slope = (w2 * x for x in robust(pull))
+            by_residual, by_variance = slope / np.sqrt(variance), -slope * pull / (2 * variance)
+        else:
+            solved = solve(residual)
+            terms, by_residual, by_variance = residual * solved, 2 * solved, -(solved**2) / w2
+
+        def through_covariance() -> Floats:
+            slope, pulls = np.zeros(len(point)), by_residual / 2 @ shifts / self.shift_weights
+            for term in self.likelihood.terms:
+                own, pulls = np.split(pulls, [len(term.nuisances)])
+                slope += term.slope(at, by_variance, by_residual, own)
+            return slope
+
+        through = None if self.frozen else through_covariance
+        value, gradient = float(terms.sum()), by_residual @ at.jacobian
+        return State(value, gradient, through, terms, at, residual, variance, shifts, solve)
+
+    def values(self, points: Floats) -> Floats:
+        """Return the value at many unit points, which is much quicker than one by one."""
+        if not self.frozen and (self.likelihood.sources or self.shift_weights.size):
+            return np.array([self(point).value for point in points])
+        at = self.likelihood.predicted(points, variance=not self.frozen)
+        residual = at.value - self.target.value
+        if self.frozen and self.goodness.function not in ROBUST:
+            return (residual * self.frozen.solve(residual.T).T).sum(axis=1)
+        pull = residual / np.sqrt(self.frozen.variance if self.frozen else self._diagonal(at))
+        robust = ROBUST.get(self.goodness.function)
+        return (robust(pull)[0] if robust else pull**2) @ self.weight**2
+
+    def log_variance(self, state: State) -> float:
+        """Return the term that makes -2 log-likelihood of chi-square."""
+        counted = np.isfinite(state.variance)
+        return float(self.weight[counted] ** 2 @ np.log(state.variance[counted]))
+
+    def deviance(self, state: State) -> float:
+        """Return -2 log-likelihood, with the errors scaled up where the fit is poor.
+
+        Unlike chi-square, it can compare fits whose variances differ.
+        """
+        total = (self.weight**2).sum()
+        misfit = total * (1 + np.log(state.value / total)) if state.value > total else state.value
+        return float(np.nan_to_num(misfit + self.log_variance(state), nan=np.inf))
+
+
+def _effective_weights(target: Target, goodness: Goodness, weight: Floats) -> Floats:
+    """Return the w of the formula above."""
+    histogram = target.binning.histogram
+    if goodness.norm_weights:
+        weight = weight / np.bincount(histogram, weight)[histogram]
+    if goodness.function != "chi2xsec":
+        return weight
+    area = (np.bincount(histogram)[histogram] > 1) & (target.value > 0)
+    width = np.concatenate([axis.high - axis.low for axis in target.binning.axes])
+    share = weight * np.where(area, target.value * width, 1.0)
+    # Professor gives discrete bins no area. Where that leaves a histogram nothing, their values
+    # count.
+    share = np.where(share > 0, share, 1e-30 * weight * target.value)
+    first = weight[target.binning.offsets[:-1]][histogram]
+    return np.sqrt(first * share / np.bincount(histogram, share)[histogram])

@@ -1,0 +1,1 @@
+"""Points from a region or a density, volumes and modes. Nothing here knows of histograms."""
