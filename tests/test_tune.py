@@ -187,7 +187,7 @@ def test_f15_f23_bounds_and_fixed_values(toy):
 
 
 def test_f11_a_fit_that_does_not_converge_is_no_tune(toy, monkeypatch):
-    monkeypatch.setattr("prof_hm.tuning.minimise._DESCENT_STEPS", 0)
+    monkeypatch.setattr("prof_hm.likelihood.descent._DESCENT_STEPS", 0)
     options = (
         "tune",
         toy / "classic.dat",

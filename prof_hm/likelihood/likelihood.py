@@ -174,11 +174,12 @@ def _check(model: Model, target: Target, method: str) -> None:
             "use --method error, or train without --surrogate classic"
         )
     inside = target.bins[target.bins < len(model.binning)]
-    own = {axis.path: axis for axis in model.binning.take(inside).axes} if inside.size else {}
+    own = iter(model.binning.take(inside).axes if inside.size else ())
     for axis, at in target.binning:
-        ours = own.get(axis.path)
+        ours = next(own, None)
         if not (
             ours
+            and ours.path == axis.path
             and len(ours) == len(axis)
             and ours.labels == axis.labels
             and np.allclose([ours.low, ours.high], [axis.low, axis.high], 1e-5, 0, equal_nan=True)

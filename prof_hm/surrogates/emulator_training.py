@@ -19,7 +19,7 @@ from prof_hm.surrogates.emulator_fit import fit_beliefs
 from prof_hm.surrogates.model import Fitted, Model, Recipe, build
 
 _DOUBTED = 1.8  # times the usual miss of a run; no sound run of Pythia or Sherpa was above 1.5
-_FEW_RUNS = 12
+_FEW_RUNS, _ENOUGH_RUNS = 12, 100
 _FEW_WIDENING = 2.5  # what twelve runs need on new runs of Pythia, where noise is no help
 
 
@@ -98,7 +98,7 @@ def _for_few_runs(beliefs: Beliefs, z: Floats, share: Floats, factor: Floats) ->
         np.count_nonzero(beliefs.precision),
         np.nan_to_num(column_mean(share.reshape(-1, 1))[0]),
     )
-    few = min(_FEW_RUNS / runs, 1.5) ** 1.5
+    few = max(min(_FEW_RUNS / runs, 1.5) ** 1.5 - (_FEW_RUNS / _ENOUGH_RUNS) ** 1.5, 0.0)
     for pooled in INFLATIONS:
         fourth = np.minimum(z**2 / (1 + share * (pooled * factor - 1)), 64.0) ** 2
         if not column_mean(fourth.reshape(-1, 1))[0] > 3:  # a normal distribution's
