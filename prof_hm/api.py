@@ -84,7 +84,23 @@ def _histograms(items: Histograms) -> list[Histogram]:
 
 
 def load_ipol(*files: PathLike) -> Model:
-    """Read ipol files, ours or Professor's, as one model; see `combine_models`."""
+    """Read ipol files, ours or Professor's, as one model.
+
+    Parameters
+    ----------
+    *files
+        Files of the same parameters. Each may hold other histograms.
+
+    Returns
+    -------
+    Model
+        What `predict`, `target`, `tune` and `match` take.
+
+    Examples
+    --------
+    >>> prof_hm.load_ipol("ipol.dat").space.names
+    ('p0', 'p1')
+    """
     return combine_models([load_model(file) for file in files])
 
 
