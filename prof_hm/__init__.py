@@ -45,10 +45,11 @@ if TYPE_CHECKING:
     from prof_hm.likelihood.validation import validate
     from prof_hm.matching.implausibility import Rule
     from prof_hm.matching.match import Matching, match
-    from prof_hm.matching.outputs import save_match, save_next_wave
-    from prof_hm.matching.storage import load_region
     from prof_hm.plots.report import write_report
-    from prof_hm.problem import load_tune
+    from prof_hm.results.match import save_match, save_next_wave
+    from prof_hm.results.problem import load_tune
+    from prof_hm.results.region import load_region
+    from prof_hm.results.tune import save_eigentunes, save_tune
     from prof_hm.surrogates.cross_validation import cross_validate
     from prof_hm.surrogates.model import Model, Recipe
     from prof_hm.surrogates.protocol import Prediction, SimpleSurrogate, Surrogate
@@ -58,7 +59,6 @@ if TYPE_CHECKING:
     from prof_hm.tuning.compare import compare
     from prof_hm.tuning.eigentunes import eigentunes
     from prof_hm.tuning.nested import Nesting, nested_sampling
-    from prof_hm.tuning.outputs import save_eigentunes, save_tune
     from prof_hm.tuning.tune import Search, tune
 
 _HOMES = {
@@ -83,10 +83,10 @@ _HOMES = {
     "likelihood.discrepancy": "Discrepancy",
     "matching.implausibility": "Rule",
     "matching.match": "Matching match",
-    "matching.outputs": "save_match save_next_wave",
-    "matching.storage": "load_region",
+    "results.match": "save_match save_next_wave",
+    "results.region": "load_region",
     "plots.report": "write_report",
-    "problem": "load_tune",
+    "results.problem": "load_tune",
     "campaign.config": "read_config",
     "campaign.driver": "plan_campaign run_campaign",
     "campaign.status": "campaign_status",
@@ -99,7 +99,7 @@ _HOMES = {
     "likelihood.validation": "validate",
     "tuning.eigentunes": "eigentunes",
     "likelihood.objective": "Goodness",
-    "tuning.outputs": "save_eigentunes save_tune",
+    "results.tune": "save_eigentunes save_tune",
     "tuning.tune": "Search tune",
 }
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import prof_hm
 from prof_hm.formats.results import read_tune
-from prof_hm.problem import load_tune
+from prof_hm.results.problem import load_tune
 
 DELPHI, ATLAS = "/DELPHI_1996_I424112", "/ATLAS_2016_I1419652"
 LEP_WEIGHTS = (

@@ -37,14 +37,14 @@ from prof_hm.formats.templates import Template, template_notes
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.validation import validate
 from prof_hm.matching.match import Match, match
-from prof_hm.matching.outputs import save_match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
-from prof_hm.matching.storage import with_reused
 from prof_hm.matching.uses import next_design
+from prof_hm.results.match import save_match
+from prof_hm.results.region import with_reused
+from prof_hm.results.tune import save_tune
 from prof_hm.surrogates.model import Model, Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.surrogates.training import train
-from prof_hm.tuning.outputs import save_tune
 from prof_hm.tuning.tune import Search, tune
 
 

@@ -9,7 +9,6 @@ import click
 import numpy as np
 
 from prof_hm import api
-from prof_hm import problem as problems
 from prof_hm.cli._console import no_effect, tell
 from prof_hm.core.arrays import Floats, Progress
 from prof_hm.core.errors import InputError, Note, caution
@@ -19,7 +18,8 @@ from prof_hm.formats.files import is_number
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template, template_notes
-from prof_hm.problem import Options, Problem
+from prof_hm.results import problem as problems
+from prof_hm.results.problem import Options, Problem
 from prof_hm.surrogates.classic import OrderSearch
 from prof_hm.surrogates.model import Model, Recipe
 from prof_hm.tuning.tune import Tune

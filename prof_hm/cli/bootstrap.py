@@ -54,8 +54,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.formats.replicas import format_replicas, replicas_checksum
     from prof_hm.plots.canvas import render
     from prof_hm.plots.runs import distribution
+    from prof_hm.results.tune import fit_of
     from prof_hm.tuning.bootstrap import bootstrap
-    from prof_hm.tuning.outputs import fit_of
 
     problem, tune = load_tune(ifiles, o["minres"], o)
     space, root, n = tune.space, Path(o["outdir"]), o["number"]

@@ -39,7 +39,7 @@ def command(ifile: str, **o: Any) -> None:
     from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import FitError, listing
     from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.problem import goodness_of, hashes
+    from prof_hm.results.problem import goodness_of, hashes
 
     place = claim(o["outdir"], "closure", ["closure.json"])
     model, runs = api.load_ipol(ifile), None

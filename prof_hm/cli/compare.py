@@ -56,7 +56,7 @@ def command(a: str, b: str, **o: Any) -> None:
         )
     record = compare(sides[0], sides[1], objective)
     if o["region"]:
-        from prof_hm.matching.storage import load_region
+        from prof_hm.results.region import load_region
 
         region = load_region(o["region"])[0]
         record["region"] = {
@@ -95,7 +95,7 @@ def _objective(sides: list[Any], o: dict[str, Any]) -> tuple[Any, dict[str, str]
     from prof_hm.core.errors import Note, caution, listing
     from prof_hm.formats.kinds import data_among
     from prof_hm.likelihood.objective import Objective
-    from prof_hm.problem import goodness_of, load_problem, stored_options
+    from prof_hm.results.problem import goodness_of, load_problem, stored_options
 
     ordered = sorted(sides, key=lambda side: not side.record)
     named = [s for s in ordered if s.ipol_files and all(Path(x).is_file() for x in s.ipol_files)]

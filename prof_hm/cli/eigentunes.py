@@ -48,8 +48,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     from prof_hm.cli._inputs import layout_of, load_tune
     from prof_hm.cli._outputs import claim
+    from prof_hm.results.tune import fit_of, save_eigentunes
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes, sampled_covariance
-    from prof_hm.tuning.outputs import fit_of, save_eigentunes
 
     if o["target"] and given("cl"):
         raise click.UsageError("give --target or --cl, not both")

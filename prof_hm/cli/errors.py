@@ -66,9 +66,9 @@ def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
     from prof_hm.formats.yoda_text import format_yoda
     from prof_hm.plots.canvas import file_name, render
     from prof_hm.plots.runs import distribution
-    from prof_hm.problem import replicas_of
+    from prof_hm.results.problem import replicas_of
+    from prof_hm.results.tune import fit_of, save_eigentunes
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes
-    from prof_hm.tuning.outputs import fit_of, save_eigentunes
 
     no_effect("Professor does not use it either", *(key for key in o if key.startswith("idle")))
     tables, root = read_replicas(directory), Path(o["outdir"] or directory)

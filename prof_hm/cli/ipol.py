@@ -98,7 +98,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from prof_hm.formats.outputs import check_file
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
-    from prof_hm.problem import hashes, limits_of
+    from prof_hm.results.problem import hashes, limits_of
     from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
     from prof_hm.surrogates.storage import save_model
     from prof_hm.surrogates.training import train
@@ -116,7 +116,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     if twice := [name for kind in KINDS for name in o[kind] if kinds[name] != kind]:
         raise click.UsageError(f"{twice[0]} is given two kinds; name it once")
     if o["reuse"]:
-        from prof_hm.matching.storage import load_region, with_reused
+        from prof_hm.results.region import load_region, with_reused
 
         reused = load_region(o["reuse"])
         check_file(ifile, "ipol", [name for model in reused[1] for name in model.origin["files"]])

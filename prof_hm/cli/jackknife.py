@@ -54,7 +54,7 @@ def command(runs: str, **o: Any) -> None:
     from prof_hm import api
     from prof_hm.cli._outputs import claim
     from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.problem import limits_of
+    from prof_hm.results.problem import limits_of
     from prof_hm.surrogates.cross_validation import EMULATOR, cross_validate
     from prof_hm.surrogates.storage import format_model
 

@@ -96,9 +96,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.formats.proposals import check_proposals
     from prof_hm.matching.implausibility import Rule
     from prof_hm.matching.match import Matching, match
-    from prof_hm.matching.outputs import MATCH_FILES, save_match, save_next_wave
     from prof_hm.matching.uses import POOL
-    from prof_hm.problem import goodness_of
+    from prof_hm.results.match import MATCH_FILES, save_match, save_next_wave
+    from prof_hm.results.problem import goodness_of
 
     if o["cutoff"]:
         no_effect("--cutoff fixes the cutoff", "keep")

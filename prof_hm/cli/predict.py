@@ -29,7 +29,7 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.formats.outputs import check_file, sealed, write_file
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.yoda_text import format_yoda
-    from prof_hm.problem import hashes
+    from prof_hm.results.problem import hashes
 
     check_file(o["output"], "predict", typed())
     model, notes = selected(api.load_ipol(*ifiles or ["ipol.dat"]), o["wfile"])

@@ -90,7 +90,7 @@ def command(rangefile: str | None, **o: Any) -> None:
     from prof_hm.formats.ranges import read_normal_spec, read_ranges, read_veto
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_writer import append_runs, extend_runs, number_after
-    from prof_hm.problem import hashes
+    from prof_hm.results.problem import hashes
 
     root = Path(o["outdir"])
     if o["extend"] or o["sampler"] == "extend":

@@ -38,9 +38,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import caution, optional_import
     from prof_hm.formats.outputs import check_file
-    from prof_hm.problem import goodness_of, limits_of
+    from prof_hm.results.nested import NEST_FILES, Checkpoint, save_nested
+    from prof_hm.results.problem import goodness_of, limits_of
     from prof_hm.tuning.nested import Nesting, nested_sampling
-    from prof_hm.tuning.nested_files import NEST_FILES, Checkpoint, save_nested
     from prof_hm.tuning.tune import Search, tune
 
     version = optional_import("dynesty", "tune-nest").__version__

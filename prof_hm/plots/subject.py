@@ -18,11 +18,11 @@ from prof_hm.formats.histograms import read_histograms
 from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.likelihood.objective import Objective
-from prof_hm.matching.storage import load_region
 from prof_hm.matching.wave import Region
-from prof_hm.problem import load_tune
+from prof_hm.results.problem import load_tune
+from prof_hm.results.region import load_region
+from prof_hm.results.tune import tune_record
 from prof_hm.surrogates.model import Model
-from prof_hm.tuning.outputs import tune_record
 from prof_hm.tuning.tune import Tune
 
 

@@ -25,7 +25,7 @@ from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching import uses
 from prof_hm.matching.match import Match, Outcome
 from prof_hm.matching.stopping import run_pulls, stopping
-from prof_hm.matching.storage import region_record
+from prof_hm.results.region import region_record
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 

@@ -26,9 +26,9 @@ from prof_hm.formats.replicas import Table
 from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.formats.weights import parse_weights
 from prof_hm.likelihood.objective import Goodness, Objective
+from prof_hm.results.tune import fit_of
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
-from prof_hm.tuning.outputs import fit_of
 from prof_hm.tuning.tune import Search, Tune, restore
 
 Options = Mapping[str, Any]

@@ -1,0 +1,1 @@
+"""The problem that was posed, and the files of each result: saving beside loading."""
