@@ -19,7 +19,7 @@ LEP_WEIGHTS = (
     f"{DELPHI}/d0[17] 1\n{DELPHI}/d11 1\n/ALEPH_1991 1\n/OPAL_1994_I372772/d02 1\n/PDG.*/d0[1-5] "
     "1\n/PDG.*/d3[89] 1\n"
 )
-# Professor loses whole histograms after a bin that is NaN in every run (F6), as ATLAS_2017 has.
+# Professor loses whole histograms after a bin that is NaN in every run, as ATLAS_2017 has.
 LHC_WEIGHTS = (LHC / "weights.txt").read_text().partition("# Underlying")[0]
 CAMPAIGNS = {"lep": (LEP, LEP_WEIGHTS), "lhc": (LHC, LHC_WEIGHTS)}
 

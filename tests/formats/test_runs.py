@@ -32,7 +32,7 @@ def tuned(*options):
     return load("tunes/results.json")
 
 
-def test_f29_f30_failed_runs_are_listed_and_stray_files_ignored():
+def test_failed_runs_are_listed_and_stray_files_ignored():
     scan()
     Path("mc/0003/out.yoda").unlink()
     write("mc/0004/out.yoda", "")
@@ -49,7 +49,7 @@ def test_f29_f30_failed_runs_are_listed_and_stray_files_ignored():
         assert "0003" in cli(*command).output
 
 
-def test_f29_unmerged_seeds_stop_and_different_histograms_join():
+def test_unmerged_seeds_stop_and_different_histograms_join():
     scan()
     for run in Path("mc").iterdir():
         write(run / "more.yoda", estimate("/B/h", [0, 1], ["1 -1 1"]))
@@ -68,7 +68,7 @@ def test_corrupt_run_is_named_and_the_old_file_stays():
     assert Path("ipol.dat").read_bytes() == before
 
 
-def test_f6_a_run_with_other_bins_or_parameters_is_named():
+def test_a_run_with_other_bins_or_parameters_is_named():
     scan()
     write("mc/0007/params.dat", "b 1")
     assert "0007" in refusal("ipol", "mc")
@@ -78,7 +78,7 @@ def test_f6_a_run_with_other_bins_or_parameters_is_named():
 
 @pytest.mark.parametrize("surrogate", ["bayes-linear", "polynomial", "classic"])
 @pytest.mark.parametrize("finite", [0, 2])
-def test_f5_f6_unusable_bins_keep_the_binning_and_are_listed(surrogate, finite):
+def test_unusable_bins_keep_the_binning_and_are_listed(surrogate, finite):
     scan(
         row=lambda i, a: [
             "1 -1 1" if i < finite else "nan --- ---",
@@ -93,7 +93,7 @@ def test_f5_f6_unusable_bins_keep_the_binning_and_are_listed(surrogate, finite):
     assert tuned()["parameters"]["a"] == pytest.approx(0.3, abs=2e-3)
 
 
-def test_f7_too_few_runs_fail_and_constants_are_set_aside():
+def test_too_few_runs_fail_and_constants_are_set_aside():
     scan(3)
     assert "needs 4 runs" in refusal("ipol", "mc", "-q")
     assert "needs 4 runs" in refusal("ipol", "mc", "-q", "--surrogate", "classic")
@@ -115,7 +115,7 @@ def test_degenerate_bins_and_duplicate_runs():
     assert tuned()["unconstrained"] == ["a"]
 
 
-def test_f8_data_with_more_bins_pair_by_edges():
+def test_data_with_more_bins_pair_by_edges():
     scan()
     write(
         "ref/A.yoda",
@@ -136,7 +136,7 @@ def test_f8_data_with_more_bins_pair_by_edges():
         ("9 -1 1", "MaskedBins: [1]\n", "masked"),
     ],
 )
-def test_f11_f27_bad_data_bins_are_listed(row, extra, reason):
+def test_bad_data_bins_are_listed(row, extra, reason):
     scan()
     write("ref/A.yoda", estimate("/REF/A/h", [0, 1, 2], [row, "1.7 -0.02 0.02"], extra=extra))
     cli("ipol", "mc")
@@ -145,7 +145,7 @@ def test_f11_f27_bad_data_bins_are_listed(row, extra, reason):
     assert [(n["name"], reason in n["reason"]) for n in result["left_out"]] == [("/A/h#0", True)]
 
 
-def test_f12_options_are_stripped_and_missing_data_listed():
+def test_options_are_stripped_and_missing_data_listed():
     scan(path="/A:ENERGY=900/h")
     for run in Path("mc").iterdir():
         write(

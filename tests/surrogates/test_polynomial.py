@@ -53,7 +53,7 @@ def test_order_auto_finds_the_true_order():
     assert {p.order: p.bins.tolist() for p in model.fitted.pieces} == {1: [0], 2: [1], 3: [2]}
 
 
-def test_f9_error_models_and_median_filter():
+def test_error_models_and_median_filter():
     runs = smooth(2, 1).runs(np.random.default_rng(0), 31)
     runs.errors[15] *= 50
     runs.values[15] *= 2
@@ -68,7 +68,7 @@ def test_f9_error_models_and_median_filter():
 
 
 @pytest.mark.parametrize("surrogate", ["classic", "polynomial", "bayes-linear"])
-def test_f10_logy_is_stored_and_inverted(surrogate, toy):
+def test_logy_is_stored_and_inverted(surrogate, toy):
     cli("ipol", toy / "mc", "--logy", "--surrogate", surrogate)
     cli("tune", "-d", toy / "ref")
     assert list(load("tunes/results.json")["parameters"].values()) == pytest.approx(

@@ -2,12 +2,10 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import known_regions as known
 import numpy as np
 import pytest
 from helpers import LEP, cli, load, read_points, refusal, write
 from numpy.testing import assert_allclose
-from scipy.stats import kstest
 from toys import Toy, smooth, waves, write_data, write_runs
 
 import prof_hm
@@ -18,8 +16,7 @@ from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.selection import principal_variables
 from prof_hm.matching.uses import posterior
 from prof_hm.matching.wave import Wave
-from prof_hm.sampling.ladder import Population, draw, narrow
-from prof_hm.sampling.modes import find_modes
+from prof_hm.sampling.ladder import narrow
 
 NONE = (Discrepancy((0.0,)),)
 QUICK = ("--particles", 300, "-n", 200)
@@ -33,31 +30,6 @@ def rng():
 def matched(toy, *options):
     cli("match", toy / "ipol.dat", "-d", toy / "ref", *QUICK, *options)
     return load("match/summary.json")
-
-
-@pytest.mark.parametrize(
-    "region",
-    [
-        known.ellipsoid(3, 1e-3),
-        known.ellipsoid(25, 1e-15),
-        known.brick(10, 1e-9),
-        known.banana(2, 1e-3),
-        known.banana(8, 1e-7),
-        known.islands(12, 1e-9, 0.5),
-        known.islands(12, 1e-9, 0.1),
-    ],
-    ids=lambda r: f"{r.name}-{r.dimension}-{r.shares[0]}",
-)
-def test_volume_uniformity_and_modes_of_known_regions(region, rng):
-    population = narrow(rng, region.score, Population.of_cube(rng, 4000, region.dimension))
-    assert abs(np.log(population.volume / region.volume)) < min(
-        np.log(2), 3 * np.sqrt(population.log_variance)
-    )
-    points = draw(rng, region.score, population, 1000)
-    assert kstest(region.score(points) ** region.dimension, "uniform").pvalue > 0.001
-    assert np.bincount(find_modes(rng, region.score, points)) / 1000 == pytest.approx(
-        region.shares, abs=0.05
-    )
 
 
 def exact(function, dimension, rng, bins, order=2):

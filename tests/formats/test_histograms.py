@@ -31,7 +31,7 @@ Underflow Underflow 9 9 9 9 9
 @pytest.mark.parametrize(
     "change", [str, lambda t: t.replace("# ", ""), lambda t: "\ufeff" + t.replace("\n", "\r\n")]
 )
-def test_f38_old_histogram_with_a_gap_is_a_density(change):
+def test_old_histogram_with_a_gap_is_a_density(change):
     h = one(change(OLD_HISTO))
     assert_array_equal(
         [h.axis.low, h.axis.high, h.value, h.error], [[0, 3], [2, 4], [4, 3], [2, 3]]
@@ -39,7 +39,7 @@ def test_f38_old_histogram_with_a_gap_is_a_density(change):
 
 
 @pytest.mark.parametrize("version", [2, 3])
-def test_f38_profile_gives_the_mean_and_its_standard_error(version):
+def test_profile_gives_the_mean_and_its_standard_error(version):
     y = np.array([1.0, 2.0, 6.0])
     rows = [f"3 3 0 0 {y.sum()} {y @ y} 3", "1 1 0 0 5 25 1", "0 0 0 0 0 0 0"]
     if version == 2:
@@ -137,35 +137,13 @@ def test_written_histograms_read_back_equal(seed):
     assert_array_equal(pair_bins(axis, back.axis), np.arange(n))
 
 
-def axis(low, high=None, labels=None):
-    return Axis("/A/h", np.array(low, float), np.array(high or low, float), labels)
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs", "paired"),
-    [
-        (axis([1, 2], [2, 3]), axis([0, 1.0000001, 2], [1, 2, 3]), [1, 2]),
-        (axis([0, 2], [2, 3]), axis([0, 1, 2], [1, 2, 3]), [-1, 2]),
-        (axis([0, 1e-9], [1e-9, 2e-9]), axis([1e-9], [2e-9]), [-1, 0]),
-        (axis([1, 2], labels=("a", "91.20")), axis([1, 2], labels=("91.2", "a")), [1, 0]),
-        (axis([1, 3], [3, 5]), axis([4, 2]), [1, 0]),
-        (axis([1], [5]), axis([4, 2]), [-1]),
-        (axis([91], [92]), axis([1, 2], labels=("14", "91.2")), [1]),
-        (axis([1, 2]), axis([1, 2], labels=("K", "pi")), [0, 1]),
-        (axis([1, 2]), axis([1, 2, 3], labels=("K", "pi", "p")), [-1, -1]),
-    ],
-)
-def test_f8_bins_pair_by_edges_or_labels(ours, theirs, paired):
-    assert pair_bins(ours, theirs).tolist() == paired
-
-
 def test_reader_agrees_with_yoda_on_all_of_rivets_data(professor, rivet):
     printed = run_in(professor, "python", ROOT / "tests/against_yoda.py", rivet / "share/Rivet")
     assert "1954 files" in printed
     assert "\n0 differences" in printed
 
 
-def test_f39_yoda_opens_all_that_we_write(professor, demo):
+def test_yoda_opens_all_that_we_write(professor, demo):
     files = sorted(demo.glob("*.yoda")) + sorted(demo.glob("[tvm]*/*.yoda"))
     code = (
         "import sys, yoda\nfor f in sys.argv[1:]: print(sum(p.y() for s in yoda.read(f).values() "

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from helpers import cli, load, refusal, write
 from numpy.testing import assert_allclose
-from toys import Toy, smooth, with_variation, write_data, write_runs
+from toys import Toy, smooth, write_data, write_runs
 
 import prof_hm
-from prof_hm import Goodness, Limits, Recipe, Search
+from prof_hm import Goodness, Recipe, Search
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.weights import parse_weights
-from prof_hm.likelihood.objective import GOF_FUNCTIONS, METHODS, Objective
+from prof_hm.likelihood.objective import GOF_FUNCTIONS
 from prof_hm.surrogates.joining import combine_models
 
 TRUTH = np.array([0.4, 0.6, 0.5])
@@ -64,33 +64,6 @@ def test_gof_is_the_conv_chi_square_of_the_prediction(toy):
     )
 
 
-@pytest.mark.parametrize(
-    ("method", "function", "pseudo"),
-    [
-        *((m, "chi2", p) for m in METHODS for p in (False, True)),
-        *(("conv", f, False) for f in GOF_FUNCTIONS[1:]),
-    ],
-)
-def test_gradient(method, function, pseudo, toy, rng):
-    runs = prof_hm.load_runs(toy / "mc")
-    model = prof_hm.train(
-        with_variation(runs, np.linspace(0, 0.1, 18)) if function == "chi2" else runs, jobs=1
-    )
-    weights = parse_weights(
-        "/TOY/h000 2 normA\n/TOY/h001#1:4 0.5 norm1\n/TOY/h002 3"
-        if pseudo or function != "chi2"
-        else "/TOY 2"
-    )
-    objective = Objective.of(
-        model,
-        prof_hm.target(model, toy / "ref", weights, pseudo_data=pseudo),
-        Goodness(method, function, 1.0),
-    )
-    x = TRUTH + rng.normal(size=3) / 30
-    numeric = [(objective(x + h).value - objective(x - h).value) / 2e-5 for h in 1e-5 * np.eye(3)]
-    assert_allclose(objective(x).gradient, numeric, rtol=2e-4)
-
-
 def test_linear_fit_has_the_closed_form_under_any_weights(rng):
     slopes = rng.normal(size=(2, 20))
     toy = Toy(lambda x: 10 + x @ slopes, 2, noise=1e-7)
@@ -123,7 +96,7 @@ def test_a_common_weight_changes_no_error(model, toy):
     assert fits[0].errors == pytest.approx(fits[1].errors, rel=1e-2)
 
 
-def test_f46_errors_cover_when_noise_is_correlated(rng):
+def test_errors_cover_when_noise_is_correlated(rng):
     toy = smooth(3, noise=0.03, shared=0.5)
     model = prof_hm.train(toy.runs(rng, 100))
     figures, _ = prof_hm.closure(model, toy.runs(rng, rng.uniform(0.1, 0.9, (60, 3))), match=False)
@@ -140,14 +113,6 @@ def test_errors_cover_when_the_emulator_is_the_main_error():
         )
         pulls.append((fit.space.vector(fit.parameters) - truth) / fit.space.vector(fit.errors))
     assert 0.58 < (np.abs(pulls) < 1).mean() < 0.88
-
-
-def test_closure_command_retrains_without_the_run(toy):
-    cli("closure", toy / "ipol.dat", "-n", 8)
-    figures = load("closure/closure.json")
-    assert (figures["runs"], figures["truth_kept"] >= 7) == (8, True)
-    assert figures["rms_miss"] < 0.03
-    assert figures["median_volume"] < 0.01
 
 
 class Lure(prof_hm.SimpleSurrogate):
@@ -177,7 +142,7 @@ def test_both_minima_are_reported_and_an_idle_parameter_is_called_unconstrained(
     ]
 
 
-def test_f15_f23_bounds_and_fixed_values(toy):
+def test_bounds_and_fixed_values(toy):
     result = tuned(toy, "--limits", write("l", "p0 0.45 0.9\np2 1.1"))
     assert result["on_bound"][0] == "p0"
     assert (result["parameters"]["p2"], result["errors"]["p2"], result["ndof"]) == (1.1, 0, 16)
@@ -186,7 +151,7 @@ def test_f15_f23_bounds_and_fixed_values(toy):
     assert "extrapolated" in cli("predict", "0.5,0.5,7", toy / "ipol.dat").output
 
 
-def test_f11_a_fit_that_does_not_converge_is_no_tune(toy, monkeypatch):
+def test_a_fit_that_does_not_converge_is_no_tune(toy, monkeypatch):
     monkeypatch.setattr("prof_hm.likelihood.descent._DESCENT_STEPS", 0)
     options = (
         "tune",
@@ -204,7 +169,7 @@ def test_f11_a_fit_that_does_not_converge_is_no_tune(toy, monkeypatch):
 
 
 @pytest.mark.parametrize("surrogate", ["classic", "bayes-linear"])
-def test_f16_f17_f21_f22_f26_results_read_back(surrogate, rng):
+def test_results_read_back(surrogate, rng):
     toy = smooth(3, 2)
     runs, names = toy.runs(rng, 40), ("StringZ:aLund", "lambda", "a.b")
     write_runs(replace(runs, parameters=names, points=runs.points * [1e-7, 1, 1]), Path("mc"))
@@ -234,7 +199,7 @@ def test_f16_f17_f21_f22_f26_results_read_back(surrogate, rng):
     cli("eigentunes", "-m", "tunes/results.txt", "-d", "ref")
 
 
-def test_f18_files_of_different_histograms_are_fitted_jointly(toy):
+def test_files_of_different_histograms_are_fitted_jointly(toy):
     for name, pattern in (("a", "/TOY/h000"), ("b", "/TOY/h00[12]")):
         cli("ipol", toy / "mc", name, "--surrogate", "polynomial", "-w", write("w", pattern))
     cli("ipol", toy / "mc", "whole", "--surrogate", "polynomial")
@@ -249,7 +214,7 @@ def test_f18_files_of_different_histograms_are_fitted_jointly(toy):
 
 
 @pytest.mark.parametrize("surrogate", ["classic", "bayes-linear"])
-def test_f18_files_over_different_boxes_are_patches(surrogate, toy):
+def test_files_over_different_boxes_are_patches(surrogate, toy):
     for name, bounds in (("low", "0 0.5"), ("high", "0.5 1")):
         cli(
             "ipol",
@@ -270,7 +235,7 @@ def test_f18_files_over_different_boxes_are_patches(surrogate, toy):
     )
 
 
-def test_f19_f20_weights(toy):
+def test_weights_of_a_tune(toy):
     result = tuned(toy, "-w", write("w", "/TOY/h000 5\n/TOY/h001#0:2 1"), "--norm-weights")
     first, second = result["histograms"].values()
     assert (first["gof"] * 36, second["gof"] * 4) == pytest.approx(
@@ -283,7 +248,7 @@ def test_f19_f20_weights(toy):
 
 
 @pytest.mark.parametrize("function", GOF_FUNCTIONS)
-def test_f24_norm_applies_everywhere(function, toy, rng):
+def test_norm_applies_everywhere(function, toy, rng):
     write_data(smooth(3, 3, 6).data(rng, TRUTH, 0.01, 3.0), Path("ref"))
     cli(
         "tune",
@@ -311,72 +276,6 @@ def test_limit_errs_caps_the_modelled_error(toy):
         for more in ([], ["--limit-errs"])
     )
     assert capped > 1.05 * free
-
-
-def test_f40_eigentunes_rise_by_the_target_on_the_real_objective(toy):
-    gof = tuned(toy, "--limits", write("l", "p1 0.6"), "--variance", "floating")["gof"]
-    cli(
-        "eigentunes",
-        "-m",
-        "tunes/results.txt",
-        "--target",
-        5,
-        "-t",
-        write("card.tmpl", "{p0} {p1} {p2} 1{N}"),
-    )
-    for name in ("1+", "1-", "2+", "2-"):
-        run = Path("valley/runs_5.0", name)
-        assert chi2_of_prediction(toy, run / "params.dat") == pytest.approx(gof + 5, abs=1e-3)
-        assert (run / "card").read_text().split()[1] == "0.6"
-    assert len(Path("valley/Eigentunes_5.0.params").read_text().splitlines()) == 7
-    bands = [
-        prof_hm.read_histograms(f"valley/{k}velopes_5.0.yoda").histograms["/TOY/h000"].up
-        for k in ("Tot", "Quad", "Lin")
-    ]
-    assert (np.diff(bands, axis=0) > 0).all()
-    write(run / "out.yoda", "")
-    assert "holds generator output" in refusal(
-        "eigentunes", "-m", "tunes", "--target", 5, "-t", write("card", "other")
-    )
-
-
-@pytest.mark.parametrize(("cl", "sigmas"), [(68.27, 1), (95.45, 2)])
-def test_default_eigentunes_carry_the_calibrated_covariance(cl, sigmas, model, toy):
-    fit = prof_hm.tune(
-        model, prof_hm.target(model, toy / "ref", parse_weights("/TOY 1\n/TOY/h000 7"))
-    )
-    shifts = np.array([one.point - fit.best.point for one in prof_hm.eigentunes(fit, cl=cl)])
-    assert_allclose(
-        shifts.T @ shifts / 2 / sigmas**2,
-        fit.uncertainty.covariance,
-        atol=0.03 * fit.uncertainty.covariance.max(),
-    )
-
-
-def test_eigentunes_stay_inside_the_bounds(model, toy):
-    fit = prof_hm.tune(
-        model, prof_hm.target(model, toy / "ref"), search=Search(Limits({"p0": (0.42, 0.43)}))
-    )
-    found = prof_hm.eigentunes(fit, rise=500)
-    assert all(0.42 <= fit.parameters_at(one.point)["p0"] <= 0.43 for one in found)
-    assert any(one.on_bound for one in found)
-
-
-def test_eigentunes_options_and_wrong_inputs(toy):
-    cli(
-        "eigentunes",
-        "-m",
-        toy / "tunes/results.txt",
-        "--target",
-        "ndf",
-        "--kernel",
-        "--kernel-np",
-        200,
-    )
-    assert load("valley/Eigentunes_ndf.json")["eigentunes"]["1+"]["rise"] == pytest.approx(15)
-    assert "these inputs give" in refusal(
-        "eigentunes", "-m", toy / "tunes", "-w", write("w", "/TOY 2")
-    )
 
 
 def test_joined_files_keep_their_correlation_when_one_lacks_a_run():

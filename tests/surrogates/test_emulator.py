@@ -1,11 +1,10 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LEP, ROOT, cli, load, refusal, write
+from helpers import LEP, ROOT, load
 from numpy.testing import assert_allclose
-from toys import Toy, smooth, write_runs
+from toys import Toy, smooth
 
 import prof_hm
 from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
@@ -277,46 +276,3 @@ def test_order_and_units_do_not_matter(change, rng, monkeypatch):
         np.abs(prof_hm.train(runs).predict(x).mean / scale - expected.mean)
         < 0.02 * np.sqrt(expected.variance)
     ).all()
-
-
-@pytest.mark.parametrize("surrogate", ["bayes-linear", "polynomial", "classic"])
-def test_a_saved_model_predicts_the_same(surrogate, rng):
-    runs = smooth(2, 2).runs(rng, 30)
-    runs.values[:12, 0], runs.values[3, 5] = np.nan, np.nan
-    model, x = prof_hm.train(runs, prof_hm.Recipe(surrogate, ierr="symm")), rng.random((5, 2))
-    prof_hm.save_model(model, "ipol.dat.gz")
-    a, b = model.predict(x), prof_hm.load_ipol("ipol.dat.gz").predict(x)
-    assert_allclose([a.mean, a.variance], [b.mean, b.variance], rtol=1e-7)
-
-
-def test_jobs_do_not_change_the_file(toy):
-    for jobs in (1, 2):
-        cli("ipol", toy / "mc", f"{jobs}.dat", "-j", jobs)
-    assert Path("1.dat").read_text().splitlines()[-1] == Path("2.dat").read_text().splitlines()[-1]
-
-
-@pytest.mark.parametrize("name", ["ipol.dat", "classic.dat"])
-def test_damaged_and_newer_files_are_refused(name, toy):
-    text = (toy / name).read_text()
-    for end in np.linspace(0, len(text) - 30, 25).astype(int):
-        assert "cut.dat" in refusal("ls", write("cut.dat", text[:end]))
-    assert "upgrade prof_hm" in refusal(
-        "ls", write("new.dat", text.replace('"format_version":', '"format_version":9'))
-    )
-
-
-def test_an_edited_number_fails_the_checksum(toy):
-    text = (toy / "ipol.dat").read_text().replace('"values":[[', '"values":[[1', 1)
-    assert "checksum" in refusal("ls", write("edited.dat", text))
-
-
-def test_validate_command(toy, rng):
-    write_runs(smooth(3, 3, 6).runs(rng, 60), Path("more"))
-    cli("validate", toy / "ipol.dat", "--runs", "more", "-d", toy / "ref")
-    assert 0.6 < load("validation/validation.json")["within_1_sigma"] < 0.78
-    assert Path("validation/diagnostics.pdf").read_bytes().startswith(b"%PDF")
-    assert (
-        "no fair test"
-        in cli("validate", toy / "ipol.dat", "--runs", toy / "mc", "--no-plots").output
-    )
-    assert "leave-one-out" in cli("validate", toy / "classic.dat", "--no-plots").output

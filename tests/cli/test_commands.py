@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, cli, load, write
+
+from prof_hm.cli import COMMANDS, group
+from prof_hm.matching import implausibility
+from prof_hm.surrogates import model, weighted_fit
+from prof_hm.tuning import objective
+
+
+def test_prefixes_belong_to_professors_flags(toy):
+    cli(
+        "tune",
+        "--min",
+        toy / "ipol.dat",
+        f"--data={toy / 'ref'}",
+        "--w",
+        write("--w.txt", "/TOY 1"),
+        "--st",
+        1,
+    )
+    assert load("tunes/results.json")["minos"]
+    assert "could be" in cli("tune", "--max", 1, code=2).output
+    assert "--gof-name" in cli("tune", "--gof-name", "chi2", code=2).output
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_a_script_an_example_and_a_line_in_the_manual(name):
+    assert f"prof-hm-{name} " in cli(name, "--help").output.rpartition("Example:")[2]
+    assert f'main("{name}")' in (ROOT / f"bin/prof-hm-{name}").read_text()
+    assert f"bin/prof-hm-{name}\n" in (ROOT / "setup.cfg").read_text()
+    assert f"`{name}" in (ROOT / "docs/commands.md").read_text()
+
+
+def test_help_loads_no_numerics():
+    code = (
+        "import sys; from prof_hm.cli import group; group(['--help'], standalone_mode=False); "
+        "assert 'numpy' not in sys.modules"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode
+        == 0
+    )
+
+
+def test_the_choices_of_options_are_the_librarys():
+    known = {
+        ("tune", "method"): objective.METHODS,
+        ("tune", "variance"): objective.VARIANCES,
+        ("tune", "function"): objective.GOF_FUNCTIONS,
+        ("ipol", "surrogate"): model.SURROGATES,
+        ("ipol", "ierr"): model.ERROR_MODELS,
+        ("ipol", "penalty"): weighted_fit.PENALTIES,
+        ("match", "measure"): implausibility.RULES,
+        ("match", "outputs"): implausibility.OUTPUTS,
+    }
+    for (command, name), choices in known.items():
+        (option,) = (p for p in group.get_command(None, command).params if p.name == name)
+        assert set(option.type.choices) == set(choices)

@@ -1,0 +1,58 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import LEP, write
+from toys import smooth
+
+import prof_hm
+from prof_hm.core.parallel import default_jobs, parallel_map, thread_map, using
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are threads elsewhere")
+def test_a_killed_worker_is_an_error():
+    with pytest.raises(prof_hm.ProfHMError, match="worker process was killed"):
+        list(parallel_map(lambda _: os.kill(os.getpid(), 9), [1, 2], 2))
+
+
+def test_cores_follow_the_batch_systems_grant(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "environ", {})
+    assert default_jobs() == 4
+    os.environ["SLURM_CPUS_PER_TASK"] = "16"
+    assert default_jobs() == 16
+
+
+def test_one_job_means_one_thread(monkeypatch):
+    monkeypatch.setattr("prof_hm.core.parallel.ThreadPoolExecutor", None)
+    runs = smooth(2, 2).runs(np.random.default_rng(0), 210)
+    with using(1):
+        model = prof_hm.train(runs)
+        assert model.predict(runs.points).mean.shape == runs.values.shape
+
+
+def test_threads_start_none_of_their_own():
+    assert thread_map(lambda _: default_jobs(), [0, 1], 2) == [1, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="signals a process group")
+def test_a_real_ctrl_c_stops_the_workers_and_keeps_the_old_file(toy):
+    earlier = write("ipol.dat", (toy / "classic.dat").read_text()).read_text()
+    command = [sys.executable, "-m", "prof_hm", "ipol", LEP / "mc", "-j", "2"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert "Reading runs" in process.stderr.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.stderr.read()  # ends only when every worker has
+    assert (process.returncode, "Traceback" in said, "Interrupted" in said) == (130, False, True)
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("ipol.dat", earlier)]

@@ -1,0 +1,55 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import cli, refusal, write
+from numpy.testing import assert_allclose
+from toys import smooth
+
+import prof_hm
+from prof_hm.formats.ipol import format_records
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("surrogate", ["bayes-linear", "polynomial", "classic"])
+def test_a_saved_model_predicts_the_same(surrogate, rng):
+    runs = smooth(2, 2).runs(rng, 30)
+    runs.values[:12, 0], runs.values[3, 5] = np.nan, np.nan
+    model, x = prof_hm.train(runs, prof_hm.Recipe(surrogate, ierr="symm")), rng.random((5, 2))
+    prof_hm.save_model(model, "ipol.dat.gz")
+    a, b = model.predict(x), prof_hm.load_ipol("ipol.dat.gz").predict(x)
+    assert_allclose([a.mean, a.variance], [b.mean, b.variance], rtol=1e-7)
+
+
+def test_jobs_do_not_change_the_file(toy):
+    for jobs in (1, 2):
+        cli("ipol", toy / "mc", f"{jobs}.dat", "-j", jobs)
+    assert Path("1.dat").read_text().splitlines()[-1] == Path("2.dat").read_text().splitlines()[-1]
+
+
+@pytest.mark.parametrize("name", ["ipol.dat", "classic.dat"])
+def test_damaged_and_newer_files_are_refused(name, toy):
+    text = (toy / name).read_text()
+    for end in np.linspace(0, len(text) - 30, 25).astype(int):
+        assert "cut.dat" in refusal("ls", write("cut.dat", text[:end]))
+    assert "upgrade prof_hm" in refusal(
+        "ls", write("new.dat", text.replace('"format_version":', '"format_version":9'))
+    )
+
+
+def test_an_edited_number_fails_the_checksum(toy):
+    text = (toy / "ipol.dat").read_text().replace('"values":[[', '"values":[[1', 1)
+    assert "checksum" in refusal("ls", write("edited.dat", text))
+
+
+def test_an_ipol_file_without_a_surrogate_is_damaged(toy):
+    head, fence, body = (toy / "ipol.dat").read_text().partition("\n---\n")
+    records = [r for r in map(json.loads, body.splitlines()[:-1]) if r["record"] != "constant"]
+    assert "no surrogate" in refusal(
+        "ls", write("i", head + fence + "".join(format_records(records)))
+    )
