@@ -5,9 +5,9 @@ import pytest
 from helpers import ROOT, cli, load, write
 
 from prof_hm.cli import COMMANDS, group
+from prof_hm.likelihood import likelihood, objective
 from prof_hm.matching import implausibility
 from prof_hm.surrogates import model, weighted_fit
-from prof_hm.tuning import objective
 
 
 def test_prefixes_belong_to_professors_flags(toy):
@@ -47,7 +47,7 @@ def test_help_loads_no_numerics():
 
 def test_the_choices_of_options_are_the_librarys():
     known = {
-        ("tune", "method"): objective.METHODS,
+        ("tune", "method"): likelihood.METHODS,
         ("tune", "variance"): objective.VARIANCES,
         ("tune", "function"): objective.GOF_FUNCTIONS,
         ("ipol", "surrogate"): model.SURROGATES,
