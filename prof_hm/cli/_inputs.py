@@ -20,8 +20,8 @@ from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template, template_notes
 from prof_hm.results import problem as problems
 from prof_hm.results.problem import Options, Problem
-from prof_hm.surrogates.classic import OrderSearch
 from prof_hm.surrogates.model import Model, Recipe
+from prof_hm.surrogates.pieces import OrderSearch
 from prof_hm.tuning.tune import Tune
 
 

@@ -128,8 +128,8 @@ class PseudoDataError(ErrorTerm):
     def __init__(self, model: Model, target: Target, run_factor: float) -> None:
         assert model.noise
         self.noise, self.like_runs = model.noise.fresh(), 1 - model.noise.hidden
-        self._own = self.noise.honesty * OWN_SHARE * target.independent**2
-        self._share = self.noise.honesty * (1 - OWN_SHARE) * run_factor
+        self._own = self.noise.unshared * OWN_SHARE * target.independent**2
+        self._share = self.noise.unshared * (1 - OWN_SHARE) * run_factor
 
     def diagonal(self, at: Predicted) -> Floats:
         return self._own + self._share * self.noise.stated(at.value)
@@ -158,7 +158,7 @@ class SurrogateError(ErrorTerm):
     def variance(self, at: Predicted) -> Floats:
         scatter, noise, own = self.model.scatter, self.model.noise, at.found.variance
         if scatter and noise and scatter.excess.any():
-            own = own + scatter.excess * (own + noise.honesty * noise.stated(at.found.mean))
+            own = own + scatter.excess * (own + noise.unshared * noise.stated(at.found.mean))
         return at.factor**2 * own
 
     def slope(self, at: Predicted, by: Floats, y: Floats, pulls: Floats) -> Floats:

@@ -15,7 +15,6 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference, make_target
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.surrogates.blind_spots import blind_spots
-from prof_hm.surrogates.block import adjust
 from prof_hm.surrogates.diagnostics import (
     error_ratio,
     failing,
@@ -23,6 +22,7 @@ from prof_hm.surrogates.diagnostics import (
     outlying_runs,
     standardised,
 )
+from prof_hm.surrogates.emulator.block import adjust
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction

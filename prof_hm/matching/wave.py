@@ -23,7 +23,7 @@ from prof_hm.matching.stages import (
     most_restrictive_first,
     stage_ends,
 )
-from prof_hm.surrogates.protocol import families
+from prof_hm.surrogates.protocol import bundle_labels
 
 _POINTS_AT_ONCE = 1024
 _VALUES_AT_ONCE = 2**21  # points times bins
@@ -81,7 +81,7 @@ class Wave:
     def _bundles(self) -> Ints:
         model = self.likelihood.model
         first = self.outputs[[at.start for at in self.groups]]
-        return families(model.surrogate, len(model.binning))[first]
+        return bundle_labels(model.surrogate, len(model.binning))[first]
 
     @cached_property
     def _order(self) -> Ints:

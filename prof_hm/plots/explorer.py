@@ -11,7 +11,7 @@ from prof_hm.core.arrays import Floats, ratio
 from prof_hm.likelihood.objective import Objective
 from prof_hm.plots.canvas import drawn_edges
 from prof_hm.surrogates.combined import Joined, Mapped, Patched
-from prof_hm.surrogates.emulator import Emulator
+from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.polynomial import Polynomial
 from prof_hm.surrogates.protocol import Surrogate
 from prof_hm.surrogates.unseen import Widened

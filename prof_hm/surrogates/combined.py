@@ -13,8 +13,8 @@ from prof_hm.surrogates.protocol import (
     Prediction,
     Surrogate,
     Tangent,
+    bundle_labels,
     coherent,
-    families,
     influence,
 )
 
@@ -81,8 +81,8 @@ class Mapped:
         own = covariance[np.ix_(self.columns, self.columns)] * np.outer(self.scale, self.scale)
         return coherent(self.inner, self.own(point), own)
 
-    def families(self, size: int) -> Ints:
-        return families(self.inner, size)
+    def bundle_labels(self, size: int) -> Ints:
+        return bundle_labels(self.inner, size)
 
     def select(self, bins: Ints) -> Mapped:
         return replace(self, inner=self.inner.select(bins))
@@ -141,10 +141,10 @@ class Joined:
         each = [coherent(part, point, covariance) for part in self.parts]
         return side_by_side(each, self.places, self.size)
 
-    def families(self, size: int) -> Ints:
+    def bundle_labels(self, size: int) -> Ints:
         labels = np.arange(size)
         for part, at in zip(self.parts, self.places, strict=True):
-            labels[at] = at[families(part, len(at))]
+            labels[at] = at[bundle_labels(part, len(at))]
         return labels
 
     def select(self, bins: Ints) -> Joined:

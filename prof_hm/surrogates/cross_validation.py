@@ -11,7 +11,7 @@ from prof_hm.core.arrays import Floats, Ints, column_mean, ratio
 from prof_hm.core.errors import InputError
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
-from prof_hm.surrogates.emulator_fit import FEWEST_RUNS
+from prof_hm.surrogates.emulator.fit import FEWEST_RUNS
 from prof_hm.surrogates.model import Model, Recipe
 from prof_hm.surrogates.polynomial import coefficient_count
 from prof_hm.surrogates.training import train

@@ -15,16 +15,16 @@ from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
-from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.classic import OrderSearch, Piece, surrogate_of
 from prof_hm.surrogates.diagnostics import Scatter, standardised
-from prof_hm.surrogates.emulator import Emulator
+from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.emulator.surrogate import Emulator
+from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.noise import ModelledError, Noise
+from prof_hm.surrogates.pieces import OrderSearch, Piece, surrogate_of
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 from prof_hm.surrogates.shifts import Shifts
 from prof_hm.surrogates.unseen import Unseen, Widened
-from prof_hm.surrogates.update import Update
-from prof_hm.surrogates.weighted_fit import WeightedFit
+from prof_hm.surrogates.weighted.fit import WeightedFit
 
 SURROGATES = ("bayes-linear", "polynomial", "classic")
 ERROR_MODELS = ("none", "mean", "median", "symm")

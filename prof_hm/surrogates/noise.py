@@ -22,14 +22,14 @@ class Noise:
     """A typical run states the variance ``size * (mean**2 + floor**2) ** (power / 2)`` in a bin.
 
     ``power`` is 1 for counts, 2 for a fixed relative error and 0 for a fixed absolute one.
-    ``honesty`` is the share of the stated variance that shows as scatter between the runs, and
+    ``unshared`` is the share of the stated variance that shows as scatter between the runs, and
     ``common`` the share that they have in common.
     """
 
     size: Floats
     floor: Floats
     power: Floats
-    honesty: Floats
+    unshared: Floats
     common: Floats
 
     @classmethod
@@ -51,12 +51,12 @@ class Noise:
 
     def fresh(self) -> Noise:
         """Return the noise of a run with events of its own."""
-        return replace(self, honesty=np.minimum(self.honesty + self.common, 1.0))
+        return replace(self, unshared=np.minimum(self.unshared + self.common, 1.0))
 
     @property
     def hidden(self) -> Floats:
         """The share of a fresh run's noise whose correlations the left-out runs do not show."""
-        return self.common / (self.honesty + self.common)
+        return self.common / (self.unshared + self.common)
 
     def stated(self, mean: Floats) -> Floats:
         """Return the variance that a typical run would state."""
@@ -74,20 +74,20 @@ class Noise:
     def of_runs(self, mean: Floats, values: Floats, errors: Floats) -> Floats:
         """Return the real noise variance of given runs, were ``mean`` their expectation."""
         modelled = self.run_factor(values, errors)[:, None] * self.stated(mean)
-        return self.honesty * (OWN_SHARE * errors**2 + (1 - OWN_SHARE) * modelled)
+        return self.unshared * (OWN_SHARE * errors**2 + (1 - OWN_SHARE) * modelled)
 
-    def telling(self, left_out: Prediction, values: Floats, errors: Floats) -> Bools:
+    def noise_dominated(self, left_out: Prediction, values: Floats, errors: Floats) -> Bools:
         """Mark the bins whose scatter measures their noise.
 
         It does not where the model's own variance is the larger part, nor in a bin that is often
         empty, whose scatter lies in rare entries.
         """
-        noise = self.of_runs(left_out.mean, values, errors) / self.honesty
+        noise = self.of_runs(left_out.mean, values, errors) / self.unshared
         share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
         return (share > 0.6) & ((errors == 0).mean(axis=0) < 0.2)
 
     def checked(self, left_out: Prediction, values: Floats, errors: Floats, group: Ints) -> Noise:
-        """Lower ``honesty`` where runs scatter clearly less than they state.
+        """Lower ``unshared`` where runs scatter clearly less than they state.
 
         Bins are judged alone, and together with the other bins of their ``group``.
         """
@@ -97,12 +97,14 @@ class Noise:
         share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
         # The model's own variance shrinks with the scatter, so it is taken off the top.
         alone = np.clip(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, 1e-4), None)
-        alone = np.where(self.telling(left_out, values, errors), np.minimum(alone, 1.0), 1.0)
+        alone = np.where(
+            self.noise_dominated(left_out, values, errors), np.minimum(alone, 1.0), 1.0
+        )
         together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
-        honesty = np.where(together < chance**2, together, 1.0)
-        differs = (alone < honesty * chance**4) | (alone * chance**3 > honesty)
-        return replace(self, honesty=np.where(differs, alone, honesty))
+        unshared = np.where(together < chance**2, together, 1.0)
+        differs = (alone < unshared * chance**4) | (alone * chance**3 > unshared)
+        return replace(self, unshared=np.where(differs, alone, unshared))
 
 
 @dataclass(frozen=True, eq=False)

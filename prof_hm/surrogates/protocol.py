@@ -75,9 +75,9 @@ def coherent(surrogate: Surrogate, point: Floats, covariance: Floats) -> Floats:
     return np.asarray(method(point, covariance)) if method else np.zeros((0, 0))
 
 
-def families(surrogate: Surrogate, size: int) -> Ints:
+def bundle_labels(surrogate: Surrogate, size: int) -> Ints:
     """Label each of ``size`` bins by the first of those that are predicted at the cost of one."""
-    method = getattr(surrogate, "families", None)
+    method = getattr(surrogate, "bundle_labels", None)
     return np.asarray(method(size)) if method else np.arange(size)
 
 

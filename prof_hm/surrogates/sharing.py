@@ -86,15 +86,15 @@ def common_noise(runs: Runs, noise: Noise, left_out: Prediction, *, twins_known:
 
     Unless ``twins_known``, the surrogate took twins for independent runs.
     """
-    histogram, lacking = runs.binning.histogram, 1 - noise.honesty
+    histogram, lacking = runs.binning.histogram, 1 - noise.unshared
     size = np.bincount(histogram)
     whole = (size >= _FEWEST_BINS) & (2 * np.bincount(histogram, lacking > 0) > size)
-    shared = whole[histogram] & (lacking > 0) | (noise.honesty < 1 / _OVERSTATED)
+    shared = whole[histogram] & (lacking > 0) | (noise.unshared < 1 / _OVERSTATED)
     own = np.nan_to_num(column_median(ratio(left_out.variance, noise.stated(left_out.mean))))
-    telling = noise.telling(left_out, runs.values, runs.errors)
-    if 2 * shared.sum() > telling.sum() and 4 * shared.sum() > len(shared):
+    noise_dominated = noise.noise_dominated(left_out, runs.values, runs.errors)
+    if 2 * shared.sum() > noise_dominated.sum() and 4 * shared.sum() > len(shared):
         # Then the runs share their events, also in the bins that cannot tell.
-        common = np.where(telling, lacking, np.median(lacking[shared]))
+        common = np.where(noise_dominated, lacking, np.median(lacking[shared]))
     else:
         common = lacking * shared
     # An average over the runs has the noise of their samples, not of that many independent runs.

@@ -23,14 +23,14 @@ from prof_hm.formats.ipol import ClassicPolynomial, floats
 from prof_hm.formats.outputs import write_file
 from prof_hm.formats.records import Provenance, notes_of
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER, blind_spots
-from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.classic import OrderSearch, Piece
-from prof_hm.surrogates.kernel import Kernel
+from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.transform import Transform
 from prof_hm.surrogates.model import Fitted, Model, Recipe, build, build_classic
+from prof_hm.surrogates.pieces import OrderSearch, Piece
 from prof_hm.surrogates.shifts import Shifts
-from prof_hm.surrogates.transform import Transform
 from prof_hm.surrogates.unseen import Unseen
-from prof_hm.surrogates.weighted_fit import WeightedFit
+from prof_hm.surrogates.weighted.fit import WeightedFit
 
 _BLOCK_ARRAYS = ("unit", "precision", "rotation", "signal", "noise", "nugget", "inflation")
 

@@ -13,11 +13,11 @@ from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.parallel import using
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import only_as_declared, whole_notes
-from prof_hm.surrogates import classic
+from prof_hm.surrogates import pieces as classic
 from prof_hm.surrogates.blind_spots import blind_spots
 from prof_hm.surrogates.diagnostics import outlying_runs
-from prof_hm.surrogates.emulator_fit import FEWEST_RUNS
-from prof_hm.surrogates.emulator_training import train_emulator
+from prof_hm.surrogates.emulator.family import train_emulator
+from prof_hm.surrogates.emulator.fit import FEWEST_RUNS
 from prof_hm.surrogates.model import (
     ERROR_MODELS,
     SURROGATES,
@@ -32,7 +32,7 @@ from prof_hm.surrogates.polynomial import coefficient_count
 from prof_hm.surrogates.protocol import Prediction, Surrogate
 from prof_hm.surrogates.shifts import fit_shifts
 from prof_hm.surrogates.unseen_fit import with_unseen
-from prof_hm.surrogates.weighted_fit import PENALTIES, fit_weighted
+from prof_hm.surrogates.weighted.fit import PENALTIES, fit_weighted
 
 _MOST_VARIANCE_TERMS = 2e8  # bins times the monomials of J Sigma J^T
 

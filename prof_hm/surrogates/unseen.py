@@ -13,7 +13,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.surrogates.noise import Noise
-from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, families, influence
+from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, bundle_labels, influence
 
 _STEP = 1e-6
 
@@ -114,8 +114,8 @@ class Widened:
     def influence(self, point: Floats) -> Floats:
         return influence(self.inner, point)
 
-    def families(self, size: int) -> Ints:
-        return families(self.inner, size)
+    def bundle_labels(self, size: int) -> Ints:
+        return bundle_labels(self.inner, size)
 
     def select(self, bins: Ints) -> Widened:
         return Widened(self.inner.select(bins), self.unseen.take(bins), self.noise.take(bins))

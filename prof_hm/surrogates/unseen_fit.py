@@ -42,8 +42,10 @@ def with_unseen(model: Model, spots: Sequence[Spot]) -> Model:
         return replace(model, notes=(*model.notes, *notes))
 
     z = model.left_out_pulls
-    telling = model.noise.telling(model.left_out, runs.values, runs.errors)
-    runs = replace(runs, samples=event_samples(runs, z, telling & (model.noise.honesty > 0.3)))
+    noise_dominated = model.noise.noise_dominated(model.left_out, runs.values, runs.errors)
+    runs = replace(
+        runs, samples=event_samples(runs, z, noise_dominated & (model.noise.unshared > 0.3))
+    )
     common = common_noise(runs, model.noise, model.left_out, twins_known=kind == "bayes-linear")
     if polynomial:
         spots, variances, patterns, z = [], [], [], 0 * z

@@ -8,8 +8,8 @@ from toys import Toy, smooth
 
 import prof_hm
 from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
-from prof_hm.surrogates.kernel import Kernel
-from prof_hm.surrogates.update import Update
+from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.update import Update
 
 
 @pytest.fixture
@@ -213,9 +213,9 @@ def test_many_runs_and_histograms_share_a_bounded_basis(rng, monkeypatch):
     toy = smooth(3, 6, noise=0.03)
     runs = toy.runs(rng, 200)
     exact = true_error(prof_hm.train(runs), toy, rng)[0]
-    monkeypatch.setattr("prof_hm.surrogates.block_fit.MOST_RANK", 198)
-    monkeypatch.setattr("prof_hm.surrogates.scaled._KERNEL_RUNS", 120)
-    monkeypatch.setattr("prof_hm.surrogates.emulator_fit._BASIS_BYTES", 3 * 8 * 200**2)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.block_fit.MOST_RANK", 198)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.scaled._KERNEL_RUNS", 120)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.fit._BASIS_BYTES", 3 * 8 * 200**2)
     model = prof_hm.train(runs)
     assert [block.update.vectors.shape for block in model.surrogate.blocks] == [(200, 99)] * 3
     error, pulls = true_error(model, toy, rng)
@@ -225,7 +225,7 @@ def test_many_runs_and_histograms_share_a_bounded_basis(rng, monkeypatch):
 
 
 def test_gaps_do_no_harm_with_a_partial_basis(rng, monkeypatch):
-    monkeypatch.setattr("prof_hm.surrogates.block_fit.MOST_RANK", 60)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.block_fit.MOST_RANK", 60)
     toy = smooth(2, 1)
     runs = toy.runs(rng, 300)
     whole = true_error(prof_hm.train(runs), toy, rng)[0]
@@ -234,7 +234,7 @@ def test_gaps_do_no_harm_with_a_partial_basis(rng, monkeypatch):
 
 
 def test_a_rough_response_gets_the_full_rank_and_keeps_it_when_saved(rng, monkeypatch):
-    monkeypatch.setattr("prof_hm.surrogates.block_fit.MOST_RANK", 60)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.block_fit.MOST_RANK", 60)
     ranks = []
     for toy in (smooth(1, 1), smooth(4, 1, bend=0.3)):
         model, x = prof_hm.train(toy.runs(rng, 100)), rng.random((5, toy.dimension))
@@ -253,7 +253,7 @@ def test_advice_tells_noise_from_too_few_runs(rng):
 
 @pytest.mark.parametrize("change", ["runs", "parameters", "units"])
 def test_order_and_units_do_not_matter(change, rng, monkeypatch):
-    monkeypatch.setattr("prof_hm.surrogates.scaled._KERNEL_RUNS", 30)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.scaled._KERNEL_RUNS", 30)
     runs, x = smooth(3, 2).runs(rng, 40), rng.random((5, 3))
     expected = prof_hm.train(runs).predict(x)
     scale = np.repeat([1e-9, 1.0], 10) if change == "units" else 1.0

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
-from prof_hm.surrogates.kernel import DEGREE, Kernel
-from prof_hm.surrogates.update import Update
+from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
+from prof_hm.surrogates.emulator.update import Update
 
 # Prior widths of log relevance, warp and log amplitude.
 _WIDTHS = (1.5, 0.7, 2.0)
@@ -62,7 +62,7 @@ class Evidence:
     updates: Updates
     outputs: Floats
     precision: Floats
-    trust: float
+    prior_runs: float
 
     @property
     def sufficiency(self) -> float:
@@ -73,7 +73,7 @@ class Evidence:
 
     def cost(self, kernel: Kernel) -> float:
         update = self.updates.of(kernel, self.precision)
-        return float(update.scales(self.outputs, self.trust).cost.sum())
+        return float(update.scales(self.outputs, self.prior_runs).cost.sum())
 
     def fit(self, prior: Prior, steps: int, start: Kernel | None = None) -> Kernel:
         """Return the most probable kernel found within ``steps`` evaluations."""
@@ -96,7 +96,7 @@ class Evidence:
             held = np.clip(pulls, low, high)
             kernel = kernel_at(held)
             update = self.updates.of(kernel, self.precision)
-            scales = update.scales(self.outputs, self.trust)
+            scales = update.scales(self.outputs, self.prior_runs)
             slope = kernel.pull_back(self.updates.points, update.cost_slope(self.outputs, scales))
             return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
 

@@ -10,13 +10,13 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, silent
 from prof_hm.core.parallel import parallel_map
 from prof_hm.surrogates.blind_spots import Spot
-from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.block_fit import MOST_RANK, fit_block
-from prof_hm.surrogates.kernel_fit import Evidence, Prior, Updates
-from prof_hm.surrogates.scaled import Scaled
+from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block
+from prof_hm.surrogates.emulator.kernel_fit import Evidence, Prior, Updates
+from prof_hm.surrogates.emulator.scaled import Scaled
+from prof_hm.surrogates.emulator.transform import IDENTITY, LOG, ROOT
+from prof_hm.surrogates.emulator.wild import large_weights
 from prof_hm.surrogates.sharing import Twins
-from prof_hm.surrogates.transform import IDENTITY, LOG, ROOT
-from prof_hm.surrogates.wild import large_weights
 
 FEWEST_RUNS = 4
 _LARGEST_BLOCK = 100

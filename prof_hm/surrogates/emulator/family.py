@@ -11,12 +11,12 @@ from prof_hm.core.arrays import Bools, Floats, Progress, column_mean, column_med
 from prof_hm.core.errors import Note, caution, listing
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.blind_spots import Spot
-from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.classic import Piece
 from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs
-from prof_hm.surrogates.emulator import Emulator
-from prof_hm.surrogates.emulator_fit import fit_beliefs
+from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.emulator.fit import fit_beliefs
+from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.model import Fitted, Model, Recipe, build
+from prof_hm.surrogates.pieces import Piece
 
 _DOUBTED = 1.8  # times the usual miss of a run; no sound run of Pythia or Sherpa was above 1.5
 _FEW_RUNS, _ENOUGH_RUNS = 12, 100

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, columns_of, first_equal, ratio
-from prof_hm.surrogates.kernel import Kernel, covariance
+from prof_hm.surrogates.emulator.kernel import Kernel, covariance
+from prof_hm.surrogates.emulator.transform import Transform
+from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.protocol import Prediction
-from prof_hm.surrogates.transform import Transform
-from prof_hm.surrogates.update import Update
 
 
 @dataclass(frozen=True, eq=False)

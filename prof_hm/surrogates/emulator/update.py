@@ -91,14 +91,14 @@ class Update:
         """Return the share of each eigendirection that is noise, by output."""
         return 1 / (1 + np.outer(self.values, signal))
 
-    def scales(self, outputs: Floats, trust: float = 0.0) -> Scales:
-        """Maximise each output's likelihood; ``trust`` counts as that many runs of noise 1."""
+    def scales(self, outputs: Floats, prior_runs: float = 0.0) -> Scales:
+        """Maximise each output's likelihood; ``prior_runs`` counts as that many runs of noise 1."""
         damping = self.damping(_SIGNALS).T
-        count = self.freedom + trust
+        count = self.freedom + prior_runs
         square = damping @ self.rotate(outputs) ** 2
         if self.partial:
             square += (outputs * self._outside(outputs)).sum(axis=0)
-        noise = np.maximum((square + trust) / count, _NOISE_FLOOR)
+        noise = np.maximum((square + prior_runs) / count, _NOISE_FLOOR)
         cost = (count * np.log(noise) - np.log(damping).sum(axis=1)[:, None]) / 2
         best, column = cost.argmin(axis=0), np.arange(outputs.shape[1])
         return Scales(_SIGNALS[best], noise[best, column], cost[best, column])

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, ratio
-from prof_hm.surrogates.block import Beliefs
-from prof_hm.surrogates.kernel import Kernel
-from prof_hm.surrogates.kernel_fit import Prior, Updates
-from prof_hm.surrogates.scaled import Scaled, principal_axes
-from prof_hm.surrogates.transform import IDENTITY
-from prof_hm.surrogates.update import Update
-from prof_hm.surrogates.wild import gross, wild_values
+from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.kernel_fit import Prior, Updates
+from prof_hm.surrogates.emulator.scaled import Scaled, principal_axes
+from prof_hm.surrogates.emulator.transform import IDENTITY
+from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.emulator.wild import gross, wild_values
 
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
@@ -73,7 +73,7 @@ def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
     """Of many runs, use only half of `MOST_RANK` combinations if the rest are mostly noise."""
     if len(matrix) > MOST_RANK:
         half = Update.of(matrix, scaled.precision, rank=MOST_RANK // 2)
-        scales = half.scales(scaled.outputs(), scaled.trust)
+        scales = half.scales(scaled.outputs(), scaled.prior_runs)
         if (scales.signal * scales.noise).max() * np.quantile(half.values, 0.1) < 1:
             return half
     return Update.of(matrix, scaled.precision, rank=MOST_RANK)
@@ -134,13 +134,13 @@ def _beliefs(
     scaled: Scaled, z: Floats, wild: Bools, kernel: Kernel, update: Update, bins: Ints
 ) -> Beliefs:
     used, runs = scaled.precision > 0, update.freedom
-    by_bin = update.scales(scaled.outputs(z), scaled.trust)
+    by_bin = update.scales(scaled.outputs(z), scaled.prior_runs)
     # Half of each bin's measured noise is believed, since the estimate is itself noisy.
     size = np.sqrt(by_bin.noise) ** np.where(scaled.stated, 0.5, 1.0)
     outputs = scaled.outputs(z) / size
     pull = ratio(update.solve(outputs, by_bin.signal), scaled.precision[:, None])
     rotation = principal_axes(outputs - pull, scaled.precision)
-    scales = update.scales(outputs @ rotation, scaled.trust)
+    scales = update.scales(outputs @ rotation, scaled.prior_runs)
     noise = rotation**2 @ scales.noise
 
     # Each component that carries signal costs every bin one fitted loading, and the kernel's own

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
-from prof_hm.surrogates.scaled import Scaled
-from prof_hm.surrogates.update import Update
+from prof_hm.surrogates.emulator.scaled import Scaled
+from prof_hm.surrogates.emulator.update import Update
 
 _FAR = 8.0  # robust standard deviations from what the other runs predict
 _GROSS = 30.0

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
-from prof_hm.surrogates.kernel_fit import Evidence, Updates
-from prof_hm.surrogates.transform import IDENTITY, Transform
-from prof_hm.surrogates.update import Update
+from prof_hm.surrogates.emulator.kernel_fit import Evidence, Updates
+from prof_hm.surrogates.emulator.transform import IDENTITY, Transform
+from prof_hm.surrogates.emulator.update import Update
 
 _KERNEL_RUNS = 400
-_TRUST = 2.0  # the stated errors count as this many runs when the noise is estimated
+_PRIOR_RUNS = 2.0  # the stated errors count as this many runs when the noise is estimated
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +55,8 @@ class Scaled:
         return cls(transform, z, own, unit, typical, precision, stated)
 
     @property
-    def trust(self) -> float:
-        return _TRUST if self.stated.all() else 0.0
+    def prior_runs(self) -> float:
+        return _PRIOR_RUNS if self.stated.all() else 0.0
 
     def outputs(self, z: Floats | None = None) -> Floats:
         """Centre the values and divide by the noise; a missing one takes the bin's mean."""
@@ -77,12 +77,12 @@ class Scaled:
         """Return the leading principal components, which carry what there is to learn."""
         outputs = self.outputs(z)
         axes = principal_axes(outputs, self.precision)[:, : components or max(4, z.shape[1] // 12)]
-        return Evidence(updates, outputs @ axes, self.precision, self.trust)
+        return Evidence(updates, outputs @ axes, self.precision, self.prior_runs)
 
     def left_out(self, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each value as the other runs predict it, its deviation, and each bin's noise."""
         outputs = self.outputs(z)
-        scales = update.scales(outputs, self.trust)
+        scales = update.scales(outputs, self.prior_runs)
         diagonal = update.inverse_diagonal(scales.signal)
         residual = ratio(update.solve(outputs, scales.signal), diagonal) * self.unit
         return z - residual, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
@@ -95,7 +95,7 @@ class Scaled:
         filled = np.where(np.isnan(z), column_median(z), z)
         for _ in range(2 if gaps.any() else 0):
             outputs = self.outputs(filled)
-            signal = update.scales(outputs, self.trust).signal
+            signal = update.scales(outputs, self.prior_runs).signal
             solved = update.solve(outputs, signal)
             for b in np.flatnonzero(gaps.any(axis=0)):
                 inverse = update.inverse_block(gaps[:, b], signal[b])

@@ -10,12 +10,12 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.parallel import thread_map
-from prof_hm.surrogates.block import Beliefs, Block, adjust
 from prof_hm.surrogates.combined import regroup, side_by_side
-from prof_hm.surrogates.kernel import covariance, regression_slope, warped
+from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
+from prof_hm.surrogates.emulator.kernel import covariance, regression_slope, warped
+from prof_hm.surrogates.emulator.transform import Transform
+from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.protocol import Prediction, Tangent
-from prof_hm.surrogates.transform import Transform
-from prof_hm.surrogates.update import Update
 
 _POINTS_AT_ONCE = 256  # keeps the points-by-runs arrays in the cache
 _WORTH_THREADS = 20_000  # points times runs
@@ -102,7 +102,7 @@ class Emulator:
         parts = [block.influence(point) for block in self.blocks]
         return side_by_side(parts, self.places, len(self.constant))
 
-    def families(self, size: int) -> Ints:
+    def bundle_labels(self, size: int) -> Ints:
         labels = np.arange(size)
         for at in self.places:
             labels[at] = at.min()
