@@ -17,8 +17,8 @@ from scipy.stats import kstest
 
 import prof_hm
 from prof_hm.core.parallel import parallel_map
-from prof_hm.sampling.ladder import Population, draw, narrow
 from prof_hm.sampling.modes import find_modes
+from prof_hm.sampling.subset import Population, draw, narrow
 
 
 def regions() -> None:

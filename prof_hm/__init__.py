@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from prof_hm.core.binning import Axis
     from prof_hm.core.errors import FitError, InputError, ProfHMError
     from prof_hm.core.histogram import Histogram
-    from prof_hm.core.ranges import Sampler, sample
     from prof_hm.core.space import Limits
     from prof_hm.core.variations import Group
     from prof_hm.core.whole import declare
+    from prof_hm.design.space_filling import Sampler, sample
     from prof_hm.formats.histograms import read_histograms
     from prof_hm.formats.parameters import read_limits, read_parameters
     from prof_hm.formats.ranges import read_ranges
@@ -62,7 +62,7 @@ if TYPE_CHECKING:
     from prof_hm.tuning.tune import Search, tune
 
 _HOMES = {
-    "core.ranges": "Sampler sample",
+    "design.space_filling": "Sampler sample",
     "formats.ranges": "read_ranges",
     "surrogates.cross_validation": "cross_validate",
     "tuning.bootstrap": "bootstrap",

@@ -24,10 +24,10 @@ from prof_hm.campaign.merging import MERGED
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note, listing
-from prof_hm.core.ranges import Sampler, sample
 from prof_hm.core.space import Limits
 from prof_hm.core.target import Reference, Target
 from prof_hm.core.variations import Group
+from prof_hm.design.space_filling import Sampler, sample
 from prof_hm.formats.files import PathLike, write_files
 from prof_hm.formats.records import Provenance, format_json, read_record
 from prof_hm.formats.reference import read_rivet_reference

@@ -48,13 +48,13 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     from prof_hm.cli._inputs import load_tune
     from prof_hm.cli._outputs import claim
-    from prof_hm.core.design import unit_points
     from prof_hm.core.errors import FitError, Note
     from prof_hm.formats.records import format_json
     from prof_hm.formats.replicas import format_replicas, replicas_checksum
     from prof_hm.plots.canvas import render
     from prof_hm.plots.runs import distribution
     from prof_hm.results.tune import fit_of
+    from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.bootstrap import bootstrap
 
     problem, tune = load_tune(ifiles, o["minres"], o)

@@ -82,9 +82,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli import _inputs
     from prof_hm.cli._outputs import claim
     from prof_hm.cli._summaries import show_tune
-    from prof_hm.core.design import unit_points
     from prof_hm.results.problem import goodness_of, limits_of
     from prof_hm.results.tune import TUNE_FILES, save_tune
+    from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.minimise import Migrad
     from prof_hm.tuning.tune import Search, tune
 

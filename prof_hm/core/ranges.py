@@ -1,23 +1,17 @@
-"""The ranges to sample, and the points drawn from them."""
+"""The range in which a parameter is to be sampled."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
-from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
-from prof_hm.core.design import unit_points
-from prof_hm.core.errors import InputError
 from prof_hm.core.expressions import evaluate
 from prof_hm.core.lattice import slice_of
 from prof_hm.core.whole import CHOICE, WHOLE
-
-_MOST_DRAWS = 2**20
 
 
 @dataclass(frozen=True)
@@ -69,66 +63,3 @@ class Range:
         return np.array(
             [brentq(lambda x, y: self.biased(x) - y, low, high, (y,), xtol=1e-300) for y in goals]
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Sampler:
-    """How to draw. ``normal`` is a mean and a covariance; ``veto`` is true for a point to
-    redraw."""
-
-    kind: str = "uniform"
-    seed: int = 0
-    overlap: float = 0.0
-    sphere: bool = False
-    veto: Callable[[dict[str, float]], bool] | None = None
-    normal: tuple[Floats, Floats] | None = None
-
-
-def sample(ranges: Sequence[Range], count: int, sampler: Sampler | None = None) -> list[Floats]:
-    """Return the points of each combination of patches."""
-    sampler = sampler or Sampler()
-    total = count * math.prod(len(r.patches()) for r in ranges)
-    limits.require_within("the sample", "runs", total, limits.RUNS, "lower -n or use fewer patches")
-    boxes = product(*(r.patches(sampler.overlap) for r in ranges))
-    return [_patch(ranges, np.array(box).T, count, sampler, k) for k, box in enumerate(boxes)]
-
-
-def _patch(
-    ranges: Sequence[Range], box: Floats, count: int, sampler: Sampler, patch: int
-) -> Floats:
-    seed = (
-        int(np.random.default_rng([sampler.seed, patch]).integers(2**32)) if patch else sampler.seed
-    )
-    names, (low, high) = [r.name for r in ranges], box
-    wanted = 2 ** math.ceil(math.log2(count)) if sampler.kind == "sobol" else count
-    drawn, counts = count, [len(r.levels(*ends)) for r, ends in zip(ranges, box.T, strict=True)]
-    real = np.array(counts) == 0
-    while drawn <= _MOST_DRAWS:
-        kind = sampler.kind if sampler.normal is None else "uniform"
-        unit = unit_points(kind, drawn, len(ranges), seed, counts)
-        points = np.column_stack(
-            [r.values(u, a, b) for r, u, a, b in zip(ranges, unit.T, low, high, strict=True)]
-        )
-        if sampler.normal is not None:
-            normal = np.random.default_rng(seed).multivariate_normal(*sampler.normal, drawn)
-            points = np.where(real, normal, points)
-        good = ((low <= points) & (points <= high)).all(axis=1) | (sampler.normal is None)
-        if sampler.sphere:
-            # A switch is always on a face of the box, so whole-number parameters take no part.
-            radial = (2 * points - low - high) / np.where(high > low, high - low, 1)
-            good &= (radial[:, real] ** 2).sum(axis=1) <= 1
-        for i, r in enumerate(ranges):
-            good &= points[:, i] >= points[:, names.index(r.above or r.name)]
-            good &= points[:, i] <= points[:, names.index(r.below or r.name)]
-        for i in np.flatnonzero(good).tolist() if sampler.veto else ():
-            good[i] = not (
-                sampler.veto and sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
-            )
-        if sampler.kind == "grid" and good.any():
-            return points[good]
-        if good.sum() >= wanted:
-            return points[good][:wanted]
-        drawn *= _MOST_DRAWS if sampler.kind == "grid" else 2
-    raise InputError(
-        "nearly every point is vetoed or out of range; loosen the veto, --hsphere or the ranges"
-    )

@@ -12,7 +12,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import FitError
 from prof_hm.matching.wave import Region, Wave
-from prof_hm.sampling.lowest import lowest
+from prof_hm.sampling.evolution import minimise
 
 _MOST_SUSPECTS = 7
 _MOST_DISCREPANCY = 1e6
@@ -55,7 +55,7 @@ def diagnose(rng: np.random.Generator, wave: Wave, cloud: Floats, best_fit: Floa
         def worst(points: Floats) -> Floats:
             return np.abs(likelihood.departure(snap(points)).pulls[:, at]).max(axis=1)
 
-        return lowest(rng, worst, cloud[np.argsort(known)[:100]], enough=wave.cutoff, box=box)
+        return minimise(rng, worst, cloud[np.argsort(known)[:100]], enough=wave.cutoff, box=box)
 
     # A bin whose pull changes sign is matched somewhere in between.
     one_sided = trusted[np.ptp(np.sign(pulls[:, trusted]), axis=0) == 0]
@@ -108,7 +108,7 @@ def least_discrepancy(
     trial = at_least(wave, _needed(wave, cloud[earlier.extended(wave).score(cloud).argmin()]))
     for _ in range(5):
         trial = trial.calibrated()
-        best, _ = lowest(rng, earlier.extended(trial).score, np.vstack([point, cloud]))
+        best, _ = minimise(rng, earlier.extended(trial).score, np.vstack([point, cloud]))
         now = _needed(replace(wave, cutoff=trial.cutoff), best)
         settled, needed, point = now > 0.98 * needed, min(needed, now), best[None]
         if settled:

@@ -28,9 +28,9 @@ from prof_hm.matching.likely import around, most_likely
 from prof_hm.matching.sampling import sample_wave
 from prof_hm.matching.selection import select_outputs
 from prof_hm.matching.wave import Region, Wave
-from prof_hm.sampling.ladder import Population, draw
-from prof_hm.sampling.lowest import lowest
+from prof_hm.sampling.evolution import minimise
 from prof_hm.sampling.modes import LANDMARKS, by_size, find_modes
+from prof_hm.sampling.subset import Population, draw
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 
@@ -212,14 +212,14 @@ def apply_wave(
         raised = conflicts.rounded_up(margin * needed)
         wider = conflicts.at_least(wave, raised).calibrated()
         if (
-            lowest(rng, earlier.extended(wider).score, np.vstack([found, near]), enough=0.99)[1]
+            minimise(rng, earlier.extended(wider).score, np.vstack([found, near]), enough=0.99)[1]
             <= 1
         ):
             break
     outcome = sampled(wider)
     # The sampler has now seen every place that comes close, which the search may not have.
     points = lattice.scatter(rng, outcome.population.points[:_PILOT])
-    if lowest(rng, earlier.extended(wave).score, points, enough=1.0)[1] <= 1:
+    if minimise(rng, earlier.extended(wave).score, points, enough=1.0)[1] <= 1:
         return sampled(wave)
     return replace(outcome, conflict=conflict, least_discrepancy=needed, raised_to=raised)
 
@@ -228,10 +228,12 @@ def _best(
     rng: np.random.Generator, region: Region, near: Floats, ranked: Floats
 ) -> tuple[Floats, float]:
     """Look for a point that passes: near the best fit, and then from the best of a wide cloud."""
-    first = lowest(rng, region.score, near, enough=0.95)
+    first = minimise(rng, region.score, near, enough=0.95)
     if first[1] <= 1:
         return first
-    return min(first, lowest(rng, region.score, ranked[:100], enough=0.95), key=lambda end: end[1])
+    return min(
+        first, minimise(rng, region.score, ranked[:100], enough=0.95), key=lambda end: end[1]
+    )
 
 
 def _selected(wave: Wave, cloud: Floats, best: Floats) -> Wave:

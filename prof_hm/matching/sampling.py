@@ -11,7 +11,7 @@ from prof_hm.core.arrays import Floats, Progress
 from prof_hm.core.errors import FitError
 from prof_hm.matching.likely import likely_points, volume_around
 from prof_hm.matching.wave import Region, Wave
-from prof_hm.sampling.ladder import Population, StalledError, narrow
+from prof_hm.sampling.subset import Population, StalledError, narrow
 
 _ATTEMPTS, _LOST = 3, 10
 _RANKING = 400  # points that choose the next stage's histograms

@@ -16,7 +16,7 @@ from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.selection import principal_variables
 from prof_hm.matching.uses import posterior
 from prof_hm.matching.wave import Wave
-from prof_hm.sampling.ladder import narrow
+from prof_hm.sampling.subset import narrow
 
 NONE = (Discrepancy((0.0,)),)
 QUICK = ("--particles", 300, "-n", 200)

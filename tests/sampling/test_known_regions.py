@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from prof_hm.sampling.ladder import Population, draw, narrow
 from prof_hm.sampling.modes import find_modes
+from prof_hm.sampling.subset import Population, draw, narrow
 
 
 @pytest.fixture

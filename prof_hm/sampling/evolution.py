@@ -10,7 +10,7 @@ from prof_hm.core.arrays import Floats
 from prof_hm.sampling.mixture import spread
 
 
-def lowest(
+def minimise(
     rng: np.random.Generator,
     score: Callable[[Floats], Floats],
     cloud: Floats,

@@ -1,0 +1,1 @@
+"""Where to run the generator next: over ranges, or in what a history match has left."""
