@@ -10,6 +10,7 @@ dependencies:
   - h5py
   - iminuit>=2.28
   - jinja2
+  - lazy-loader
   - matplotlib-base
   - numpy
   - regex

@@ -11,7 +11,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
-from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.errors import InputError, Note, announce, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.target import Reference, Target, make_target
@@ -173,6 +173,7 @@ def target(
 
 def predict(model: Model, parameters: Mapping[str, float]) -> dict[str, Histogram]:
     """Predict every histogram at a point; `to_yoda` turns the result into ``yoda`` objects."""
+    announce(model.space.extrapolation_notes(model.space.vector(parameters)))
     return model.histograms(parameters)
 
 

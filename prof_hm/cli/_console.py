@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from prof_hm.cli._base import given
-from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core.errors import Note, caution, grouped, listing
 
 _MOST_NAMES, _MOST_GROUPS = 4, 3
 
@@ -44,11 +44,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 def tell(notes: Iterable[Note], where: str = "") -> None:
     """Print notes, with those of one kind and reason together. Bins are cut short unless -v."""
-    groups: dict[tuple[bool, str, str], list[str]] = {}
-    for note in dict.fromkeys(notes):
-        groups.setdefault((note.left_out, note.kind, note.reason), []).append(note.name)
     shown, hidden = 0, 0
-    for (left_out, kind, reason), names in groups.items():
+    for (left_out, kind, reason), names in grouped(notes).items():
         many = kind in ("bin", "emulator") and not flag("debug")
         shown += many and not left_out
         if many and not left_out and shown > _MOST_GROUPS:

@@ -19,8 +19,7 @@ from prof_hm.core.arrays import Floats, Ints, Progress, silent
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import announce, caution
 from prof_hm.core.histogram import Histogram, histograms_of
-from prof_hm.core.pairing import gather as paired_values
-from prof_hm.core.pairing import pair_bins
+from prof_hm.core.pairing import gather as paired_values, pair_bins
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.target import Reference
 from prof_hm.formats.files import PathLike
