@@ -172,9 +172,9 @@ def shifted_trial(seed: int, runs: int) -> tuple[Floats, Floats, float]:
     pulls = [
         (fit.space.vector(fit.parameters) - truth) / fit.space.vector(fit.errors) for fit in fits
     ]
-    budget = fits[0].uncertainty.budget
+    budget = {cause: next(iter(errors.values())) ** 2 for cause, errors in fits[0].budget.items()}
     return (
         pulls[0],
         pulls[1],
-        budget["variation scale"][0, 0] / sum(part[0, 0] for part in budget.values()),
+        budget["variation scale"] / sum(budget.values()),
     )

@@ -16,7 +16,7 @@ import numpy as np
 import prof_hm
 from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
 TRUTH = {"a": 1.5, "b": -1.0}
 METHODS = ("noerror", "error", "conv")
@@ -66,11 +66,10 @@ def figures(trials: list[dict[str, Tune]]) -> dict[str, dict[str, float]]:
     for method in METHODS:
         rows = []
         for fit in (one[method] for one in trials):
-            truth = fit.space.to_unit(fit.space.vector(TRUTH))
-            miss, rise = np.abs(fit.best.point - truth), fit.objective(truth).value - fit.gof
-            inside = [
-                (miss**2 < np.diag(u.covariance)).mean() for u in (fit.plain, fit.uncertainty)
-            ]
+            truth = fit.space.vector(TRUTH)
+            miss = fit.space.vector(fit.parameters) - truth
+            rise = solution_of(fit).objective(fit.space.to_unit(truth)).value - fit.gof
+            inside = [(miss**2 < np.diag(c)).mean() for c in (fit.plain_covariance, fit.covariance)]
             rows.append([fit.gof / fit.ndof, *inside, rise < fit.ndof])
         table = np.array(rows)
         names = ("Minuit's 68% intervals cover", "calibrated ones cover", "the ndf contour covers")
@@ -106,7 +105,7 @@ def draw(trials: list[dict[str, Tune]], path: Path) -> None:
             ratios, np.geomspace(0.05, 20, 41), histtype="step", color=colour, ls=dash, label=method
         )
     for i, (plot, value) in enumerate(
-        zip(observables, fit.objective.target.value.reshape(2, -1), strict=True)
+        zip(observables, fit.target.value.reshape(2, -1), strict=True)
     ):
         plot.plot((EDGES[1:] + EDGES[:-1]) / 2, value, "k.", label="data")
         plot.set(xlabel=f"Observable {i + 1}", ylabel="Density")

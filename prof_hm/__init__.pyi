@@ -30,7 +30,7 @@ from .design.space_filling import Sampler as Sampler, sample as sample
 from .formats.histograms import read_histograms as read_histograms
 from .formats.parameters import read_limits as read_limits, read_parameters as read_parameters
 from .formats.ranges import read_ranges as read_ranges
-from .formats.results import read_tune as read_tune
+from .formats.results import StoredTune as StoredTune, read_tune as read_tune
 from .formats.run_writer import Layout as Layout, append_runs as append_runs
 from .formats.templates import Template as Template
 from .formats.yoda_library import to_yoda as to_yoda
@@ -41,10 +41,12 @@ from .likelihood.validation import validate as validate
 from .matching.implausibility import Rule as Rule
 from .matching.match import Matching as Matching, match as match
 from .plots.report import write_report as write_report
+from .results.compare import compare as compare
+from .results.eigentunes import save_eigentunes as save_eigentunes
 from .results.match import save_match as save_match, save_next_wave as save_next_wave
-from .results.problem import load_tune as load_tune
+from .results.problem import Problem as Problem
 from .results.region import load_region as load_region
-from .results.tune import save_eigentunes as save_eigentunes, save_tune as save_tune
+from .results.tune import load_tune as load_tune, save_tune as save_tune
 from .surrogates.cross_validation import cross_validate as cross_validate
 from .surrogates.model import Model as Model, Recipe as Recipe
 from .surrogates.protocol import (
@@ -55,9 +57,9 @@ from .surrogates.protocol import (
 from .surrogates.storage import save_model as save_model
 from .surrogates.training import train as train, train_with as train_with
 from .tuning.bootstrap import bootstrap as bootstrap
-from .tuning.compare import compare as compare
-from .tuning.eigentunes import eigentunes as eigentunes
+from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
 from .tuning.nested import Nesting as Nesting, nested_sampling as nested_sampling
-from .tuning.tune import Search as Search, tune as tune
+from .tuning.solution import Search as Search
+from .tuning.tune import Tune as Tune, tune as tune
 
 __version__: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -136,10 +136,10 @@ def load_data(data: Data, paths: Sequence[str] | None = None, *, pseudo: bool = 
     if not isinstance(data, str | os.PathLike):
         return as_reference(_histograms(data), pseudo=pseudo)
     if data != RIVET:
-        return read_reference(data, paths, pseudo=pseudo)
+        return replace(read_reference(data, paths, pseudo=pseudo), source=str(data))
     if pseudo or paths is None:
         raise InputError("Rivet's data are measurements of named histograms, not pseudo-data")
-    return read_rivet_reference(paths)
+    return replace(read_rivet_reference(paths), source=RIVET)
 
 
 def target(
@@ -149,7 +149,7 @@ def target(
     *,
     pseudo_data: bool = False,
     correlations: Sequence[Correlation | str] = (),
-    keep_exact: bool = False,
+    keep_exact: bool | Collection[str] = False,
 ) -> Target:
     """Line data up with a model's bins, for `tune` and `match`.
 

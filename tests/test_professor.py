@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 
 import prof_hm
 from prof_hm.formats.results import read_tune
-from prof_hm.results.problem import load_tune
+from prof_hm.results.tune import load_tune
+from prof_hm.tuning.tune import solution_of
 
 DELPHI, ATLAS = "/DELPHI_1996_I424112", "/ATLAS_2016_I1419652"
 LEP_WEIGHTS = (
@@ -100,7 +101,11 @@ def test_tunes_agree(name, weights, options, professor, theirs):
     for file, tolerance in ((f"{name}.dat", 1e-4), (f"{name}-ours.dat", 5e-4)):
         cli("tune", theirs / file, *common)
         ours = load_tune("tunes")[1]
-        there = ours.objective(ours.space.to_unit(ours.space.vector(reference.parameters))).value
+        there = (
+            solution_of(ours)
+            .objective(ours.space.to_unit(ours.space.vector(reference.parameters)))
+            .value
+        )
         assert there == pytest.approx(reference.gof, rel=tolerance)
         assert f"# NDOF {ours.ndof}.0" in Path("p2/results.txt").read_text()
         if ours.gof < reference.gof * (1 - 1e-3):
@@ -110,7 +115,7 @@ def test_tunes_agree(name, weights, options, professor, theirs):
         for i, parameter in enumerate(ours.space.names):
             allowed = max(
                 0.1 * reference.errors[parameter],
-                1e-3 * ours.space.width[i] * (ours.box.touching(ours.best.point)[i]),
+                1e-3 * ours.space.width[i] * (ours.space.names[i] in ours.on_bound),
                 1e-6,
             )
             assert abs(ours.parameters[parameter] - reference.parameters[parameter]) <= allowed

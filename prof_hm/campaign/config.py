@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prof_hm.api import RIVET
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.ranges import Range
@@ -24,8 +25,10 @@ from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template
 from prof_hm.formats.weights import read_weights
 from prof_hm.likelihood.discrepancy import Discrepancy
+from prof_hm.likelihood.objective import Goodness
 from prof_hm.matching.implausibility import Rule
 from prof_hm.matching.match import Matching
+from prof_hm.results.problem import Problem
 
 ENGINES = ("local", "slurm", "htcondor")
 JOB_FIELDS = ("N", "seed", "events", "here", "python")
@@ -135,6 +138,19 @@ class Config:
     def layout(self) -> Layout:
         real = [one.name for one in self.ranges if one.kind == CONTINUOUS]
         return Layout(self.templates, self["waves.pname"], real)
+
+    def problem(self, ipol: Path) -> Problem:
+        """Return the problem of one wave's ipol file."""
+        data = self["data.reference"]
+        return Problem(
+            (str(ipol),),
+            data if data == RIVET else str(self.path("data.reference")),
+            weights=self.weights,
+            goodness=Goodness(discrepancy=self.matching.discrepancy),
+            pseudo_data=self["data.pseudo_data"],
+            correlate=self["data.correlate"],
+            seed=self["seed"],
+        )
 
     def command(self, fields: Mapping[str, Any]) -> str:
         """Fill the job's command. Text goes in quoted, so that the shell takes it as one word."""

@@ -7,7 +7,7 @@ on from what is on disk and ends as an undisturbed one does.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,7 @@ from prof_hm.campaign.merging import MERGED
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note, listing
-from prof_hm.core.space import Limits
-from prof_hm.core.target import Reference, Target
+from prof_hm.core.target import Reference
 from prof_hm.core.variations import Group
 from prof_hm.design.space_filling import Sampler, sample
 from prof_hm.formats.files import PathLike, write_files
@@ -40,12 +39,14 @@ from prof_hm.matching.match import Match, match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
 from prof_hm.matching.uses import next_design
 from prof_hm.results.match import save_match
+from prof_hm.results.problem import Problem
 from prof_hm.results.region import with_reused
 from prof_hm.results.tune import save_tune
-from prof_hm.surrogates.model import Model, Recipe
+from prof_hm.surrogates.model import Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.surrogates.training import train
-from prof_hm.tuning.tune import Search, tune
+
+IPOL = "ipol.dat"
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,8 +167,8 @@ def run_campaign(
             on_outdated(wrong)
         if wrong or state["finished"] != [config["waves.least"], config["waves.most"]]:
             outdated.set_aside_wrong_merges(root, state)
-            result = _waves(plan, root, progress, after_wave)
-            _finish(plan, root, result, progress)
+            problems, result = _waves(plan, root, progress, after_wave)
+            _finish(plan, root, problems, result, progress)
             state.pop("outdated", None)
             state |= {
                 "finished": [config["waves.least"], config["waves.most"]],
@@ -213,35 +214,23 @@ def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
 
 def _waves(
     plan: Plan, root: Path, progress: Progress, after_wave: Callable[[dict[str, Any]], None]
-) -> Match:
+) -> tuple[list[Problem], Match]:
     config, result = plan.config, None
-    waves: list[tuple[Model, Target]] = []
+    problems: list[Problem] = []
     while True:
-        number = len(waves) + 1
+        number = len(problems) + 1
         directory = wave_directory(root, number)
-        model = _emulate(plan, root, number, result, progress)
-        waves.append(
-            (
-                model,
-                api.target(
-                    model, plan.reference, config.weights, correlations=config["data.correlate"]
-                ),
-            )
-        )
-        result = match(
-            waves, config.matching, progress=progress, done=result.outcomes if result else ()
-        )
+        if not (directory / IPOL).exists():
+            _emulate(plan, root, number, result, progress)
+        problems.append(config.problem(directory / IPOL).with_data(plan.reference))
+        waves, done = [(p.model, p.target) for p in problems], result.outcomes if result else ()
+        result = match(waves, config.matching, progress=progress, done=done)
         verdict = stopping(result)
         told = directory / WAVE_RECORD
         # Another release or machine may have found another volume.
         old = read_record(told, "wave") if told.exists() else {}
         if old.get("volume") != result.volume or outdated.has_wrong_volumes(old):
-            summary = save_match(
-                result,
-                directory / "match",
-                _provenance(plan, result),
-                settings=_settings(plan, root, number),
-            )
+            summary = _save_match(plan, problems, result, directory / "match")
             record = {
                 key: summary[key]
                 for key in ("volume", "volume_error", "empty", "discrepancy_used", "stopping")
@@ -263,17 +252,13 @@ def _waves(
         if not begun and (
             number >= config["waves.most"] or not (helps or number < config["waves.least"])
         ):
-            return result
+            return problems, result
 
 
-def _emulate(
-    plan: Plan, root: Path, number: int, before: Match | None, progress: Progress
-) -> Model:
+def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress: Progress) -> None:
     """Design, run and train a wave, as far as that has not been done."""
     config, directory = plan.config, wave_directory(root, number)
-    file, runs = directory / "ipol.dat", directory / "runs"
-    if file.exists():
-        return api.load_ipol(file)
+    file, runs = directory / IPOL, directory / "runs"
     directory.mkdir(exist_ok=True)
     outcome: dict[str, Any] = {"failed": {}, "clusters": [], "merges": []}
     if before is None and config["waves.first"]:
@@ -309,7 +294,6 @@ def _emulate(
         }
     )
     save_model(replace(model, origin={"data_dir": str(runs), "pname": config["waves.pname"]}), file)
-    return api.load_ipol(file)
 
 
 def _design(
@@ -327,22 +311,13 @@ def _design(
     )
 
 
-def _provenance(plan: Plan, result: Match) -> Provenance:
-    files = {name: sha for o in result.outcomes for name, sha in o.model.origin["files"].items()}
+def _provenance(plan: Plan, problems: Sequence[Problem]) -> Provenance:
+    files = {name: sha for p in problems for name, sha in p.model.origin["files"].items()}
     return Provenance(plan.config["seed"], {**files, **plan.reference.inputs})
 
 
-def _settings(plan: Plan, root: Path, number: int) -> dict[str, Any]:
-    config = plan.config
-    return {
-        "ipol_files": [str(wave_directory(root, number) / "ipol.dat")],
-        "data": api.RIVET
-        if config["data.reference"] == api.RIVET
-        else str(config.path("data.reference").resolve()),
-        "weights": "\n".join(line.text for line in config.weights.lines) if config.weights else "",
-        "correlate": config["data.correlate"],
-        "pseudo_data": config["data.pseudo_data"],
-    }
+def _save_match(plan: Plan, problems: Sequence[Problem], result: Match, to: Path) -> dict[str, Any]:
+    return save_match(result, to, _provenance(plan, problems), settings=problems[-1].record(to))
 
 
 def _around(
@@ -356,25 +331,28 @@ def _around(
     return found
 
 
-def _finish(plan: Plan, root: Path, result: Match, progress: Progress) -> None:
+def _finish(
+    plan: Plan, root: Path, problems: Sequence[Problem], result: Match, progress: Progress
+) -> None:
     """Write the last match into the campaign's directory, and a tune for each mode."""
-    number = len(result.outcomes)
-    settings, provenance = _settings(plan, root, number), _provenance(plan, result)
-    summary = save_match(result, root, provenance, settings=settings)
+    summary = _save_match(plan, problems, result, root)
     for stale in root.glob("mode[0-9]*"):  # from an earlier finish, with fewer waves
         if stale.name[4:].isdecimal() and int(stale.name[4:]) > len(summary["modes"]):
             stale.rename(root / f"superseded-{stale.name}-{time.time_ns()}")
     for i, mode in enumerate(summary["modes"], 1):
         # A wave knows nothing of a switch's value that it did not run.
         best = result.space.to_unit(result.space.vector(mode["best_point"]))[None]
-        wave = next(wave for wave in reversed(result.region.waves) if wave.covers(best)[0])
-        settings, target = _settings(plan, root, wave.number), wave.likelihood.target
-        model = api.load_ipol(*settings["ipol_files"])
-        start = model.space.vector(mode["best_point"])[None]
-        # Each of several fits is kept near its own mode, or it might slide into a better one.
-        limits = (
-            Limits(_around(mode["ranges"], summary["box"])) if summary["modes"][1:] else Limits()
+        k = next(wave.number for wave in reversed(result.region.waves) if wave.covers(best)[0])
+        rules = Discrepancy.rules(plan.config.matching.discrepancy)
+        problem = (
+            problems[k - 1]
+            .changed(
+                discrepancy=[replace(rule, shares=rule.shares[:k][-1:]) for rule in rules],
+                # Each of several fits is kept near its mode, or it might slide into a better one.
+                limits=_around(mode["ranges"], summary["box"]) if summary["modes"][1:] else None,
+            )
+            .with_data(plan.reference)
         )
-        search = Search(limits, modes=start, seed=plan.config["seed"])
-        save_tune(tune(model, target, search=search), root / f"mode{i}", provenance, settings)
+        fit = problem.tune(modes=problem.model.space.vector(mode["best_point"])[None])
+        save_tune(fit, root / f"mode{i}", _provenance(plan, problems))
         progress("Tuning each mode", i, len(summary["modes"]))

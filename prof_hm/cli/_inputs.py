@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -13,16 +14,41 @@ from prof_hm.cli._console import no_effect, tell
 from prof_hm.core.arrays import Floats, Progress
 from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.runs import Runs
+from prof_hm.core.settings import setting_names
 from prof_hm.core.space import Space
-from prof_hm.formats.files import is_number
+from prof_hm.formats.files import digest, is_number
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template, template_notes
-from prof_hm.results import problem as problems
-from prof_hm.results.problem import Options, Problem
+from prof_hm.likelihood.objective import Goodness
+from prof_hm.results import tune as stored_tunes
+from prof_hm.results.problem import SETTINGS, Problem
 from prof_hm.surrogates.model import Model, Recipe
 from prof_hm.surrogates.pieces import OrderSearch
 from prof_hm.tuning.tune import Tune
+
+Options = Mapping[str, Any]
+"""A command's options, as click gives them."""
+
+# Professor's options whose names are not those of their settings.
+_SETTING_OF = {"wfile": "weights", "allow_extrapolation": "extrapolate"}
+
+
+def settings_of(o: Options) -> dict[str, Any]:
+    """Return the settings of a `Problem` that the options give."""
+    named = {_SETTING_OF.get(key, key): x for key, x in o.items() if x or (key, x) == ("seed", 0)}
+    exact = {"keep_exact": False} if o.get("drop_exact") else {}
+    return {name: x for name, x in named.items() if name in SETTINGS} | exact
+
+
+def goodness_of(o: Options) -> Goodness:
+    """Read the options that define the goodness of fit."""
+    return Goodness(**{name: o[name] for name in setting_names(Goodness) if o.get(name)})
+
+
+def hashes(o: Options, *names: str) -> dict[str, str]:
+    """Hash the files that the named options give."""
+    return {o[name]: digest(o[name]) for name in names if o.get(name) and Path(o[name]).is_file()}
 
 
 def data_source(o: Options, positional: str | None = None, *, required: bool = True) -> str | None:
@@ -75,8 +101,8 @@ def recipe_of(o: Options, surrogate: str) -> Recipe:
 
 def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
     """Set a fit up, and say which of the options on MC errors have no effect."""
-    problem = problems.load_problem(files, source, o)
-    model = problem.model
+    problem = Problem(tuple(files), source).changed(**settings_of(o))
+    model, _ = problem.model, problem.target  # so that a faulty input shows before all else
     if not o.get("limit_errs"):
         no_effect("only --limit-errs uses the runs", "runsdir")
     elif (
@@ -91,9 +117,13 @@ def load_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Probl
     files, folders = split_arguments(arguments) if arguments else ([], [])
     if not (o.get("limit_errs") or o.get("smear_signal")):
         no_effect("nothing here uses the runs", "runsdir")
-    problem, tune = problems.load_tune(
-        results, o, files, data_source(o, *folders[:1], required=False)
-    )
+    stored = read_tune(results)
+    typed = {
+        "ipol_files": files,
+        "data": data_source(o, *folders[:1], required=False),
+        "other_files": o.get("minres") and (stored.source if Path(results).is_dir() else results),
+    }
+    problem, tune = stored_tunes.load_tune(stored, **settings_of({**o, **typed}))
     if not tune.calibrated:
         tell([caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")])
     return problem, tune

@@ -56,6 +56,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.results.tune import fit_of
     from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.bootstrap import bootstrap
+    from prof_hm.tuning.tune import solution_of
 
     problem, tune = load_tune(ifiles, o["minres"], o)
     space, root, n = tune.space, Path(o["outdir"]), o["number"]
@@ -72,7 +73,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
             n,
             smear_data=o["smear_data"] or not o["smear_signal"],
             retrain=_retraining(problem.model, o) if o["smear_signal"] else None,
-            starts=tune.box.spread(
+            starts=solution_of(tune).box.spread(
                 unit_points(o["scan_sampler"], o["scan_n"], len(space), o["seed"])
             )
             if o["scan_n"]

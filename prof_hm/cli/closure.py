@@ -35,11 +35,10 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 def command(ifile: str, **o: Any) -> None:
     """Tune and match with left-out runs as the data; report bias, pulls and coverage."""
     from prof_hm import api
-    from prof_hm.cli._inputs import other_runs
+    from prof_hm.cli._inputs import goodness_of, hashes, other_runs
     from prof_hm.cli._outputs import claim
     from prof_hm.core.errors import FitError, listing
     from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.results.problem import goodness_of, hashes
 
     place = claim(o["outdir"], "closure", ["closure.json"])
     model, runs = api.load_ipol(ifile), None

@@ -22,7 +22,7 @@ from prof_hm.cli._console import flag, heading, say, table, tell
 )
 @extra(
     "--ipol",
-    "ifiles",
+    "ipol_files",
     multiple=True,
     metavar="IFILE",
     help="The surrogate for the chi-squares.  [default: the first that a tune names]",
@@ -34,114 +34,32 @@ from prof_hm.cli._console import flag, heading, say, table, tell
 def command(a: str, b: str, **o: Any) -> None:
     """Set two tunes side by side. Each is a tune directory or a parameter file, ours or
     Professor's."""
-    from dataclasses import replace
-
+    from prof_hm.cli._inputs import data_source, settings_of
     from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import FitError, InputError, listing
-    from prof_hm.formats.files import digest
     from prof_hm.formats.outputs import check_file, write_file
-    from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.formats.results import read_tune
-    from prof_hm.tuning.compare import compare
-    from prof_hm.tuning.tune import Search, restore
+    from prof_hm.formats.records import format_json, notes_of
+    from prof_hm.results.compare import compare
 
     check_file(o["output"], "compare", typed())
-    sides = [read_tune(a), read_tune(b)]
-    objective, inputs, notes = _objective(sides, o)
-    if objective and not any(side.errors for side in sides):
-        # Two bare parameter files: the errors are those that a fit at A's point would have.
-        point = objective.space.to_unit(objective.space.vector(sides[0].parameters, a))
-        sides[0] = replace(
-            sides[0], errors=restore(objective, Search(extrapolate=True), point).errors
-        )
-    record = compare(sides[0], sides[1], objective)
-    if o["region"]:
-        from prof_hm.results.region import load_region
-
-        region = load_region(o["region"])[0]
-        record["region"] = {
-            k: region.judge(region.space.vector(s.parameters, s.source))
-            for k, s in zip("ab", sides, strict=True)
-        }
-    shifts = {name: x["shift"] for name, x in record["parameters"].items()}
-    beyond = [name for name, x in shifts.items() if x is None or abs(x) > o["tolerance"]]
-    inputs |= {side.source: digest(side.source) for side in sides}
-    record |= {
-        "tolerance": o["tolerance"],
-        "beyond_tolerance": beyond,
-        **Provenance(inputs=inputs).record("comparison", notes),
-    }
-    write_file(o["output"], "compare", format_json(record), inputs)
-    tell(notes)
+    settings = settings_of({**o, "data": data_source(o, required=False)})
+    record = compare(a, b, tolerance=o["tolerance"], region=o["region"], **settings)
+    write_file(o["output"], "compare", format_json(record), record["inputs"])
+    tell(notes_of(record))
     _show(record)
     say(f"Wrote {o['output']}.")
-    if not any(side.errors for side in sides) and beyond:
+    if beyond := listing(record["beyond_tolerance"]):
+        if any(x["error"] for x in record["parameters"].values()):
+            raise FitError(f"{beyond} shifted by more than {o['tolerance']:g} standard deviations")
         raise InputError(
-            f"{listing(beyond)} differ, and neither side has errors to measure that by; give "
-            "--ipol and -d"
-        )
-    if beyond:
-        raise FitError(
-            f"{listing(beyond)} shifted by more than {o['tolerance']:g} standard deviations"
+            f"{beyond} differ, and neither side has errors to measure that by; give --ipol and -d"
         )
 
 
-def _objective(sides: list[Any], o: dict[str, Any]) -> tuple[Any, dict[str, str], list[Any]]:
-    """Return the one objective for both tunes, from the options or else from what a tune names."""
-    from pathlib import Path
-
-    from prof_hm import api
-    from prof_hm.cli import _inputs
-    from prof_hm.core.errors import Note, caution, listing
-    from prof_hm.formats.kinds import data_among
-    from prof_hm.likelihood.objective import Objective
-    from prof_hm.results.problem import goodness_of, load_problem, stored_options
-
-    ordered = sorted(sides, key=lambda side: not side.record)
-    named = [s for s in ordered if s.ipol_files and all(Path(x).is_file() for x in s.ipol_files)]
-    stored = (named or ordered)[0]
-    files = o["ifiles"] or (stored.ipol_files if named else ())
-    places = [s.data for s in (stored, *ordered) if s.data]
-    there = [place for place in places if place == api.RIVET or Path(place).exists()]
-    source = _inputs.data_source(o, required=False) or (there[0] if there else None)
-    if not files or not source:
-        return (
-            None,
-            {},
-            [Note("table", "of chi-squares", "no ipol file or data was found; give --ipol and -d")],
-        )
-    options, weights = stored_options(stored, o)
-    if o["ifiles"]:
-        options["method"] = o["method"]
-    problem = load_problem(files, source, options, weights)
-    objective = Objective.of(problem.model, problem.target, goodness_of(options))
-    inputs, notes = dict(problem.provenance.inputs), list(problem.target.notes)
-    for side in sides:
-        theirs = side.record.get("inputs", {})
-        model_and_data = dict([*theirs.items()][: len(side.ipol_files)]) | data_among(theirs)
-        if other := [name for name, sha in model_and_data.items() if sha not in inputs.values()]:
-            reason = (
-                f"was fitted with different inputs ({listing(other)}) than the chi-squares here"
-            )
-            notes.append(caution("tune", side.source, reason))
-    return objective, inputs, notes
-
-
-def _show(record: dict[str, Any]) -> None:
+def _show(record: Any) -> None:
     heading(f"A: {record['a']}\nB: {record['b']}")
-    table(
-        ["parameter", "A", "B", "larger error", "shift / error"],
-        (
-            [
-                n,
-                f"{x['a']:.6g}",
-                f"{x['b']:.6g}",
-                x["error"] or "",
-                "differs" if x["shift"] is None else f"{x['shift']:+.2f}",
-            ]
-            for n, x in record["parameters"].items()
-        ),
-    )
+    head, *rows = record._rows()
+    table(head, ([name, f"{x:.6g}", f"{y:.6g}", *rest] for name, x, y, *rest in rows))
     if "gof" in record:
         ranked = sorted(
             record["histograms"].items(), key=lambda item: -abs(item[1]["a"] - item[1]["b"])

@@ -48,7 +48,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     from prof_hm.cli._inputs import layout_of, load_tune
     from prof_hm.cli._outputs import claim
-    from prof_hm.results.tune import fit_of, save_eigentunes
+    from prof_hm.results.eigentunes import save_eigentunes
+    from prof_hm.results.tune import fit_of
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes, sampled_covariance
 
     if o["target"] and given("cl"):
@@ -69,16 +70,12 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     else:
         no_effect("only --kernel draws samples", "kernel_np")
     found = eigentunes(tune, cl=o["cl"], rise=rise, directions=covariance)
-    layout = layout_of(o, tune.space.names)
-    record = save_eigentunes(tune, found, o["outdir"], label, layout, problem.provenance)
+    save_eigentunes(tune, found, o["outdir"], label, layout_of(o, tune.space.names))
     tell([*problem.target.notes, *bound_notes(found)])
     heading(
         f"Eigentunes for a rise of {rise:g}" if rise else f"Eigentunes at {o['cl']:.4g}% confidence"
     )
-    rows = [
-        [name, one["rise"], *one["parameters"].values()]
-        for name, one in record["eigentunes"].items()
-    ]
+    rows = [[one.name, one.rise, *one.parameters.values()] for one in found]
     table(["tune", "rise", *tune.parameters], [["Central", 0, *tune.parameters.values()], *rows])
     say(
         f"Wrote tables and bands to {o['outdir']}, and a run for each to "

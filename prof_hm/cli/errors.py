@@ -66,9 +66,11 @@ def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
     from prof_hm.formats.yoda_text import format_yoda
     from prof_hm.plots.canvas import file_name, render
     from prof_hm.plots.runs import distribution
-    from prof_hm.results.problem import replicas_of
-    from prof_hm.results.tune import fit_of, save_eigentunes
+    from prof_hm.results.eigentunes import replicas_of, save_eigentunes
+    from prof_hm.results.tune import fit_of
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes
+    from prof_hm.tuning.solution import own_covariance
+    from prof_hm.tuning.tune import solution_of
 
     no_effect("Professor does not use it either", *(key for key in o if key.startswith("idle")))
     tables, root = read_replicas(directory), Path(o["outdir"] or directory)
@@ -76,10 +78,10 @@ def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
     made = record_in(told.parent, "bootstrap") if o["result"] else read_record(told, "bootstrap")
     results = o["result"] or located(made["tune"], told, made["inputs"].values(), "results.json")
     problem, tune = load_tune([ifile] if ifile else [], results, {**o, "datadir": refdir})
-    points, gof, notes = replicas_of(tune, problem, tables, made)
-    unit = tune.space.to_unit(points)
+    points, gof, notes = replicas_of(tune, tables, made)
+    own = own_covariance(tune.space, solution_of(tune).uncertainty.covariance)
     rise = max(float(np.percentile(gof, o["cl"])) - tune.gof, 1e-9)
-    covariance = np.atleast_2d(np.cov(unit, rowvar=False))
+    covariance = np.atleast_2d(np.cov(points, rowvar=False))
     label, replicas = f"{rise:.1f}", replicas_checksum(points)
     claim(root, "eigentunes", [f"Eigentunes_{label}.json"], fit_of(tune), label)
     found = eigentunes(tune, rise=rise, directions=covariance)
@@ -87,7 +89,7 @@ def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
     sigmas = NormalDist().inv_cdf(0.5 + o["cl"] / 200)
     files: dict[str, str | bytes] = {
         f"ih_comberr_{name}_{o['cl']:g}.yoda": format_yoda(tune.band(sigmas**2 * one).values())
-        for name, one in (("mincov", tune.uncertainty.covariance), ("eigcov", covariance))
+        for name, one in (("mincov", own), ("eigcov", covariance))
     }
     marks = {"tune": tune.gof, f"{o['cl']:g}%": tune.gof + rise}
     for name, cumulative in (("myprofgof", False), ("myprofgofcumulative", True)):

@@ -90,15 +90,15 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     import numpy as np
 
     from prof_hm import api
-    from prof_hm.cli._inputs import recipe_of
+    from prof_hm.cli._inputs import hashes, recipe_of
     from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import caution
     from prof_hm.core.variations import Group
     from prof_hm.core.whole import KINDS, declare
     from prof_hm.formats.outputs import check_file
+    from prof_hm.formats.parameters import as_limits
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
-    from prof_hm.results.problem import hashes, limits_of
     from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
     from prof_hm.surrogates.storage import save_model
     from prof_hm.surrogates.training import train
@@ -107,7 +107,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
     check_file(ifile, "ipol", typed("ifile"))
     no_effect("use --limits to train on part of the box", "subspace")
-    recipe, limits = recipe_of(o, o["surrogate"]), limits_of(o)
+    recipe, limits = recipe_of(o, o["surrogate"]), as_limits(o["limits"])
     groups = [
         *map(Group.parse, o["variation"]),
         *(Group.parse(x, directories=True) for x in o["variation_runs"]),

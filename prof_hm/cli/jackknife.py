@@ -53,8 +53,8 @@ def command(runs: str, **o: Any) -> None:
 
     from prof_hm import api
     from prof_hm.cli._outputs import claim
+    from prof_hm.formats.parameters import read_limits
     from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.results.problem import limits_of
     from prof_hm.surrogates.cross_validation import EMULATOR, cross_validate
     from prof_hm.surrogates.storage import format_model
 
@@ -70,7 +70,7 @@ def command(runs: str, **o: Any) -> None:
 
     with progress_bars() as progress:
         read = api.load_runs(runs, o["wfile"], pname=o["pname"], jobs=o["jobs"], progress=progress)
-        read = read.within(limits_of(o)) if o["limits"] else read
+        read = read.within(read_limits(o["limits"])) if o["limits"] else read
         plots = _plot_names(read.binning, o)
         place.check(plots)
         orders = range(o["lowest"], o["highest"] + 1)

@@ -98,7 +98,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.matching.match import Matching, match
     from prof_hm.matching.uses import POOL
     from prof_hm.results.match import MATCH_FILES, save_match, save_next_wave
-    from prof_hm.results.problem import goodness_of
 
     if o["cutoff"]:
         no_effect("--cutoff fixes the cutoff", "keep")
@@ -106,7 +105,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         no_effect("no runs are written without --next", "templates", "next_dir")
     settings = Matching(
         Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"]),
-        goodness_of(o).discrepancy or [f"{x}%" for x in [o["theory_error"]] if x is not None],
+        _inputs.goodness_of(o).discrepancy
+        or [f"{x}%" for x in [o["theory_error"]] if x is not None],
         max(o["points"], POOL * (o["next_runs"] or 0)),
         o["particles"],
         o["seed"],
@@ -155,7 +155,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         posterior=o["posterior"],
         unmatched=also,
         combine=other,
-        settings=problems[-1].settings,
+        settings=problems[-1].record(root),
     )
     tell((n for n in result.notes if n not in problems[-1].model.notes), "summary.json")
     show_match(summary)

@@ -23,13 +23,12 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     order. The y error is the surrogate's standard deviation (classic: the MC error model).
     """
     from prof_hm import api
-    from prof_hm.cli._inputs import point_of, selected
+    from prof_hm.cli._inputs import hashes, point_of, selected
     from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import Note
     from prof_hm.formats.outputs import check_file, sealed, write_file
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.yoda_text import format_yoda
-    from prof_hm.results.problem import hashes
 
     check_file(o["output"], "predict", typed())
     model, notes = selected(api.load_ipol(*ifiles or ["ipol.dat"]), o["wfile"])

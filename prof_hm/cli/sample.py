@@ -84,13 +84,12 @@ def command(rangefile: str | None, **o: Any) -> None:
 
     import numpy as np
 
-    from prof_hm.cli._inputs import layout_of
+    from prof_hm.cli._inputs import hashes, layout_of
     from prof_hm.core.errors import caution
     from prof_hm.design.space_filling import Sampler, sample
     from prof_hm.formats.ranges import read_normal_spec, read_ranges, read_veto
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_writer import append_runs, extend_runs, number_after
-    from prof_hm.results.problem import hashes
 
     root = Path(o["outdir"])
     if o["extend"] or o["sampler"] == "extend":

@@ -82,11 +82,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli import _inputs
     from prof_hm.cli._outputs import claim
     from prof_hm.cli._summaries import show_tune
-    from prof_hm.results.problem import goodness_of, limits_of
     from prof_hm.results.tune import TUNE_FILES, save_tune
     from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.minimise import Migrad
-    from prof_hm.tuning.tune import Search, tune
 
     files, folders = _inputs.split_arguments(ifiles)
     if len(folders) > 2:
@@ -96,31 +94,22 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     space = problem.model.space
     if not o["scan_num"]:
         no_effect("there is no scan without --scan-num", "scan_sampler")
-    search = Search(
-        limits_of(o),
-        o["allow_extrapolation"],
-        o["starts"],
-        unit_points(o["scan_sampler"], o["scan_num"], len(space), o["seed"])
-        if o["scan_num"]
-        else None,
-        _mode_starts(o["region"], space) if o["region"] else None,
-        Migrad(o["strategy"], o["max_calls"], o["max_attempts"]),
-        o["seed"],
-    )
+    scan = o["scan_num"] and (o["scan_sampler"], o["scan_num"], len(space), o["seed"])
+    modes = _mode_starts(o["region"], space) if o["region"] else None
     names, scanned = list(TUNE_FILES), [kind for kind in ("profile", "contour") if o[f"{kind}s"]]
     if scanned:
         from prof_hm.plots.canvas import rendered
         from prof_hm.plots.fit import scan_names, scans
 
-        free = [i for i, name in enumerate(space.names) if name not in search.limits.fixed]
+        free = [i for i, name in enumerate(space.names) if name not in problem.limits.fixed]
         names += [name for kind in scanned for name in scan_names(space, kind, free)]
     claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
     with progress_bars() as progress:
-        result = tune(
-            problem.model,
-            problem.target,
-            goodness_of(o),
-            search,
+        result = problem.tune(
+            starts=o["starts"],
+            scan=unit_points(*scan) if scan else None,
+            modes=modes,
+            migrad=Migrad(o["strategy"], o["max_calls"], o["max_attempts"]),
             minos=o["minos"],
             plain_errors=o["plain_errors"],
             progress=progress,
@@ -129,7 +118,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     figures: dict[str, bytes] = {}
     for kind in scanned if result.valid else ():
         figures |= rendered(scans(result, kind))
-    show_tune(save_tune(result, o["outdir"], problem.provenance, problem.settings, figures))
+    show_tune(save_tune(result, o["outdir"], figures=figures))
     say(
         f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and "
         "ipolhistos.yoda."

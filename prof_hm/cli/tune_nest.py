@@ -39,21 +39,14 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.core.errors import caution, optional_import
     from prof_hm.formats.outputs import check_file
     from prof_hm.results.nested import NEST_FILES, Checkpoint, save_nested
-    from prof_hm.results.problem import goodness_of, limits_of
     from prof_hm.tuning.nested import Nesting, nested_sampling
-    from prof_hm.tuning.tune import Search, tune
 
     version = optional_import("dynesty", "tune-nest").__version__
     files, folders = _inputs.split_arguments(ifiles)
     problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
     claim(o["outdir"], "tune-nest", NEST_FILES, {"inputs": problem.provenance.inputs})
     check_file(resume := Path(o["outdir"], "PROFNESTresume.npz"), "checkpoint")
-    best = tune(
-        problem.model,
-        problem.target,
-        goodness_of(o),
-        Search(limits_of(o), seed=o["seed"]),
-    )
+    best = problem.tune()
     settings = Nesting(o["nest_points"], o["nest_tol"], o["nest_eff"], o["seed"])
     key = json.dumps(
         [

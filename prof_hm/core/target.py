@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -28,7 +28,7 @@ class Reference:
 
     ``faults`` says why the data of a path are corrupt. ``damage`` says why a file could not be
     read, for each analysis that it may hold, or under ``""`` for all. Both stop only a fit that
-    needs those data.
+    needs those data. ``source`` is where they were read from, if anywhere.
     """
 
     histograms: Mapping[str, Histogram]
@@ -37,6 +37,7 @@ class Reference:
     inputs: Mapping[str, str] = field(default_factory=dict)
     faults: Mapping[str, str] = field(default_factory=dict)
     damage: Mapping[str, str] = field(default_factory=dict)
+    source: str = ""
 
     @cached_property
     def _by_observable(self) -> dict[str, list[str]]:
@@ -87,6 +88,16 @@ class Reference:
 
 
 @dataclass(frozen=True, eq=False)
+class Lineup:
+    """What a target was made from, so that a result can store it."""
+
+    reference: Reference
+    weights: Weights | None
+    correlations: Sequence[Correlation]
+    keep_exact: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Target:
     """The fitted bins: ``bins`` are their places in the model, and all else is given for each.
 
@@ -104,6 +115,7 @@ class Target:
     sources: tuple[Source, ...] = ()
     pseudo: bool = False
     notes: tuple[Note, ...] = ()
+    lineup: Lineup | None = None
 
     @property
     def size(self) -> Floats:
@@ -125,13 +137,14 @@ def make_target(
     weights: Weights | None = None,
     *,
     correlations: Sequence[Correlation] = (),
-    keep_exact: bool = False,
+    keep_exact: bool | Collection[str] = False,
     filled: Bools | None = None,
 ) -> Target:
     """Pair the weighted bins with their data, and list each one that cannot be used.
 
-    Measured bins with zero error are left out, unless ``keep_exact``. Each measured bin is fitted
-    once; ``filled`` marks the model's bins that are not zero, for `settle`.
+    Measured bins with zero error are left out, unless ``keep_exact`` is True or names their
+    histogram. Each measured bin is fitted once; ``filled``
+    marks the model's bins that are not zero, for `settle`.
     """
     size = len(binning)
     weight, norm, notes = (
@@ -140,12 +153,16 @@ def make_target(
     notes += reference.notes
     value, error = np.full(size, np.nan), np.full(size, np.nan)
     found: list[tuple[Histogram, Ints, Ints]] = []
-    exact, filled = keep_exact or reference.pseudo, usable if filled is None else filled
+    filled = usable if filled is None else filled
     for rivals in _by_measurement(binning, weight > 0, reference, weights, notes):
         claims = []
         for axis, at, data in rivals:
             paired = pair_bins(axis, data.axis)
-            good = _good_bins(axis, data, paired, weight[at] > 0, usable[at], exact, notes)
+            exact = axis.path in keep_exact if isinstance(keep_exact, Collection) else keep_exact
+            wanted = weight[at] > 0
+            good = _good_bins(
+                axis, data, paired, wanted, usable[at], exact or reference.pseudo, notes
+            )
             claims.append(Claim(axis, np.where(good, paired, -1), filled[at]))
         for (_, at, data), paired in zip(rivals, settle(claims, notes), strict=True):
             good = paired >= 0
@@ -172,6 +189,7 @@ def make_target(
         sources,
         reference.pseudo,
         tuple(notes),
+        Lineup(reference, weights, correlations, bool(keep_exact)),
     )
 
 

@@ -48,7 +48,11 @@ def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
 
 def data_among(inputs: Mapping[str, str]) -> dict[str, str]:
     """Return those of a result's inputs that are files of histograms."""
-    return {k: x for k, x in inputs.items() if re.search(r"\.(yoda(\.gz|\.h5)?|root)$", k)}
+    return {
+        k: x
+        for k, x in inputs.items()
+        if re.search(r"(\.(yoda(\.gz|\.h5)?|root)|tune-data\.json)$", k)
+    }
 
 
 def agree(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:

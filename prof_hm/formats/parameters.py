@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -86,6 +88,25 @@ def read_limits(path: PathLike) -> Limits:
         count = len(bounds) + len(fixed)
         limits.require_within(path, "parameters", count, limits.PARAMETERS, "tune fewer")
     return Limits(bounds, fixed, str(path))
+
+
+def as_limits(given: Any) -> Limits:
+    """Make limits of a file, or of a dictionary of fixed values and ``(low, high)`` pairs."""
+    if given is None or isinstance(given, Limits):
+        return given or Limits()
+    if isinstance(given, str | os.PathLike):
+        return read_limits(given)
+    try:
+        ends = {name: np.array(np.broadcast_to(x, 2), float).tolist() for name, x in given.items()}
+        if not all(low <= high for low, high in ends.values()):
+            raise ValueError
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            f'cannot read the limits {given!r}; write {{"name": value, "other": (low, high)}}, or '
+            "name a file"
+        ) from None
+    bounds = {name: (low, high) for name, (low, high) in ends.items() if low < high}
+    return Limits(bounds, {name: low for name, (low, high) in ends.items() if low == high})
 
 
 def format_points(

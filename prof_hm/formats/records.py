@@ -68,18 +68,22 @@ def notes_of(record: Mapping[str, Any]) -> tuple[Note, ...]:
     return tuple(Note(**note, left_out=key == "left_out") for key in keys for note in record[key])
 
 
-def located(stored: str, result: PathLike, hashes: Collection[str] = (), inside: str = "") -> str:
+def located(
+    stored: str, result: PathLike, hashes: Collection[str] = (), inside: str = "", near: str = ""
+) -> str:
     """Find an input of a ``result`` file again, after its project may have been moved or copied.
 
-    The ends of the stored path are tried in the directories above the result, the nearest first.
-    A place is right if it, or the file ``inside`` it, has one of the ``hashes``. If none is, and
-    the stored place is gone, the first that exists is returned for the caller to judge.
+    ``near`` is its path from the result's directory. That is tried first, and then the ends of the
+    stored path in the directories above the result, the nearest first. A place is right if it, or
+    the file ``inside`` it, has one of the ``hashes``. If none is, and the stored place is gone,
+    the first that exists is returned for the caller to judge.
     """
     if not os.path.isabs(stored):
         return stored
     parts = Path(stored).parts
     above = [*Path(os.path.abspath(result)).parents, *Path(result).resolve().parents]
-    tried = (up.joinpath(*parts[k:]) for up in above for k in range(1, len(parts)))
+    tried = [Path(Path(result).resolve().parent, near).resolve()] if near else []
+    tried += (up.joinpath(*parts[k:]) for up in above for k in range(1, len(parts)))
     places = [place for place in dict.fromkeys(map(str, tried)) if os.path.exists(place)]
     if places == [stored] and not inside:
         return stored
@@ -90,11 +94,18 @@ def located(stored: str, result: PathLike, hashes: Collection[str] = (), inside:
     return places[0] if places and not os.path.exists(stored) else stored
 
 
+def located_input(
+    stored: str, record: Mapping[str, Any], result: PathLike, inside: str = ""
+) -> str:
+    """Find a file that the settings of a tune or match name."""
+    near = record["settings"].get("relative", {}).get(stored, "")
+    return located(stored, result, record["inputs"].values(), inside, near)
+
+
 def located_data(record: Mapping[str, Any], result: PathLike) -> str:
     """Find the data of a tune or match again."""
-    hashes = data_among(record["inputs"])
-    stored, first = record["settings"].get("data", ""), Path(next(iter(hashes), "")).name
-    return located(stored, result, hashes.values(), first)
+    first = Path(next(iter(data_among(record["inputs"])), "")).name
+    return located_input(record["settings"].get("data", ""), record, result, first)
 
 
 def plain(value: Any) -> Any:

@@ -23,6 +23,7 @@ from prof_hm.formats.histograms import (
 )
 from prof_hm.formats.outputs import results_in
 from prof_hm.formats.rivet import data_file, other_name, rivet_directories
+from prof_hm.formats.stored_data import STORED_DATA, read_stored_data
 
 _NUMBERED = re.compile(r"(\w+_\d{4})_([SI])\d+")
 
@@ -39,6 +40,8 @@ def read_reference(
     if why := why_unreachable(place):
         cause = why if os.path.lexists(place) else "no such file or directory"
         raise InputError(f"{place}: {cause.partition(';')[0]}; check the path of the data")
+    if place.name == STORED_DATA:
+        return read_stored_data(place, pseudo)
     if not place.is_dir():
         return _read([place], paths, pseudo)
     if not (files := histogram_files(place)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -13,11 +14,12 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
+from prof_hm.core.estimate import Estimate
 from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, is_number, number, read_text
 from prof_hm.formats.parameters import format_parameters, read_parameters
-from prof_hm.formats.records import located, located_data, opened_record
+from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
 
 _SECTIONS = (
     "Limits:",
@@ -32,18 +34,28 @@ _SECTIONS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class StoredTune:
-    """A tune as read back. A parameter file gives ``parameters`` alone.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StoredTune(Estimate):
+    """A tune as `read_tune` reads it, without its model. A parameter file gives only the values.
 
-    ``record`` is the whole of ``results.json`` for a tune of ours.
+    Attributes
+    ----------
+    parameters, errors, covariance, budget, minos, gof, ndof, valid, limits, notes
+        As in a `Tune`. Of Professor's tunes, the first two, ``gof``, ``ndof`` and ``limits``.
+    source
+        The file that was read.
+    ipol_files, data, weights
+        Where its inputs are now, and the lines of its weight file.
+    record
+        The whole of ``results.json``, for a tune of ours.
+
+    Examples
+    --------
+    >>> prof_hm.read_tune("tunes").covariance.shape
+    (2, 2)
     """
 
     source: str
-    parameters: Mapping[str, float]
-    errors: Mapping[str, float] = field(default_factory=dict)
-    gof: float | None = None
-    limits: Limits = field(default_factory=Limits)
     weights: str = ""
     ipol_files: tuple[str, ...] = ()
     data: str = ""
@@ -95,7 +107,24 @@ def format_results(record: Mapping[str, Any]) -> str:
 
 
 def read_tune(source: PathLike) -> StoredTune:
-    """Read a tune directory, a ``results.txt`` or ``results.json``, or a parameter file."""
+    """Read a tune's values, ours or Professor's. `load_tune` loads its model and data too.
+
+    Parameters
+    ----------
+    source
+        A tune's directory, its ``results.txt`` or ``results.json``, or a parameter file.
+
+    Returns
+    -------
+    StoredTune
+
+    Examples
+    --------
+    >>> prof_hm.read_tune("tunes").parameters == prof_hm.read_parameters("tunes/tune.dat")
+    True
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a tune's directory or file is needed, not a {type(source).__name__}")
     path = Path(source)
     if path.is_dir():
         names = ("results.txt", "results.json", "tune.dat", "params.dat")
@@ -107,7 +136,7 @@ def read_tune(source: PathLike) -> StoredTune:
         return _from_record(path)
     text = read_text(path)
     if not re.search(r"^#\s*GOF\s", text, re.MULTILINE):
-        return StoredTune(str(path), read_parameters(path))
+        return StoredTune(source=str(path), parameters=read_parameters(path))
     stored = _from_text(text, path)
     if path.with_suffix(".json").is_file():
         full = _from_record(path.with_suffix(".json"))
@@ -118,25 +147,26 @@ def read_tune(source: PathLike) -> StoredTune:
 
 def _from_record(path: Path) -> StoredTune:
     with opened_record(path, "tune") as r:
-        s, bounds = (
-            r["settings"],
-            {name: (float(a), float(b)) for name, (a, b) in r["limits"].items()},
-        )
+        s, bounds = r["settings"], {n: (float(a), float(b)) for n, (a, b) in r["limits"].items()}
         parameters, fixed = (
             {name: float(x) for name, x in r[key].items()} for key in ("parameters", "fixed")
         )
         if s.get("runsdir"):
-            s["runsdir"] = located(s["runsdir"], path)
+            s["runsdir"] = located_input(s["runsdir"], r, path)
         return StoredTune(
-            str(path),
-            parameters,
-            dict(r["errors"]),
-            r["gof"],
-            Limits(bounds, fixed, str(path)),
-            s["weights"],
-            tuple(located(name, path, r["inputs"].values()) for name in s["ipol_files"]),
-            located_data(r, path),
-            r,
+            source=str(path),
+            parameters=parameters,
+            errors=dict(r["errors"]),
+            covariance=np.array(r["covariance"], dtype=float),
+            budget=dict(r["error_budget"]),
+            minos={name: (low, high) for name, (low, high) in r["minos"].items()},
+            **{key: r[key] for key in ("gof", "ndof", "valid")},
+            limits=Limits(bounds, fixed, str(path)),
+            notes=notes_of(r),
+            weights=s["weights"],
+            ipol_files=tuple(located_input(name, r, path) for name in s["ipol_files"]),
+            data=located_data(r, path),
+            record=r,
         )
 
 
@@ -166,14 +196,17 @@ def _from_text(text: str, path: Path) -> StoredTune:
     fixed = {name: x for name, (x,) in table("Fixed:", 1).items()}
     bounds = {name: (a, b) for name, (a, b) in table("Limits:", 2).items() if a < b}
     errors = {name: x * (name not in fixed) for name, (x,) in table("MIGRAD errors:", 1).items()}
-    gof = {**table("", 1), **table("Minimisation result:", 1)}.get("GOF", [None])[0]
+    figures = {
+        name: x for title in ("", "Minimisation result:") for name, (x,) in table(title, 1).items()
+    }
     return StoredTune(
-        str(path),
-        parameters,
-        errors,
-        gof,
-        Limits(bounds, fixed, str(path)),
-        "\n".join(sections["Weights used"]),
-        (files,) if files else tuple(several),
-        head.get("DataDirectory", "").strip(),
+        source=str(path),
+        parameters=parameters,
+        errors=errors,
+        gof=figures.get("GOF"),
+        ndof=int(figures["NDOF"]) if "NDOF" in figures else None,
+        limits=Limits(bounds, fixed, str(path)),
+        weights="\n".join(sections["Weights used"]),
+        ipol_files=(files,) if files else tuple(several),
+        data=head.get("DataDirectory", "").strip(),
     )

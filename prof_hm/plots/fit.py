@@ -16,7 +16,7 @@ from prof_hm.core.space import Space
 from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing, canvas, file_name, literal
 from prof_hm.results.tune import by_histogram
 from prof_hm.tuning.profiles import rises, scan_values
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
 _TWO_PARAMETER_68 = 2.296
 
@@ -27,7 +27,7 @@ def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count:
     name = space.names[i]
     value, error = tune.parameters[name], tune.errors[name]
     x = space.low[i] + grid * space.width[i]
-    whole = tune.box.whole[i]
+    whole = solution_of(tune).box.whole[i]
     plot.plot(x, rises(tune, [i], [grid], profiled=profiled), "o" if whole else "-", color=BLUE)
     if whole:
         plot.locator_params("x", integer=True)
@@ -68,7 +68,7 @@ def draw_contour(
             smooth = RectBivariateSpline(y, x, found)(*fine)
             plot.contour(fine[1], fine[0], smooth, [level], colors=[colour], linestyles=[dash])
             plot.plot([], [], dash, color=colour, label=rf"$\Delta\chi^2$ = {name}")
-    centre = space.from_unit(tune.best.point)[pair]
+    centre = space.vector(tune.parameters)[pair]
     if tune.calibrated:
         values, vectors = np.linalg.eigh(tune.covariance[np.ix_(pair, pair)])
         turn = np.linspace(0, 2 * np.pi, 100)
@@ -105,7 +105,7 @@ def scans(tune: Tune, kind: str) -> dict[str, Drawing]:
             plot.legend(frameon=False)
         return figure
 
-    names = scan_names(tune.space, kind, np.flatnonzero(tune.box.free).tolist())
+    names = scan_names(tune.space, kind, np.flatnonzero(solution_of(tune).box.free).tolist())
     return {name: partial(one, chosen, name.startswith("mn")) for name, chosen in names.items()}
 
 
@@ -120,7 +120,7 @@ def _panels(count: int) -> tuple[Figure, list[Any]]:
 
 def profiles(tune: Tune) -> Figure:
     """Draw the profile of every parameter that is not fixed."""
-    free = np.flatnonzero(tune.box.varied).tolist()
+    free = np.flatnonzero(solution_of(tune).box.varied).tolist()
     figure, plots = _panels(len(free))
     for plot, i in zip(plots, free, strict=True):
         draw_profile(plot, tune, i, count=15 if len(free) < 10 else 9)
@@ -129,13 +129,13 @@ def profiles(tune: Tune) -> Figure:
 
 
 def _correlation(tune: Tune) -> Floats:
-    covariance = tune.unit_covariance
+    covariance = solution_of(tune).covariance
     return ratio(covariance, np.sqrt(np.outer(np.diag(covariance), np.diag(covariance))))
 
 
 def contours(tune: Tune) -> Figure:
     """Draw the contours of the three most correlated pairs."""
-    pairs = combinations(np.flatnonzero(tune.box.free).tolist(), 2)
+    pairs = combinations(np.flatnonzero(solution_of(tune).box.free).tolist(), 2)
     chosen = sorted(pairs, key=lambda pair: -abs(_correlation(tune)[pair]))[:3]
     figure, plots = _panels(len(chosen))
     for plot, (i, j) in zip(plots, chosen, strict=True):
@@ -180,7 +180,9 @@ def chi2_by_histogram(tune: Tune) -> Figure:
 
 def budget(tune: Tune) -> Figure:
     """Draw each cause's share of each parameter's variance."""
-    parts = {name: np.diag(part) for name, part in tune.uncertainty.budget.items()}
+    parts = {
+        name: np.array([x[n] for n in tune.space.names]) ** 2 for name, x in tune.budget.items()
+    }
     total, names = np.sum(list(parts.values()), axis=0), list(map(literal, tune.space.names))
     figure, plot = canvas(size=(6.5, 1.8 + 0.25 * len(names)))
     left = np.zeros(len(names))

@@ -43,6 +43,7 @@ from prof_hm.plots.runs import distribution
 from prof_hm.plots.subject import Subject, gather
 from prof_hm.plots.verdict import verdict
 from prof_hm.tuning.eigentunes import eigentunes, shifts_of
+from prof_hm.tuning.tune import solution_of
 
 _LARGEST_EXPLORER = 15 * 2**20
 _YIELDS_AT_ONCE = 40
@@ -124,8 +125,8 @@ def _fit_pictures(subject: Subject) -> Iterator[Picture]:
     tune = subject.tune
     if tune is None:
         return
-    free = tune.box.free.sum()
-    if tune.box.varied.any():
+    free = solution_of(tune).box.free.sum()
+    if solution_of(tune).box.varied.any():
         yield Picture(
             "profiles",
             "The rise of χ² along each parameter, with the others fitted again.",
@@ -142,7 +143,7 @@ def _fit_pictures(subject: Subject) -> Iterator[Picture]:
             "Correlations of the fitted parameters.",
             partial(fit.correlations, tune),
         )
-    if free and tune.uncertainty.budget:
+    if free and tune.budget:
         yield Picture(
             "error_budget", "Where each parameter's error comes from.", partial(fit.budget, tune)
         )
@@ -247,11 +248,11 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
         line, low, high = _band(subject.other[1], target.binning)
         main.append(Layer(subject.other[0], GREEN, line, low, high, 0.6, "--", "////"))
     if tune:
-        centre = tune.predict(tune.best.point)[0][target.bins]
+        centre = tune.predict()[0][target.bins]
         sides = (
             shifts_of(tune, eigentunes(tune))
-            if tune.box.free.any()
-            else np.zeros((2, 1, len(tune.objective.whole.binning)))
+            if solution_of(tune).box.free.any()
+            else np.zeros((2, 1, len(tune.model.binning)))
         )
         down, up = (np.linalg.norm(side, axis=0)[target.bins] for side in sides)
         main.append(

@@ -19,11 +19,10 @@ from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.likelihood.objective import Objective
 from prof_hm.matching.wave import Region
-from prof_hm.results.problem import load_tune
 from prof_hm.results.region import load_region
-from prof_hm.results.tune import tune_record
+from prof_hm.results.tune import load_tune, tune_record
 from prof_hm.surrogates.model import Model
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +97,7 @@ def _differences(tune: Tune, match: StoredMatch) -> tuple[str, bool]:
     """Say what sets a match apart from a tune, if anything, and whether they can share a page."""
     ours, theirs = (
         dict(zip(t.binning.names(), np.column_stack([t.value, t.error]), strict=True))
-        for t in (tune.objective.target, match.region.waves[-1].likelihood.target)
+        for t in (tune.target, match.region.waves[-1].likelihood.target)
     )
     both = [name for name in ours if name in theirs]
     if changed := [n for n in both if not np.allclose(ours[n], theirs[n], rtol=1e-6, atol=0)]:
@@ -106,7 +105,7 @@ def _differences(tune: Tune, match: StoredMatch) -> tuple[str, bool]:
     if set(tune.space.names) != set(match.region.space.names):
         return "different parameters", False
     found = []
-    if match.hashes.isdisjoint(tune.objective.whole.origin["files"].values()):
+    if match.hashes.isdisjoint(tune.model.origin["files"].values()):
         found.append("a different ipol file")
     if ours.keys() != theirs.keys():
         found.append(f"different bins ({len(theirs)} and {len(ours)}, with {len(both)} in both)")
@@ -138,9 +137,14 @@ def gather(
     }
     tune, records = None, [s.record for s in stored if s.record]
     if stored:
-        problem, tune = load_tune(min(stored, key=lambda s: s.gof or 0.0).source, {}, files, data)
-        objective, start, source = tune.objective, tune.best.point, problem.settings["data"]
-        records = records or [tune_record(tune, problem.provenance, problem.settings)]
+        moved = {key: x for key, x in (("ipol_files", files), ("data", data)) if x}
+        problem, tune = load_tune(min(stored, key=lambda s: s.gof or 0.0), **moved)
+        objective, start, source = (
+            solution_of(tune).objective,
+            solution_of(tune).point,
+            problem.data,
+        )
+        records = records or [tune_record(tune, problem.provenance)]
     else:
         assert match
         objective = Objective(match.region.waves[-1].likelihood)

@@ -20,7 +20,7 @@ from prof_hm.formats.outputs import Result, write_file
 from prof_hm.formats.records import format_json
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.tuning.nested import Nested
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
 NEST_FILES = (
     "PROFNEST.txt",
@@ -66,7 +66,7 @@ def save_nested(
     tune: Tune, found: Nested, directory: PathLike, record: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Write the samples and their statistics, and return the latter."""
-    root, names = Path(directory), np.array(tune.space.names)[tune.box.varied].tolist()
+    root, names = Path(directory), np.array(tune.space.names)[solution_of(tune).box.varied].tolist()
     levels = [0.5, *(NormalDist().cdf(sign * k) for k in (1, 2, 3) for sign in (-1, 1))]
     marginals = [
         {

@@ -1,167 +1,226 @@
-"""A model with its data, set up from options or again from a stored tune.
+"""What is to be fitted or matched. Commands, campaigns and Python all build this one thing.
 
-Options are named as the commands' options are, which is also how ``results.json`` keeps them.
+A new setting is a field of `Problem` or `Goodness`, and a command's option of the same name.
+Results then store it, and the commands that go on from a result take it over.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from prof_hm import api
-from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import InputError
+from prof_hm.core.settings import setting_names, with_settings
 from prof_hm.core.space import Limits
 from prof_hm.core.target import Reference, Target
 from prof_hm.core.weights import Weights
 from prof_hm.formats.files import PathLike, digest
-from prof_hm.formats.kinds import agree
-from prof_hm.formats.parameters import read_limits
-from prof_hm.formats.records import Provenance
-from prof_hm.formats.replicas import Table
-from prof_hm.formats.results import StoredTune, read_tune
+from prof_hm.formats.parameters import as_limits
+from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.weights import parse_weights
+from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness, Objective
-from prof_hm.results.tune import fit_of
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
-from prof_hm.tuning.tune import Search, Tune, restore
+from prof_hm.tuning.solution import Search
+from prof_hm.tuning.tune import Tune, tune
 
-Options = Mapping[str, Any]
-
-
-def hashes(o: Options, *names: str) -> dict[str, str]:
-    """Hash the files that the named options give."""
-    return {o[name]: digest(o[name]) for name in names if o.get(name) and Path(o[name]).is_file()}
-
-
-def limits_of(o: Options) -> Limits:
-    """Read --limits."""
-    return read_limits(o["limits"]) if o.get("limits") else Limits()
+_LISTS = ("ipol_files", "correlate", "without_variation", "other_files")
+_NOT_STORED = ("goodness", "seed", "other_files")  # as settings; each has its own place
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """A model with its data, and the record of where they came from."""
+class Problem(Shown):
+    """Which model to set against which data, and how. The fields are the options of ``tune``.
 
-    model: Model
-    reference: Reference
-    target: Target
-    provenance: Provenance
-    settings: dict[str, Any]
+    The weight and limits files are read at once, and `model` and `target` on first use.
 
+    Parameters
+    ----------
+    ipol_files, data
+        One or more ipol files, and the data's file or directory, or `RIVET`.
+    weights
+        Whatever `load_weights` takes.
+    limits, extrapolate
+        As in `Search`.
+    goodness
+        The method, the function and the discrepancy.
+    pseudo_data, correlate
+        As ``pseudo_data`` and ``correlations`` in `target`.
+    without_variation
+        Groups of the model's variations to leave out, or ``"all"``.
+    keep_exact
+        Whether to fit bins whose data error is 0. By default, only those that have a discrepancy.
+    limit_errs, runsdir
+        Cap each modelled MC error at the largest in the runs, and where a classic file's runs are.
+    seed, other_files
+        The seed, and more files for a result to list among its inputs.
 
-def load_problem(
-    files: Sequence[str], source: str, o: Options, weights: Weights | None = None
-) -> Problem:
-    """Load ipol files and line the data up with them. -w overrides ``weights``."""
-    model = api.load_ipol(*files).without_variations(o.get("without_variation", ()))
-    weights = api.load_weights(o.get("wfile")) or weights
-    model = _capped(model, o)
-    reference = api.load_data(source, model.binning.paths, pseudo=o.get("pseudo_data", False))
-    exact = bool(o.get("theory_error")) and not o.get("drop_exact")
-    target = api.target(
-        model, reference, weights, correlations=o.get("correlate", ()), keep_exact=exact
-    )
-    inputs = {**model.origin["files"], **reference.inputs, **hashes(o, "wfile", "limits", "minres")}
-    settings = {
-        "ipol_files": [str(Path(name).resolve()) for name in files],
-        "data": source if source == api.RIVET else str(Path(source).resolve()),
-        "weights": "\n".join(line.text for line in weights.lines) if weights else "",
-        **{key: o.get(key) or [] for key in ("correlate", "without_variation")},
-        **{key: o.get(key, False) for key in ("drop_exact", "limit_errs")},
-        "runsdir": o.get("runsdir") and str(Path(o["runsdir"]).resolve()),
-    }
-    return Problem(model, reference, target, Provenance(o.get("seed"), inputs), settings)
-
-
-def _capped(model: Model, o: Options) -> Model:
-    if not o.get("limit_errs") or model.mc_error is None:
-        return model
-    runs = api.with_runs(model, o.get("runsdir")).require_runs("--limit-errs")
-    largest = np.nan_to_num(np.fmax.reduce(runs.errors, axis=0), nan=np.inf)
-    return replace(model, mc_error=CappedError(model.mc_error, largest))
-
-
-def goodness_of(o: Options) -> Goodness:
-    """Read the options that define the goodness of fit."""
-    keys = ("method", "function", "theory_error", "norm_weights", "variance")
-    given = {key: o[key] for key in keys if o.get(key) is not None}
-    return Goodness(**given, discrepancy=o.get("discrepancy", ()))
-
-
-def stored_options(stored: StoredTune, o: Options) -> tuple[dict[str, Any], Weights | None]:
-    """Fill the options that were not typed with those that a tune was made with."""
-    settings = stored.record.get("settings", {})
-    merged = {**settings, **{key: x for key, x in o.items() if x or key not in settings}}
-    return merged, parse_weights(stored.weights, stored.source) if stored.weights else None
-
-
-def load_tune(
-    results: PathLike,
-    o: Options | None = None,
-    files: Sequence[str] = (),
-    source: str | None = None,
-) -> tuple[Problem, Tune]:
-    """Set a stored tune up again, and make sure that these inputs are the ones it was made with.
-
-    Ipol ``files``, the ``source`` of the data and options replace those that the tune names.
+    Examples
+    --------
+    >>> problem = prof_hm.Problem("ipol.dat", "ref", weights="weights.txt", limits="limits.dat")
+    >>> fit = problem.changed(discrepancy="5%").tune()
+    >>> fit.parameters["p1"], len(problem.target.bins)
+    (0.6, 18)
     """
-    stored, o = read_tune(results), o or {}
-    if o.get("minres") and Path(results).is_dir():
-        o = {**o, "minres": stored.source}
-    if stored.gof is None:
-        raise InputError(f"{results}: has no GOF line; give the results.txt of a tune")
-    if not stored.record.get("valid", True):
-        raise InputError(f"{results}: that fit did not converge; tune again first")
-    files = files or [x for x in stored.ipol_files if Path(x).exists()] or ["ipol.dat"]
-    options, weights = stored_options(stored, o)
-    problem = load_problem(files, source or stored.data, options, weights)
-    typed, kept = limits_of(o), stored.limits
-    fixed = {name: stored.parameters[name] for name in kept.fixed} | dict(typed.fixed)
-    limits = Limits(
-        {**kept.bounds, **typed.bounds}, fixed, typed.source if o.get("limits") else kept.source
-    )
-    extrapolate = options.get(
-        "extrapolate", len(kept.bounds) + len(kept.fixed) < len(stored.parameters)
-    )
-    objective = Objective.of(problem.model, problem.target, goodness_of(options))
-    space = problem.model.space
-    point = space.to_unit(space.vector(stored.parameters, str(results)))
-    found = objective(point).value
-    if abs(found - stored.gof) > 0.01 + 1e-4 * abs(stored.gof):
-        raise InputError(
-            f"{results} has GOF {stored.gof:.6g}, but these inputs give {found:.6g} at its point; "
-            "give the ipol file, data and weights of that tune, or tune again"
-        )
-    honest = stored.record.get("error_kind", "calibrated") == "calibrated"
-    result = restore(objective, Search(limits, extrapolate), point, honest=honest)
-    return problem, result
 
+    ipol_files: tuple[str, ...]
+    data: str
+    _: KW_ONLY
+    weights: Weights | None = None
+    limits: Limits = field(default_factory=Limits)
+    extrapolate: bool = False
+    goodness: Goodness = field(default_factory=Goodness)
+    pseudo_data: bool = False
+    correlate: tuple[str, ...] = ()
+    without_variation: tuple[str, ...] = ()
+    keep_exact: bool | None = None
+    limit_errs: bool = False
+    runsdir: str | None = None
+    seed: int | None = None
+    other_files: tuple[str, ...] = ()
+    _start: str = field(default_factory=os.getcwd, init=False)  # of the relative paths
 
-def replicas_of(
-    tune: Tune, problem: Problem, tables: Sequence[Table], record: Mapping[str, Any]
-) -> tuple[Floats, Floats, list[Note]]:
-    """Return the tables' distinct points and the goodness of fit at each, if all are this tune's.
-
-    ``record`` is that of the bootstrap which wrote them, if there is one.
-    """
-    remedy = "run prof-hm-bootstrap again on this tune"
-    if not agree(fit_of(tune) | {"inputs": problem.provenance.inputs}, record):
-        raise InputError(f"{tables[0].file.parent}: holds the replicas of another tune; {remedy}")
-    found: dict[tuple[float, ...], float] = {}
-    for table in tables:
-        points = np.array([tune.space.vector(x, str(table.file)) for x in table.points])
-        gof = [tune.objective(x).value for x in tune.space.to_unit(points)]
-        if table.gof and not np.allclose(gof, table.gof, rtol=1e-3, atol=0.05):
+    def __post_init__(self) -> None:
+        given = vars(self)  # Fields take what users write, and hold one type each.
+        listed = {k: given[k] if isinstance(given[k], list | tuple) else [given[k]] for k in _LISTS}
+        if not all(isinstance(x, str | os.PathLike) for x in (*listed["ipol_files"], self.data)):
             raise InputError(
-                f"{table.file}: holds the replicas of another tune; move it away, or {remedy}"
+                "a Problem names files; for what is in memory call tune(model, target)"
             )
-        found |= zip(map(tuple, points.tolist()), gof, strict=True)
-    reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
-    notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
-    return np.array(list(found)), np.array(list(found.values())), notes
+        read = (given[name] for name in ("weights", "limits"))
+        listed["other_files"] = [
+            *listed["other_files"],
+            *(x for x in read if isinstance(x, str | os.PathLike)),
+        ]
+        given.update(
+            {name: tuple(map(str, values)) for name, values in listed.items()},
+            data=str(self.data),
+            weights=api.load_weights(self.weights),
+            limits=as_limits(self.limits),
+        )
+
+    def changed(self, **settings: Any) -> Problem:
+        """Return the problem with other values for any of its own fields or of `Goodness`'s."""
+        own, goodness = with_settings(settings, self, settings.get("goodness", self.goodness))
+        return replace(own, goodness=goodness)
+
+    def with_data(self, reference: Reference) -> Problem:
+        """Return the problem with its data already read, so that they are not read again."""
+        other = replace(self)
+        vars(other)["reference"] = reference
+        return other
+
+    @cached_property
+    def model(self) -> Model:
+        model = api.load_ipol(*self.ipol_files).without_variations(self.without_variation)
+        if not self.limit_errs or model.mc_error is None:
+            return model
+        runs = api.with_runs(model, self.runsdir).require_runs("--limit-errs")
+        largest = np.nan_to_num(np.fmax.reduce(runs.errors, axis=0), nan=np.inf)
+        return replace(model, mc_error=CappedError(model.mc_error, largest))
+
+    @cached_property
+    def reference(self) -> Reference:
+        return api.load_data(self.data, self.model.binning.paths, pseudo=self.pseudo_data)
+
+    @cached_property
+    def target(self) -> Target:
+        paths = self.model.binning.paths
+        exact = (
+            set(filter(self._has_discrepancy, paths))
+            if self.keep_exact is None
+            else self.keep_exact
+        )
+        return api.target(
+            self.model, self.reference, self.weights, correlations=self.correlate, keep_exact=exact
+        )
+
+    def _has_discrepancy(self, path: str) -> bool:
+        rules = [
+            rule for rule in Discrepancy.rules(self.goodness.discrepancy) if rule.applies(path)
+        ]
+        rules.sort(key=lambda rule: bool(rule.pattern))
+        return all(rules[-1].shares) if rules else bool(self.goodness.theory_error)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """The seed, and each input's hash."""
+        others = {name: digest(name) for name in self.other_files if os.path.isfile(name)}
+        return Provenance(
+            self.seed, {**self.model.origin["files"], **self.reference.inputs, **others}
+        )
+
+    def objective(self) -> Objective:
+        """Return the goodness of fit as a function of the model's unit cube."""
+        return Objective.of(self.model, self.target, self.goodness)
+
+    def tune(self, **options: Any) -> Tune:
+        """Fit the model to the data. Options are `tune`'s, such as ``minos`` or ``starts``."""
+        own = {name: options.pop(name) for name in SETTINGS if name in options}
+        problem = self.changed(**own) if own else self
+        search = Search(problem.limits, problem.extrapolate, seed=problem.seed or 0)
+        found = tune(problem.model, problem.target, problem.goodness, search, **options)
+        return replace(found, problem=problem)
+
+    def record(self, directory: PathLike = ".") -> dict[str, Any]:
+        """Return the settings as a result in ``directory`` stores them.
+
+        Paths are absolute, and ``relative`` gives each from that directory, for a moved project.
+        """
+        relative, root = {}, Path(directory).resolve()
+
+        def stored(name: str | None) -> str | None:
+            if not name or name == api.RIVET:
+                return name
+            path = Path(self._start, name)
+            # A link within the project moves with it, wherever it leads.
+            relative[str(path.resolve())] = os.path.relpath(path.parent.resolve() / path.name, root)
+            return str(path.resolve())
+
+        record = {name: vars(self)[name] for name in setting_names(self) if name not in _NOT_STORED}
+        record |= vars(self.goodness) | {
+            "ipol_files": list(map(stored, self.ipol_files)),
+            "data": stored(self.data),
+            "runsdir": stored(self.runsdir),
+            "weights": "\n".join(line.text for line in self.weights.lines) if self.weights else "",
+            "limits": {**self.limits.bounds, **self.limits.fixed},
+            "discrepancy": list(map(str, Discrepancy.rules(self.goodness.discrepancy))),
+            "relative": relative,
+        }
+        return dict(plain(record))
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], source: str = "the settings") -> Problem:
+        """Undo `record`, of any format. What is absent has its default."""
+        known = {"keep_exact": False} if record.get("drop_exact") else {}  # formats 1 and 2
+        settings = known | {name: x for name, x in record.items() if name in SETTINGS}
+        settings["weights"] = parse_weights(x, source) if (x := record.get("weights")) else None
+        settings["limits"] = replace(as_limits(record.get("limits")), source=source)
+        return cls((), "").changed(**settings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Problem) and self.record() == other.record()
+
+    def __hash__(self) -> int:
+        return hash(str(self.record()["ipol_files"]))
+
+    def _headline(self) -> str:
+        return f"{', '.join(self.ipol_files)} against {self.data}"
+
+    def _rows(self) -> Rows:
+        lines = self.weights and f"{len(self.weights.lines)} lines"
+        shown = self.record() | {"relative": None, "weights": lines}
+        return [("setting", "value"), *((name, x) for name, x in shown.items() if x)]
+
+
+SETTINGS = setting_names(Problem, Goodness)
+"""The names that `Problem.changed` takes."""

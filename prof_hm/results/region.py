@@ -99,6 +99,7 @@ def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
         ),
         pseudo=stored["pseudo"],
         notes=(),
+        lineup=None,
         **{name: floats(stored[name]) for name in _TARGET_ARRAYS},
     )
     low, high = floats(record["low"]), floats(record["high"])

@@ -1,83 +1,62 @@
-"""The files of a tune and of its eigentunes."""
+"""A tune's files: writing them, and setting the tune up again from them."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import FitError
-from prof_hm.core.histogram import histograms_of
-from prof_hm.formats.files import Content, PathLike
-from prof_hm.formats.kinds import threshold_tag
+from prof_hm.core.errors import FitError, InputError, announce, listing
+from prof_hm.core.space import Limits
+from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters
 from prof_hm.formats.records import Provenance, format_json, plain
-from prof_hm.formats.results import format_results
-from prof_hm.formats.run_writer import Layout
+from prof_hm.formats.results import StoredTune, format_results, read_tune
+from prof_hm.formats.stored_data import STORED_DATA
 from prof_hm.formats.yoda_text import format_yoda
-from prof_hm.likelihood.discrepancy import Discrepancy
-from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
-from prof_hm.tuning.tune import Tune, errors_of, in_own_units
+from prof_hm.results.in_memory import STORED_MODEL, with_problem
+from prof_hm.results.problem import Problem
+from prof_hm.tuning.solution import Search
+from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
-_NO_SETTINGS = {"ipol_files": [], "data": "", "weights": ""}
+_AS_THEY_ARE = """parameters errors covariance gof ndof valid error_scale minos nuisance_pulls
+on_bound unconstrained minima modes"""
 TUNE_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda", "results.json")
 
 
 def by_histogram(tune: Tune) -> dict[str, dict[str, float]]:
     """Return each histogram's number of bins, and its share of the weighted and unweighted fit."""
-    terms, unweighted = tune.best.state.terms, tune.objective.unweighted()(tune.best.point).terms
+    fit = solution_of(tune)
+    terms, unweighted = fit.state.terms, fit.objective.unweighted()(fit.point).terms
     return {
         axis.path: {"bins": len(axis), "gof": terms[at].sum(), "unit_gof": unweighted[at].sum()}
-        for axis, at in tune.objective.target.binning
+        for axis, at in tune.target.binning
     }
 
 
-def tune_record(
-    tune: Tune, provenance: Provenance | None = None, settings: Mapping[str, Any] | None = None
-) -> dict[str, Any]:
-    """Return the contents of ``results.json``. ``settings`` say where the inputs came from."""
-    space, objective, found = tune.space, tune.objective, tune.uncertainty
-    provenance = provenance or Provenance(tune.search.seed, objective.whole.origin.get("files", {}))
-    low, high = tune.search.limits.box(space, extrapolate=tune.search.extrapolate)
-    ranges = list(zip(space.names, low, high, strict=True))
-    names, histograms = np.array(space.names), by_histogram(tune)
+def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -> dict[str, Any]:
+    """Return the contents of ``results.json``, for a tune that has a problem."""
+    space, fit, histograms = tune.space, solution_of(tune), by_histogram(tune)
+    ranges = list(zip(space.names, *fit.search.bounds(space), strict=True))
+    plain_errors = np.sqrt(np.maximum(np.diag(tune.plain_covariance), 0.0))
     record = {
-        "parameters": tune.parameters,
-        "errors": tune.errors,
-        "covariance": tune.covariance,
-        "gof": tune.gof,
-        "ndof": tune.ndof,
-        "valid": tune.valid,
+        **{name: getattr(tune, name) for name in _AS_THEY_ARE.split()},
         "unit_gof": sum(h["unit_gof"] for h in histograms.values()),
-        "error_kind": "calibrated" if tune.calibrated else "plain",
-        "error_scale": found.scale,
-        "minuit_errors": errors_of(space, tune.plain.covariance),
-        "minuit_covariance": in_own_units(space, tune.plain.covariance),
-        "minos": tune.minos,
-        "error_budget": {cause: errors_of(space, part) for cause, part in found.budget.items()},
-        "nuisance_pulls": found.pulls,
-        "on_bound": names[tune.box.touching(tune.best.point)],
-        "unconstrained": names[found.unconstrained],
+        "error_kind": fit_of(tune)["error_kind"],
+        "minuit_errors": dict(zip(tune.parameters, plain_errors, strict=True)),
+        "minuit_covariance": tune.plain_covariance,
+        "error_budget": tune.budget,
         "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b},
         "fixed": {name: a for name, a, b in ranges if a == b} | dict(space.constants),
-        "minima": tune.minima,
-        "modes": tune.modes,
         "histograms": histograms,
-        "settings": {
-            **_NO_SETTINGS,
-            **(settings or {}),
-            **vars(objective.goodness),
-            "discrepancy": list(map(str, Discrepancy.rules(objective.goodness.discrepancy))),
-            "variance": "held" if objective.frozen else "floating",
-            "extrapolate": tune.search.extrapolate,
-            "pseudo_data": objective.target.pseudo,
-        },
-        **provenance.record("tune", (*objective.whole.notes, *tune.notes)),
+        "settings": tune.problem.record(directory)
+        | {"method": fit.objective.goodness.method, "variance": "held" if fit.held else "floating"},
+        **provenance.record("tune", (*tune.model.notes, *tune.notes)),
     }
     return dict(plain(record))
 
@@ -86,14 +65,43 @@ def save_tune(
     tune: Tune,
     directory: PathLike,
     provenance: Provenance | None = None,
-    settings: Mapping[str, Any] | None = None,
+    *,
     figures: Mapping[str, bytes] | None = None,
 ) -> dict[str, Any]:
-    """Write Professor's four files and ``results.json``, and return the latter's contents.
+    """Write Professor's four files and ``results.json``, which `load_tune` and the commands read.
 
-    A fit that did not converge is never written as a tune: it raises `FitError` instead.
+    A model or data that no file holds are written too, as ``tune-ipol.dat`` and
+    ``tune-data.json``. A fit that did not converge raises `FitError` instead.
+
+    Parameters
+    ----------
+    tune, directory
+        The tune, and where to write it. An earlier tune there is replaced.
+    provenance
+        The seed and inputs to record, in place of those of the tune's problem.
+    figures
+        More files of this result, by name.
+
+    Returns
+    -------
+    dict
+        The contents of ``results.json``.
+
+    Examples
+    --------
+    >>> model = prof_hm.load_ipol("ipol.dat")
+    >>> fit = prof_hm.tune(model, prof_hm.target(model, "ref"))
+    >>> record = prof_hm.save_tune(fit, "mine")
+    >>> prof_hm.read_tune("mine").parameters == fit.parameters
+    True
     """
-    root, record = Path(directory), tune_record(tune, provenance, settings)
+    root, seed, beside = Path(directory), solution_of(tune).search.seed, dict[str, str]()
+    if tune.problem is None:
+        before = len(tune.notes)
+        tune, beside, inputs = with_problem(tune, root)
+        provenance = provenance or Provenance(seed, inputs)
+        announce(tune.notes[before:])
+    record = tune_record(tune, provenance or tune.problem.provenance, root)
     place = Result(root, "tune")
     if not tune.valid:
         earlier = any((root / name).exists() for name in TUNE_FILES[:-1])
@@ -112,7 +120,12 @@ def save_tune(
         format_yoda(tune.histograms().values()),
         format_json(record),
     )
-    place.write({**(figures or {}), **dict(zip(TUNE_FILES, contents, strict=True))}, record)
+    files = {**(figures or {}), **beside, **dict(zip(TUNE_FILES, contents, strict=True))}
+    # What is written now is no input to protect, and what an earlier save wrote may still be one.
+    written = {str(root / name) for name in beside}
+    read = {name: sha for name, sha in record["inputs"].items() if name not in written}
+    spare = {STORED_MODEL, STORED_DATA} & {*record["settings"]["relative"].values()}
+    place.write(files, record | {"inputs": read}, spare=spare)
     return record
 
 
@@ -122,71 +135,76 @@ def fit_of(tune: Tune) -> dict[str, Any]:
     return {"gof": tune.gof, "central": tune.parameters, "error_kind": kind}
 
 
-def save_eigentunes(
-    tune: Tune,
-    found: Sequence[Eigentune],
-    directory: PathLike,
-    label: str,
-    layout: Layout | None = None,
-    provenance: Provenance | None = None,
-    *,
-    replicas: str | None = None,
-    more: Mapping[str, Content] | None = None,
-) -> dict[str, Any]:
-    """Write Professor's tables and bands, and a run directory for each eigentune.
+def same_gof(found: float, stored: float) -> bool:
+    """Tell whether two values are of one fit: a hundredth is a tenth of an error in a parameter,
+    and Professor's six decimals can change a large value by the relative amount."""
+    return abs(found - stored) <= 0.01 + 1e-4 * abs(stored)
 
-    ``label`` names the threshold in the file names: a number for Professor's, or any word.
-    If the directions come from a bootstrap, ``replicas`` is its checksum, and ``more`` holds the
-    other files made from it.
+
+def stored_problem(stored: StoredTune) -> Problem:
+    """Return the problem that a stored tune names, with its files where they are now."""
+    kept = stored.limits
+    fixed = {name: x for name, x in stored.parameters.items() if name in kept.fixed}
+    # Professor's files, and ours of formats 1 and 2, give only the box that was searched.
+    implied = {
+        "limits": Limits(kept.bounds, fixed),
+        "extrapolate": len(kept.bounds) + len(fixed) < len(stored.parameters),
+    }
+    found = {name: getattr(stored, name) for name in ("ipol_files", "data", "weights")}
+    return Problem.from_record(implied | stored.record.get("settings", {}) | found, stored.source)
+
+
+def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem, Tune]:
+    """Set a stored tune up again with its model and data, which must be those it was made with.
+
+    Parameters
+    ----------
+    results
+        A tune's directory or ``results.txt``, ours or Professor's.
+    **settings
+        As in `Problem.changed`, such as ``ipol_files`` or ``data`` that have moved. Any
+        ``limits`` add to the tune's own.
+
+    Returns
+    -------
+    problem : Problem
+    tune : Tune
+
+    Examples
+    --------
+    >>> problem, fit = prof_hm.load_tune("tunes")
+    >>> len(problem.target.bins), fit.ndof
+    (18, 16)
     """
-    binning, tag = tune.objective.whole.binning, threshold_tag(label)
-    tunes = {"Central": tune.parameters} | {
-        one.name: tune.parameters_at(one.point) for one in found
-    }
-    centre = tune.predict(tune.best.point)[0]
-    predictions = [tune.predict(one.point) for one in found]
-    down, up = shifts_of(tune, found)
-
-    def band(*sides: Floats, value: Floats = centre) -> str:
-        return format_yoda(histograms_of(binning, value, *sides).values())
-
-    rows = [
-        ["Tune", *tune.parameters],
-        *([name, *map(repr, x.values())] for name, x in tunes.items()),
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows]
-    files: dict[str, Content] = {
-        **(more or {}),
-        f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table),
-    }
-    for one, (mean, error) in zip(found, predictions, strict=True):
-        files[f"Eigentunes_{tag}_{one.name}.yoda"] = band(error, value=mean)
-    for i, sides in enumerate(zip(down, up, strict=True), 1):
-        files[f"EigentunesComb_{tag}_{i}.yoda"] = band(*sides)
-    for name, order in (("Tot", np.inf), ("Quad", 2), ("Lin", 1)):
-        files[f"{name}velopes_{tag}.yoda"] = band(
-            *(np.linalg.norm(x, order, axis=0) for x in (down, up))
+    stored = results if isinstance(results, StoredTune) else read_tune(results)
+    if stored.gof is None:
+        raise InputError(f"{stored.source}: has no GOF line; give the results.txt of a tune")
+    if not stored.valid:
+        raise InputError(f"{stored.source}: that fit did not converge; tune again first")
+    named = stored_problem(stored)
+    there = [x for x in named.ipol_files if Path(x).exists()] or ["ipol.dat"]
+    problem = named.changed(**{"ipol_files": there, **settings})
+    if not (problem.data and all(Path(x).exists() for x in problem.ipol_files)):
+        missing = listing((settings.get("ipol_files") and problem.ipol_files) or named.ipol_files)
+        raise InputError(
+            f"{stored.source}: cannot find its ipol file ({missing or 'none was stored'}) or its "
+            f"data ({problem.data or 'none were stored'}); give them, or tune again"
         )
-    record = {
-        "threshold": label,
-        **fit_of(tune),
-        **({"replicas": replicas} if replicas else {}),
-        "eigentunes": {
-            one.name: {
-                "parameters": tunes[one.name],
-                "target": one.wanted,
-                "rise": one.rise,
-                "on_bound": one.on_bound,
-            }
-            for one in found
-        },
-        **(provenance or Provenance()).record("eigentunes", (*tune.notes, *bound_notes(found))),
+    kept, typed = named.limits, problem.limits
+    limits = Limits({**kept.bounds, **typed.bounds}, {**kept.fixed, **typed.fixed}, typed.source)
+    problem = replace(problem, limits=limits)
+    objective, space = problem.objective(), problem.model.space
+    point = space.to_unit(space.vector(stored.parameters, stored.source))
+    if not same_gof(found := objective(point).value, stored.gof):
+        raise InputError(
+            f"{stored.source} has GOF {stored.gof:.6g}, but these inputs give {found:.6g} at its "
+            "point; give the ipol file, data and weights of that tune, or tune again"
+        )
+    calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
+    fit = restore(objective, Search(limits, problem.extrapolate), point, calibrated)
+    local = {
+        key: tuple(LocalFit(**x) for x in stored.record.get(key, ())) for key in ("minima", "modes")
     }
-    modes = {}
-    for i, (run, values) in enumerate(tunes.items()):
-        for name, (text, mode) in (layout or Layout()).files(values, {"N": f"{i:04d}"}).items():
-            files[path := f"runs_{label}/{run}/{name}"], modes[path] = text, mode
-    files[f"Eigentunes_{label}.json"] = format_json(record)
-    Result(Path(directory), "eigentunes", label).write(files, record, modes=modes)
-    return record
+    remarks = (note for note in stored.notes if note.kind in ("fit", "parameter"))
+    more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks), **local}
+    return problem, replace(fit, problem=problem, **more)

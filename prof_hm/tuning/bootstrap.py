@@ -14,7 +14,7 @@ from prof_hm.likelihood.objective import Objective
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.best_fit import find_best
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,9 @@ def bootstrap(
 
     Each fit starts at the tune and at any other unit ``starts``.
     """
-    objective, target = tune.objective, tune.objective.target
-    begin = tune.best.point[None] if starts is None else np.vstack([tune.best.point, starts])
+    fit = solution_of(tune)
+    objective, target = fit.objective, tune.target
+    begin = fit.point[None] if starts is None else np.vstack([fit.point, starts])
 
     def one(replica: int) -> list[float]:
         rng, model, data = np.random.default_rng([seed, replica]), objective.whole, target
@@ -71,7 +72,7 @@ def bootstrap(
                 over_space(train(replace(runs, values=values)), tune.space), shifts=model.shifts
             )
         best = find_best(
-            Objective.of(model, data, objective.goodness), tune.box, begin, tune.search.migrad
+            Objective.of(model, data, objective.goodness), fit.box, begin, fit.search.migrad
         )[1][0]
         return [best.state.value, objective(best.point).value - tune.gof, best.valid, *best.point]
 

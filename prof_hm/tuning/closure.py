@@ -17,7 +17,7 @@ from prof_hm.core.target import Reference, Target, make_target
 from prof_hm.core.weights import Weights
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.surrogates.model import Model
-from prof_hm.tuning.tune import Search, tune
+from prof_hm.tuning.tune import tune
 
 Judge = Callable[[Model, Target, Floats], Mapping[str, Any]]
 """History-matches a target, and tells whether the true point is ``kept`` and the ``volume``."""
@@ -62,7 +62,7 @@ def closure(
     def fit(trained: Model, i: int) -> Trial:
         data = histograms_of(tested.binning, tested.values[i], tested.errors[i])
         target = make_target(trained.binning, trained.usable, Reference(data, pseudo=True), weights)
-        found = tune(trained, target, goodness, Search(seed=seed))
+        found = tune(trained, target, goodness, seed=seed)
         truth = model.space.vector(tested.point(i), f"run {tested.names[i]}")
         values, errors = (
             np.array([x[n] for n in model.space.names]) for x in (found.parameters, found.errors)

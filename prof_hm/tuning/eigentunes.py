@@ -2,25 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.tuning.rivals import Rival
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.solution import Solution, own_covariance, unit_covariance
+from prof_hm.tuning.tune import Tune, solution_of
 
 ONE_SIGMA = 68.27
+_REACHED = 0.999  # of the wanted rise; the step is then short by less than a thousandth
+_FURTHEST = 2.0  # ranges that a parameter without bounds may move; no surrogate reaches further
+_FLATTEST = 0.1  # of the Gauss-Newton curvature; a measured one below this is not to be trusted
+_GROWTH = 1.5  # of each trial step, small enough not to jump a ridge into the next valley
 
 
 @dataclass(frozen=True, eq=False)
-class Eigentune:
-    """A unit ``point`` at which the objective has risen by ``rise``, of the ``wanted`` rise."""
+class Eigentune(Shown):
+    """A tune moved along one principal direction of its error, in the parameters' own units.
+
+    Attributes
+    ----------
+    name
+        The direction's number, and ``+`` or ``-``.
+    parameters, point
+        The values by name, and those of the model's parameters as a vector.
+    wanted, rise
+        The rise of the goodness of fit that was asked for, and the one that was reached.
+    on_bound
+        Whether a bound has bent or ended the way here.
+
+    Examples
+    --------
+    >>> problem, fit = prof_hm.load_tune("tunes")
+    >>> one = prof_hm.eigentunes(fit)[0]
+    >>> one.name, one.reached, one.parameters == fit.parameters_at(one.point)
+    ('1+', True, True)
+    """
 
     name: str
+    parameters: dict[str, float]
     point: Floats
     wanted: float
     rise: float
@@ -28,7 +55,28 @@ class Eigentune:
 
     @property
     def reached(self) -> bool:
-        return self.rise == self.wanted or self.rise > 0.999 * self.wanted
+        return self.rise == self.wanted or self.rise > _REACHED * self.wanted
+
+    def _headline(self) -> str:
+        return f"{self.name}, at a rise of {self.rise:.3g} of {self.wanted:.3g}"
+
+    def _rows(self) -> Rows:
+        return [("parameter", "value"), *self.parameters.items()]
+
+
+class Eigentunes(Shown, list[Eigentune]):
+    """A list of eigentunes. ``label`` names their threshold in the names of files."""
+
+    def __init__(self, found: Iterable[Eigentune], label: str) -> None:
+        super().__init__(found)
+        self.label = label
+
+    def _headline(self) -> str:
+        return f"{len(self)} for the threshold {self.label}"
+
+    def _rows(self) -> Rows:
+        rows = ([one.name, one.rise, *one.parameters.values()] for one in self)
+        return [["eigentune", "rise", *(self[0].parameters if self else ())], *rows]
 
 
 def eigentunes(
@@ -37,133 +85,151 @@ def eigentunes(
     cl: float = ONE_SIGMA,
     rise: float | None = None,
     directions: Floats | None = None,
-) -> list[Eigentune]:
-    """Return ``1+``, ``1-``, ``2+``, ..., with the longest direction first.
-
-    By default the directions are those of the calibrated covariance, and each has its own
-    threshold: the rise that its share of that covariance stands for, at the level ``cl`` in
-    percent. The eigentunes' shifts of any observable then add in quadrature to its error.
-    A ``rise`` is instead one threshold for all directions of the plain covariance, as in Professor.
+) -> Eigentunes:
+    """Move a tune along plus and minus each principal direction of its error.
 
     Directions are found with each parameter in units of its range, so units do not matter.
-    ``directions`` is another unit covariance to take them from.
+    Whole-number parameters are held along them. Each whose other values fit within the threshold
+    then has a pair of its own.
 
-    Whole-number parameters are held along those directions. Each whose other values fit within
-    the threshold then has a pair of its own.
+    Parameters
+    ----------
+    tune
+        What `tune` or `load_tune` gave.
+    cl
+        The confidence level, in percent. Each direction of the tune's covariance has its own
+        threshold, so that the shifts of any observable add in quadrature to its error.
+    rise
+        One threshold for all directions of the plain covariance instead, as in Professor.
+    directions
+        Another covariance to take the directions from, in the parameters' own units.
+
+    Returns
+    -------
+    list of Eigentune
+        ``1+``, ``1-``, ``2+``, ..., with the longest direction first.
+
+    Examples
+    --------
+    >>> problem, fit = prof_hm.load_tune("tunes")
+    >>> [(one.name, round(one.rise, 3)) for one in prof_hm.eigentunes(fit, rise=4)]
+    [('1+', 4.0), ('1-', 4.0), ('2+', 4.0), ('2-', 4.0)]
     """
-    free, sigmas = np.flatnonzero(tune.box.free), NormalDist().inv_cdf(0.5 + cl / 200)
-    whole = _whole_pairs(tune, rise or sigmas**2 * tune.typical_rise, free.size + 1)
+    if not (1 <= cl < 100 and (rise is None or 0 < rise < np.inf)):
+        raise InputError(f"cl is {cl} and rise {rise}; give cl in percent, or a rise above 0")
+    fit, sigmas = solution_of(tune), NormalDist().inv_cdf(0.5 + cl / 200)
+    free = np.flatnonzero(fit.box.free)
+    whole = _whole_pairs(fit, rise or sigmas**2 * fit.typical_rise, free.size + 1)
     if not free.size and not whole:
         raise InputError(
             "every parameter is fixed or settled, so there are no eigentunes; free some"
         )
-    covariance = (tune.uncertainty if rise is None else tune.plain).covariance[np.ix_(free, free)]
-    shape = covariance if directions is None else directions[np.ix_(free, free)]
+    at = np.ix_(free, free)
+    covariance = (fit.uncertainty if rise is None else fit.plain).covariance[at]
+    shape = covariance if directions is None else unit_covariance(fit.space, directions)[at]
     values, vectors = np.linalg.eigh(shape)
     if directions is not None:
         values = 1 / (vectors * (np.linalg.pinv(covariance) @ vectors)).sum(axis=0)
-    curvature = tune.best.state.curvature()
+    curvature = fit.state.curvature()
     found = []
     for number, k in enumerate(np.argsort(-values), 1):
-        step = np.zeros(len(tune.space))
+        step = np.zeros(len(fit.space))
         step[free] = vectors[:, k] * np.sqrt(max(values[k], 1e-30))
         step *= np.sign(step[np.abs(step).argmax()])
-        wanted = rise or sigmas**2 * _one_sigma_rise(tune, step, curvature)
+        wanted = rise or sigmas**2 * _one_sigma_rise(fit, step, curvature)
         for sign, direction in (("+", step), ("-", -step)):
-            found.append(_solve(tune, f"{number}{sign}", direction, wanted, rise is None))
-    return found + whole
+            found.append(_solve(fit, f"{number}{sign}", direction, wanted, rise is None))
+    label = str(float(rise)) if rise else f"cl{cl:.4g}".replace("68.27", "68")
+    return Eigentunes(found + whole, label)
 
 
-def _whole_pairs(tune: Tune, wanted: float, first: int) -> list[Eigentune]:
+def _placed(fit: Solution, name: str, unit: Floats, *outcome: Any) -> Eigentune:
+    point = fit.in_own_units(unit)
+    return Eigentune(name, fit.space.mapping(point), point, *outcome)
+
+
+def _whole_pairs(fit: Solution, wanted: float, first: int) -> list[Eigentune]:
     """Take each whole-number parameter as far up and down as a rise of ``wanted`` lets it go.
 
     The others are fitted again. A side with no such value repeats the tune.
     """
-    own = Rival(tune.best.point, 0.0, 0.0)
-    close = [own, *(rival for rival in tune.rivals if rival.rise <= wanted)]
+    own = Rival(fit.point, 0.0, 0.0)
+    close = [own, *(rival for rival in fit.rivals if rival.rise <= wanted)]
     found: list[Eigentune] = []
-    for i in np.flatnonzero(tune.box.whole):
+    for i in np.flatnonzero(fit.box.whole):
         values = [rival.point[i] for rival in close]
         if np.ptp(values):
             number = first + len(found) // 2
             for sign, end in (("+", close[np.argmax(values)]), ("-", close[np.argmin(values)])):
-                found.append(Eigentune(f"{number}{sign}", end.point, end.rise, end.rise, False))
+                found.append(_placed(fit, f"{number}{sign}", end.point, end.rise, end.rise, False))
     return found
 
 
 def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floats:
-    """Return the unit covariance of a Metropolis chain on exp(-GOF / 2), within the bounds."""
-    values, vectors = np.linalg.eigh(tune.plain.covariance)
-    root = vectors * np.sqrt(np.maximum(values, 0.0)) * tune.box.free[:, None]
-    point, value, chain, thin = tune.best.point, tune.gof, [], 5
+    """Return the covariance of a Metropolis chain on exp(-GOF / 2), within the bounds."""
+    fit = solution_of(tune)
+    values, vectors = np.linalg.eigh(fit.plain.covariance)
+    root = vectors * np.sqrt(np.maximum(values, 0.0)) * fit.box.free[:, None]
+    point, value, chain, thin = fit.point, tune.gof, [], 5
     for z in rng.standard_normal((thin * count, len(point))):
-        trial = point + 2.4 / np.sqrt(max(tune.box.free.sum(), 1)) * root @ z
-        if np.array_equal(trial, tune.box.clip(trial)):
-            found = tune.objective(trial).value
+        trial = point + 2.4 / np.sqrt(max(fit.box.free.sum(), 1)) * root @ z
+        if np.array_equal(trial, fit.box.clip(trial)):
+            found = fit.objective(trial).value
             point, value = (
                 (trial, found) if found - value < 2 * rng.exponential() else (point, value)
             )
         chain.append(point)
-    return np.atleast_2d(np.cov(chain, rowvar=False))
+    return own_covariance(fit.space, np.atleast_2d(np.cov(chain, rowvar=False)))
 
 
-def _one_sigma_rise(tune: Tune, step: Floats, curvature: Floats) -> float:
+def _one_sigma_rise(fit: Solution, step: Floats, curvature: Floats) -> float:
     """Return the rise that the objective's curvature at the minimum gives one step."""
-    h, objective = 1e-3, tune.objective
-    ahead, behind = (objective(tune.best.point + s * h * step).gradient for s in (1, -1))
+    h, objective = 1e-3, fit.objective
+    ahead, behind = (objective(fit.point + s * h * step).gradient for s in (1, -1))
     measured, expected = step @ (ahead - behind) / (4 * h), step @ curvature @ step
-    return float(measured if measured > 0.1 * expected else expected)
+    return float(measured if measured > _FLATTEST * expected else expected)
 
 
-def _solve(tune: Tune, name: str, step: Floats, wanted: float, calibrated: bool) -> Eigentune:
+def _solve(fit: Solution, name: str, step: Floats, wanted: float, calibrated: bool) -> Eigentune:
     """Go along ``step``, sliding along any bound that is met, until the objective has risen."""
-    box, start, state = tune.box, tune.best.point, tune.best.state
+    box, start, state = fit.box, fit.point, fit.state
     # On a bound the objective has a slope, which would shrink the error for no good reason.
     slope = state.gradient * box.touching(start) * calibrated
 
     def rise_at(t: float) -> float:
         point = box.clip(start + t * step)
-        return tune.objective(point).value - state.value - float(slope @ (point - start))
+        rise = fit.objective(point).value - state.value - float(slope @ (point - start))
+        if not np.isfinite(rise):
+            raise FitError(f"eigentune {name}: the goodness of fit is not finite; set --limits")
+        return rise
 
     # The path ends when its leading parameter can go no further.
     lead = np.abs(step).argmax()
     wall = (box.high if step[lead] > 0 else box.low)[lead]
-    end = min((wall - start[lead]) / step[lead], 2 / abs(step[lead]))
-    t = _first_crossing(rise_at, wanted, end) if wanted > 1e-9 * tune.objective.unit else end
+    end = min((wall - start[lead]) / step[lead], _FURTHEST / abs(step[lead]))
+    t = _first_crossing(rise_at, wanted, end) if wanted > 1e-9 * fit.objective.unit else end
     point, reached = box.clip(start + t * step), rise_at(t)
-    if not np.isfinite(reached):
-        raise FitError(f"eigentune {name}: the goodness of fit is not finite; set --limits")
     stopped = t == end or not np.array_equal(point, start + t * step)
-    return Eigentune(name, point, wanted, reached, stopped)
+    return _placed(fit, name, point, wanted, reached, bool(stopped))
 
 
 def _first_crossing(rise_at: Callable[[float], float], wanted: float, end: float) -> float:
     """Return the first t at which the rise is ``wanted``, or ``end`` if it never is."""
+    from scipy.optimize import brentq
+
     low, high = 0.0, min(0.5, end)
-    while (top := rise_at(high)) < wanted:
+    while rise_at(high) < wanted:
         if high == end:
             return end
-        low, high = high, min(1.5 * high, end)
-    bottom = rise_at(low)
-    for count in range(60):
-        # The root of the rise is nearly linear in t; every third step bisects, for safety.
-        a, b, goal = np.sqrt(np.maximum([bottom, top, wanted], 0.0))
-        t = low + (high - low) * (0.5 if count % 3 == 2 else (goal - a) / (b - a))
-        value = rise_at(t)
-        if abs(value - wanted) < 1e-6 * wanted:
-            break
-        low, bottom, high, top = (
-            (t, value, high, top) if value < wanted else (low, bottom, t, value)
-        )
-    return float(t)
+        low, high = high, min(_GROWTH * high, end)
+    # The root of the rise is nearly linear in t, so few steps are needed.
+    return float(brentq(lambda t: np.sqrt(max(rise_at(t), 0) / wanted) - 1, low, high, rtol=1e-8))
 
 
 def shifts_of(tune: Tune, found: Sequence[Eigentune]) -> Floats:
     """Return how far each pair moves each bin down and up: 2 by pairs by bins, none negative."""
-    centre = tune.predict(tune.best.point)[0]
-    shifts = np.array([tune.predict(one.point)[0] - centre for one in found]).reshape(
-        -1, 2, len(centre)
-    )
+    centre = tune.predict()[0]
+    shifts = np.reshape([tune.predict(x.point)[0] - centre for x in found], (-1, 2, len(centre)))
     return np.maximum([-shifts.min(axis=1), shifts.max(axis=1)], 0.0)
 
 

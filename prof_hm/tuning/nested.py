@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, optional_import
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ def nested_sampling(
     objective. ``checkpoint`` is given all values so far, after ``every`` new ones.
     """
     dynesty = optional_import("dynesty", "tune-nest")
-    free, box = np.flatnonzero(tune.box.varied), tune.box
+    fit = solution_of(tune)
+    free, box = np.flatnonzero(fit.box.varied), fit.box
     if not free.size or settings.points <= 2 * free.size:
         raise InputError(
             "nested sampling needs a free parameter, and more than two live points for each"
@@ -68,7 +69,7 @@ def nested_sampling(
     values, count = [] if known is None else known.tolist(), 0
 
     def placed(x: Floats) -> Floats:
-        points = np.tile(tune.best.point, (*x.shape[:-1], 1))
+        points = np.tile(fit.point, (*x.shape[:-1], 1))
         points[..., free] = x
         return points
 
@@ -76,7 +77,7 @@ def nested_sampling(
         nonlocal count
         count += 1
         if count > len(values):
-            values.append(tune.objective(placed(x)).value)
+            values.append(fit.objective(placed(x)).value)
             if len(values) % every == 0:
                 checkpoint(np.array(values))
         return -values[count - 1] / 2 if math.isfinite(values[count - 1]) else -1e300

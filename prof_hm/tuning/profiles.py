@@ -10,44 +10,45 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.likelihood.descent import descend
-from prof_hm.tuning.tune import Tune
+from prof_hm.tuning.tune import Tune, solution_of
 
-_RIVALS = 4
+_RIVALS = 4  # each costs a fit per grid point, and the worse ones seldom set the profile
+_MARGIN = 1.7  # on the variance: the grid reaches 30% beyond a quadratic objective's contour
 
 
 def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float = 3.0) -> Floats:
     """Return unit values of a parameter, over some errors each way or as far as ``rise``
     reaches. A whole-number parameter gets the allowed values nearest to its own."""
-    if tune.box.whole[i]:
-        levels = tune.box.lattice.levels[i]
-        return np.sort(levels[np.argsort(np.abs(levels - tune.best.point[i]))[:count]])
+    fit = solution_of(tune)
+    if fit.box.whole[i]:
+        levels = fit.box.lattice.levels[i]
+        return np.sort(levels[np.argsort(np.abs(levels - fit.point[i]))[:count]])
     variance = max(
-        errors**2 * tune.unit_covariance[i, i],
-        1.7 * rise * tune.plain.covariance[i, i],
-        1e-18,
+        errors**2 * fit.covariance[i, i], _MARGIN * rise * fit.plain.covariance[i, i], 1e-18
     )
-    centre, reach = tune.best.point[i], np.sqrt(variance)
+    centre, reach = fit.point[i], np.sqrt(variance)
     return np.linspace(
-        max(centre - reach, tune.box.low[i]), min(centre + reach, tune.box.high[i]), count
+        max(centre - reach, fit.box.low[i]), min(centre + reach, fit.box.high[i]), count
     )
 
 
 def rises(tune: Tune, chosen: Sequence[int], grids: Sequence[Floats], *, profiled: bool) -> Floats:
     """Return the rise above the minimum on a grid of the chosen parameters."""
-    at, best, covariance = list(chosen), tune.best.point, tune.plain.covariance
+    fit = solution_of(tune)
+    at, best, covariance = list(chosen), fit.point, fit.plain.covariance
     # Starting on the valley floor of the quadratic approximation saves most of the steps.
     follow = covariance[:, at] @ np.linalg.pinv(covariance[np.ix_(at, at)]) * profiled
     # Fitting again takes in the whole values that come close.
-    ends, found = [best, *(rival.point for rival in tune.rivals[:_RIVALS])], []
+    ends, found = [best, *(rival.point for rival in fit.rivals[:_RIVALS])], []
     for values in product(*grids):
-        starts = tune.box.clip(np.array([end + follow @ (values - end[at]) for end in ends]))
-        low, high = tune.box.low.copy(), tune.box.high.copy()
+        starts = fit.box.clip(np.array([end + follow @ (values - end[at]) for end in ends]))
+        low, high = fit.box.low.copy(), fit.box.high.copy()
         starts[:, at] = low[at] = high[at] = values
-        box = replace(tune.box, low=low, high=high)
+        box = replace(fit.box, low=low, high=high)
         states = (
-            [descend(tune.objective, box, start, precision=0.05)[1] for start in starts]
+            [descend(fit.objective, box, start, precision=0.05)[1] for start in starts]
             if profiled
-            else [tune.objective(starts[0])]
+            else [fit.objective(starts[0])]
         )
         found.append(min(state.value for state in states) - tune.gof)
     return np.reshape(found, [len(grid) for grid in grids])

@@ -13,7 +13,7 @@ from prof_hm.core.lattice import End
 from prof_hm.likelihood.descent import Box, descend
 from prof_hm.likelihood.objective import Objective, State
 
-_CLOSE = 3.0  # standard deviations
+CLOSE = 3.0  # standard deviations, beyond which a fit counts as excluded
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ def find_rivals(
         point, there = descend(floating, box, start, reweight=True)
         return there.value + scale * floating.log_variance(there), point
 
-    ends = box.lattice.search(fit, starts, _CLOSE**2 * one_sigma)
+    ends = box.lattice.search(fit, starts, CLOSE**2 * one_sigma)
     by_values = {box.lattice.combination(end[1]): end for end in ends}
     least = by_values.pop(box.lattice.combination(starts[0]))[0]
     rises = ((point, max(cost - least, 0.0)) for cost, point in by_values.values())
@@ -57,7 +57,7 @@ def spread_of(rivals: Sequence[Rival], best: Floats, whole: Bools) -> Floats:
     sigmas = np.array([rival.sigmas for rival in rivals])
     weights = np.exp(-(sigmas**2) / 2)
     moment = shifts.T * weights @ shifts / (1 + weights.sum())
-    least = ((shifts.T / np.maximum(sigmas, _CLOSE)) ** 2).max(axis=1, initial=0.0)
+    least = ((shifts.T / np.maximum(sigmas, CLOSE)) ** 2).max(axis=1, initial=0.0)
     return moment + np.diag(whole * np.maximum(least - np.diag(moment), 0.0))
 
 
@@ -70,7 +70,7 @@ def rival_notes(
         name = space.names[i]
         others: dict[int, float] = {}
         for rival in rivals:
-            if rival.point[i] != best[i] and rival.sigmas < _CLOSE:
+            if rival.point[i] != best[i] and rival.sigmas < CLOSE:
                 others.setdefault(round(space.from_unit(rival.point)[i]), rival.sigmas)
         if values := listing([f"{x} ({sigmas:.1f} sigma worse)" for x, sigmas in others.items()]):
             reason = (
@@ -83,7 +83,7 @@ def rival_notes(
             moving = box.free | (np.arange(len(best)) == i)
             relaxed = Box(np.where(moving, box.low, best), np.where(moving, box.high, best))
             point, state = descend(held, relaxed, best)
-            if held(best).value - state.value > _CLOSE**2 * one_sigma:
+            if held(best).value - state.value > CLOSE**2 * one_sigma:
                 reason = (
                     f"fits much better at {space.from_unit(point)[i]:.6g}, which is not allowed; "
                     f"if the generator takes that value, run ipol --continuous {name}"

@@ -167,9 +167,7 @@ def test_the_pull_and_the_match_follow_a_known_shift():
     )
     model, truth = prof_hm.train(with_variation(toy.runs(rng, 50), share)), np.array([0.5, 0.5])
     target = prof_hm.target(model, toy.data(rng, truth, 0.005, 1 + 1.5 * share))
-    assert abs(prof_hm.tune(model, target).uncertainty.pulls["scale"]) == pytest.approx(
-        1.5, abs=0.1
-    )
+    assert abs(prof_hm.tune(model, target).nuisance_pulls["scale"]) == pytest.approx(1.5, abs=0.1)
     for rule in ("max", "multivariate"):
         settings = prof_hm.Matching(prof_hm.Rule(rule), particles=300, points=50)
         assert prof_hm.match([(model, target)], settings).region.contains(truth)[0]

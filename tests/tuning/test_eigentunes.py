@@ -64,11 +64,13 @@ def test_default_eigentunes_carry_the_calibrated_covariance(cl, sigmas, model, t
     fit = prof_hm.tune(
         model, prof_hm.target(model, toy / "ref", parse_weights("/TOY 1\n/TOY/h000 7"))
     )
-    shifts = np.array([one.point - fit.best.point for one in prof_hm.eigentunes(fit, cl=cl)])
+    shifts = np.array(
+        [one.point - fit.space.vector(fit.parameters) for one in prof_hm.eigentunes(fit, cl=cl)]
+    )
     assert_allclose(
         shifts.T @ shifts / 2 / sigmas**2,
-        fit.uncertainty.covariance,
-        atol=0.03 * fit.uncertainty.covariance.max(),
+        fit.covariance,
+        atol=0.03 * fit.covariance.max(),
     )
 
 

@@ -13,6 +13,8 @@ from prof_hm.formats.results import read_tune
 from prof_hm.formats.weights import parse_weights
 from prof_hm.likelihood.objective import GOF_FUNCTIONS
 from prof_hm.surrogates.joining import combine_models
+from prof_hm.tuning.minimise import make_minuit
+from prof_hm.tuning.tune import solution_of
 
 TRUTH = np.array([0.4, 0.6, 0.5])
 
@@ -76,11 +78,9 @@ def test_linear_fit_has_the_closed_form_under_any_weights(rng):
     w = (target.weight / target.error) ** 2
     gain = np.linalg.solve(slopes * w @ slopes.T, slopes * w)
     assert_allclose(list(fit.parameters.values()), gain @ (target.value - 10), atol=1e-4)
+    assert_allclose(fit.covariance / fit.error_scale**2, gain * target.error**2 @ gain.T, rtol=1e-3)
     assert_allclose(
-        fit.covariance / fit.uncertainty.scale**2, gain * target.error**2 @ gain.T, rtol=1e-3
-    )
-    assert_allclose(
-        fit.plain.covariance * np.outer(*[model.space.width] * 2),
+        fit.plain_covariance,
         np.linalg.inv(slopes * w @ slopes.T),
         rtol=1e-2,
     )
@@ -296,5 +296,7 @@ def test_plain_errors_of_many_parameters_are_those_of_hesse():
     search = prof_hm.Search(prof_hm.Limits(fixed={"p2": 0.5}), starts=1)
     fit = prof_hm.tune(model, target, search=search, minos=True)
     assert len(fit.minos) == 11
-    theirs = np.array(fit.best.minuit.hesse().covariance) / 9
-    assert_allclose(fit.plain.covariance, theirs, atol=0.002 * theirs.max())
+    found = solution_of(fit)
+    minuit = make_minuit(found.objective, found.box, found.point, 1).migrad()
+    theirs = np.array(minuit.hesse().covariance) / 9
+    assert_allclose(found.plain.covariance, theirs, atol=0.002 * theirs.max())

@@ -1,0 +1,41 @@
+"""Parameter values with their errors: what a tune and a stored tune have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import Note
+from prof_hm.core.space import Limits
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimate(Shown):
+    """All values are in the parameters' own units. `Tune` describes the fields."""
+
+    parameters: dict[str, float]
+    errors: dict[str, float] = field(default_factory=dict)
+    covariance: Floats | None = None
+    budget: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    minos: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    gof: float | None = None
+    ndof: int | None = None
+    valid: bool = True
+    limits: Limits = field(default_factory=Limits)
+    notes: tuple[Note, ...] = ()
+
+    def _headline(self) -> str:
+        fit = "" if self.gof is None else f", goodness of fit {self.gof:.6g}"
+        fit += "" if self.ndof is None else f" for {self.ndof} degrees of freedom"
+        fit += ", NOT CONVERGED" * (not self.valid) + f"; {len(self.notes)} notes" * bool(
+            self.notes
+        )
+        return f"{len(self.parameters)} parameters{fit}"
+
+    def _rows(self) -> Rows:
+        columns = {"value": self.parameters, "error": self.errors, **self.budget}
+        known = {title: column for title, column in columns.items() if column}
+        rows = ([name, *(x.get(name, "") for x in known.values())] for name in self.parameters)
+        return [["parameter", *known], *rows]

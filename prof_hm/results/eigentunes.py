@@ -1,0 +1,140 @@
+"""The files of a tune's eigentunes, and the replicas that may give their directions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.histogram import histograms_of
+from prof_hm.formats.files import Content, PathLike
+from prof_hm.formats.kinds import agree, threshold_tag
+from prof_hm.formats.outputs import Result
+from prof_hm.formats.records import Provenance, format_json
+from prof_hm.formats.replicas import Table
+from prof_hm.formats.run_writer import Layout
+from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.results.tune import fit_of
+from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
+from prof_hm.tuning.tune import Tune, solution_of
+
+
+def save_eigentunes(
+    tune: Tune,
+    found: Sequence[Eigentune],
+    directory: PathLike,
+    label: str | None = None,
+    layout: Layout | None = None,
+    provenance: Provenance | None = None,
+    *,
+    replicas: str | None = None,
+    more: Mapping[str, Content] | None = None,
+) -> dict[str, Any]:
+    """Write Professor's tables and bands, and a run directory for each eigentune.
+
+    Parameters
+    ----------
+    tune, found
+        A tune, and its `eigentunes`.
+    directory
+        Where to write. The runs go to ``runs_LABEL`` in it.
+    label
+        The threshold in the names of files: a number for Professor's names, or any word.
+    layout
+        The templates to fill in each run.
+    provenance
+        The seed and inputs to record, in place of those of the tune's problem.
+    replicas, more
+        If the directions come from a bootstrap: its checksum, and other files made from it.
+
+    Returns
+    -------
+    dict
+        The contents of ``Eigentunes_LABEL.json``.
+
+    Examples
+    --------
+    >>> problem, fit = prof_hm.load_tune("tunes")
+    >>> record = prof_hm.save_eigentunes(fit, prof_hm.eigentunes(fit), "valley")
+    >>> record["threshold"], list(record["eigentunes"])
+    ('cl68', ['1+', '1-', '2+', '2-'])
+    """
+    binning = solution_of(tune).objective.whole.binning
+    label = str(label or getattr(found, "label", "chosen"))
+    provenance = provenance or (tune.problem.provenance if tune.problem else Provenance())
+    tunes = {"Central": tune.parameters} | {one.name: one.parameters for one in found}
+    tag, centre = threshold_tag(label), tune.predict()[0]
+    predictions = [tune.predict(one.point) for one in found]
+    down, up = shifts_of(tune, found)
+
+    def band(*sides: Floats, value: Floats = centre) -> str:
+        return format_yoda(histograms_of(binning, value, *sides).values())
+
+    rows = [
+        ["Tune", *tune.parameters],
+        *([name, *map(repr, x.values())] for name, x in tunes.items()),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows]
+    files: dict[str, Content] = {
+        **(more or {}),
+        f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table),
+    }
+    for one, (mean, error) in zip(found, predictions, strict=True):
+        files[f"Eigentunes_{tag}_{one.name}.yoda"] = band(error, value=mean)
+    for i, sides in enumerate(zip(down, up, strict=True), 1):
+        files[f"EigentunesComb_{tag}_{i}.yoda"] = band(*sides)
+    for name, order in (("Tot", np.inf), ("Quad", 2), ("Lin", 1)):
+        files[f"{name}velopes_{tag}.yoda"] = band(
+            *(np.linalg.norm(x, order, axis=0) for x in (down, up))
+        )
+    record = {
+        "threshold": label,
+        **fit_of(tune),
+        **({"replicas": replicas} if replicas else {}),
+        "eigentunes": {
+            one.name: {
+                "parameters": tunes[one.name],
+                "target": one.wanted,
+                "rise": one.rise,
+                "on_bound": one.on_bound,
+            }
+            for one in found
+        },
+        **provenance.record("eigentunes", (*tune.notes, *bound_notes(found))),
+    }
+    modes = {}
+    for i, (run, values) in enumerate(tunes.items()):
+        for name, (text, mode) in (layout or Layout()).files(values, {"N": f"{i:04d}"}).items():
+            files[path := f"runs_{label}/{run}/{name}"], modes[path] = text, mode
+    files[f"Eigentunes_{label}.json"] = format_json(record)
+    Result(Path(directory), "eigentunes", label).write(files, record, modes=modes)
+    return record
+
+
+def replicas_of(
+    tune: Tune, tables: Sequence[Table], record: Mapping[str, Any]
+) -> tuple[Floats, Floats, list[Note]]:
+    """Return the tables' distinct points and the goodness of fit at each, if all are this tune's.
+
+    ``record`` is that of the bootstrap which wrote them, if there is one.
+    """
+    remedy = "run prof-hm-bootstrap again on this tune"
+    if not agree(fit_of(tune) | {"inputs": tune.problem.provenance.inputs}, record):
+        raise InputError(f"{tables[0].file.parent}: holds the replicas of another tune; {remedy}")
+    found: dict[tuple[float, ...], float] = {}
+    for table in tables:
+        points = np.array([tune.space.vector(x, str(table.file)) for x in table.points])
+        gof = [solution_of(tune).objective(x).value for x in tune.space.to_unit(points)]
+        if table.gof and not np.allclose(gof, table.gof, rtol=1e-3, atol=0.05):
+            raise InputError(
+                f"{table.file}: holds the replicas of another tune; move it away, or {remedy}"
+            )
+        found |= zip(map(tuple, points.tolist()), gof, strict=True)
+    reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
+    notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
+    return np.array(list(found)), np.array(list(found.values())), notes
