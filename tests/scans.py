@@ -25,3 +25,17 @@ def tuned(*options):
 def told(result):
     """Return what a result lists, as reasons by name."""
     return {note["name"]: note["reason"] for note in result["left_out"] + result["warnings"]}
+
+
+def multiweight(factors, count=12):
+    """Write runs of one bin, 10 + 10 a, whose weights multiply it by the factors."""
+    for i, a in enumerate(np.linspace(0, 1, count)):
+        named = {"": 1, **{f"[{name}]": x for name, x in factors.items()}}
+        write(f"mc/{i:04d}/params.dat", f"a {a}")
+        write(
+            f"mc/{i:04d}/o.yoda",
+            "".join(
+                estimate(f"/A/h{k}", [0, 1], [f"{(10 + 10 * a) * x} -0.01 0.01"])
+                for k, x in named.items()
+            ),
+        )

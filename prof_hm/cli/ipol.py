@@ -8,7 +8,7 @@ import click
 
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, extra, option
-from prof_hm.cli._console import no_effect, progress_bars, say, tell
+from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
 
 
 @define("ipol", "scan ipol.dat -w weights.txt")
@@ -35,7 +35,7 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     metavar="NAME:HOW:PATTERN",
     help=(
         "Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, "
-        "hessian or symmetric. Repeatable."
+        "hessian or symmetric; hessian90 is for a set at 90%. Repeatable."
     ),
 )
 @extra(
@@ -93,7 +93,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from prof_hm.cli._inputs import hashes, recipe_of
     from prof_hm.cli._outputs import typed
     from prof_hm.core.errors import caution
-    from prof_hm.core.variations import Group
+    from prof_hm.core.variations import Group, describe_groups
     from prof_hm.core.whole import KINDS, declare
     from prof_hm.formats.outputs import check_file
     from prof_hm.formats.parameters import as_limits
@@ -149,6 +149,8 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         for name in limits.fixed
     ]
     tell([*model.notes, *idle], ifile)
+    for line in describe_groups(read.variations, len(read.variations) if flag("debug") else 8):
+        say(line)
     assert model.runs
     assert model.left_out
     say(

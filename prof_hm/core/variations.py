@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.errors import InputError, listing, suggestion
 from prof_hm.core.patterns import name_matches
 
 COMBINATIONS = ("envelope", "replicas", "hessian", "symmetric")
@@ -23,12 +24,16 @@ class Group:
     """Variations that combine into one uncertainty.
 
     The members are the weights whose name fits ``pattern``, or else whole runs ``directories``.
+    ``level`` is a Hessian set's confidence level in percent, or 0 for one standard deviation.
+    ``central`` is the weight that the members are measured from, if not the nominal one.
     """
 
     name: str
     combination: str
     pattern: str = ""
     directories: tuple[str, ...] = ()
+    level: int = 0
+    central: str = ""
 
     @classmethod
     def parse(cls, text: str, *, directories: bool = False) -> Group:
@@ -38,12 +43,20 @@ class Group:
             example = "pdf:envelope:scan-ct,scan-msht" if directories else "scale:envelope:MUR*"
             raise InputError(f"cannot read the variation group {text!r}; write it like {example}")
         name, combination, members = fields
+        level = 0
+        if stated := re.fullmatch(r"(hessian|symmetric)([1-9]\d)", combination):
+            combination, level = stated[1], int(stated[2])
         if combination not in COMBINATIONS:
             hint = suggestion(combination, COMBINATIONS) or f"; use {', '.join(COMBINATIONS)}"
             raise InputError(f"variation group {name}: cannot combine by {combination!r}{hint}")
         if directories:
-            return cls(name, combination, directories=tuple(members.split(",")))
-        return cls(name, combination, members)
+            return cls(name, combination, directories=tuple(members.split(",")), level=level)
+        return cls(name, combination, members, level=level)
+
+    @property
+    def sigmas(self) -> float:
+        """How many standard deviations the members stand for. As in LHAPDF's sets, 68% is one."""
+        return NormalDist().inv_cdf(0.5 + self.level / 200) if self.level not in (0, 68) else 1.0
 
     def holds(self, variation: str) -> bool:
         return bool(self.pattern and variation) and name_matches(self.pattern, variation)
@@ -61,3 +74,15 @@ class Member:
     points: Floats
     values: Floats
     shifts: bool
+
+
+def describe_groups(members: Sequence[Member], most: int) -> list[str]:
+    """Return a line on each group: how it is combined, and the first ``most`` of its members."""
+    lines = []
+    for group in dict.fromkeys(member.group for member in members):
+        names = [member.name for member in members if member.group == group]
+        how = group.combination + f", member 0 is {group.central}" * bool(group.central)
+        how += f", at {group.level}%, so divided by {group.sigmas:.3f}" * (group.sigmas != 1)
+        last = f", up to {names[-1]}" * (len(names) > most)
+        lines.append(f"Variation {group.name} ({how}): {listing(names, most)}{last}")
+    return lines

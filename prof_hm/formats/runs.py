@@ -7,14 +7,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from prof_hm.core.arrays import Progress, silent
+from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.pairing import gather, pair_bins
 from prof_hm.core.runs import Run, Runs
 from prof_hm.core.variations import Group, Member, in_natural_order
+from prof_hm.core.weight_names import may_need, resolve
 from prof_hm.core.weights import Weights
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike
@@ -68,9 +67,13 @@ def read_runs(
         )
 
     @cache
+    def needed(name: str) -> bool:
+        return any(may_need(group, name) for group in variations)
+
+    @cache
     def wanted(path: str) -> bool:
         nominal, name = split_variation(path)
-        return observed(path) or (any(g.holds(name) for g in variations) and observed(nominal))
+        return observed(path) or (needed(name) and observed(nominal))
 
     def enough(found: set[str]) -> bool:
         if exact is not None:
@@ -88,9 +91,13 @@ def read_runs(
     whole = {reading.run.name: reading.run for reading in readings if reading.run}
     runs = combine([_nominal(reading, observed) for reading in readings], str(source), weights)
     members, notes, inputs = [], list(runs.notes), dict(runs.inputs)
+    if patterns := [group for group in variations if group.pattern]:
+        read = [whole[name] for name in runs.names]
+        seen = {p for r in readings for p in r.skipped} | {p for run in read for p in run.axes}
+        named = {name for bare, name in map(split_variation, seen) if name and observed(bare)}
+        for group, own in resolve(patterns, in_natural_order(named), notes).items():
+            members += _weights(group, own, runs, read, notes)
     for group in variations:
-        if group.pattern:
-            members += _weights(group, runs, [whole[name] for name in runs.names], readings, notes)
         for directory in group.directories:
             other = read_runs(
                 directory, paths=runs.binning.paths, pname=pname, jobs=jobs, progress=progress
@@ -112,21 +119,12 @@ def _nominal(reading: Reading, observed: Callable[[str], bool]) -> Reading:
 
 
 def _weights(
-    group: Group, runs: Runs, read: Sequence[Run], readings: Sequence[Reading], notes: list[Note]
+    group: Group, names: Sequence[str], runs: Runs, read: Sequence[Run], notes: list[Note]
 ) -> list[Member]:
     present = {path for run in read for path in run.axes}
-    names = in_natural_order({n for path in present if group.holds(n := split_variation(path)[1])})
-    if not names:
-        seen = in_natural_order({split_variation(p)[1] for r in readings for p in r.skipped} - {""})
-        there = (
-            f"the runs have {listing(seen, 12)}" if seen else "the runs have no weight variations"
-        )
-        raise InputError(
-            f"variation group {group.name}: {group.pattern} matches no weight; {there}"
-        )
-    members = []
-    for name in names:
-        shifts = np.zeros_like(runs.values)
+
+    def values(name: str, otherwise: Floats) -> Floats:
+        found = otherwise.copy()
         for axis, at in runs.binning:
             path = f"{axis.path}[{name}]"
             if path not in present:
@@ -137,12 +135,13 @@ def _weights(
                     f"variation group {group.name}: {path} is missing from run {listing(lacking)}; "
                     "rerun those with the same weights, or leave them out"
                 )
-            varied = [
+            found[:, at] = [
                 gather(run.contents[path][0], pair_bins(axis, run.axes[path])) for run in read
             ]
-            shifts[:, at] = varied - runs.values[:, at]
-        members.append(Member(group, name, runs.points, shifts, shifts=True))
-    return members
+        return found
+
+    centre = values(group.central, runs.values) if group.central else runs.values
+    return [Member(group, n, runs.points, values(n, centre) - centre, shifts=True) for n in names]
 
 
 def _scan(group: Group, directory: str, runs: Runs, other: Runs) -> Member:

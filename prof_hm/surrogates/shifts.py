@@ -34,6 +34,11 @@ class Shifts:
     relative: Floats
     coefficients: Floats
 
+    @property
+    def envelopes(self) -> list[str]:
+        """The groups that are envelopes. Those alone give their name to their one nuisance."""
+        return [name for name, group in zip(self.names, self.groups, strict=True) if name == group]
+
     def take(self, bins: Ints) -> Shifts:
         return replace(self, relative=self.relative[bins], coefficients=self.coefficients[:, bins])
 
@@ -137,6 +142,7 @@ def _combine(
         fields, names = (members[::2] - members[1::2]) / 2, names[::2]
     else:
         fields = members
+    fields = fields / group.sigmas
     return [(f"{group.name}[{name}]", field) for name, field in zip(names, fields, strict=True)]
 
 

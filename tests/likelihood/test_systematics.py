@@ -7,27 +7,13 @@ import numpy as np
 import pytest
 from helpers import LEP, LHC, SCALE, cli, estimate, load, refusal, write
 from numpy.testing import assert_allclose
+from scans import multiweight
 from toys import shifted_trial, smooth, with_variation, write_runs
 
 import prof_hm
 from prof_hm.core.target import Reference
 from prof_hm.formats.weights import parse_weights
 from prof_hm.likelihood.objective import Objective
-
-
-def multiweight(factors, count=12):
-    """Write runs of one bin, 10 + 10 a, whose weights multiply it by the factors."""
-    for i, a in enumerate(np.linspace(0, 1, count)):
-        named = {"": 1, **{f"[{name}]": x for name, x in factors.items()}}
-        write(f"mc/{i:04d}/params.dat", f"a {a}")
-        write(
-            f"mc/{i:04d}/o.yoda",
-            "".join(
-                estimate(f"/A/h{k}", [0, 1], [f"{(10 + 10 * a) * x} -0.01 0.01"])
-                for k, x in named.items()
-            ),
-        )
-
 
 PDFS = {"PDF2": 1.02, "PDF3": 0.96, "PDF9": 1.05, "PDF10": 0.97}
 
