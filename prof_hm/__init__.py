@@ -3,6 +3,7 @@
 ``__init__.pyi`` lists them. They are imported on first use, so that a command starts at once.
 """
 
+from types import FunctionType
 from typing import Any
 
 import lazy_loader
@@ -14,7 +15,12 @@ __all__ += ["__version__"]
 
 
 def __getattr__(name: str) -> Any:
-    return _load(name)
+    found = _load(name)
+    if isinstance(found, FunctionType):
+        from prof_hm._arguments import checked
+
+        found = globals()[name] = checked(found)
+    return found
 
 
 def __dir__() -> list[str]:

@@ -2,13 +2,11 @@
 
 from .api import (
     RIVET as RIVET,
-    closure as closure,
     load_data as load_data,
     load_ipol as load_ipol,
     load_runs as load_runs,
     load_weights as load_weights,
     make_runs as make_runs,
-    predict as predict,
     target as target,
 )
 from .campaign.config import read_config as read_config
@@ -23,37 +21,71 @@ from .core.errors import (
     ProfHMWarning as ProfHMWarning,
 )
 from .core.histogram import Histogram as Histogram
+from .core.ranges import Range as Range
+from .core.runs import Runs as Runs, declare as declare
 from .core.space import Limits as Limits
+from .core.target import Reference as Reference, Target as Target
 from .core.variations import Group as Group
-from .core.whole import declare as declare
+from .core.weights import Weights as Weights
+from .design.scan import write_scan as write_scan
 from .design.space_filling import Sampler as Sampler, sample as sample
+from .formats.bundled import demo_inputs as demo_inputs
 from .formats.histograms import read_histograms as read_histograms
 from .formats.parameters import read_limits as read_limits, read_parameters as read_parameters
 from .formats.ranges import read_ranges as read_ranges
 from .formats.results import StoredTune as StoredTune, read_tune as read_tune
-from .formats.run_writer import Layout as Layout, append_runs as append_runs
+from .formats.run_lists import save_run_lists as save_run_lists
+from .formats.run_writer import (
+    Layout as Layout,
+    append_runs as append_runs,
+    extend_runs as extend_runs,
+)
 from .formats.templates import Template as Template
 from .formats.yoda_library import to_yoda as to_yoda
 from .formats.yoda_text import write_yoda as write_yoda
 from .likelihood.discrepancy import Discrepancy as Discrepancy
 from .likelihood.objective import Goodness as Goodness
-from .likelihood.validation import validate as validate
+from .likelihood.validation import Validation as Validation, validate as validate
 from .matching.implausibility import Rule as Rule
 from .matching.match import Matching as Matching, match as match
+from .plots.checks import (
+    save_cross_validation as save_cross_validation,
+    save_residuals as save_residuals,
+    save_validation as save_validation,
+)
 from .plots.report import write_report as write_report
+from .plots.surveys import (
+    plot_space as plot_space,
+    save_envelopes as save_envelopes,
+    save_sensitivities as save_sensitivities,
+)
+from .results.closure import Closure as Closure, closure as closure, save_closure as save_closure
 from .results.compare import compare as compare
 from .results.eigentunes import save_eigentunes as save_eigentunes
+from .results.envelopes import Envelopes as Envelopes, envelopes as envelopes
 from .results.match import save_match as save_match, save_next_wave as save_next_wave
+from .results.prediction import (
+    Predicted as Predicted,
+    Sensitivities as Sensitivities,
+    predict as predict,
+    save_prediction as save_prediction,
+    sensitivities as sensitivities,
+)
 from .results.problem import Problem as Problem
-from .results.region import load_region as load_region
+from .results.region import load_region as load_region, with_reused as with_reused
 from .results.tune import load_tune as load_tune, save_tune as save_tune
-from .surrogates.cross_validation import cross_validate as cross_validate
+from .surrogates.cross_validation import (
+    CrossValidation as CrossValidation,
+    cross_validate as cross_validate,
+)
 from .surrogates.model import Model as Model, Recipe as Recipe
 from .surrogates.protocol import (
     Prediction as Prediction,
     SimpleSurrogate as SimpleSurrogate,
     Surrogate as Surrogate,
 )
+from .surrogates.recovery import with_runs as with_runs
+from .surrogates.residuals import Residuals as Residuals, residuals as residuals
 from .surrogates.storage import save_model as save_model
 from .surrogates.training import train as train, train_with as train_with
 from .tuning.bootstrap import bootstrap as bootstrap

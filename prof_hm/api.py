@@ -1,4 +1,4 @@
-"""The Python API: each step of a tune as one call, taking paths or what earlier calls returned."""
+"""The inputs of a tune, from files or from memory: weights, runs, models and data."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
-from prof_hm.core.errors import InputError, Note, announce, listing
+from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.target import Reference, Target, make_target
@@ -19,48 +19,127 @@ from prof_hm.core.variations import Group
 from prof_hm.core.weights import Weights
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike
-from prof_hm.formats.records import located
 from prof_hm.formats.reference import as_reference, read_reference, read_rivet_reference
 from prof_hm.formats.runs import read_runs
-from prof_hm.formats.weights import read_weights
+from prof_hm.formats.weights import parse_weights, read_weights
 from prof_hm.formats.yoda_library import from_yoda
-from prof_hm.likelihood.validation import overlap_notes
 from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
 
-Histograms = Mapping[str, Any] | Iterable[Any]
+Histograms = Mapping[str, Histogram | Any] | Iterable[Histogram | Any]
 """Our histograms or ``yoda`` objects, as a list or by path."""
 
 Data = Reference | PathLike | Histograms
+Weighting = Weights | PathLike | Mapping[str, float | str] | Sequence[str] | None
 RIVET = "rivet:"
 """Give this as the data to use those that the installed Rivet distributes."""
 
 
-def load_weights(weights: Weights | PathLike | None) -> Weights | None:
-    """Read a weight file."""
-    return read_weights(weights) if isinstance(weights, str | os.PathLike) else weights
+def load_weights(weights: Weighting) -> Weights | None:
+    """Read weights. Every function that takes weights takes each of these forms.
+
+    Parameters
+    ----------
+    weights
+        A weight file; a list of its lines; or a dictionary from pattern to weight, in which later
+        entries win. None gives every bin the weight 1.
+
+    Returns
+    -------
+    Weights or None
+
+    Examples
+    --------
+    >>> prof_hm.load_weights({"/TOY/h": 1, "/TOY/h002#0:2": 0})
+    <Weights: /TOY/h 1, /TOY/h002#0:2 0>
+    """
+    if weights is None or isinstance(weights, Weights):
+        return weights
+    if isinstance(weights, str | os.PathLike):
+        return read_weights(weights)
+    if isinstance(weights, Mapping):
+        weights = [f"{pattern} {weight}" for pattern, weight in weights.items()]
+    return parse_weights("\n".join(weights))
 
 
 def load_runs(
     source: PathLike,
-    weights: Weights | PathLike | None = None,
+    weights: Weighting = None,
     *,
     variations: Sequence[Group | str] = (),
-    **options: Any,
+    paths: Collection[str] | None = None,
+    pname: str = "params.dat",
+    only: Collection[str] | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> Runs:
-    """Read runs. A variation is a `Group` or ``"NAME:COMBINATION:PATTERN"``; see `read_runs`."""
-    groups = [Group.parse(group) if isinstance(group, str) else group for group in variations]
-    return read_runs(source, weights=load_weights(weights), variations=groups, **options)
+    """Read generator runs.
+
+    Parameters
+    ----------
+    source
+        A directory with a folder for each run, or an HDF5 or YAML file of runs.
+    weights
+        Keep the histograms that any line names, whatever its range and weight.
+    variations
+        Systematic errors to carry: each a `Group`, or ``"NAME:COMBINATION:PATTERN"``.
+    paths
+        Keep exactly these histograms instead.
+    pname
+        The name of each run's parameter file.
+    only
+        Read only the runs with these names.
+    jobs, progress
+        The cores to use, and a function to call with a step's name, the units done and all units.
+
+    Returns
+    -------
+    Runs
+
+    Examples
+    --------
+    >>> prof_hm.load_runs("mc", {"/TOY/h001": 1}).values.shape
+    (40, 6)
+    """
+    runs = read_runs(
+        source,
+        weights=load_weights(weights),
+        variations=[Group.parse(x) if isinstance(x, str) else x for x in variations],
+        paths=paths,
+        pname=pname,
+        only=only,
+        jobs=jobs,
+        progress=progress,
+    )
+    return replace(runs, origin={"data_dir": os.path.realpath(source), "pname": pname})
 
 
 def make_runs(
     runs: Mapping[str, tuple[Mapping[str, float], Histograms]],
     samples: Mapping[str, object] | None = None,
 ) -> Runs:
-    """Make runs from memory: each name maps to its parameters and its histograms.
+    """Make runs from memory.
 
-    ``samples`` labels runs by their events, such as by seed. Runs with one label share their noise.
+    Parameters
+    ----------
+    runs
+        For each run's name, its parameters and its histograms: ours or ``yoda`` objects, as a list
+        or by path.
+    samples
+        A label for each run's events, such as its seed. Runs with one label share their noise.
+
+    Returns
+    -------
+    Runs
+
+    Examples
+    --------
+    >>> axis = prof_hm.Axis("/ANA/mass", low=[0, 1], high=[1, 2])
+    >>> def generate(x):
+    ...     return [prof_hm.Histogram(axis, value=[1 + x, 2 - x], down=[0.1] * 2, up=[0.1] * 2)]
+    >>> prof_hm.make_runs({f"run{x}": ({"x": x / 9}, generate(x / 9)) for x in range(10)})
+    <Runs: 10 runs of 1 parameters, 2 bins in 1 histograms>
     """
     if unknown := sorted(set(samples or ()) - set(runs)):
         raise InputError(f"samples names {listing(unknown)}, which is not among the runs")
@@ -78,9 +157,14 @@ def make_runs(
 
 def _histograms(items: Histograms) -> list[Histogram]:
     listed: list[Any] = list(items.values() if isinstance(items, Mapping) else items)
-    if all(isinstance(item, Histogram) for item in listed):
-        return listed
-    return list(from_yoda(listed, is_observable).histograms.values())
+    theirs = [item for item in listed if not isinstance(item, Histogram)]
+    if odd := [type(item).__name__ for item in theirs if not hasattr(item, "annotations")]:
+        raise InputError(f"a {odd[0]} is no histogram; give a prof_hm.Histogram or a yoda object")
+    ours = [item for item in listed if isinstance(item, Histogram)]
+    for h in ours:
+        if len({np.shape(x) for x in (h.axis.low, h.axis.high, h.value, h.down, h.up)}) > 1:
+            raise InputError(f"{h.path}: give each bin two edges, one value and two errors")
+    return [*ours, *from_yoda(theirs, is_observable).histograms.values()] if theirs else ours
 
 
 def load_ipol(*files: PathLike) -> Model:
@@ -101,36 +185,33 @@ def load_ipol(*files: PathLike) -> Model:
     >>> prof_hm.load_ipol("ipol.dat").space.names
     ('p0', 'p1')
     """
+    if not files:
+        raise InputError("name an ipol file to load")
     return combine_models([load_model(file) for file in files])
 
 
-def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = None) -> Model:
-    """Give a classic model its training runs, from ``runs`` or else from where its file says."""
-    if model.runs is not None:
-        return model
-    stored = model.origin.get("data_dir", "")
-    source = runs or located(stored, next(iter(model.origin.get("files", ())), "."))
-    if not os.path.exists(source):
-        return model
-    from prof_hm.surrogates.training import train
-
-    read = read_runs(
-        source,
-        paths=model.binning.paths,
-        pname=pname or model.origin.get("pname", "params.dat"),
-        only=model.origin.get("run_names") or None,
-    )
-    again = train(read.on(model.binning), model.recipe)
-    if source not in (runs, stored):  # found in a moved project, and only by its name
-        point = (model.space.low + model.space.high) / 2
-        now, then = again.predict(point).mean, model.predict(point).mean
-        if not np.allclose(now, then, rtol=1e-4, atol=0, equal_nan=True):
-            return model
-    return replace(model, runs=again.runs, left_out=again.left_out)
-
-
 def load_data(data: Data, paths: Sequence[str] | None = None, *, pseudo: bool = False) -> Reference:
-    """Read reference data for the MC histograms ``paths``; ``pseudo`` marks a generator run."""
+    """Read reference data.
+
+    Parameters
+    ----------
+    data
+        A directory or a file; `RIVET`, for the data of the installed Rivet; or histograms, ours or
+        ``yoda`` objects.
+    paths
+        Read only the data of these MC histograms. `RIVET` needs them.
+    pseudo
+        The data are a generator run, with noise like the training runs'.
+
+    Returns
+    -------
+    Reference
+
+    Examples
+    --------
+    >>> prof_hm.load_data("ref").histograms["/TOY/h000"].value.shape
+    (6,)
+    """
     if isinstance(data, Reference):
         return replace(data, pseudo=pseudo or data.pseudo)
     if not isinstance(data, str | os.PathLike):
@@ -145,7 +226,7 @@ def load_data(data: Data, paths: Sequence[str] | None = None, *, pseudo: bool = 
 def target(
     model: Model,
     data: Data,
-    weights: Weights | PathLike | None = None,
+    weights: Weighting = None,
     *,
     pseudo_data: bool = False,
     correlations: Sequence[Correlation | str] = (),
@@ -153,8 +234,32 @@ def target(
 ) -> Target:
     """Line data up with a model's bins, for `tune` and `match`.
 
-    The result's ``notes`` list what is left out. A correlation is a `Correlation` or
-    ``"SCOPE:PATTERN"``.
+    Parameters
+    ----------
+    model
+        A model, or an ipol file.
+    data, weights
+        In any form that `load_data` and `load_weights` take.
+    pseudo_data
+        The data are a generator run, with noise like the training runs'.
+    correlations
+        Each is ``"SCOPE:PATTERN"``: the data's error sources that fit the pattern are correlated
+        within each ``histogram``, each ``analysis``, or ``all``.
+    keep_exact
+        Keep the bins whose error is 0, which only a fit with a discrepancy can use.
+
+    Returns
+    -------
+    Target
+        Its ``notes`` list what is left out.
+
+    Examples
+    --------
+    >>> target = prof_hm.target("ipol.dat", "ref", {"/TOY/h000": 1, "/TOY/h009": 1})
+    >>> target
+    <Target: 6 bins in 1 histograms>
+    >>> print(*target.notes)
+    left out weight line weights:2 /TOY/h009: matches no histogram; did you mean ...
     """
     rules = [Correlation.parse(rule) if isinstance(rule, str) else rule for rule in correlations]
     reference = load_data(data, model.binning.paths, pseudo=pseudo_data)
@@ -169,39 +274,3 @@ def target(
         keep_exact=keep_exact,
         filled=model.surrogate.mean(np.full((1, len(model.space)), 0.5))[0] != 0,
     )
-
-
-def predict(model: Model, parameters: Mapping[str, float]) -> dict[str, Histogram]:
-    """Predict every histogram at a point; `to_yoda` turns the result into ``yoda`` objects."""
-    announce(model.space.extrapolation_notes(model.space.vector(parameters)))
-    return model.histograms(parameters)
-
-
-def closure(
-    model: Model,
-    runs: Runs | None = None,
-    *,
-    match: bool = True,
-    seed: int = 0,
-    progress: Progress = silent,
-    **options: Any,
-) -> tuple[dict[str, Any], list[Note]]:
-    """Tune and match with left-out runs as the data; return the figures, and what was left out.
-
-    The ``options`` are those of `prof_hm.tuning.closure.closure`.
-    """
-    from prof_hm.matching.match import Matching, judge_truth
-    from prof_hm.tuning import closure as tests
-
-    def judge(trained: Model, data: Target, truth: Any) -> Mapping[str, Any]:
-        return judge_truth(trained, data, truth, Matching(particles=300, seed=seed))
-
-    trials = tests.closure(
-        model, runs, judge=judge if match else None, seed=seed, progress=progress, **options
-    )
-    notes = (
-        [*runs.notes, *overlap_notes(model, runs.on(model.binning))]
-        if runs
-        else tests.unfair(model)
-    )
-    return tests.closure_summary(model, trials), notes + [n for t in trials for n in t.notes]

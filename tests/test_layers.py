@@ -32,7 +32,7 @@ def test_imports_point_one_way():
                     for a in node.names
                 ]
                 for top, *rest in names:
-                    if top == "prof_hm":
+                    if top == "prof_hm" and (rest or own != "cli"):
                         assert rest[0] == own or rank[rest[0]] < rank[own], (
                             f"{file} imports {rest[0]}"
                         )

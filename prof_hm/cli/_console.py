@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from prof_hm.cli._base import given
+from prof_hm.core.display import Shown
 from prof_hm.core.errors import Note, caution, grouped, listing
 
 _MOST_NAMES, _MOST_GROUPS = 4, 3
@@ -40,6 +41,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for i, row in enumerate(cells):
         (say if i else heading)(("  " + "  ".join(map(str.ljust, row, widths))).rstrip())
+
+
+def show(result: Shown, lead: str = "") -> None:
+    """Print a result's headline and its table."""
+    header, *rows = result._rows()
+    heading(lead + result._headline())
+    table(list(map(str, header)), rows)
 
 
 def tell(notes: Iterable[Note], where: str = "") -> None:

@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 from prof_hm import api
 from prof_hm.cli._console import no_effect, tell
-from prof_hm.core.arrays import Floats, Progress
-from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.arrays import Progress
+from prof_hm.core.errors import caution
 from prof_hm.core.runs import Runs
 from prof_hm.core.settings import setting_names
-from prof_hm.core.space import Space
-from prof_hm.formats.files import digest, is_number
+from prof_hm.formats.files import digest
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template, template_notes
@@ -129,46 +127,7 @@ def load_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Probl
     return problem, tune
 
 
-def other_runs(model: Model, o: Options, progress: Progress) -> Runs:
-    """Read the model's histograms from the runs that --runs names."""
-    return api.load_runs(
-        o["runs"], paths=model.binning.paths, pname=o["pname"], jobs=o["jobs"], progress=progress
-    )
-
-
-def selected(model: Model, wfile: str | None) -> tuple[Model, list[Note]]:
-    """Keep the histograms that a weight file names, and list its idle lines."""
-    weights = api.load_weights(wfile)
-    if weights is None:
-        return model, []
-    wanted = np.array([weights.wants(path) for path in model.binning.paths])
-    notes = weights.unused(model.binning.paths)
-    if not wanted.any():
-        raise InputError(f"{notes[-1].name} {notes[-1].reason}, and no other line does")
-    return model.select(np.flatnonzero(wanted[model.binning.histogram])), notes
-
-
-def point_of(text: str, space: Space) -> tuple[Floats, list[Note]]:
-    """Read a point from a file, or from values separated by commas."""
-    words = text.split(",")
-    if Path(text).exists() or not all(map(is_number, words)):
-        values = read_tune(text).parameters
-    elif len(words) == len(space):
-        values = dict(zip(space.names, map(float, words), strict=True))
-    else:
-        raise InputError(
-            f"{text} has {len(words)} values; give one for each of {', '.join(space.names)}"
-        )
-    point = space.vector(values, text)
-    idle = [name for name in values if name not in space.mapping(point)]
-    notes = [Note("parameter", name, "the ipol file does not have it") for name in idle]
-    return point, notes + space.extrapolation_notes(point)
-
-
-def points_of_runs(directory: str, pname: str) -> dict[str, dict[str, float]]:
-    """Return each run's parameters, and list the runs that cannot be reached."""
-    from prof_hm.formats.run_directories import read_points_of_runs, unreachable_runs
-
-    points = read_points_of_runs(directory, pname)
-    tell(unreachable_runs(directory, pname))
-    return points
+def other_runs(model: Model, o: Options, progress: Progress) -> Runs | None:
+    """Read the model's histograms from the runs that --runs names, if it does."""
+    reading = {"pname": o["pname"], "jobs": o["jobs"], "progress": progress}
+    return api.load_runs(o["runs"], paths=model.binning.paths, **reading) if o["runs"] else None

@@ -129,15 +129,15 @@ def _retraining(model: Any, o: dict[str, Any]) -> Any:
     typed."""
     from dataclasses import replace
 
-    from prof_hm import api
     from prof_hm.cli._inputs import recipe_of
+    from prof_hm.surrogates.recovery import with_runs
     from prof_hm.surrogates.training import train
 
     typed = recipe_of(o, model.recipe.surrogate)
     fields = {"medianfilt": "median_filter"} | dict.fromkeys(_TRAINING[5:], "search")
     changed = [fields.get(name, name) for name in _TRAINING if given(name)]
     recipe = replace(model.recipe, **{field: getattr(typed, field) for field in changed})
-    runs = api.with_runs(model, o["runsdir"], o["pname"] if given("pname") else None).require_runs(
+    runs = with_runs(model, o["runsdir"], o["pname"] if given("pname") else None).require_runs(
         "--smear-signal"
     )
     return runs, lambda smeared: train(smeared, recipe, jobs=1)

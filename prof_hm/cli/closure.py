@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import count, define, extra
-from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, tell
+from prof_hm.cli._console import no_effect, progress_bars, say, show, tell
+from prof_hm.core.errors import FitError, listing
 
 
 @define("closure", "ipol.dat -w weights.txt")
@@ -34,55 +36,27 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 @_options.seed
 def command(ifile: str, **o: Any) -> None:
     """Tune and match with left-out runs as the data; report bias, pulls and coverage."""
-    from prof_hm import api
-    from prof_hm.cli._inputs import goodness_of, hashes, other_runs
+    from prof_hm.cli._inputs import other_runs
     from prof_hm.cli._outputs import claim
-    from prof_hm.core.errors import FitError, listing
-    from prof_hm.formats.records import Provenance, format_json
 
-    place = claim(o["outdir"], "closure", ["closure.json"])
-    model, runs = api.load_ipol(ifile), None
+    path = claim(o["outdir"], "closure", ["closure.json"]).root / "closure.json"
+    model, passed = prof_hm.load_ipol(ifile), {key: o[key] for key in ("count", "folds", "seed")}
+    if o["runs"]:
+        no_effect("--runs needs no folds", "folds")
     with progress_bars() as progress:
-        if o["runs"]:
-            no_effect("--runs needs no folds", "folds")
-            runs = other_runs(model, o, progress)
-        s, notes = api.closure(
-            model if runs else api.with_runs(model),
-            runs,
-            weights=api.load_weights(o["wfile"]),
-            goodness=goodness_of(o),
+        found = prof_hm.closure(
+            model,
+            other_runs(model, o, progress),
+            weights=o["wfile"],
+            goodness=prof_hm.Goodness(o["method"]),
             match=not o["no_match"],
             progress=progress,
-            **{key: o[key] for key in ("count", "folds", "seed", "jobs")},
+            **passed,
         )
-    inputs = {**model.origin["files"], **(runs.inputs if runs else {}), **hashes(o, "wfile")}
-    path = place.root / "closure.json"
-    place.write(
-        {path.name: format_json(s | Provenance(o["seed"], inputs).record("closure", notes))}
-    )
-    tell(notes, str(path))
-    heading(f"Closure with {s['runs']} runs as the data")
-    table(
-        [
-            "parameter",
-            "68% intervals cover",
-            "pull mean",
-            "pull RMS",
-            "bias / range",
-            "RMS miss / range",
-        ],
-        (
-            [
-                name,
-                f"{x['coverage']:.0%}",
-                f"{x['pull_mean']:+.2f}",
-                f"{x['pull_rms']:.2f}",
-                f"{x['bias']:+.3f}",
-                f"{x['rms_miss']:.3f}",
-            ]
-            for name, x in {**s["parameters"], "(all)": s}.items()
-        ),
-    )
+    prof_hm.save_closure(found, path.parent)
+    tell(found.notes, str(path))
+    show(found, "Closure with ")
+    s = found.figures
     if not o["no_match"]:
         say(
             f"History matching kept the truth in {s['truth_kept']} of {s['runs']}, in a "

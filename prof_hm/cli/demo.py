@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import shlex
-import shutil
-from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define
 from prof_hm.cli._console import flag, heading, say
 
 _COMPARED = "ipol.dat -d lep/ref -w lep/weights.txt"
-_WRITTEN = ("lep", "ipol.dat", "tunes", "valley", "match", "pred.yoda", "figures", "report.html")
 STEPS = (
     "ipol lep/mc ipol.dat -w lep/weights.txt",
     f"tune {_COMPARED} -o tunes",
@@ -33,18 +30,8 @@ def command(**o: Any) -> None:
     from contextlib import chdir
 
     from prof_hm.cli import group
-    from prof_hm.core.errors import InputError
 
-    root, ctx = Path(o["outdir"]), click.get_current_context()
-    if root.exists() and any(root.iterdir()) and not (root / "lep" / "CREDITS.md").is_file():
-        for name in _WRITTEN:
-            if (root / name).exists():
-                raise InputError(
-                    f"{root / name} is not the demo's; choose another directory with -o"
-                )
-    if not (root / "lep" / "CREDITS.md").is_file():
-        with resources.as_file(resources.files("prof_hm.data") / "lep") as bundled:
-            shutil.copytree(bundled, root / "lep", copy_function=shutil.copyfile)
+    root, ctx = prof_hm.demo_inputs(o["outdir"]).parent, click.get_current_context()
     say(
         "Tuning six Pythia 8 parameters to LEP and SLC measurements by ALEPH, DELPHI, OPAL and SLD,"
     )

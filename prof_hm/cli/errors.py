@@ -60,11 +60,12 @@ def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
 
     from prof_hm.cli._inputs import load_tune
     from prof_hm.cli._outputs import claim
+    from prof_hm.formats.files import file_name
     from prof_hm.formats.kinds import record_in
     from prof_hm.formats.records import located, read_record
     from prof_hm.formats.replicas import read_replicas, replicas_checksum
     from prof_hm.formats.yoda_text import format_yoda
-    from prof_hm.plots.canvas import file_name, render
+    from prof_hm.plots.canvas import render
     from prof_hm.plots.runs import distribution
     from prof_hm.results.eigentunes import replicas_of, save_eigentunes
     from prof_hm.results.tune import fit_of

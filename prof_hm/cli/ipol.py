@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, extra, option
 from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
@@ -87,83 +88,49 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from dataclasses import replace
     from pathlib import Path
 
-    import numpy as np
-
-    from prof_hm import api
-    from prof_hm.cli._inputs import hashes, recipe_of
+    from prof_hm.cli._inputs import recipe_of
     from prof_hm.cli._outputs import typed
-    from prof_hm.core.errors import caution
-    from prof_hm.core.variations import Group, describe_groups
-    from prof_hm.core.whole import KINDS, declare
+    from prof_hm.core.variations import describe_groups
+    from prof_hm.core.whole import KINDS
+    from prof_hm.formats.files import digests
     from prof_hm.formats.outputs import check_file
-    from prof_hm.formats.parameters import as_limits
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
-    from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
-    from prof_hm.surrogates.storage import save_model
-    from prof_hm.surrogates.training import train
+    from prof_hm.surrogates.residuals import error_ratios
 
     if Path(ifile).is_dir():
         raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
     check_file(ifile, "ipol", typed("ifile"))
     no_effect("use --limits to train on part of the box", "subspace")
-    recipe, limits = recipe_of(o, o["surrogate"]), as_limits(o["limits"])
+    recipe, limits = recipe_of(o, o["surrogate"]), o["limits"] and prof_hm.read_limits(o["limits"])
     groups = [
-        *map(Group.parse, o["variation"]),
-        *(Group.parse(x, directories=True) for x in o["variation_runs"]),
+        *o["variation"],
+        *(prof_hm.Group.parse(x, directories=True) for x in o["variation_runs"]),
     ]
     kinds = {name: kind for kind in KINDS for name in o[kind]}
     if twice := [name for kind in KINDS for name in o[kind] if kinds[name] != kind]:
         raise click.UsageError(f"{twice[0]} is given two kinds; name it once")
     if o["reuse"]:
-        from prof_hm.results.region import load_region, with_reused
-
-        reused = load_region(o["reuse"])
+        reused = prof_hm.load_region(o["reuse"])
         check_file(ifile, "ipol", [name for model in reused[1] for name in model.origin["files"]])
     only = read_run_list(o["rc"]) if o["rc"] else None
     with progress_bars() as progress:
-        read = api.load_runs(
-            runs,
-            o["wfile"],
-            variations=groups,
-            pname=o["pname"],
-            only=only,
-            jobs=o["jobs"],
-            progress=progress,
+        read = prof_hm.load_runs(
+            runs, o["wfile"], variations=groups, pname=o["pname"], only=only, progress=progress
         )
-        read = declare(read, kinds)
-        read = read.within(limits) if o["limits"] else read
-        read = with_reused(read, *reused) if o["reuse"] else read
-        held = np.random.default_rng(o["seed"]).permutation(len(read)) < (o["split"] or 0) * len(
-            read
-        )
-        model = train(
-            read.take(~held, "held out by --split"), recipe, jobs=o["jobs"], progress=progress
-        )
-    origin = {"summary": o["summ"], "data_dir": str(Path(runs).resolve()), "pname": o["pname"]}
-    provenance = Provenance(o["seed"], {**read.inputs, **hashes(o, "wfile", "limits")})
-    save_model(replace(model, origin=origin), ifile, provenance)
-
-    idle = [
-        caution("parameter", name, "is fixed in --limits, which only a tune uses")
-        for name in limits.fixed
-    ]
-    tell([*model.notes, *idle], ifile)
+        read = prof_hm.declare(read, kinds)
+        read = read.within(limits) if limits else read
+        read = prof_hm.with_reused(read, *reused) if o["reuse"] else read
+        kept, held = read.split(o["split"] or 0, o["seed"])
+        model = prof_hm.train(kept, recipe, progress=progress)
+    provenance = Provenance(o["seed"], {**read.inputs, **digests(o["wfile"], o["limits"])})
+    prof_hm.save_model(replace(model, origin={"summary": o["summ"]}), ifile, provenance)
+    tell(model.notes, ifile)
     for line in describe_groups(read.variations, len(read.variations) if flag("debug") else 8):
         say(line)
-    assert model.runs
-    assert model.left_out
     say(
-        f"Wrote {ifile}: {recipe.surrogate} surrogate of {len(model.binning)} bins in "
-        f"{len(model.binning.axes)} "
-        f"histograms, from {len(model.runs)} runs of {len(model.space)} parameters."
+        f"Wrote {ifile}: {recipe.surrogate} surrogate of {model.binning}, "
+        f"from {len(model.runs or ())} runs of {len(model.space)} parameters."
     )
-    tests = {"Leave-one-out": (model.left_out.mean, model.runs)}
-    if held.any():
-        tests["Held-out"] = (
-            model.predict(read.take(held).points_in(model.space)).mean,
-            read.take(held),
-        )
-    for name, (mean, tested) in tests.items():
-        if np.isfinite(ratio := geometric_mean(error_ratio(mean, tested.values, tested.errors))):
-            say(f"{name} error ratio {ratio:.2f}; MC noise alone would give 1.")
+    for name, ratio in error_ratios(model, held).items():
+        say(f"{name} error ratio {ratio:.2f}; MC noise alone would give 1.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+import prof_hm
 from prof_hm.cli._base import define, option
 from prof_hm.cli._console import flag
 
@@ -14,10 +15,9 @@ from prof_hm.cli._console import flag
 @option("-p", "as_limits", is_flag=True, help="Print the ranges as a limits file.")
 def command(ifile: str, as_weights: bool, as_limits: bool) -> None:
     """List an ipol file's histograms and parameter ranges; -v adds its header."""
-    from prof_hm import api
     from prof_hm.formats.weights import exact_patterns
 
-    model = api.load_ipol(ifile)
+    model = prof_hm.load_ipol(ifile)
     space, plain = model.space, not (as_weights or as_limits)
     lines = [f"# {key}: {value}" for key, value in model.origin["header"].items() if flag("debug")]
     patterns = exact_patterns(model.binning.paths)

@@ -173,8 +173,8 @@ def _points_to_check(paths: tuple[str, ...], pname: str) -> dict[str, Any]:
     """Name each point by its run or file, or by its whole path where two share a name."""
     from pathlib import Path
 
-    from prof_hm.cli._inputs import points_of_runs
     from prof_hm.formats.results import read_tune
+    from prof_hm.formats.run_directories import points_of_runs
 
     found: dict[Path, Any] = {}
     for path in map(Path, paths):

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, option
 from prof_hm.cli._console import say
@@ -19,11 +20,5 @@ from prof_hm.cli._console import say
 @_options.seed
 def command(runs: str, specs: tuple[str, ...], **o: Any) -> None:
     """For each M:N, write N different lists of runs that omit M of them, for ipol's --rc."""
-    from pathlib import Path
-
-    from prof_hm.cli._inputs import points_of_runs
-    from prof_hm.formats.run_lists import save_run_lists
-
-    names = list(points_of_runs(runs, o["pname"]))
-    number = save_run_lists(Path(o["output"]), names, specs, o["seed"])
+    number = prof_hm.save_run_lists(runs, specs, o["output"], pname=o["pname"], seed=o["seed"])
     say(f"Wrote {number} lists of runs to {o['output']}.")

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, count, define, option
-from prof_hm.cli._console import no_effect, say, tell
+from prof_hm.cli._console import no_effect, say
 
 
 @define("sample", "ranges.dat -n 120 -t pythia.cmnd -o scan")
@@ -80,29 +81,17 @@ def command(rangefile: str | None, **o: Any) -> None:
 
     Runs that are already in the directory stay, and new points are added after them.
     """
-    from pathlib import Path
+    from prof_hm.formats.files import digests
+    from prof_hm.formats.ranges import read_normal_spec, read_veto
 
-    import numpy as np
-
-    from prof_hm.cli._inputs import hashes, layout_of
-    from prof_hm.core.errors import caution
-    from prof_hm.design.space_filling import Sampler, sample
-    from prof_hm.formats.ranges import read_normal_spec, read_ranges, read_veto
-    from prof_hm.formats.records import Provenance
-    from prof_hm.formats.run_writer import append_runs, extend_runs, number_after
-
-    root = Path(o["outdir"])
+    root, layout = (
+        o["outdir"],
+        prof_hm.Layout([*map(prof_hm.Template.read, o["templates"])], o["pname"]),
+    )
     if o["extend"] or o["sampler"] == "extend":
-        no_effect(
-            "extending draws nothing",
-            "number",
-            "seed",
-            "overlap_fraction",
-            "veto",
-            "hsphere",
-            "normal_spec",
-        )
-        say(f"Filled the templates of {len(extend_runs(root, layout_of(o, ())))} runs in {root}.")
+        drawing = "number", "seed", "overlap_fraction", "veto", "hsphere", "normal_spec"
+        no_effect("extending draws nothing", *drawing)
+        say(f"Filled the templates of {len(prof_hm.extend_runs(root, layout))} runs in {root}.")
         return
     if rangefile is None:
         raise click.UsageError(
@@ -110,37 +99,18 @@ def command(rangefile: str | None, **o: Any) -> None:
         )
     if (o["sampler"] == "normal") != bool(o["normal_spec"]):
         raise click.UsageError("--sampler normal and --normal-spec go together")
-    ranges, first = read_ranges(rangefile), number_after(path.name for path in root.glob("*"))
+    ranges = prof_hm.read_ranges(rangefile)
     if all(len(one.patches()) == 1 for one in ranges):
         no_effect("the ranges have no patches", "overlap_fraction")
-    if o["normal_spec"]:
-        tell(
-            caution("parameter", r.name, "the normal sampler does not use its bias")
-            for r in ranges
-            if r.bias
-        )
-        reason = "takes whole numbers, which are drawn evenly and not from --normal-spec"
-        tell(caution("parameter", r.name, reason) for r in ranges if r.levels())
-    # A second sample into one directory must not repeat the first one's points.
-    seed = int(np.random.default_rng([o["seed"], first]).integers(2**32)) if first else o["seed"]
-    sampler = Sampler(
+    sampler = prof_hm.Sampler(
         o["sampler"],
-        seed,
+        o["seed"],
         o["overlap_fraction"],
         o["hsphere"],
-        read_veto(o["veto"]) if o["veto"] else None,
-        read_normal_spec(o["normal_spec"], len(ranges)) if o["normal_spec"] else None,
+        veto=read_veto(o["veto"]) if o["veto"] else None,
+        normal=read_normal_spec(o["normal_spec"], len(ranges)) if o["normal_spec"] else None,
     )
-    names = [one.name for one in ranges]
-    runs = append_runs(
-        root,
-        names,
-        sample(ranges, o["number"], sampler),
-        layout_of(o, names),
-        declared={one.name: one.kind for one in ranges},
-        provenance=Provenance(o["seed"], hashes({**o, "ranges": rangefile}, "ranges", "veto")),
-    )
-    say(
-        f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in "
-        f"{root}{' after those already there' if first else ''}."
-    )
+    inputs = digests(rangefile, o["veto"])
+    runs = prof_hm.write_scan(ranges, o["number"], root, sampler, layout, inputs)
+    after = "" if runs[0].startswith("0000") else " after those already there"
+    say(f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in {root}{after}.")

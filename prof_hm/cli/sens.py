@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, option
 from prof_hm.cli._console import say, tell
@@ -24,41 +25,8 @@ from prof_hm.cli._console import say, tell
 @option("-r", "point", metavar="PARAMFILE", help="The point.  [default: the centre of the box]")
 def command(ifile: str, **o: Any) -> None:
     """Plot and tabulate the sensitivity (df/dp) / f of each bin to each parameter."""
-    from functools import partial
-    from pathlib import Path
-
-    import numpy as np
-
-    from prof_hm import api
-    from prof_hm.cli._inputs import point_of, selected
-    from prof_hm.cli._outputs import claim
-    from prof_hm.formats.records import format_csv
-    from prof_hm.plots.canvas import Drawing, file_name, rendered
-    from prof_hm.plots.runs import lines_over_bins, map_over_bins
-
-    model, notes = selected(api.load_ipol(ifile), o["wfile"])
-    space, root, label = model.space, Path(o["output"]), "(df/dp) / f"
-    point, remarks = (
-        point_of(o["point"], space) if o["point"] else (space.low + space.width / 2, [])
-    )
-    here = model.sensitivity(point)
-    rows = ([name, *row] for name, row in zip(model.binning.names(), here.tolist(), strict=True))
-    table = {"sensitivities.csv": format_csv([["bin", *space.names], *rows])}
-    scans = {}
-    for i, name in enumerate(space.names if o["cmap"] else ()):
-        values = np.linspace(space.low[i], space.high[i], 21)
-        moved = np.where(np.arange(len(space)) == i, values[:, None], point)
-        scans[name] = values, np.array([model.sensitivity(x)[:, i] for x in moved])
-
-    plots: dict[str, Drawing] = {}
-    for axis, at in model.binning:
-        stem = f"sens_{file_name(axis.path)}"
-        lines = dict(zip(space.names, here[at].T, strict=True))
-        if o["grad"] or not o["cmap"]:
-            plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, lines, label)
-        for name, (values, found) in scans.items():
-            draw = partial(map_over_bins, axis, name, values, found[:, at], label)
-            plots[f"{stem}_p{file_name(name)}.pdf"] = draw
-    claim(root, "sens", [*table, *plots]).write({**table, **rendered(plots)})
-    tell(notes + remarks)
-    say(f"Wrote plots of {len(model.binning.axes)} histograms, and sensitivities.csv, to {root}.")
+    found = prof_hm.sensitivities(prof_hm.load_ipol(ifile), o["point"], o["wfile"])
+    prof_hm.save_sensitivities(found, o["output"], lines=o["grad"] or not o["cmap"], maps=o["cmap"])
+    tell(found.notes)
+    count = len(found.model.binning.axes)
+    say(f"Wrote plots of {count} histograms, and sensitivities.csv, to {o['output']}.")

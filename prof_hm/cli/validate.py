@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, extra
-from prof_hm.cli._console import heading, progress_bars, say, table, tell
+from prof_hm.cli._console import progress_bars, say, show, table, tell
+from prof_hm.core.errors import listing
 
 
 @define("validate", "ipol.dat --runs more-runs")
@@ -24,48 +26,18 @@ def command(ifile: str, **o: Any) -> None:
 
     With data, the implausibility classification is against them; otherwise against a central run.
     """
-    from prof_hm import api
     from prof_hm.cli._inputs import data_source, other_runs
     from prof_hm.cli._outputs import claim
-    from prof_hm.core.errors import listing
-    from prof_hm.formats.records import Provenance, format_json
-    from prof_hm.likelihood.validation import validate
 
     names = ["validation.json", *["diagnostics.pdf"] * (not o["no_plots"])]
     place = claim(o["outdir"], "validation", names)
-    model, runs, source = api.load_ipol(ifile), None, data_source(o, required=False)
-    reference = api.load_data(source, model.binning.paths) if source else None
-    if o["runs"]:
-        with progress_bars() as progress:
-            runs = other_runs(model, o, progress)
-    result = validate(model if runs else api.with_runs(model), runs, reference)
-    s, root = result.summary(), place.root
-    inputs = {
-        **model.origin["files"],
-        **(runs.inputs if runs else {}),
-        **(reference.inputs if reference else {}),
-    }
-    record = s | Provenance(inputs=inputs).record("validation", result.notes)
-    files: dict[str, str | bytes] = {"validation.json": format_json(record)}
-    if not o["no_plots"]:
-        from prof_hm.plots.canvas import render
-        from prof_hm.plots.emulator import diagnostics
-
-        files["diagnostics.pdf"] = render(diagnostics(result), "pdf")
-    place.write(files)
-
+    model, source = prof_hm.load_ipol(ifile), data_source(o, required=False)
+    reference = prof_hm.load_data(source, model.binning.paths) if source else None
+    with progress_bars() as progress:
+        result = prof_hm.validate(model, other_runs(model, o, progress), reference)
+    s = prof_hm.save_validation(result, place.root, plots=not o["no_plots"])
     tell(result.notes)
-    heading(f"{s['bins']} bins, tested on {s['runs']} runs ({s['method']})")
-    table(
-        ["diagnostic", "found", "expected"],
-        [
-            ["error ratio", f"{s['error_ratio']:.3f}", "1 at best"],
-            ["within 1 standard deviation", f"{s['within_1_sigma']:.1%}", "68%"],
-            ["beyond 3 standard deviations", f"{s['beyond_3_sigma']:.2%}", "under 1%"],
-            ["mean standardised error", f"{s['mean_standardised_error']:+.3f}", "0"],
-            ["wrongly ruled out", f"{s['misclassified']:.2%}", "under 0.5%"],
-        ],
-    )
+    show(result)
     if together := s["left_out_together"]:
         table(
             ["left out together", "error ratio", "within 1", "beyond 3"],
@@ -74,14 +46,9 @@ def command(ifile: str, **o: Any) -> None:
                 for name, x in together.items()
             ),
         )
-    worst = sorted(
-        s["histograms"].items(),
-        key=lambda item: -(item[1]["error_ratio"] > 0 and item[1]["error_ratio"]),
-    )[:5]
-    table(
-        ["least accurate histograms", "error ratio"],
-        ([path, h["error_ratio"]] for path, h in worst),
-    )
+    ratios = {path: h["error_ratio"] for path, h in s["histograms"].items()}
+    worst = sorted(ratios.items(), key=lambda item: -(item[1] > 0 and item[1]))
+    table(["least accurate histograms", "error ratio"], worst[:5])
     titles = {
         "failing_bins": "Bins that fail",
         "untrusted_bins": "Bins that rule nothing out",
@@ -90,4 +57,4 @@ def command(ifile: str, **o: Any) -> None:
     for key, title in titles.items():
         say(f"{title}: {listing(s[key], 25 if key == 'outlying_runs' else 4) or 'none'}.")
     say(f"Advice: {s['advice']}.")
-    say(f"Wrote {root / 'validation.json'}{'' if o['no_plots'] else ' and diagnostics.pdf'}.")
+    say(f"Wrote {place.root / 'validation.json'}{'' if o['no_plots'] else ' and diagnostics.pdf'}.")

@@ -114,6 +114,9 @@ class Binning:
     def __len__(self) -> int:
         return int(self.offsets[-1])
 
+    def __repr__(self) -> str:
+        return f"{len(self)} bins in {len(self.axes)} histograms"
+
     def __iter__(self) -> Iterator[tuple[Axis, slice]]:
         """Yield each axis with its place in the vector of bins."""
         for axis, start in zip(self.axes, self.offsets.tolist(), strict=False):

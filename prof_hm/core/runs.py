@@ -12,20 +12,58 @@ import numpy as np
 from prof_hm.core import limits
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Axis, Binning
-from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import (
+    InputError,
+    Note,
+    announce,
+    caution,
+    listing,
+    require_choice,
+    suggestion,
+)
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.variations import Member
-from prof_hm.core.whole import levels_of
+from prof_hm.core.whole import (
+    INTEGER,
+    KINDS,
+    MOST_LEVELS,
+    WHOLE,
+    first_fraction,
+    is_whole,
+    levels_of,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
-    """``points`` has shape ``(n_runs, n_parameters)``; ``values`` and ``errors`` are runs by bins.
+class Runs(Shown):
+    """Generator runs, as `load_runs` and `make_runs` return them.
 
-    NaN marks a bin that a run has no value for. ``inputs`` maps what was read to its hash.
-    ``samples`` names each run's sample of events, and is empty if every run has its own.
+    Attributes
+    ----------
+    names, parameters
+        The names of the runs, and of the parameters.
+    points
+        Runs by parameters.
+    binning, values, errors
+        The bins, and arrays of runs by bins. NaN marks a bin that a run has no value for.
+    notes
+        What was left out, and why.
+    inputs, origin
+        The hash of what was read, and where the runs lie.
+    samples
+        The name of each run's sample of events; empty if every run has its own.
+
+    Examples
+    --------
+    >>> runs = prof_hm.load_runs("mc")
+    >>> runs
+    <Runs: 40 runs of 2 parameters, 18 bins in 3 histograms>
+    >>> kept, held = runs.split(0.25)
+    >>> len(kept), len(held), len(runs.within(prof_hm.Limits({"p0": (0, 0.5)})))
+    (30, 10, ...)
     """
 
     names: tuple[str, ...]
@@ -40,6 +78,14 @@ class Runs:
     # The kinds of parameters, as in `core.whole`. Those of the others are told from their values.
     declared: Mapping[str, str] = field(default_factory=dict)
     samples: tuple[str, ...] = ()
+    origin: Mapping[str, str] = field(default_factory=dict)
+
+    def _headline(self) -> str:
+        return f"{len(self)} runs of {len(self.parameters)} parameters, {self.binning}"
+
+    def _rows(self) -> Rows:
+        ends = self.points.min(axis=0), self.points.max(axis=0)
+        return [("parameter", "from", "to"), *zip(self.parameters, *ends, strict=True)]
 
     def __len__(self) -> int:
         return len(self.names)
@@ -84,6 +130,13 @@ class Runs:
             notes=(*self.notes, *(Note("run", self.names[i], reason) for i in dropped)),
         )
 
+    def split(self, share: float, seed: int = 0) -> tuple[Runs, Runs]:
+        """Return the runs to train on, and a random ``share`` that is held out to test on."""
+        if not 0 <= share < 1:
+            raise InputError(f"cannot hold out {share:g} of the runs; give a share below 1")
+        held = np.random.default_rng(seed).permutation(len(self)) < share * len(self)
+        return self.take(~held, "held out by --split"), self.take(held)
+
     def folds(self, count: int, seed: int = 0) -> list[Ints]:
         """Deal the runs at random into ``count`` folds or fewer, each sample of events in one."""
         # With a single sample there would be nothing left to train on.
@@ -116,6 +169,8 @@ class Runs:
             inside &= (low < column) & (column < high)
         if not inside.any():
             raise InputError(f"no run lies inside {given.source}; widen the limits")
+        reason = "is fixed in --limits, which only a tune uses"
+        announce(caution("parameter", name, reason) for name in given.fixed)
         return self.take(inside, f"outside {given.source}")
 
     def on(self, binning: Binning) -> Runs:
@@ -151,6 +206,45 @@ class Run:
             first = known.setdefault(path, axis)
             axes[first.path] = first if _edges(first) == _edges(axis) else axis
         return replace(self, axes=axes)
+
+
+def declare(runs: Runs, kinds: Mapping[str, str]) -> Runs:
+    """Give parameters a kind, in place of the one that their ranges or their values give.
+
+    Parameters
+    ----------
+    runs
+        The runs to train on.
+    kinds
+        For each name: ``choice`` if only the values that were run count, ``integer`` for every
+        whole number in their range, or ``continuous``.
+
+    Returns
+    -------
+    Runs
+        The same runs, for `train`.
+
+    Examples
+    --------
+    >>> prof_hm.declare(prof_hm.load_runs("mc"), {"p0": "continuous"}).declared
+    {'p0': 'continuous'}
+    """
+    for name, kind in kinds.items():
+        if name not in runs.parameters:
+            known = runs.parameters
+            hint = suggestion(name, known) or f"; the parameters are {', '.join(known)}"
+            raise InputError(f"{name} is not a parameter of the runs{hint}")
+        require_choice(name, kind, KINDS)
+        column = runs.points[:, runs.parameters.index(name)]
+        if kind in WHOLE and not is_whole(column):
+            raise InputError(
+                f"{name} {first_fraction(runs, column)}, so it is not a whole-number parameter; "
+                "give that run the value that the generator used"
+            )
+        if kind == INTEGER:
+            count = int(np.ptp(column)) + 1
+            limits.require_within(name, "values", count, MOST_LEVELS, "declare it a choice")
+    return replace(runs, declared={**runs.declared, **kinds})
 
 
 def _edges(axis: Axis) -> tuple[bytes, bytes, tuple[str, ...] | None]:

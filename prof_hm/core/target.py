@@ -13,6 +13,7 @@ from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Axis, Binning, analysis_of, bare_path, options_of, split_variation
 from prof_hm.core.claims import Claim, precedence, settle
 from prof_hm.core.correlations import Correlation, Source, correlated_sources
+from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import edge_shifts, gather, pair_bins
@@ -23,12 +24,23 @@ _VISIBLE_SHIFT = 0.02  # of a bin's width
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
-    """Reference histograms by path, without ``/REF``. ``pseudo`` marks a generator run.
+class Reference(Shown):
+    """Measured data, as `load_data` returns them.
 
-    ``faults`` says why the data of a path are corrupt. ``damage`` says why a file could not be
-    read, for each analysis that it may hold, or under ``""`` for all. Both stop only a fit that
-    needs those data. ``source`` is where they were read from, if anywhere.
+    Attributes
+    ----------
+    histograms
+        By path, without ``/REF``.
+    pseudo, source
+        Whether they are a generator run, and where they were read, if anywhere.
+    faults, damage
+        Why the data of a path are corrupt; and why a file could not be read, for each analysis
+        that it may hold, or under ``""`` for all. Both stop only a fit that needs those data.
+
+    Examples
+    --------
+    >>> prof_hm.load_data("ref")
+    <Reference: 3 measured histograms>
     """
 
     histograms: Mapping[str, Histogram]
@@ -38,6 +50,9 @@ class Reference:
     faults: Mapping[str, str] = field(default_factory=dict)
     damage: Mapping[str, str] = field(default_factory=dict)
     source: str = ""
+
+    def _headline(self) -> str:
+        return f"{len(self.histograms)} {'generated' if self.pseudo else 'measured'} histograms"
 
     @cached_property
     def _by_observable(self) -> dict[str, list[str]]:
@@ -98,11 +113,27 @@ class Lineup:
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """The fitted bins: ``bins`` are their places in the model, and all else is given for each.
+class Target(Shown):
+    """The data of the fitted bins, as `target` returns them. Each array has an entry for each bin.
 
-    ``error`` is the total, and ``independent`` what the correlated ``sources`` leave of it.
-    ``norm`` indexes `NORMS`.
+    Attributes
+    ----------
+    bins, binning
+        Their places in the model, and their edges.
+    value, error, independent
+        ``error`` is the total, and ``independent`` what the correlated ``sources`` leave of it.
+    weight, norm
+        From the weights; ``norm`` indexes `NORMS`.
+    notes
+        What was left out, and why.
+
+    Examples
+    --------
+    >>> print(prof_hm.target("ipol.dat", "ref", {"/TOY/h000#0:2": 1}))
+    Target: 2 bins in 1 histograms
+    bin          value  error  weight
+    /TOY/h000#0  ...    ...    1
+    /TOY/h000#1  ...    ...    1
     """
 
     bins: Ints
@@ -116,6 +147,13 @@ class Target:
     pseudo: bool = False
     notes: tuple[Note, ...] = ()
     lineup: Lineup | None = None
+
+    def _headline(self) -> str:
+        return str(self.binning)
+
+    def _rows(self) -> Rows:
+        columns = self.binning.names(), self.value, self.error, self.weight
+        return [("bin", "value", "error", "weight"), *zip(*columns, strict=True)]
 
     @property
     def size(self) -> Floats:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, listing, suggestion
+from prof_hm.core.errors import InputError, listing, require_choice
 from prof_hm.core.patterns import name_matches
 
 COMBINATIONS = ("envelope", "replicas", "hessian", "symmetric")
@@ -35,6 +35,9 @@ class Group:
     level: int = 0
     central: str = ""
 
+    def __post_init__(self) -> None:
+        require_choice(f"the combination of group {self.name}", self.combination, COMBINATIONS)
+
     @classmethod
     def parse(cls, text: str, *, directories: bool = False) -> Group:
         """Read ``NAME:COMBINATION:PATTERN``, or ``NAME:COMBINATION:DIR,DIR,...``."""
@@ -46,9 +49,6 @@ class Group:
         level = 0
         if stated := re.fullmatch(r"(hessian|symmetric)([1-9]\d)", combination):
             combination, level = stated[1], int(stated[2])
-        if combination not in COMBINATIONS:
-            hint = suggestion(combination, COMBINATIONS) or f"; use {', '.join(COMBINATIONS)}"
-            raise InputError(f"variation group {name}: cannot combine by {combination!r}{hint}")
         if directories:
             return cls(name, combination, directories=tuple(members.split(",")), level=level)
         return cls(name, combination, members, level=level)

@@ -10,6 +10,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Axis, Binning, split_variation
+from prof_hm.core.display import Shown
 from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
 from prof_hm.core.pairing import label_edges
 from prof_hm.core.patterns import Pattern
@@ -125,8 +126,21 @@ class WeightLine:
 
 
 @dataclass(frozen=True)
-class Weights:
-    """A weight file's lines, in order, and notes on the lines that were not understood."""
+class Weights(Shown):
+    """Which bins count and how much, as `load_weights` returns them.
+
+    Attributes
+    ----------
+    lines
+        The lines, in order. The last one that matches a bin gives its weight.
+    notes
+        The lines that were not understood.
+
+    Examples
+    --------
+    >>> prof_hm.load_weights("weights.txt").wants("/TOY/h001")
+    True
+    """
 
     lines: tuple[WeightLine, ...]
     notes: tuple[Note, ...] = ()
@@ -134,6 +148,9 @@ class Weights:
     _varying: dict[str, list[WeightLine]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
+
+    def _headline(self) -> str:
+        return listing([line.text for line in self.lines])
 
     def wants(self, path: str) -> bool:
         """Tell whether any line asks for the histogram; see `WeightLine.names`."""

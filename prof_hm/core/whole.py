@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, Note, caution, suggestion
+from prof_hm.core.errors import Note, caution
 
 if TYPE_CHECKING:
     from prof_hm.core.runs import Runs
@@ -67,28 +66,8 @@ def describe(levels: Sequence[int]) -> str:
     return ", ".join(map(str, shown))
 
 
-def declare(runs: Runs, kinds: Mapping[str, str]) -> Runs:
-    """Give parameters a kind, in place of the one that their ranges or their values give."""
-    for name, kind in kinds.items():
-        if name not in runs.parameters:
-            known = runs.parameters
-            hint = suggestion(name, known) or f"; the parameters are {', '.join(known)}"
-            raise InputError(f"{name} is not a parameter of the runs{hint}")
-        if kind not in KINDS:
-            raise InputError(f"{name} cannot be {kind}; choose from {', '.join(KINDS)}")
-        column = runs.points[:, runs.parameters.index(name)]
-        if kind in WHOLE and not is_whole(column):
-            raise InputError(
-                f"{name} {_fraction(runs, column)}, so it is not a whole-number parameter; "
-                "give that run the value that the generator used"
-            )
-        if kind == INTEGER:
-            count = int(np.ptp(column)) + 1
-            limits.require_within(name, "values", count, MOST_LEVELS, "declare it a choice")
-    return replace(runs, declared={**runs.declared, **kinds})
-
-
-def _fraction(runs: Runs, column: Floats) -> str:
+def first_fraction(runs: Runs, column: Floats) -> str:
+    """Say in which run a parameter is first not a whole number."""
     run = next(i for i, x in enumerate(column) if not is_whole(x))
     return f"is {column[run]:g} in run {runs.names[run]}"
 
@@ -104,9 +83,8 @@ def whole_notes(runs: Runs) -> list[Note]:
     for name, column in zip(runs.parameters, runs.points.T, strict=True):
         kind, levels = runs.declared.get(name), levels_of(column)
         if kind in WHOLE and not is_whole(column):
-            reason = (
-                f"was declared {kind}, but {_fraction(runs, column)}, so it is taken as continuous"
-            )
+            fraction = first_fraction(runs, column)
+            reason = f"was declared {kind}, but {fraction}, so it is taken as continuous"
         elif kind or len(levels) < 2:
             continue
         elif kind is None:

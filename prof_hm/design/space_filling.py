@@ -11,9 +11,9 @@ import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError
+from prof_hm.core.errors import InputError, announce, caution, require_choice
 from prof_hm.core.ranges import Range
-from prof_hm.sampling.cube import unit_points
+from prof_hm.sampling.cube import SAMPLERS, unit_points
 
 _MOST_DRAWS = 2**20
 
@@ -30,10 +30,22 @@ class Sampler:
     veto: Callable[[dict[str, float]], bool] | None = None
     normal: tuple[Floats, Floats] | None = None
 
+    def __post_init__(self) -> None:
+        require_choice("the sampler", self.kind, (*SAMPLERS, "normal"))
+        if self.kind == "normal" and self.normal is None:
+            raise InputError("the normal sampler needs normal=(mean, covariance)")
+
 
 def sample(ranges: Sequence[Range], count: int, sampler: Sampler | None = None) -> list[Floats]:
     """Return the points of each combination of patches."""
     sampler = sampler or Sampler()
+    if count < 1:
+        raise InputError(f"cannot draw {count} points; ask for 1 or more")
+    if sampler.normal is not None:
+        biased = "the normal sampler does not use its bias"
+        whole = "takes whole numbers, which are drawn evenly and not from --normal-spec"
+        odd = (r for r in ranges if r.bias or r.levels())
+        announce(caution("parameter", r.name, biased if r.bias else whole) for r in odd)
     total = count * math.prod(len(r.patches()) for r in ranges)
     limits.require_within("the sample", "runs", total, limits.RUNS, "lower -n or use fewer patches")
     boxes = product(*(r.patches(sampler.overlap) for r in ranges))

@@ -96,10 +96,21 @@ def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
         ) from error
 
 
+def file_name(text: str) -> str:
+    """Turn a path or a parameter's name into part of a file name."""
+    return re.sub(r"[/\\\0]", "_", text)
+
+
 def digest(path: PathLike) -> str:
     """Return a file's SHA-256."""
     with open(path, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digests(*inputs: object) -> dict[str, str]:
+    """Return the SHA-256 of each input that is the path of a file."""
+    paths = (os.fspath(x) for x in inputs if isinstance(x, str | os.PathLike))
+    return {path: digest(path) for path in paths if os.path.isfile(path)}
 
 
 def lines_of(path: Path) -> Iterator[bytes]:

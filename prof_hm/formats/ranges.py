@@ -54,7 +54,7 @@ def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
     """Read ``{name: [low, edges..., high, kind]}``, where low and high may name a parameter."""
 
     def parts(name: str) -> tuple[list[Any], str]:
-        given = table[name] if isinstance(table[name], list) else []
+        given = list(table[name]) if isinstance(table[name], list | tuple) else []
         if _is_switch([str(word) for word in given if word not in list(table)]) and len(given) == 2:
             given = [*(value_of(str(word), place) for word in given), CHOICE]
         last = str(given[-1]).lower() if len(given) > 2 else ""

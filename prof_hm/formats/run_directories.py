@@ -11,7 +11,7 @@ from pathlib import Path
 from prof_hm.core import limits
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.binning import Axis, split_variation
-from prof_hm.core.errors import InputError, Note, ProfHMError, caution, listing
+from prof_hm.core.errors import InputError, Note, ProfHMError, announce, caution, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Run, Runs, assemble
@@ -230,3 +230,10 @@ def combine(readings: list[Reading], place: str, weights: Weights | None) -> Run
         )
     total = hashlib.sha256("".join(reading.hashes for reading in readings).encode())
     return replace(assemble(runs, place, notes), inputs={place: total.hexdigest()})
+
+
+def points_of_runs(directory: PathLike, pname: str) -> dict[str, dict[str, float]]:
+    """Return each run's parameters, and announce the runs that cannot be reached."""
+    points = read_points_of_runs(directory, pname)
+    announce(unreachable_runs(directory, pname))
+    return points

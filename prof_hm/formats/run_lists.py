@@ -12,8 +12,9 @@ import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError
-from prof_hm.formats.files import encoded, is_stream, lines_of, read_text, write_files
+from prof_hm.formats.files import PathLike, encoded, is_stream, lines_of, read_text, write_files
 from prof_hm.formats.outputs import Result
+from prof_hm.formats.run_directories import points_of_runs
 
 
 def read_run_list(spec: str) -> list[str]:
@@ -27,8 +28,36 @@ def read_run_list(spec: str) -> list[str]:
     return lines[int(line)].split()
 
 
-def save_run_lists(path: Path, names: Sequence[str], specs: Sequence[str], seed: int) -> int:
-    """Write the lists that the ``M:N`` ask for, and return their number."""
+def save_run_lists(
+    runs: PathLike,
+    specs: Sequence[str],
+    file: PathLike,
+    *,
+    pname: str = "params.dat",
+    seed: int = 0,
+) -> int:
+    """Write lists of runs, one to a line, as ``prof-hm runcombs`` does.
+
+    Parameters
+    ----------
+    runs, pname
+        The runs directory, and the name of each run's parameter file.
+    specs
+        Each ``"M:N"`` asks for N different lists that omit M of the runs.
+    file, seed
+        The file to write, and the seed of the choice.
+
+    Returns
+    -------
+    int
+        The number of lists.
+
+    Examples
+    --------
+    >>> prof_hm.save_run_lists("mc", ["0:1", "10:3"], "runcombs.dat")
+    4
+    """
+    path, names = Path(file), list(points_of_runs(runs, pname))
 
     def drawn(specs: Sequence[str], seed: int) -> list[bytes]:
         rng = np.random.default_rng(seed)

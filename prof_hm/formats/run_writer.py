@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, ProfHMError, listing
+from prof_hm.core.errors import InputError, ProfHMError, announce, listing
 from prof_hm.core.whole import CONTINUOUS, is_whole
 from prof_hm.formats.files import PathLike, is_number, write_files
 from prof_hm.formats.histograms import histogram_files
@@ -20,7 +20,7 @@ from prof_hm.formats.parameters import exponent_form, format_points, typed
 from prof_hm.formats.records import Provenance
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.scan_records import files_written, read_declared, scan_record, text_digest
-from prof_hm.formats.templates import Template, read_exactly
+from prof_hm.formats.templates import Template, read_exactly, template_notes
 
 _TABLE = "points.dat"
 
@@ -123,6 +123,9 @@ def append_runs(
     ``declared`` maps parameters to their `Range.kind`, which is put on record for training.
     """
     root, new = Path(directory), {}
+    if any(points.shape[1:] != (len(names),) for points in patches):
+        raise InputError(f"give a list of patches, each an array of points by {listing(names)}")
+    announce(template_notes(layout.templates, names))
     start = max(first, number_after(path.name for path in root.glob("*")))
     known = read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
     if odd := [run for run, values in known.items() if set(values) != set(names)]:
@@ -194,6 +197,7 @@ def extend_runs(directory: PathLike, layout: Layout) -> list[str]:
     points = read_points_of_runs(root, layout.pname)
     if not layout.templates:
         raise InputError(f"nothing to add to {directory}; name a template with -t")
+    announce(template_notes(layout.templates, ()))
     layout = _for_scan(layout, points, read_declared(root))
     for run, values in points.items():
         folders[run] = layout.files(values, {"N": run_number(run)})

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_mean, ratio
+from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.runs import Runs
@@ -26,6 +27,7 @@ from prof_hm.surrogates.emulator.block import adjust
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction
+from prof_hm.surrogates.recovery import with_runs
 from prof_hm.surrogates.training import train
 
 CUTOFF = 3.0
@@ -34,13 +36,27 @@ _LEVEL_DIGITS = 1e3  # values closer than a thousandth of the range are one leve
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
-    """Predictions of runs that the surrogate was not given. Arrays are runs by bins.
+class Validation(Shown):
+    """Predictions of runs that the surrogate was not given, as `validate` returns them.
 
-    ``z`` holds the standardised errors. ``emulated`` and ``simulated`` are the implausibilities
-    of the prediction and of the run itself. ``gains`` are the shares of the surrogate's variance
-    that twice the runs, and twice the events per run, would remove. ``together`` has the figures of
-    runs that were left out together; see `_left_out_together`.
+    Attributes
+    ----------
+    z
+        The standardised errors. This and the next two are runs by bins.
+    emulated, simulated
+        The implausibilities of the prediction, and of the run itself.
+    gains
+        The shares of the surrogate's variance that twice the runs, and twice the events per run,
+        would remove. ``advice`` puts them in words.
+    together
+        The figures of runs that were left out together: a grid's levels, or samples of events.
+
+    Examples
+    --------
+    >>> print(prof_hm.validate("ipol.dat"))
+    Validation: 18 bins, tested on 40 runs (leave-one-out)
+    diagnostic   found  expected
+    error ratio  ...
     """
 
     model: Model
@@ -53,6 +69,22 @@ class Validation:
     gains: tuple[float, float]
     together: Mapping[str, Mapping[str, float]]
     notes: tuple[Note, ...]
+    inputs: Mapping[str, str]
+
+    def _headline(self) -> str:
+        method = "held-out runs" if self.held_out else "leave-one-out"
+        return f"{len(self.runs.binning)} bins, tested on {len(self.runs)} runs ({method})"
+
+    def _rows(self) -> Rows:
+        s = self.summary()
+        return [
+            ["diagnostic", "found", "expected"],
+            ["error ratio", f"{s['error_ratio']:.3f}", "1 at best"],
+            ["within 1 standard deviation", f"{s['within_1_sigma']:.1%}", "68%"],
+            ["beyond 3 standard deviations", f"{s['beyond_3_sigma']:.2%}", "under 1%"],
+            ["mean standardised error", f"{s['mean_standardised_error']:+.3f}", "0"],
+            ["wrongly ruled out", f"{s['misclassified']:.2%}", "under 0.5%"],
+        ]
 
     @property
     def misclassified(self) -> Bools:
@@ -121,12 +153,31 @@ class Validation:
 def validate(
     model: Model, runs: Runs | None = None, reference: Reference | None = None
 ) -> Validation:
-    """Test a model on other ``runs`` or, without them, by leaving each of its own out.
+    """Test a model on runs that it was not given.
 
-    Without ``reference`` data, a run stands in for the data in the implausibility classification.
+    Parameters
+    ----------
+    model
+        A model, or an ipol file.
+    runs
+        The runs to test on. Without them, each of the model's own is left out in turn.
+    reference
+        The data for the classification by implausibility. Without them, a central run stands in.
+
+    Returns
+    -------
+    Validation
+        Its ``summary()`` has the figures, overall and by histogram.
+
+    Examples
+    --------
+    >>> figures = prof_hm.validate("ipol.dat", "more", "ref").summary()
+    >>> bool(0.6 < figures["within_1_sigma"] < 0.8)
+    True
     """
     notes = [note for note in model.notes if note.kind == "design"]
     if runs is None:
+        model = with_runs(model)
         tested, prediction = model.require_runs("leave-one-out validation"), model.left_out
         assert prediction
     else:
@@ -144,6 +195,7 @@ def validate(
 
     emulated, simulated = _implausibilities(model, tested, prediction, noise, reference)
     gains, together = _gains(model, z), {} if runs else _left_out_together(model)
+    inputs = {name: x for read in (runs, reference) if read for name, x in read.inputs.items()}
     return Validation(
         model,
         tested,
@@ -155,6 +207,7 @@ def validate(
         gains,
         together,
         tuple(notes),
+        model.origin.get("files", {}) | inputs,
     )
 
 
@@ -254,21 +307,3 @@ def _gains(model: Model, z: Floats) -> tuple[float, float]:
         halved.append(ratio(now, fewer))
         quieter.append(ratio(better, now))
     return 1 - geometric_mean(np.concatenate(halved)), 1 - geometric_mean(np.concatenate(quieter))
-
-
-def fair_pulls(model: Model, runs: Runs) -> Floats:
-    """Return standardised errors of runs on the model's binning; training runs are left out in
-    turn."""
-    points = runs.points_in(model.space)
-    prediction = model.surrogate.predict(model.space.to_unit(points))
-    if model.runs and model.left_out:
-        known = {point.tobytes(): i for i, point in enumerate(model.runs.points_in(model.space))}
-        for row, i in (
-            (row, known[x.tobytes()]) for row, x in enumerate(points) if x.tobytes() in known
-        ):
-            prediction.mean[row], prediction.variance[row] = (
-                model.left_out.mean[i],
-                model.left_out.variance[i],
-            )
-    noise = model.noise or Noise.of(runs.values, runs.errors)
-    return standardised(prediction, runs.values, runs.errors, noise)

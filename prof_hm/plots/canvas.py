@@ -17,6 +17,8 @@ from matplotlib.mathtext import MathTextParser
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
 from prof_hm.core.parallel import parallel_map
+from prof_hm.formats.files import Content
+from prof_hm.formats.outputs import Result
 
 Drawing = Callable[[], Figure]
 
@@ -46,11 +48,6 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def file_name(text: str) -> str:
-    """Turn a path or a parameter's name into part of a file name."""
-    return re.sub(r"[/\\\0]", "_", text)
-
-
 def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     """Return a figure as ``pdf`` or ``png``; the same figure gives the same bytes."""
     data = io.BytesIO()
@@ -70,6 +67,14 @@ def rendered(drawings: Mapping[str, Drawing], jobs: int | None = None) -> dict[s
         return render(drawings[name](), name.rpartition(".")[2])
 
     return dict(zip(drawings, parallel_map(one, list(drawings), jobs), strict=True))
+
+
+def write_drawn(
+    place: Result, files: Mapping[str, Content], drawings: Mapping[str, Drawing]
+) -> None:
+    """Write a result with its figures, which are drawn only once their place is sure."""
+    place.check([*files, *drawings])
+    place.write({**files, **rendered(drawings)})
 
 
 def drawn_edges(axis: Axis) -> tuple[Floats, Floats]:

@@ -13,7 +13,8 @@ from scipy.interpolate import RectBivariateSpline
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.space import Space
-from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing, canvas, file_name, literal
+from prof_hm.formats.files import file_name
+from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing, canvas, literal
 from prof_hm.results.tune import by_histogram
 from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.tune import Tune, solution_of

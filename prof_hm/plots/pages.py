@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,8 +18,3 @@ def page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template(template).render(**values)
-
-
-def gallery(title: str, stems: Sequence[str]) -> str:
-    """Return a page that shows each ``STEM.png`` and links it to ``STEM.pdf``."""
-    return page("gallery.html", title=title, stems=stems)

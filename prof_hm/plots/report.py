@@ -22,7 +22,7 @@ from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather as paired_values, pair_bins
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.target import Reference
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.plot_files import read_plot_styles
 from prof_hm.likelihood.validation import Validation, validate
@@ -31,7 +31,6 @@ from prof_hm.plots.canvas import (
     BLUE,
     GREEN,
     ORANGE,
-    file_name,
     literal,
     mathtext,
     render,

@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from prof_hm.core.arrays import Floats, column_mean
+from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
-from prof_hm.plots.canvas import BLUE, COLOURS, DASHES, RED, canvas, label_bins, literal, steps
-from prof_hm.plots.histograms import Layer
-
-
-def spread_layers(values: Floats) -> list[Layer]:
-    """Return the bands that hold all, 90% and 68% of the runs, and their mean."""
-    layers = []
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # bins that no run has
-        for edge, alpha in ((0, 0.15), (5, 0.25), (16, 0.35)):
-            low, high = np.nanpercentile(values, [edge, 100 - edge], axis=0)
-            layers.append(Layer(f"{edge}-{100 - edge}% of runs", BLUE, None, low, high, alpha))
-    return [*layers, Layer("Mean", RED, column_mean(values))]
+from prof_hm.plots.canvas import BLUE, COLOURS, DASHES, canvas, label_bins, literal, steps
 
 
 def distribution(

@@ -30,6 +30,7 @@ from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
+from prof_hm.surrogates.recovery import with_runs
 from prof_hm.tuning.solution import Search
 from prof_hm.tuning.tune import Tune, tune
 
@@ -124,7 +125,7 @@ class Problem(Shown):
         model = api.load_ipol(*self.ipol_files).without_variations(self.without_variation)
         if not self.limit_errs or model.mc_error is None:
             return model
-        runs = api.with_runs(model, self.runsdir).require_runs("--limit-errs")
+        runs = with_runs(model, self.runsdir).require_runs("--limit-errs")
         largest = np.nan_to_num(np.fmax.reduce(runs.errors, axis=0), nan=np.inf)
         return replace(model, mc_error=CappedError(model.mc_error, largest))
 

@@ -10,6 +10,9 @@ import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats, latin_hypercube
+from prof_hm.core.errors import require_choice
+
+SAMPLERS = ("uniform", "latin", "sobol", "grid")
 
 
 def unit_points(
@@ -20,6 +23,7 @@ def unit_points(
     Uniform points are Professor's for the same seed. Sobol's count goes up to a power of two.
     ``most`` gives each axis of a grid a largest count, or 0 for none.
     """
+    require_choice("the sampler", sampler, SAMPLERS)
     if sampler == "uniform":
         return np.random.RandomState(seed).uniform(0, 1, (count, dimension))
     if sampler == "latin":

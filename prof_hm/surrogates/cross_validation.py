@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, column_mean, ratio
-from prof_hm.core.errors import InputError
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import InputError, Note
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
 from prof_hm.surrogates.emulator.fit import FEWEST_RUNS
@@ -20,11 +21,45 @@ EMULATOR = "emulator"
 
 
 @dataclass(frozen=True, eq=False)
-class CrossValidation:
-    """The left-out runs, and their ``predictions`` by each order and by the emulator."""
+class CrossValidation(Shown):
+    """What `cross_validate` returns.
+
+    Attributes
+    ----------
+    tested, predictions
+        The left-out runs, and their predictions by each order and by the ``emulator``.
+    polynomials
+        The polynomials that were fitted in each repeat.
+
+    Examples
+    --------
+    >>> print(prof_hm.cross_validate("mc", [1, 3]))
+    CrossValidation: Error ratio on 10 runs left out, 1 time(s); 1 is the limit
+    order     error ratio  bins where it is the best order
+    1         ...
+    3         ...
+    emulator  ...
+    """
 
     tested: Runs
     predictions: dict[str, Floats]
+    polynomials: list[list[Model]]
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.tested.notes
+
+    def _headline(self) -> str:
+        times = len(self.polynomials)
+        omitted = len(self.tested) // times
+        return f"Error ratio on {omitted} runs left out, {times} time(s); 1 is the limit"
+
+    def _rows(self) -> Rows:
+        wins = list(map(str, self.best_orders()))
+        rows = (
+            [k, x, "" if k == EMULATOR else wins.count(k)] for k, x in self.error_ratios().items()
+        )
+        return [["order", "error ratio", "bins where it is the best order"], *rows]
 
     def pulls(self) -> dict[str, Floats]:
         return {
@@ -51,15 +86,41 @@ class CrossValidation:
 
 def cross_validate(
     runs: Runs,
-    orders: Iterable[int],
-    omit: int,
-    repeats: int,
-    rng: np.random.Generator,
+    orders: Iterable[int] = range(1, 5),
+    omit: int = 10,
+    repeats: int = 1,
+    rng: np.random.Generator | None = None,
     keep: Callable[[int, Model], None] = lambda repeat, model: None,
     jobs: int | None = None,
 ) -> CrossValidation:
-    """Leave ``omit`` runs out, ``repeats`` times. ``keep`` is given each polynomial that is
-    fitted."""
+    """Compare Professor's polynomials of each order, and the emulator, as ``jackknife`` does.
+
+    Parameters
+    ----------
+    runs
+        Runs, or their directory.
+    orders
+        The orders to try. Those that need more runs than are left are passed over.
+    omit, repeats
+        Leave so many runs out, so many times.
+    rng
+        A seed or a generator, for the choice of runs.
+    keep
+        Is given the number of the repeat and each polynomial, as it is fitted.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> ratios = prof_hm.cross_validate("mc", [1, 3]).error_ratios()
+    >>> ratios["3"] < ratios["1"]
+    True
+    """
+    if min(omit, repeats) < 1:
+        raise InputError("no run would be tested; make omit and repeats 1 or more")
+    rng = rng or np.random.default_rng(0)
     left, d = len(runs) - omit, len(runs.space())
     recipes = {str(k): Recipe("classic", k) for k in orders if coefficient_count(d, k) <= left}
     if not recipes or left < FEWEST_RUNS:
@@ -68,6 +129,7 @@ def cross_validate(
         )
     recipes[EMULATOR] = Recipe()
     found: dict[str, list[Floats]] = {name: [] for name in recipes}
+    polynomials: list[list[Model]] = [[] for _ in range(repeats)]
     splits = [np.split(rng.permutation(len(runs)), [omit]) for _ in range(repeats)]
     for repeat, (out, rest) in enumerate(splits):
         for name, recipe in recipes.items():
@@ -75,5 +137,8 @@ def cross_validate(
             found[name].append(model.predict(runs.take(out).points_in(model.space)).mean)
             if model.classic:
                 keep(repeat, model)
+                polynomials[repeat].append(model)
     tested = runs.take(np.concatenate([out for out, _ in splits]))
-    return CrossValidation(tested, {name: np.vstack(rows) for name, rows in found.items()})
+    return CrossValidation(
+        tested, {name: np.vstack(rows) for name, rows in found.items()}, polynomials
+    )

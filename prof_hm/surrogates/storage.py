@@ -48,9 +48,8 @@ def format_model(model: Model, provenance: Provenance | None = None) -> Iterator
     if runs is None or fitted is None:
         raise InputError("only a whole model that prof_hm trained can be saved")
     provenance = provenance or Provenance(model.recipe.seed, runs.inputs)
-    own = {
-        key: model.origin[key] for key in ("summary", "data_dir", "pname") if key in model.origin
-    }
+    origin = {**runs.origin, **model.origin}
+    own = {key: x for key, x in origin.items() if key in ("summary", "data_dir", "pname")}
     own |= provenance.record("ipol", model.notes) | {"recipe": model.recipe}
     own["levels"] = model.space.levels
     if model.classic:

@@ -7,7 +7,8 @@ from helpers import ROOT, cli, load, write
 from prof_hm.cli import COMMANDS, group
 from prof_hm.likelihood import likelihood, objective
 from prof_hm.matching import implausibility
-from prof_hm.surrogates import model, weighted_fit
+from prof_hm.surrogates import model
+from prof_hm.surrogates.weighted.fit import PENALTIES
 
 
 def test_prefixes_belong_to_professors_flags(toy):
@@ -52,7 +53,7 @@ def test_the_choices_of_options_are_the_librarys():
         ("tune", "function"): objective.GOF_FUNCTIONS,
         ("ipol", "surrogate"): model.SURROGATES,
         ("ipol", "ierr"): model.ERROR_MODELS,
-        ("ipol", "penalty"): weighted_fit.PENALTIES,
+        ("ipol", "penalty"): PENALTIES,
         ("match", "measure"): implausibility.RULES,
         ("match", "outputs"): implausibility.OUTPUTS,
     }

@@ -322,4 +322,4 @@ def test_other_runs_of_the_same_name_are_not_taken_for_the_moved_ones():
     shutil.rmtree("mc")
     write_runs(smooth(2, 1).runs(np.random.default_rng(5), 20), Path("elsewhere/mc"))
     model = prof_hm.load_ipol(shutil.move("classic.dat", "elsewhere"))
-    assert prof_hm.api.with_runs(model).runs is None
+    assert prof_hm.with_runs(model).runs is None

@@ -11,8 +11,9 @@ from helpers import cli, load, refusal, write
 import prof_hm
 from prof_hm import Axis, InputError, Limits
 from prof_hm.core.histogram import Histogram
+from prof_hm.core.runs import declare
 from prof_hm.core.target import Reference
-from prof_hm.core.whole import declare, levels_of
+from prof_hm.core.whole import levels_of
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching import uses
 from prof_hm.matching.implausibility import Rule

@@ -1,0 +1,56 @@
+"""Find the training runs of a classic ipol file, which does not hold them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from prof_hm.formats.files import PathLike
+from prof_hm.formats.records import located
+from prof_hm.formats.runs import read_runs
+from prof_hm.surrogates.model import Model
+
+
+def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = None) -> Model:
+    """Give a classic model its training runs. `validate` and `closure` do so themselves.
+
+    Parameters
+    ----------
+    model
+        A model. One that holds its runs is returned as it is.
+    runs, pname
+        The runs directory and each run's parameter file, if they are not as the ipol file says.
+
+    Returns
+    -------
+    Model
+        Its ``runs`` are None if they were not found.
+
+    Examples
+    --------
+    >>> prof_hm.with_runs("classic.dat").runs
+    <Runs: 40 runs of 2 parameters, 18 bins in 3 histograms>
+    """
+    if model.runs is not None:
+        return model
+    stored = model.origin.get("data_dir", "")
+    source = runs or located(stored, next(iter(model.origin.get("files", ())), "."))
+    if not os.path.exists(source):
+        return model
+    from prof_hm.surrogates.training import train
+
+    read = read_runs(
+        source,
+        paths=model.binning.paths,
+        pname=pname or model.origin.get("pname", "params.dat"),
+        only=model.origin.get("run_names") or None,
+    )
+    again = train(read.on(model.binning), model.recipe)
+    if source not in (runs, stored):  # found in a moved project, and only by its name
+        point = (model.space.low + model.space.high) / 2
+        now, then = again.predict(point).mean, model.predict(point).mean
+        if not np.allclose(now, then, rtol=1e-4, atol=0, equal_nan=True):
+            return model
+    return replace(model, runs=again.runs, left_out=again.left_out)
