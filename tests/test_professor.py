@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import LEP, LHC, cli, load, read_points, run_in, write
+from helpers import LEP, LHC, cli, estimate, load, read_points, run_in, write
 from numpy.testing import assert_allclose
 
 import prof_hm
@@ -46,32 +46,63 @@ def theirs(professor, tmp_path_factory):
 
 
 def same_predictions(a, b, tolerance):
+    """Compare every bin. One that Professor leaves out may be in ours, without a value."""
     first, second = (prof_hm.read_histograms(file).histograms for file in (a, b))
     assert sorted(first) == sorted(second)
     for path, h in first.items():
         ours = second[path]
-        known = np.isfinite(ours.value) & np.isin(
-            np.round(ours.axis.low, 3), np.round(h.axis.low, 3)
+        known = np.isfinite(ours.value)
+        edges = [ours.axis.low[known], ours.axis.high[known]]
+        assert_allclose(edges, [h.axis.low, h.axis.high], 1e-4, 1e-5, err_msg=path)
+        assert_allclose(
+            [ours.value[known], ours.error[known]],
+            [h.value, h.error],
+            tolerance,
+            tolerance * np.abs(h.value).max(),
+            equal_nan=False,
+            err_msg=path,
         )
-        if known.sum() == len(h.value):
-            assert_allclose(
-                [ours.value[known], ours.error[known]],
-                [h.value, h.error],
-                tolerance,
-                tolerance * np.abs(h.value).max(),
-            )
-        else:
-            assert known.sum() > 0.8 * len(h.value), path
+
+
+def predictions_agree(professor, point, their_ipol, our_ipol):
+    """Have both programs predict from both files."""
+    for name, file in (("theirs", their_ipol), ("ours", our_ipol)):
+        run_in(professor, "prof2-predict", point, file, "-o", f"{name}.p2.yoda")
+        cli("predict", point, file, "-o", f"{name}.hm.yoda")
+        same_predictions(f"{name}.p2.yoda", f"{name}.hm.yoda", 1e-6)
+    same_predictions("theirs.p2.yoda", "ours.hm.yoda", 2e-5)
 
 
 @pytest.mark.parametrize("name", CAMPAIGNS)
 def test_predictions_agree_both_ways(name, professor, theirs):
     point = CAMPAIGNS[name][0] / "mc/0003/params.dat"
-    for file in (f"{name}.dat", f"{name}-ours.dat"):
-        run_in(professor, "prof2-predict", point, theirs / file, "-o", f"{file}.p2.yoda")
-        cli("predict", point, theirs / file, "-o", f"{file}.hm.yoda")
-        same_predictions(f"{file}.p2.yoda", f"{file}.hm.yoda", 1e-6)
-    same_predictions(f"{name}.dat.p2.yoda", f"{name}-ours.dat.hm.yoda", 2e-5)
+    predictions_agree(professor, point, theirs / f"{name}.dat", theirs / f"{name}-ours.dat")
+
+
+@pytest.mark.parametrize(
+    ("missing", "runs", "masked", "left"),
+    [
+        (0, 20, "", 5),
+        (2, 20, "", 5),
+        (5, 20, "", 5),
+        (2, 3, "", 6),
+        (2, 20, "MaskedBins: [3]\n", 5),
+    ],
+    ids=["first", "middle", "last", "in a few runs", "masked"],
+)
+def test_predictions_agree_around_a_missing_bin(missing, runs, masked, left, professor):
+    for i, (a, b) in enumerate(np.random.default_rng(0).random((20, 2))):
+        errors = 0.1 + a * np.arange(6) / 50
+        rows = [f"{1 + k + a * k + np.sin(3 * b)} {-e} {e}" for k, e in enumerate(errors)]
+        if i < runs:
+            rows[missing] = "nan --- ---"
+        write(f"mc/{i:04d}/params.dat", f"a {a}\nb {b}\n")
+        write(f"mc/{i:04d}/out.yoda", estimate("/A/h", list(range(7)), rows, extra=masked))
+    options = ("--order", 2, "--ierr", "symm", "--eorder", 1)
+    run_in(professor, "prof2-ipol", "mc", "theirs.dat", *options, "-q")
+    cli("ipol", "mc", "ours.dat", *options, "--surrogate", "classic")
+    predictions_agree(professor, "mc/0005/params.dat", "theirs.dat", "ours.dat")
+    assert len(prof_hm.read_histograms("theirs.p2.yoda").histograms["/A/h"].value) == left
 
 
 @pytest.mark.parametrize(
@@ -136,9 +167,13 @@ def test_professors_results_feed_our_commands(professor, theirs):
         "-q",
     )
     cli("eigentunes", theirs / "lep.dat", "-d", LEP / "ref", "-m", "p2/results.txt")
-    assert Path("valley/Eigentunes_2.params").exists()
-    assert Path("valley/Quadvelopes_2.0.yoda").exists()
+    found = load("valley/Eigentunes_2.json")
+    assert found["central"] == pytest.approx(read_tune("p2").parameters)
+    free = [one["rise"] for one in found["eigentunes"].values() if not one["on_bound"]]
+    assert len(free) >= 6
+    assert free == pytest.approx([2] * len(free), rel=1e-3)
     cli("predict", "p2/results.txt", theirs / "lep.dat")
+    same_predictions("p2/ipolhistos.yoda", "pred.yoda", 1e-4)
     cli("tune", theirs / "lep.dat", "-d", LEP / "ref", "-w", theirs / "lep.txt")
     assert load("tunes/results.json")["errors"] == pytest.approx(read_tune("p2").errors, rel=0.02)
     cli("compare", "p2", "tunes", "--tolerance", 0.1)
@@ -225,6 +260,11 @@ def test_users_scripts_run_through_the_shims(toy):
     assert done.returncode == 0, done.stderr
     assert list(load("both/results.json")["histograms"]) == ["/TOY/h000", "/TOY/h001"]
     assert re.search(r"^# GOF [\d.]+$", Path("tunes/results.txt").read_text(), re.MULTILINE)
+    assert Path("new/0059/card.in").read_text() == str(read_points("new/points.dat")[1][59, 0])
+    both = load("both/results.json")["parameters"]
+    assert list(both.values()) == pytest.approx(
+        [0.4, 0.6, 0.5], abs=0.1
+    )  # where the data were made
     assert Path("env/TOY_h000.pdf").exists()
     assert Path("sens/sens__TOY_h000.pdf").exists()
     assert "--runsdir: has no effect" in done.stderr
