@@ -195,7 +195,23 @@ class Config:
 
 
 def read_config(path: PathLike) -> Config:
-    """Read and check a campaign file."""
+    """Read and check a campaign file.
+
+    Parameters
+    ----------
+    path
+        A TOML file with the keys of ``docs/campaigns.md``.
+
+    Returns
+    -------
+    Config
+        For `plan_campaign`. Index it by dotted key.
+
+    Examples
+    --------
+    >>> prof_hm.read_config("toy/campaign.toml")["waves.runs"]
+    [40, 30]
+    """
     file = Path(path).absolute()
     try:
         values = _values(_document(read_text(path)))

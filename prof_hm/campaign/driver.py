@@ -47,6 +47,7 @@ from prof_hm.surrogates.storage import save_model
 from prof_hm.surrogates.training import train
 
 IPOL = "ipol.dat"
+_LEAST_MARGIN = 0.01  # of the box, around a mode, so that one of a few points leaves room to fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,23 @@ class Plan:
 
 
 def plan_campaign(config: Config) -> Plan:
-    """Check everything that can be checked without running a job."""
+    """Check everything that can be checked without running a job.
+
+    Parameters
+    ----------
+    config
+        What `read_config` returns.
+
+    Returns
+    -------
+    Plan
+        For `run_campaign`. It holds the first wave's ``design`` and ``jobs``, and ``notes``.
+
+    Examples
+    --------
+    >>> len(prof_hm.plan_campaign(prof_hm.read_config("toy/campaign.toml")).jobs)
+    40
+    """
     names = [one.name for one in config.ranges]
     for text in config["data.variations"]:
         Group.parse(text)
@@ -146,9 +163,32 @@ def run_campaign(
     after_wave: Callable[[dict[str, Any]], None] = lambda record: None,
     on_outdated: Callable[[list[str]], None] = lambda warnings: None,
 ) -> Path:
-    """Run a campaign to its end, or go on with one. Return the directory of the results.
+    """Run a campaign to its end, or go on with one.
 
-    Stored results that are known to be wrong are made again; ``on_outdated`` is told of them first.
+    Parameters
+    ----------
+    plan, directory
+        What `plan_campaign` returns, and where the campaign is kept.
+    progress
+        Is called with a step's name, how much of it is done, and its size.
+    after_wave
+        Is given the record of each new wave.
+    on_outdated
+        Is told of stored results that are known to be wrong, before they are made again.
+
+    Returns
+    -------
+    Path
+        The directory, which then holds the last match and a tune for each mode.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> text = Path("toy/campaign.toml").read_text().replace("[40, 30]", "12")
+    >>> _ = Path("toy/short.toml").write_text(text.replace("most = 3", "most = 1"))
+    >>> plan = prof_hm.plan_campaign(prof_hm.read_config("toy/short.toml"))
+    >>> prof_hm.campaign_status(prof_hm.run_campaign(plan, "out"))["finished"]
+    True
     """
     root, config = Path(directory).absolute(), plan.config
     check_engine(config, root)
@@ -326,7 +366,7 @@ def _around(
     """Widen ranges by half of their size each way, within the box."""
     found = {}
     for name, (low, high) in ranges.items():
-        margin = max((high - low) / 2, 0.01 * (box[name][1] - box[name][0]))
+        margin = max((high - low) / 2, _LEAST_MARGIN * (box[name][1] - box[name][0]))
         found[name] = max(low - margin, box[name][0]), min(high + margin, box[name][1])
     return found
 

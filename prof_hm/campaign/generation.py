@@ -25,7 +25,8 @@ from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import as_written, write_folder
 
 _STOPPED = ".stopped"
-_HOPELESS = 10  # failures before any success
+_HOPELESS = 10  # failures before any success; if half fail by chance, that happens once in 1,000
+_FALSE_ALARMS = 0.02  # how often failures at random are said to cluster, in any parameter
 _SEEDS_PER_CAMPAIGN, _LARGEST_SEED = 1_000_003, 900_000_000  # Pythia takes no larger seed
 
 
@@ -168,9 +169,8 @@ def failure_clusters(names: Sequence[str], points: Floats, failed: Bools) -> lis
 
     found = []
     for name, column in zip(names, points.T, strict=True):
-        if np.ptp(column) > 0 and mannwhitneyu(column[failed], column[~failed]).pvalue < 0.02 / len(
-            names
-        ):
+        chance = mannwhitneyu(column[failed], column[~failed]).pvalue if np.ptp(column) else 1.0
+        if chance < _FALSE_ALARMS / len(names):
             side = "high" if column[failed].mean() > column.mean() else "low"
             found.append(
                 f"failures cluster at {side} {name}, from {column[failed].min():.4g} to "

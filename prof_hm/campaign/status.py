@@ -16,9 +16,26 @@ from prof_hm.formats.run_directories import run_folders
 
 
 def campaign_status(directory: PathLike) -> dict[str, Any]:
-    """Return each wave's jobs and, once it has been matched, its volume and advice.
+    """Tell how far a campaign has come.
 
-    ``outdated`` lists what is known to be wrong with the stored results, each with its remedy.
+    Parameters
+    ----------
+    directory
+        Where the campaign is kept.
+
+    Returns
+    -------
+    dict
+        ``finished``; ``waves``, with each wave's jobs and, once matched, its volume and advice;
+        and ``outdated``, what is known to be wrong with the stored results, with its remedy.
+
+    Examples
+    --------
+    `run_campaign` shows a finished one.
+
+    >>> prof_hm.campaign_status("tunes")
+    Traceback (most recent call last):
+    prof_hm.core.errors.InputError: tunes: no campaign here; ...
     """
     root = Path(directory)
     if not (root / STATE).is_file():

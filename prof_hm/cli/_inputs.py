@@ -34,7 +34,7 @@ _SETTING_OF = {"wfile": "weights", "allow_extrapolation": "extrapolate"}
 
 def settings_of(o: Options) -> dict[str, Any]:
     """Return the settings of a `Problem` that the options give."""
-    named = {_SETTING_OF.get(key, key): x for key, x in o.items() if x or (key, x) == ("seed", 0)}
+    named = {_SETTING_OF.get(key, key): x for key, x in o.items() if x}
     exact = {"keep_exact": False} if o.get("drop_exact") else {}
     return {name: x for name, x in named.items() if name in SETTINGS} | exact
 

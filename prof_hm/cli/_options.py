@@ -33,7 +33,7 @@ zero_filter = option(
     "--filter",
     "drop_exact",
     is_flag=True,
-    help="Drop bins whose data error is 0, even with --theory-error. Without that they always are.",
+    help="Drop bins whose data error is 0, even with a discrepancy. Without one they always are.",
 )
 results = option(
     "-m",

@@ -50,18 +50,16 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli._outputs import claim
     from prof_hm.results.eigentunes import save_eigentunes
     from prof_hm.results.tune import fit_of
-    from prof_hm.tuning.eigentunes import bound_notes, eigentunes, sampled_covariance
+    from prof_hm.tuning.eigentunes import bound_notes, eigentunes, label_of, sampled_covariance
 
     if o["target"] and given("cl"):
         raise click.UsageError("give --target or --cl, not both")
-    problem, tune = load_tune(ifiles, o["minres"], o)
+    tune = load_tune(ifiles, o["minres"], o)[1]
     target = o["target"] or (None if tune.calibrated or given("cl") else "2")
-    label, rise = f"cl{o['cl']:.4g}".replace("68.27", "68"), None
-    if target:
-        rise = Number(0, min_open=True).convert(
-            tune.ndof if target == "ndf" else target, None, None
-        )
-        label = target if target == "ndf" else str(rise) if o["target"] else target
+    typed = tune.ndof if target == "ndf" else target
+    rise = Number(0, min_open=True).convert(typed, None, None) if target else None
+    as_professor = target == "ndf" or (target and not o["target"])
+    label = str(target) if as_professor else label_of(o["cl"], rise)
     names = [f"Eigentunes_{label}.{ending}" for ending in ("json", "params")]
     claim(o["outdir"], "eigentunes", names, fit_of(tune), label)
     covariance = None
@@ -71,7 +69,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         no_effect("only --kernel draws samples", "kernel_np")
     found = eigentunes(tune, cl=o["cl"], rise=rise, directions=covariance)
     save_eigentunes(tune, found, o["outdir"], label, layout_of(o, tune.space.names))
-    tell([*problem.target.notes, *bound_notes(found)])
+    tell([*tune.target.notes, *bound_notes(found)])
     heading(
         f"Eigentunes for a rise of {rise:g}" if rise else f"Eigentunes at {o['cl']:.4g}% confidence"
     )

@@ -86,7 +86,7 @@ class Problem(Shown):
     keep_exact: bool | None = None
     limit_errs: bool = False
     runsdir: str | None = None
-    seed: int | None = None
+    seed: int = 0
     other_files: tuple[str, ...] = ()
     _start: str = field(default_factory=os.getcwd, init=False)  # of the relative paths
 
@@ -97,11 +97,8 @@ class Problem(Shown):
             raise InputError(
                 "a Problem names files; for what is in memory call tune(model, target)"
             )
-        read = (given[name] for name in ("weights", "limits"))
-        listed["other_files"] = [
-            *listed["other_files"],
-            *(x for x in read if isinstance(x, str | os.PathLike)),
-        ]
+        paths = [x for x in (self.weights, self.limits) if isinstance(x, str | os.PathLike)]
+        listed["other_files"] = [*listed["other_files"], *paths]
         given.update(
             {name: tuple(map(str, values)) for name, values in listed.items()},
             data=str(self.data),
@@ -135,17 +132,14 @@ class Problem(Shown):
 
     @cached_property
     def target(self) -> Target:
-        paths = self.model.binning.paths
-        exact = (
-            set(filter(self._has_discrepancy, paths))
-            if self.keep_exact is None
-            else self.keep_exact
-        )
+        exact = set(filter(self._keeps_exact, self.model.binning.paths))
         return api.target(
             self.model, self.reference, self.weights, correlations=self.correlate, keep_exact=exact
         )
 
-    def _has_discrepancy(self, path: str) -> bool:
+    def _keeps_exact(self, path: str) -> bool:
+        if self.keep_exact is not None:
+            return self.keep_exact
         rules = [
             rule for rule in Discrepancy.rules(self.goodness.discrepancy) if rule.applies(path)
         ]
@@ -168,7 +162,7 @@ class Problem(Shown):
         """Fit the model to the data. Options are `tune`'s, such as ``minos`` or ``starts``."""
         own = {name: options.pop(name) for name in SETTINGS if name in options}
         problem = self.changed(**own) if own else self
-        search = Search(problem.limits, problem.extrapolate, seed=problem.seed or 0)
+        search = Search(problem.limits, problem.extrapolate, seed=problem.seed)
         found = tune(problem.model, problem.target, problem.goodness, search, **options)
         return replace(found, problem=problem)
 
@@ -210,9 +204,6 @@ class Problem(Shown):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and self.record() == other.record()
-
-    def __hash__(self) -> int:
-        return hash(str(self.record()["ipol_files"]))
 
     def _headline(self) -> str:
         return f"{', '.join(self.ipol_files)} against {self.data}"

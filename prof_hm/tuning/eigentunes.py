@@ -139,8 +139,12 @@ def eigentunes(
         wanted = rise or sigmas**2 * _one_sigma_rise(fit, step, curvature)
         for sign, direction in (("+", step), ("-", -step)):
             found.append(_solve(fit, f"{number}{sign}", direction, wanted, rise is None))
-    label = str(float(rise)) if rise else f"cl{cl:.4g}".replace("68.27", "68")
-    return Eigentunes(found + whole, label)
+    return Eigentunes(found + whole, label_of(cl, rise))
+
+
+def label_of(cl: float, rise: float | None) -> str:
+    """Name a threshold, for the names of files."""
+    return str(float(rise)) if rise else f"cl{cl:.4g}".replace("68.27", "68")
 
 
 def _placed(fit: Solution, name: str, unit: Floats, *outcome: Any) -> Eigentune:
