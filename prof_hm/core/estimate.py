@@ -19,6 +19,7 @@ class Estimate(Shown):
     errors: dict[str, float] = field(default_factory=dict)
     covariance: Floats | None = None
     budget: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    error_scale: float = 1.0
     minos: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     gof: float | None = None
     ndof: int | None = None
@@ -35,7 +36,9 @@ class Estimate(Shown):
         return f"{len(self.parameters)} parameters{fit}"
 
     def _rows(self) -> Rows:
+        scale = dict.fromkeys(self.errors, self.error_scale) if self.error_scale > 1 else {}
         columns = {"value": self.parameters, "error": self.errors, **self.budget}
+        columns["factor for the misfit"] = scale
         known = {title: column for title, column in columns.items() if column}
         rows = ([name, *(x.get(name, "") for x in known.values())] for name in self.parameters)
         return [["parameter", *known], *rows]

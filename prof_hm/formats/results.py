@@ -40,7 +40,7 @@ class StoredTune(Estimate):
 
     Attributes
     ----------
-    parameters, errors, covariance, budget, minos, gof, ndof, valid, limits, notes
+    parameters, errors, covariance, budget, error_scale, minos, gof, ndof, valid, limits, notes
         As in a `Tune`. Of Professor's tunes, the first two, ``gof``, ``ndof`` and ``limits``.
     source
         The file that was read.
@@ -160,7 +160,7 @@ def _from_record(path: Path) -> StoredTune:
             covariance=np.array(r["covariance"], dtype=float),
             budget=dict(r["error_budget"]),
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
-            **{key: r[key] for key in ("gof", "ndof", "valid")},
+            **{key: r[key] for key in ("gof", "ndof", "valid", "error_scale")},
             limits=Limits(bounds, fixed, str(path)),
             notes=notes_of(r),
             weights=s["weights"],

@@ -87,7 +87,6 @@ class Tune(Estimate):
     ndof: int
     plain_covariance: Floats
     calibrated: bool
-    error_scale: float
     nuisance_pulls: Mapping[str, float]
     on_bound: tuple[str, ...]
     unconstrained: tuple[str, ...]
