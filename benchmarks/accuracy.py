@@ -39,12 +39,12 @@ def main() -> None:
             f"{s['within_1_sigma']:.1%}, beyond 3 {s['beyond_3_sigma']:.2%}"
         )
         if given.closure and name != "order 1":
-            c = prof_hm.closure(model, test, match=not model.classic)[0]
+            c = prof_hm.closure(model, test, match=model.has_variance)[0]
             print(
                 f"{'':9} coverage {c['coverage']:.1%}, pull RMS {c['pull_rms']:.2f}, RMS miss "
                 f"{c['rms_miss']:.3f}"
             )
-            if not model.classic:
+            if model.has_variance:
                 print(
                     f"{'':9} truth kept in {c['truth_kept']}, median volume "
                     f"{c['median_volume']:.1e}"

@@ -78,16 +78,18 @@ from .surrogates.cross_validation import (
     CrossValidation as CrossValidation,
     cross_validate as cross_validate,
 )
-from .surrogates.model import Model as Model, Recipe as Recipe
+from .surrogates.custom.family import train_with as train_with
+from .surrogates.model import Model as Model
 from .surrogates.protocol import (
     Prediction as Prediction,
     SimpleSurrogate as SimpleSurrogate,
     Surrogate as Surrogate,
 )
+from .surrogates.recipe import Recipe as Recipe
 from .surrogates.recovery import with_runs as with_runs
 from .surrogates.residuals import Residuals as Residuals, residuals as residuals
 from .surrogates.storage import save_model as save_model
-from .surrogates.training import train as train, train_with as train_with
+from .surrogates.training import train as train
 from .tuning.bootstrap import bootstrap as bootstrap
 from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
 from .tuning.nested import Nesting as Nesting, nested_sampling as nested_sampling

@@ -42,7 +42,7 @@ from prof_hm.results.match import save_match
 from prof_hm.results.problem import Problem
 from prof_hm.results.region import with_reused
 from prof_hm.results.tune import save_tune
-from prof_hm.surrogates.model import Recipe
+from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.surrogates.training import train
 

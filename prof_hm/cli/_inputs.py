@@ -21,8 +21,8 @@ from prof_hm.formats.templates import Template, template_notes
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.results import tune as stored_tunes
 from prof_hm.results.problem import SETTINGS, Problem
-from prof_hm.surrogates.model import Model, Recipe
-from prof_hm.surrogates.pieces import OrderSearch
+from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.recipe import OrderSearch, Recipe
 from prof_hm.tuning.tune import Tune
 
 Options = Mapping[str, Any]
@@ -72,7 +72,7 @@ def layout_of(o: Options, names: Sequence[str]) -> Layout:
 
 def recipe_of(o: Options, surrogate: str) -> Recipe:
     """Read the options of `training`."""
-    if o["order"] is not None or surrogate == "bayes-linear":
+    if o["order"] is not None or not Recipe(surrogate).family.is_polynomial:
         no_effect(
             "only a polynomial's --order auto uses it",
             "auto_omin",
@@ -104,7 +104,8 @@ def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
     if not o.get("limit_errs"):
         no_effect("only --limit-errs uses the runs", "runsdir")
     elif (
-        not model.mc_error or (o.get("method") or ("error" if model.classic else "conv")) != "error"
+        not model.mc_error
+        or (o.get("method") or ("conv" if model.has_variance else "error")) != "error"
     ):
         no_effect("this fit uses no modelled MC error", "limit_errs")
     return problem

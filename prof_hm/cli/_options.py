@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from prof_hm.cli._base import Decorator, Number, count, extra, option, stack
+from prof_hm.surrogates.recipe import ERROR_MODELS
 
 weights = option(
     "-w", "--wfile", metavar="FILE", help="Weight file: the histograms and bins to use."
@@ -153,7 +154,7 @@ def training() -> Decorator:
         ),
         option(
             "--ierr",
-            type=click.Choice(["none", "mean", "median", "symm"]),
+            type=click.Choice(ERROR_MODELS),
             help=(
                 "MC error model for --method error.  [default: follows the bin's value; median "
                 "for classic]"

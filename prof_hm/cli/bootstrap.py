@@ -137,7 +137,9 @@ def _retraining(model: Any, o: dict[str, Any]) -> Any:
     fields = {"medianfilt": "median_filter"} | dict.fromkeys(_TRAINING[5:], "search")
     changed = [fields.get(name, name) for name in _TRAINING if given(name)]
     recipe = replace(model.recipe, **{field: getattr(typed, field) for field in changed})
-    runs = with_runs(model, o["runsdir"], o["pname"] if given("pname") else None).require_runs(
-        "--smear-signal"
+    runs = (
+        with_runs(model, o["runsdir"], o["pname"] if given("pname") else None)
+        .require_training("--smear-signal")
+        .runs
     )
     return runs, lambda smeared: train(smeared, recipe, jobs=1)

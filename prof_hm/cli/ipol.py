@@ -10,6 +10,8 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, extra, option
 from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
+from prof_hm.surrogates import FAMILIES
+from prof_hm.surrogates.recipe import PENALTIES, Recipe
 
 
 @define("ipol", "scan ipol.dat -w weights.txt")
@@ -19,14 +21,14 @@ from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
 @_options.pname
 @extra(
     "--surrogate",
-    type=click.Choice(["bayes-linear", "polynomial", "classic"]),
-    default="bayes-linear",
-    help="Emulators; MC-error-weighted polynomials; or Professor's fit, in a file that it reads.",
+    type=click.Choice([name for name, (_, about) in FAMILIES.items() if about]),
+    default=Recipe.surrogate,
+    help="; ".join(f"{name}: {about}" for name, (_, about) in FAMILIES.items() if about) + ".",
 )
 @_options.training()
 @extra(
     "--penalty",
-    type=click.Choice(["none", "ridge", "lasso"]),
+    type=click.Choice(PENALTIES),
     default="none",
     help="For polynomial; its strength is cross-validated.",
 )
@@ -128,9 +130,6 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     tell(model.notes, ifile)
     for line in describe_groups(read.variations, len(read.variations) if flag("debug") else 8):
         say(line)
-    say(
-        f"Wrote {ifile}: {recipe.surrogate} surrogate of {model.binning}, "
-        f"from {len(model.runs or ())} runs of {len(model.space)} parameters."
-    )
+    say(f"Wrote {ifile}: {model._headline()}.")
     for name, ratio in error_ratios(model, held).items():
         say(f"{name} error ratio {ratio:.2f}; MC noise alone would give 1.")

@@ -25,6 +25,11 @@ def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     return np.divide(top, bottom, out=out, where=bottom != 0)
 
 
+def bounded_exp(values: Floats) -> Floats:
+    """Return the exponential, held where its square would overflow."""
+    return np.exp(np.minimum(values, 300.0))
+
+
 def columns_of(values: Floats, at: Ints) -> Floats:
     """Index the last axis, without a copy if that takes all of it in order."""
     return values if np.array_equal(at, np.arange(values.shape[-1])) else values[..., at]

@@ -77,6 +77,8 @@ def read_header(lines: Iterator[str], path: PathLike) -> tuple[dict[str, str], d
         raise InputError(
             f"{path}: not an ipol file, or its header is cut; make one with prof-hm-ipol"
         )
+    count = len(header["ParamNames"].split())
+    limits.require_within(path, "parameters", count, limits.PARAMETERS, "is it an ipol file?")
     family, _, version = header["DataFormat"].partition(" ")
     if family == OWN_FORMAT:
         require_readable({"format_version": int(version)}, path)
@@ -117,6 +119,11 @@ def read_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
 def floats(value: Any) -> Floats:
     """Read JSON numbers, with null as NaN."""
     return np.array(value, dtype=float)
+
+
+def levels_from(own: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+    """Return the allowed values of each whole-number parameter, from a header's own key."""
+    return {name: tuple(map(int, values)) for name, values in own.get("levels", {}).items()}
 
 
 def axis_record(axis: Axis) -> dict[str, Any]:

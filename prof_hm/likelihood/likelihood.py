@@ -74,7 +74,7 @@ class Likelihood:
         method: str | None = None,
     ) -> Likelihood:
         """Check that a model and a target belong together, and set one against the other."""
-        method = method or ("error" if model.classic else "conv")
+        method = method or ("conv" if model.has_variance else "error")
         _check(model, target, method)
         own, shares = model.select(target.bins), np.zeros(len(target.bins)) + discrepancy
         factor = own.noise.run_factor(target.value[None], target.error[None]) if own.noise else [1]
@@ -168,7 +168,7 @@ def _check(model: Model, target: Target, method: str) -> None:
         )
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
-    if method == "conv" and model.classic:
+    if method == "conv" and not model.has_variance:
         raise InputError(
             "a classic ipol file has no surrogate variance for --method conv; "
             "use --method error, or train without --surrogate classic"

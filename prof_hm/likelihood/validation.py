@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, column_mean, ratio
+from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import histograms_of
@@ -23,11 +23,13 @@ from prof_hm.surrogates.diagnostics import (
     outlying_runs,
     standardised,
 )
-from prof_hm.surrogates.emulator.block import adjust
+from prof_hm.surrogates.family import least_squares_gains
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction
+from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.recovery import with_runs
+from prof_hm.surrogates.trained import Design
 from prof_hm.surrogates.training import train
 
 CUTOFF = 3.0
@@ -178,8 +180,8 @@ def validate(
     notes = [note for note in model.notes if note.kind == "design"]
     if runs is None:
         model = with_runs(model)
-        tested, prediction = model.require_runs("leave-one-out validation"), model.left_out
-        assert prediction
+        own = model.require_training("leave-one-out validation")
+        tested, prediction = own.runs, own.left_out
     else:
         tested = runs.on(model.binning)
         notes += [*runs.notes, *overlap_notes(model, tested)]
@@ -194,7 +196,9 @@ def validate(
         )
 
     emulated, simulated = _implausibilities(model, tested, prediction, noise, reference)
-    gains, together = _gains(model, z), {} if runs else _left_out_together(model)
+    training = model.training
+    gains = training.fit.gains(training, z) if training else least_squares_gains(z)
+    together = _left_out_together(training, model.recipe) if training and not runs else {}
     inputs = {name: x for read in (runs, reference) if read for name, x in read.inputs.items()}
     return Validation(
         model,
@@ -232,29 +236,27 @@ def _implausibilities(
     return np.abs(both)
 
 
-def _left_out_together(model: Model) -> dict[str, dict[str, float]]:
+def _left_out_together(design: Design, recipe: Recipe) -> dict[str, dict[str, float]]:
     """Train again without each inner level of a grid, and without each sample of events.
 
     A run that is left out alone leaves others on its level and with its events, which vouch for it.
     """
-    assert model.runs
-    runs, found = replace(model.runs, variations=()), {}
-    points = model.space.to_unit(runs.points_in(model.space))
+    runs, points, found = replace(design.runs, variations=()), design.points, {}
     groups = {"samples of events": runs.folds(_FOLDS)} if len(set(runs.samples)) > 1 else {}
-    for spot in blind_spots(points, model.space):
+    for spot in blind_spots(points, design.space):
         if spot.levels > 2:
             i = spot.parameters[0]
             level = np.rint(points[:, i] * _LEVEL_DIGITS)
             inner = np.unique(level)[1:-1]
             if len(inner) < spot.levels:
-                groups[f"levels of {model.space.names[i]}"] = [
+                groups[f"levels of {design.space.names[i]}"] = [
                     np.flatnonzero(level == x) for x in inner
                 ]
-    for name, folds in groups.items() if model.fitted else ():
+    for name, folds in groups.items():
         try:
             each = [
                 validate(
-                    train(runs.take(~np.isin(np.arange(len(runs)), out)), model.recipe),
+                    train(runs.take(~np.isin(np.arange(len(runs)), out)), recipe),
                     runs.take(out),
                 )
                 for out in folds
@@ -287,23 +289,3 @@ def overlap_notes(model: Model, runs: Runs) -> list[Note]:
         if seen := [name for name, point in pairs if point.tobytes() in known]:
             notes.append(caution("run", listing(seen), "also in the training set, so no fair test"))
     return notes
-
-
-def _gains(model: Model, z: Floats) -> tuple[float, float]:
-    """Estimate the gains: from the learning curve for runs, and by halving the noise for events."""
-    if not (model.fitted and model.fitted.beliefs and model.runs):
-        # Least squares: the noise's part of the error halves either way, and the misfit stays.
-        misfit = 1 - 1 / max(geometric_mean(column_mean(z**2)), 1.0)
-        return (1 - misfit) / 2, max(0.5 - misfit, 0.0)
-    runs = model.runs
-    points, halved, quieter = model.space.to_unit(runs.points_in(model.space)), [], []
-    for b in model.fitted.beliefs:
-        bare = replace(b, nugget=0 * b.nugget)
-        half = b.precision * (np.cumsum(b.precision > 0) % 2)
-        changes = (bare, replace(bare, precision=half), replace(bare, precision=2 * b.precision))
-        now, fewer, better = (
-            column_mean(adjust(x, points, runs.values[:, b.bins])[1].variance) for x in changes
-        )
-        halved.append(ratio(now, fewer))
-        quieter.append(ratio(better, now))
-    return 1 - geometric_mean(np.concatenate(halved)), 1 - geometric_mean(np.concatenate(quieter))

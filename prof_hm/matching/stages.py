@@ -83,7 +83,7 @@ def make_stage(
     """Make the quicker kind of stage, from each histogram's outputs, bundle and whitener."""
     model = likelihood.model
     runs = len(model.scatter.vectors) if model.scatter else 0
-    if whiteners or runs < _MANY_RUNS or model.recipe.surrogate != "bayes-linear":
+    if whiteners or runs < _MANY_RUNS or not model.recipe.family.costly_variance:
         return Stage.of(likelihood, bins, whiteners)
     parts = [[bins[i] for i in np.flatnonzero(bundles == b).tolist()] for b in np.unique(bundles)]
     whole = Stage.of(likelihood, [x for part in parts for x in part], None)

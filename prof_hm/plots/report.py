@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,7 +43,6 @@ from prof_hm.plots.verdict import verdict
 from prof_hm.tuning.eigentunes import eigentunes, shifts_of
 from prof_hm.tuning.tune import solution_of
 
-_LARGEST_EXPLORER = 15 * 2**20
 _YIELDS_AT_ONCE = 40
 
 
@@ -70,7 +68,7 @@ def write_report(
     objective, model = subject.objective, subject.objective.whole
     target = objective.target
     data = Reference(histograms_of(target.binning, target.value, target.error))
-    checked = validate(model, reference=data) if model.left_out else None
+    checked = validate(model, reference=data) if model.training else None
     sections = {
         "The fit": list(_fit_pictures(subject)),
         "The region": list(_region_pictures(subject)),
@@ -92,7 +90,6 @@ def write_report(
         images[picture.stem] = base64.b64encode(png).decode()
         files |= {f"figures/{picture.stem}.png": png, f"figures/{picture.stem}.pdf": pdf}
         progress("Drawing the report", len(images), len(pictures))
-    explorer = explorer_data(objective, subject.start)
     sizes = np.diff(target.binning.offsets)
     told = [*subject.records, *([subject.match.summary] if subject.match else [])]
     opening = verdict(subject, checked.advice if checked else "")
@@ -100,7 +97,7 @@ def write_report(
         "report.html",
         title=subject.name,
         verdict=replace(opening, alerts=[*alerts, *opening.alerts]),
-        explorer=explorer if len(json.dumps(explorer)) < _LARGEST_EXPLORER else None,
+        **explorer_data(objective, subject.start),
         bins=len(target.bins),
         first_views=np.argsort(-np.minimum(sizes, 20), kind="stable")[:2].tolist(),
         sections={name: group for name, group in sections.items() if group},

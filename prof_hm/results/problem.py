@@ -122,7 +122,7 @@ class Problem(Shown):
         model = api.load_ipol(*self.ipol_files).without_variations(self.without_variation)
         if not self.limit_errs or model.mc_error is None:
             return model
-        runs = with_runs(model, self.runsdir).require_runs("--limit-errs")
+        runs = with_runs(model, self.runsdir).require_training("--limit-errs").runs
         largest = np.nan_to_num(np.fmax.reduce(runs.errors, axis=0), nan=np.inf)
         return replace(model, mc_error=CappedError(model.mc_error, largest))
 

@@ -123,7 +123,7 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
     samples = list(runs.samples or runs.names)
     known = {row.tobytes() for row in runs.points_in(region.space)}
     for number, model in enumerate(models, 1):
-        old = model.require_runs("reusing runs").on(runs.binning)
+        old = model.require_training("reusing runs").runs.on(runs.binning)
         own = old.points_in(region.space)
         for i in np.flatnonzero(region.contains(own)).tolist():
             if own[i].tobytes() not in known:

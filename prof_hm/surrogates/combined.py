@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,9 @@ class Mapped:
     def bundle_labels(self, size: int) -> Ints:
         return bundle_labels(self.inner, size)
 
+    def exported(self) -> dict[str, Any]:
+        return {"kind": "mapped", **vars(self)}
+
     def select(self, bins: Ints) -> Mapped:
         return replace(self, inner=self.inner.select(bins))
 
@@ -147,6 +151,9 @@ class Joined:
             labels[at] = at[bundle_labels(part, len(at))]
         return labels
 
+    def exported(self) -> dict[str, Any]:
+        return {"kind": "joined", "parts": self.parts, "places": self.places, "size": self.size}
+
     def select(self, bins: Ints) -> Joined:
         found = list(regroup(self.places, bins, self.size))
         parts = tuple(self.parts[i].select(within) for i, within, _ in found)
@@ -190,6 +197,9 @@ class Patched:
 
     def coherent(self, point: Floats, covariance: Floats) -> Floats:
         return coherent(self.parts[self.patch(point[None])[0]], point, covariance)
+
+    def exported(self) -> dict[str, Any]:
+        return {"kind": "patched", **vars(self)}
 
     def select(self, bins: Ints) -> Patched:
         return replace(self, parts=tuple(part.select(bins) for part in self.parts))

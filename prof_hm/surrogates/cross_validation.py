@@ -12,9 +12,10 @@ from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.diagnostics import error_ratio, geometric_mean
-from prof_hm.surrogates.emulator.fit import FEWEST_RUNS
-from prof_hm.surrogates.model import Model, Recipe
+from prof_hm.surrogates.family import FEWEST_RUNS
+from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.polynomial import coefficient_count
+from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.training import train
 
 EMULATOR = "emulator"
@@ -135,7 +136,7 @@ def cross_validate(
         for name, recipe in recipes.items():
             model = train(runs.take(np.sort(rest)), recipe, jobs=jobs)
             found[name].append(model.predict(runs.take(out).points_in(model.space)).mean)
-            if model.classic:
+            if name != EMULATOR:
                 keep(repeat, model)
                 polynomials[repeat].append(model)
     tested = runs.take(np.concatenate([out for out, _ in splits]))

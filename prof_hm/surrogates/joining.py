@@ -26,7 +26,7 @@ def combine_models(models: Sequence[Model]) -> Model:
 
     Joined models are used where all of their boxes overlap; patches span all of theirs.
     """
-    if len({model.classic for model in models}) > 1:
+    if len({model.has_variance for model in models}) > 1:
         raise InputError(f"{_names(models)}: only some are classic files; train them all alike")
     same: dict[frozenset[str], list[Model]] = {}
     for model in models:
@@ -50,7 +50,6 @@ def over_space(model: Model, space: Space) -> Model:
         surrogate=mapped,
         mc_error=model.mc_error and replace(mapped, inner=model.mc_error),
         shifts=join_shifts([model.shifts], [mapped], [every], len(space)),
-        fitted=None,
     )
 
 
@@ -90,8 +89,7 @@ def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[.
 def _merged(models: Sequence[Model], **changes: Any) -> Model:
     files = {name: x for model in models for name, x in model.origin.get("files", {}).items()}
     notes = tuple(note for model in models for note in model.notes)
-    cleared = replace(models[0], runs=None, left_out=None, fitted=None)
-    return replace(cleared, notes=notes, origin={"files": files}, **changes)
+    return replace(models[0], training=None, notes=notes, origin={"files": files}, **changes)
 
 
 def _join(models: Sequence[Model]) -> Model:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,67 +11,55 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, columns_of, ratio
 from prof_hm.core.binning import Binning
+from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
-from prof_hm.surrogates.diagnostics import Scatter, standardised
-from prof_hm.surrogates.emulator.block import Beliefs
-from prof_hm.surrogates.emulator.surrogate import Emulator
-from prof_hm.surrogates.emulator.update import Update
+from prof_hm.core.whole import describe
+from prof_hm.surrogates.diagnostics import Scatter
 from prof_hm.surrogates.noise import ModelledError, Noise
-from prof_hm.surrogates.pieces import OrderSearch, Piece, surrogate_of
-from prof_hm.surrogates.protocol import Prediction, Surrogate
+from prof_hm.surrogates.pieces import error_surrogate
+from prof_hm.surrogates.protocol import Prediction, Surrogate, predicted
+from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.shifts import Shifts
-from prof_hm.surrogates.unseen import Unseen, Widened
-from prof_hm.surrogates.weighted.fit import WeightedFit
-
-SURROGATES = ("bayes-linear", "polynomial", "classic")
-ERROR_MODELS = ("none", "mean", "median", "symm")
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to train; the fields are the options of ``prof-hm-ipol``.
-
-    An ``order`` of None is chosen by ``search``. An ``ierr`` of None is ``median`` for the
-    classic surrogate, and otherwise an error that follows the bin's value as the runs' errors do.
-    """
-
-    surrogate: str = "bayes-linear"
-    order: int | None = 3
-    ierr: str | None = None
-    eorder: int | None = None
-    logy: bool = False
-    median_filter: float | None = None
-    penalty: str = "none"
-    search: OrderSearch = field(default_factory=OrderSearch)
-    seed: int = 0
+from prof_hm.surrogates.trained import Training
+from prof_hm.surrogates.unseen import Widened
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """What training found, which is what an ipol file stores beside the runs.
+class Model(Shown):
+    """A surrogate of the generator, as `train`, `train_with` and `load_ipol` return it.
 
-    One of ``beliefs`` (with ``constant``), ``weighted`` and ``pieces`` describes the values.
-    ``unseen`` and ``common`` are what the runs cannot show; see `widened`.
-    """
+    Attributes
+    ----------
+    space, binning
+        The parameters with their box, and the bins.
+    surrogate
+        Predicts the bins over the unit cube of ``space``.
+    recipe
+        ``train(runs, model.recipe)`` makes the same kind of model of other runs.
+    trusted
+        Marks the bins that passed their diagnostics, and so may rule points out.
+    mc_error
+        Predicts the error that a run would state.
+    noise, scatter
+        The runs' MC noise, and how left-out runs missed. None unless `has_variance`.
+    shifts
+        The generator's variations, if it was trained with any.
+    training
+        The runs, the fit and its leave-one-out predictions. A classic file keeps none, nor does a
+        model of several files.
+    notes
+        What was left out, and the warnings.
 
-    beliefs: tuple[Beliefs, ...] = ()
-    constant: Floats | None = None
-    weighted: WeightedFit | None = None
-    pieces: tuple[Piece, ...] = ()
-    error_pieces: tuple[Piece, ...] = ()
-    unseen: Unseen | None = None
-    common: Floats | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """A surrogate of the bins in ``binning``, over the unit cube of ``space``.
-
-    ``mc_error`` predicts the error that a run would state. ``trusted`` marks the bins that may
-    rule points out. A classic file keeps no runs, so it has no ``noise`` or ``scatter``.
+    Examples
+    --------
+    >>> model = prof_hm.load_ipol("ipol.dat")
+    >>> model
+    <Model: bayes-linear surrogate of 18 bins in 3 histograms, from 40 runs of 2 parameters>
+    >>> model.predict([[0.4, 0.6], [0.5, 0.5]]).mean.shape
+    (2, 18)
     """
 
     space: Space
@@ -83,43 +71,57 @@ class Model:
     noise: Noise | None = None
     scatter: Scatter | None = None
     shifts: Shifts | None = None
-    runs: Runs | None = None
-    left_out: Prediction | None = None
-    fitted: Fitted | None = None
+    training: Training | None = None
     notes: tuple[Note, ...] = ()
     origin: Mapping[str, Any] = field(default_factory=dict)
 
+    @staticmethod
+    def of(training: Training, recipe: Recipe) -> Model:
+        """Make the model of a fit that has a variance."""
+        inner, noise, binning = training.surrogate, training.noise, training.runs.binning
+        scatter, stated = Scatter.of(training.pulls()), ModelledError(inner, noise)
+        return Model(
+            training.space,
+            binning,
+            Widened(inner, training.unseen, noise) if training.unseen else inner,
+            recipe,
+            training.trusted,
+            error_surrogate(training.error_pieces, len(binning)) if recipe.ierr else stated,
+            noise,
+            scatter if len(scatter.vectors) else None,
+            training=training,
+        )
+
     @property
-    def classic(self) -> bool:
-        return self.recipe.surrogate == "classic"
+    def has_variance(self) -> bool:
+        """Whether the surrogate knows its own error. Professor's polynomial does not."""
+        return self.recipe.family.has_variance
+
+    @property
+    def runs(self) -> Runs | None:
+        """The training runs, if the model has them."""
+        return self.training.runs if self.training else None
 
     @cached_property
     def usable(self) -> Bools:
         """Mark the bins that have a prediction."""
-        return np.isfinite(self.surrogate.mean(np.full((1, len(self.space)), 0.5))[0])
+        return predicted(self.surrogate, len(self.space))
 
-    @cached_property
-    def left_out_pulls(self) -> Floats:
-        """The standardised errors of the training runs, each left out in turn."""
-        assert self.runs
-        assert self.left_out
-        assert self.noise
-        return standardised(self.left_out, self.runs.values, self.runs.errors, self.noise)
+    def _headline(self) -> str:
+        runs = f", from {len(self.runs)} runs of" if self.runs else ", over"
+        kind = self.recipe.surrogate
+        return f"{kind} surrogate of {self.binning}{runs} {len(self.space)} parameters"
 
-    @property
-    def wild(self) -> Bools:
-        """Mark the training values, runs by bins, that were set aside."""
-        assert self.runs
-        wild = np.zeros(self.runs.values.shape, dtype=bool)
-        for one in self.fitted.beliefs if self.fitted else ():
-            run, column = one.stand_ins[:, :2].astype(np.intp).T
-            wild[run, one.bins[column]] = True
-        return wild & np.isfinite(self.runs.values)
+    def _rows(self) -> Rows:
+        space = self.space
+        values = (describe(space.levels[n]) if n in space.levels else "any" for n in space.names)
+        rows = zip(space.names, space.low, space.high, values, strict=True)
+        return [("parameter", "from", "to", "values"), *rows]
 
     def unit_predict(self, points: Floats) -> Prediction:
-        """Predict at unit points. A classic surrogate's variance is its MC error model's."""
+        """Predict at unit points. Unless `has_variance`, the variance is the MC error model's."""
         prediction = self.surrogate.predict(points)
-        if self.classic and self.mc_error:
+        if self.mc_error and not self.has_variance:
             return Prediction(prediction.mean, self.mc_error.mean(points) ** 2)
         return prediction
 
@@ -149,9 +151,7 @@ class Model:
             noise=self.noise and self.noise.take(bins),
             scatter=scatter and Scatter(columns_of(scatter.vectors, bins), scatter.excess[bins]),
             shifts=self.shifts and self.shifts.take(bins),
-            runs=None,
-            left_out=None,
-            fitted=None,
+            training=None,
         )
 
     def without_variations(self, groups: Collection[str]) -> Model:
@@ -162,82 +162,16 @@ class Model:
             return replace(self, shifts=None)
         return replace(self, shifts=self.shifts.without(groups))
 
-    def require_runs(self, purpose: str) -> Runs:
-        """Return the training runs, or say why there are none."""
-        if self.runs is None:
+    def require_training(self, purpose: str) -> Training:
+        """Return the `training`, or say why there is none."""
+        if self.training is None:
             raise InputError(
-                f"{purpose} needs the training runs, which a classic ipol file does not hold and "
-                "its DataDir line does not lead to; give them with --runs"
+                f"{purpose} needs the training runs, which "
+                + (
+                    "a model of several ipol files does not keep; take one file at a time"
+                    if self.has_variance
+                    else "a classic ipol file does not hold and its DataDir line does not lead to; "
+                    "give them with --runs"
+                )
             )
-        return self.runs
-
-
-def build(
-    runs: Runs,
-    recipe: Recipe,
-    fitted: Fitted,
-    trusted: Bools | None = None,
-    updates: Sequence[Update] = (),
-) -> Model:
-    """Make the emulator or weighted polynomial that ``fitted`` describes."""
-    space = runs.space()
-    points = space.to_unit(runs.points_in(space))
-    surrogate: Surrogate
-    if fitted.weighted:
-        surrogate, left_out = fitted.weighted.adjusted(points, runs.values, runs.errors)
-    else:
-        assert fitted.constant is not None
-        surrogate, left_out = Emulator.adjusted(
-            fitted.beliefs, fitted.constant, points, runs.values, updates
-        )
-    model = with_left_out(runs, recipe, surrogate, left_out)
-    model = replace(model, fitted=fitted, trusted=model.trusted if trusted is None else trusted)
-    if fitted.unseen and fitted.common is not None:
-        model = widened(model, fitted.unseen, fitted.common)
-    if recipe.ierr is None:
-        return model
-    errors = surrogate_of(fitted.error_pieces, len(runs.binning), logy=False, errors=True)
-    return replace(model, mc_error=errors if fitted.error_pieces else None)
-
-
-def with_left_out(runs: Runs, recipe: Recipe, surrogate: Surrogate, left_out: Prediction) -> Model:
-    """Make a model of any surrogate, from its predictions of runs that it was not given."""
-    values, errors = runs.values, runs.errors
-    noise = Noise.of(values, errors).checked(left_out, values, errors, runs.binning.histogram)
-    scatter = Scatter.of(standardised(left_out, values, errors, noise))
-    return Model(
-        runs.space(),
-        runs.binning,
-        surrogate,
-        recipe,
-        trusted=np.ones(len(runs.binning), dtype=bool),
-        mc_error=ModelledError(surrogate, noise),
-        noise=noise,
-        scatter=scatter if len(scatter.vectors) else None,
-        runs=runs,
-        left_out=left_out,
-        notes=runs.notes,
-    )
-
-
-def widened(model: Model, unseen: Unseen, common: Floats) -> Model:
-    """Add the variance of what is ``unseen``, and the ``common`` share of the stated noise."""
-    assert model.noise
-    if not (len(unseen.variance) or common.any()):
-        return model
-    noise = replace(model.noise, common=common)
-    return replace(
-        model,
-        surrogate=Widened(model.surrogate, unseen, noise),
-        noise=noise,
-        fitted=model.fitted and replace(model.fitted, unseen=unseen, common=common),
-    )
-
-
-def build_classic(space: Space, binning: Binning, recipe: Recipe, fitted: Fitted) -> Model:
-    """Make the model of Professor's polynomials."""
-    size = len(binning)
-    values = surrogate_of(fitted.pieces, size, logy=recipe.logy, errors=False)
-    errors = surrogate_of(fitted.error_pieces, size, logy=recipe.logy, errors=True)
-    mc_error = errors if fitted.error_pieces else None
-    return Model(space, binning, values, recipe, np.ones(size, dtype=bool), mc_error, fitted=fitted)
+        return self.training

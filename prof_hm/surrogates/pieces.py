@@ -1,4 +1,4 @@
-"""Professor's surrogate: an unweighted polynomial per bin, over the box of that bin's runs."""
+"""Unweighted polynomials, each over the box of its bin's runs: Professor's fit, and ``--ierr``."""
 
 from __future__ import annotations
 
@@ -8,8 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median
+from prof_hm.core.errors import InputError
+from prof_hm.core.runs import Runs
 from prof_hm.surrogates.combined import Joined, Mapped
 from prof_hm.surrogates.polynomial import Polynomial, coefficient_count, monomials
+from prof_hm.surrogates.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +26,7 @@ class Piece:
     coefficients: Floats
 
 
-@dataclass(frozen=True)
-class OrderSearch:
-    """How ``--order auto`` chooses: the orders to try, and the random splits that judge them."""
-
-    lowest: int = 0
-    highest: int = 4
-    splits: int = 10
-    test_fraction: float = 0.2
-
-
-def surrogate_of(pieces: Sequence[Piece], size: int, *, logy: bool, errors: bool) -> Joined:
+def surrogate_of(pieces: Sequence[Piece], size: int, *, logy: bool, errors: bool = False) -> Joined:
     """Return the surrogate of the values or, with ``errors``, of the MC errors."""
     parts = []
     for piece in pieces:
@@ -45,7 +38,22 @@ def surrogate_of(pieces: Sequence[Piece], size: int, *, logy: bool, errors: bool
     return Joined(tuple(parts), places, size, 0.0 if errors else np.nan)
 
 
-def fit_pieces(points: Floats, values: Floats, orders: Ints) -> tuple[list[Piece], Floats]:
+def error_surrogate(pieces: Sequence[Piece] | None, size: int, logy: bool = False) -> Joined | None:
+    """Return the model of the MC errors, if there is one."""
+    return surrogate_of(pieces, size, logy=logy, errors=True) if pieces else None
+
+
+def require_determined(runs: Runs, recipe: Recipe) -> None:
+    """Refuse a polynomial with more coefficients than there are runs."""
+    d, order = len(runs.space()), recipe.search.lowest if recipe.order is None else recipe.order
+    if len(runs) < (needed := coefficient_count(d, order)):
+        raise InputError(
+            f"order {order} in {d} parameters needs {needed} runs, and only {len(runs)} are "
+            "usable; add runs, lower --order or use --surrogate bayes-linear"
+        )
+
+
+def fit_pieces(points: Floats, values: Floats, orders: Ints) -> tuple[tuple[Piece, ...], Floats]:
     """Fit each bin to its finite values; also return the leave-one-out predictions.
 
     A bin whose runs do not determine its polynomial is in no piece.
@@ -67,21 +75,28 @@ def fit_pieces(points: Floats, values: Floats, orders: Ints) -> tuple[list[Piece
         residual = (y - design @ coefficients) / np.where(spare > 1e-9, spare, np.nan)
         left_out[np.ix_(used, bins)] = y - residual
         pieces.append(Piece(bins, order, low, high, coefficients.T))
-    return pieces, left_out
+    return tuple(pieces), left_out
 
 
-def fit_error_pieces(points: Floats, errors: Floats, model: str, orders: Ints) -> list[Piece]:
+def fit_error_pieces(
+    points: Floats, errors: Floats, recipe: Recipe, orders: Ints
+) -> tuple[Piece, ...]:
     """Fit the ``mean`` or ``median`` MC error of each bin, or a polynomial for ``symm``."""
-    if model != "symm":
-        level = column_mean(errors) if model == "mean" else column_median(errors)
+    if recipe.ierr in (None, "none"):
+        return ()
+    orders = orders if recipe.eorder is None else np.full(len(orders), recipe.eorder)
+    if recipe.ierr != "symm":
+        level = column_mean(errors) if recipe.ierr == "mean" else column_median(errors)
         errors, orders = np.where(np.isfinite(errors), level, np.nan), 0 * orders
     return fit_pieces(points, errors, orders)[0]
 
 
-def choose_orders(
-    points: Floats, values: Floats, search: OrderSearch, rng: np.random.Generator
-) -> Ints:
-    """Return each bin's order with the least mean squared test residual times coefficients."""
+def choose_orders(points: Floats, values: Floats, recipe: Recipe) -> Ints:
+    """Return each bin's order: the recipe's, or else that with the least mean squared test
+    residual times coefficients."""
+    if recipe.order is not None:
+        return np.full(values.shape[1], recipe.order)
+    search, rng = recipe.search, np.random.default_rng(recipe.seed)
     d, chosen = points.shape[1], np.full(values.shape[1], search.lowest)
     for _, used, bins in _alike(np.isfinite(values), chosen.copy()):
         x, y = points[used], values[np.ix_(used, bins)]

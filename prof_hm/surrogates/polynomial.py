@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Floats, Ints, bounded_exp
 from prof_hm.surrogates.protocol import Prediction, Tangent
 
 _NUMBERS_AT_ONCE = 2**22
@@ -89,7 +90,7 @@ class Polynomial:
 
     def mean(self, points: Floats) -> Floats:
         value = self.basis.at(points) @ self.coefficients.T
-        return np.exp(np.minimum(value, 300)) if self.exponential else np.maximum(value, self.least)
+        return bounded_exp(value) if self.exponential else np.maximum(value, self.least)
 
     def predict(self, points: Floats) -> Prediction:
         mean = self.mean(points)
@@ -114,6 +115,10 @@ class Polynomial:
             return slope + 2 * c * own @ inner if self.exponential else slope
 
         return Tangent(mean, own, jacobian, variance_slope)
+
+    def exported(self) -> dict[str, Any]:
+        own = {"coefficients": self.coefficients, "exponential": self.exponential}
+        return {"kind": "polynomial", "terms": self.basis.terms, **own}
 
     def select(self, bins: Ints) -> Polynomial:
         spread = None if self.spread is None else self.spread[bins]

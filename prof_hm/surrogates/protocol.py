@@ -5,16 +5,31 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.errors import InputError
+
+STEP = 1e-5  # of a central difference in the unit cube: rounding and curvature err alike
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """The expected value of each bin, and the variance of that expectation's error."""
+    """The expected value of each bin, and the variance of that expectation's error.
+
+    Parameters
+    ----------
+    mean, variance
+        Arrays of points by bins. The variance leaves out the MC noise of a new run.
+
+    Examples
+    --------
+    >>> found = prof_hm.load_ipol("ipol.dat").predict([0.4, 0.6])
+    >>> bool((np.sqrt(found.variance) < 0.02 * found.mean).all())
+    True
+    """
 
     mean: Floats
     variance: Floats
@@ -44,8 +59,16 @@ class Tangent:
         return cls(mean, np.zeros(len(mean)), jacobian, lambda _: np.zeros(jacobian.shape[1]))
 
 
+@runtime_checkable
 class Surrogate(Protocol):
-    """Predicts every bin at points of the unit cube."""
+    """Predicts every bin at points of the unit cube. `SimpleSurrogate` is the quick way to one.
+
+    Examples
+    --------
+    >>> surrogate = prof_hm.load_ipol("ipol.dat").surrogate
+    >>> surrogate.tangent(np.array([0.5, 0.5])).jacobian.shape
+    (18, 2)
+    """
 
     def predict(self, points: Floats) -> Prediction:
         """Return arrays of shape ``(n_points, n_bins)``."""
@@ -58,6 +81,22 @@ class Surrogate(Protocol):
 
     def select(self, bins: Ints) -> Surrogate:
         """Return the surrogate of some bins, in the order given."""
+
+
+def predicted(surrogate: Surrogate, dimension: int) -> Bools:
+    """Mark the bins that have a prediction."""
+    return np.isfinite(surrogate.mean(np.full((1, dimension), 0.5))[0])
+
+
+def exported(surrogate: Surrogate) -> dict[str, Any]:
+    """Return what the report's explorer needs to evaluate the mean in the browser.
+
+    That is arrays, plain values and other surrogates, with a ``kind``. A kind that ``explorer.js``
+    lacks brings its ``script``: a JavaScript function of this dictionary and a unit point.
+    """
+    if method := getattr(surrogate, "exported", None):
+        return method()
+    raise InputError(f"a {type(surrogate).__name__} is Python code, which a browser cannot run")
 
 
 def influence(surrogate: Surrogate, point: Floats) -> Floats:
@@ -82,7 +121,16 @@ def bundle_labels(surrogate: Surrogate, size: int) -> Ints:
 
 
 class SimpleSurrogate(ABC):
-    """Completes the protocol from `predict` alone, with slopes by finite differences."""
+    """Completes the protocol from `predict` alone, with slopes by finite differences.
+
+    Examples
+    --------
+    >>> class Square(prof_hm.SimpleSurrogate):
+    ...     def predict(self, points):
+    ...         return prof_hm.Prediction.exact(points**2)
+    >>> Square().tangent(np.array([0.25])).jacobian.round(6)
+    array([[0.5]])
+    """
 
     @abstractmethod
     def predict(self, points: Floats) -> Prediction:
@@ -92,10 +140,10 @@ class SimpleSurrogate(ABC):
         return self.predict(points).mean
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
-        step, d = 1e-5, len(point)
-        around = self.predict(point + step * np.vstack([np.zeros(d), np.eye(d), -np.eye(d)]))
+        d = len(point)
+        around = self.predict(point + STEP * np.vstack([np.zeros(d), np.eye(d), -np.eye(d)]))
         slope, by_variance = (
-            (x[1 : d + 1] - x[d + 1 :]) / (2 * step) for x in (around.mean, around.variance)
+            (x[1 : d + 1] - x[d + 1 :]) / (2 * STEP) for x in (around.mean, around.variance)
         )
         return Tangent(around.mean[0], around.variance[0], slope.T, lambda c: by_variance @ c)
 
@@ -111,3 +159,6 @@ class _Selection(SimpleSurrogate):
     def predict(self, points: Floats) -> Prediction:
         whole = self.whole.predict(points)
         return Prediction(whole.mean[:, self.bins], whole.variance[:, self.bins])
+
+    def exported(self) -> dict[str, Any]:
+        return {"kind": "selection", **vars(self)}

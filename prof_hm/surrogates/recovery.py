@@ -53,4 +53,4 @@ def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = No
         now, then = again.predict(point).mean, model.predict(point).mean
         if not np.allclose(now, then, rtol=1e-4, atol=0, equal_nan=True):
             return model
-    return replace(model, runs=again.runs, left_out=again.left_out)
+    return replace(model, training=again.training)

@@ -66,12 +66,12 @@ def residuals(model: Model, runs: Runs) -> Residuals:
     found = model.surrogate.predict(unit := model.space.to_unit(points))
     values = ratio(found.mean - runs.values, runs.values, np.nan)
     errors = model.mc_error.mean(unit) if model.mc_error else np.nan * runs.errors
-    if model.runs and model.left_out:
-        known = {x.tobytes(): i for i, x in enumerate(model.runs.points_in(model.space))}
+    if own := model.training:
+        known = {x.tobytes(): i for i, x in enumerate(own.runs.points_in(model.space))}
         for row, x in enumerate(points):
             if (i := known.get(x.tobytes())) is not None:
-                found.mean[row] = model.left_out.mean[i]
-                found.variance[row] = model.left_out.variance[i]
+                found.mean[row] = own.left_out.mean[i]
+                found.variance[row] = own.left_out.variance[i]
     noise, notes = model.noise or Noise.of(runs.values, runs.errors), runs.notes
     if empty := (~np.isfinite(values)).sum():
         reason = "are zero or missing, and have no relative residual"
@@ -83,8 +83,9 @@ def residuals(model: Model, runs: Runs) -> Residuals:
 
 def error_ratios(model: Model, held: Runs) -> dict[str, float]:
     """Return a new model's error ratio on its own runs, each left out, and on any ``held`` out."""
-    tests = {"Leave-one-out": (model.left_out.mean, model.runs)} if model.left_out else {}
+    own = model.require_training("leave-one-out")
+    tests = {"Leave-one-out": (own.left_out.mean, own.runs)}
     if held:
         tests["Held-out"] = model.predict(held.points_in(model.space)).mean, held
-    found = {k: error_ratio(x, runs.values, runs.errors) for k, (x, runs) in tests.items() if runs}
+    found = {k: error_ratio(x, runs.values, runs.errors) for k, (x, runs) in tests.items()}
     return {name: x for name in found if np.isfinite(x := geometric_mean(found[name]))}

@@ -8,12 +8,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.surrogates.noise import Noise
-from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent, bundle_labels, influence
+from prof_hm.surrogates.protocol import (
+    Prediction,
+    Surrogate,
+    Tangent,
+    bundle_labels,
+    exported,
+    influence,
+)
 
 _STEP = 1e-6
 
@@ -116,6 +124,9 @@ class Widened:
 
     def bundle_labels(self, size: int) -> Ints:
         return bundle_labels(self.inner, size)
+
+    def exported(self) -> dict[str, Any]:
+        return exported(self.inner)
 
     def select(self, bins: Ints) -> Widened:
         return Widened(self.inner.select(bins), self.unseen.take(bins), self.noise.take(bins))

@@ -9,10 +9,10 @@ from itertools import compress
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
-from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, spot_notes
+from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, blind_spots, spot_notes
 from prof_hm.surrogates.diagnostics import standardised
-from prof_hm.surrogates.model import Model, widened
 from prof_hm.surrogates.sharing import common_noise, event_samples, sharing_notes
+from prof_hm.surrogates.trained import Training
 from prof_hm.surrogates.unseen import Unseen
 
 # The usual sizes of terms, as measured on emulators of Pythia and Sherpa over wide ranges. A slope
@@ -23,33 +23,35 @@ _CUBE = 0.8  # of the next term of the geometric series that slope and curvature
 _STRAIGHT_CUBE = 0.06  # of the slope, even where no curvature shows
 _NEXT_POWER = 0.5  # of the power before
 _OTHER_SHAPE = 0.3  # of these sizes, in a shape over the bins that nothing has shown
+_FLUCTUATING = 0.3  # of its stated variance; a bin that scatters less tells no samples apart
 _MISSED = 4.0  # standard deviations, from which on the surrogate does not reproduce a run
 
 
-def with_unseen(model: Model, spots: Sequence[Spot]) -> Model:
-    """Widen a newly trained model by what its runs cannot show, and say what that is.
+def with_unseen(training: Training) -> Training:
+    """Add to a new fit the variance of what its runs cannot show, and notes that say what that is.
 
     A polynomial is what its user asked for, so it is widened by shared noise alone.
     """
-    assert model.runs
-    runs, kind = model.runs, model.recipe.surrogate
-    polynomial = kind in ("polynomial", "classic")
-    points = model.space.to_unit(runs.points_in(model.space))
-    variances, patterns, blind = _sized(model, points, spots) if spots else ([], [], [])
-    result = "and the errors do not cover that" if polynomial else "so the errors are wider there"
-    notes = spot_notes(list(compress(spots, blind)), model.space, len(runs), result)
-    if not (model.noise and model.left_out):
-        return replace(model, notes=(*model.notes, *notes))
-
-    z = model.left_out_pulls
-    noise_dominated = model.noise.noise_dominated(model.left_out, runs.values, runs.errors)
-    runs = replace(
-        runs, samples=event_samples(runs, z, noise_dominated & (model.noise.unshared > 0.3))
+    runs, points, noise, left_out = (
+        training.runs,
+        training.points,
+        training.noise,
+        training.left_out,
     )
-    common = common_noise(runs, model.noise, model.left_out, twins_known=kind == "bayes-linear")
+    spots, polynomial = blind_spots(points, training.space), training.fit.is_polynomial
+    variances, patterns, blind = _sized(training, spots) if spots else ([], [], [])
+    result = "and the errors do not cover that" if polynomial else "so the errors are wider there"
+    notes = [*training.notes]
+    notes += spot_notes(list(compress(spots, blind)), training.space, len(runs), result)
+    if not training.fit.has_variance:
+        return replace(training, notes=tuple(notes))
+
+    z, noisy = training.pulls(), noise.noise_dominated(left_out, runs.values, runs.errors)
+    runs = replace(runs, samples=event_samples(runs, z, noisy & (noise.unshared > _FLUCTUATING)))
+    common = common_noise(runs, noise, left_out, twins_known=training.fit.counts_twins_once)
     if polynomial:
         spots, variances, patterns, z = [], [], [], 0 * z
-    rows, misses = _misses(model, points, z)
+    rows, misses = _misses(training, z)
     apart = np.linalg.norm(points[rows, None] - points, axis=2)
     unseen = Unseen(
         *_table(spots),
@@ -59,8 +61,13 @@ def with_unseen(model: Model, spots: Sequence[Spot]) -> Model:
         np.repeat(np.arange(len(spots)), np.array([len(own) for own in patterns], dtype=int)),
         np.vstack([*patterns, misses[:0]]),
     )
-    notes += sharing_notes(runs, common, model.left_out)
-    return widened(replace(model, runs=runs, notes=(*model.notes, *notes)), unseen, common)
+    return replace(
+        training,
+        runs=runs,
+        noise=replace(noise, common=common),
+        unseen=unseen if len(unseen.variance) or common.any() else None,
+        notes=(*notes, *sharing_notes(runs, common, left_out)),
+    )
 
 
 def _table(spots: Sequence[Spot]) -> tuple[Ints, Floats]:
@@ -77,42 +84,40 @@ def _table(spots: Sequence[Spot]) -> tuple[Ints, Floats]:
     return terms, coefficients
 
 
-def _misses(model: Model, points: Floats, z: Floats) -> tuple[Ints, Floats]:
+def _misses(training: Training, z: Floats) -> tuple[Ints, Floats]:
     """Return the runs that the model does not reproduce, and its squared misses of them.
 
     Such a run may be the only one on a peak, so the model must not be sure of itself there. A run
     that is wild nearly everywhere, or in most bins of several histograms, is broken instead.
     """
-    assert model.runs
-    assert model.noise
-    most = np.isfinite(z).sum(axis=1) * (0.9 if len(model.binning.axes) < 3 else 0.5)
-    off, wild = np.abs(z) > _MISSED, model.wild
+    runs = training.runs
+    most = np.isfinite(z).sum(axis=1) * (0.9 if len(runs.binning.axes) < 3 else 0.5)
+    off, wild = np.abs(z) > _MISSED, training.wild()
     broken = (wild & off).sum(axis=1) > np.maximum(most, 1)
     rows = np.flatnonzero((off | wild).any(axis=1) & ~broken)
     if not rows.size:
         return rows, z[:0]
-    values, found = model.runs.values[rows], model.surrogate.predict(points[rows])
-    far = np.abs(standardised(found, values, model.runs.errors[rows], model.noise)) > _MISSED
+    values, found = runs.values[rows], training.surrogate.predict(training.points[rows])
+    far = np.abs(standardised(found, values, runs.errors[rows], training.noise)) > _MISSED
     some = far.any(axis=1)
     return rows[some], np.where(far, (values - found.mean) ** 2, 0.0)[some]
 
 
 def _sized(
-    model: Model, points: Floats, spots: Sequence[Spot]
+    training: Training, spots: Sequence[Spot]
 ) -> tuple[list[Floats], list[Floats], list[bool]]:
     """Return each spot's independent variance by bin, its coherent patterns, and whether the
     runs leave most of it unknown."""
-    assert model.runs
-    assert model.left_out
-    runs, histogram, d = model.runs, model.binning.histogram, points.shape[1]
+    runs, points = training.runs, training.points
+    histogram, d = runs.binning.histogram, points.shape[1]
     lines = np.tile(np.median(points, axis=0), (3, d, 1))
     lines[:, np.arange(d), np.arange(d)] = [[0.0], [0.5], [1.0]]
-    low, middle, high = np.nan_to_num([model.surrogate.mean(line) for line in lines])
+    low, middle, high = np.nan_to_num([training.surrogate.mean(line) for line in lines])
     slope, curvature = (high - low) / 2, (high + low) / 2 - middle
     unit = np.nan_to_num(
         np.fmax(column_median(runs.errors), 1e-3 * column_mean(np.abs(runs.values)))
     )
-    scatter = np.nan_to_num(column_mean((runs.values - model.left_out.mean) ** 2))
+    scatter = np.nan_to_num(column_mean((runs.values - training.left_out.mean) ** 2))
 
     def pooled(square: Floats) -> Floats:
         """Average a variance over each histogram, in units of the bins' noise."""

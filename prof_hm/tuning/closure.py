@@ -17,6 +17,7 @@ from prof_hm.core.target import Reference, Target, make_target
 from prof_hm.core.weights import Weights
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.training import train
 from prof_hm.tuning.tune import tune
 
 Judge = Callable[[Model, Target, Floats], Mapping[str, Any]]
@@ -55,7 +56,7 @@ def closure(
     that nothing has seen the run that serves as data, or its events.
     ``count`` limits the number of trials.
     """
-    tested = runs.on(model.binning) if runs else model.require_runs("closure")
+    tested = runs.on(model.binning) if runs else model.require_training("closure").runs
     parts = np.arange(len(tested))[:, None] if runs else tested.folds(folds, seed)
     chosen = np.concatenate(list(parts))[:count]
 
@@ -71,8 +72,6 @@ def closure(
         return Trial(tested.names[i], truth, values, errors, found.valid, match, target.notes)
 
     def fold(out: Ints) -> list[Trial]:
-        from prof_hm.surrogates.training import train
-
         rest = np.setdiff1d(np.arange(len(tested)), out)
         # A run is the nominal generator, so no variation lies between it and the model.
         trained = (

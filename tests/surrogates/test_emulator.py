@@ -178,7 +178,7 @@ def test_copies_of_a_run_count_once(rng):
     runs = smooth(3, 1, noise=0.05).runs(rng, 30)
     doubled = replace(runs.take(np.arange(60) % 30), names=tuple(map(str, range(60))))
     once, twice = prof_hm.train(runs), prof_hm.train(doubled)
-    assert_allclose(twice.left_out.mean, once.left_out.mean)
+    assert_allclose(twice.training.left_out.mean, once.training.left_out.mean)
     assert [n.name for n in twice.notes if "copy" in n.reason] == list(doubled.names[30:])
 
 
@@ -240,7 +240,7 @@ def test_a_rough_response_gets_the_full_rank_and_keeps_it_when_saved(rng, monkey
         model, x = prof_hm.train(toy.runs(rng, 100)), rng.random((5, toy.dimension))
         prof_hm.save_model(model, "ipol.dat")
         assert_allclose(prof_hm.load_ipol("ipol.dat").predict(x).mean, model.predict(x).mean)
-        ranks.append(model.fitted.beliefs[0].rank)
+        ranks.append(model.training.fit.beliefs[0].rank)
     assert ranks == [30, 60]
 
 

@@ -44,13 +44,13 @@ def test_penalties_help_when_runs_are_few(penalty):
     assert np.std(held.predict(x).mean - toy.function(x)) < 0.7 * np.std(
         plain.predict(x).mean - toy.function(x)
     )
-    assert ((held.fitted.weighted.coefficients == 0).mean() > 0.3) == (penalty == "lasso")
+    assert ((held.training.fit.coefficients == 0).mean() > 0.3) == (penalty == "lasso")
 
 
 def test_order_auto_finds_the_true_order():
     toy = Toy(lambda x: 1 + x[:, :1] ** np.array([1, 2, 3]) + x[:, 1:], 2, bins=3, noise=1e-5)
     model = prof_hm.train(toy.runs(np.random.default_rng(0), 80), Recipe("classic", None))
-    assert {p.order: p.bins.tolist() for p in model.fitted.pieces} == {1: [0], 2: [1], 3: [2]}
+    assert {p.order: p.bins.tolist() for p in model.training.fit.pieces} == {1: [0], 2: [1], 3: [2]}
 
 
 def test_error_models_and_median_filter():

@@ -34,7 +34,7 @@ def test_sharp_responses_are_reproduced_at_every_run(response, design):
 
 def test_no_value_at_a_moving_end_point_is_dropped():
     runs = Toy(end_point, 2, 14, 0.005).runs(np.random.default_rng(0), grid(6, 7))
-    assert not prof_hm.train(runs, jobs=1).wild.any()
+    assert not prof_hm.train(runs, jobs=1).training.wild().any()
 
 
 @pytest.mark.parametrize(("rate", "weight"), [(0.05, 1.0), (0.2, 0.2), (0.02, 10.0)])
@@ -46,7 +46,7 @@ def test_rare_large_weights_keep_their_cross_section(rate, weight):
     errors = np.hypot(runs.errors, mean * weight * np.sqrt(events))
     model = prof_hm.train(replace(runs, values=values, errors=errors), jobs=1)
     found = model.predict(runs.points)
-    assert not model.wild.any()
+    assert not model.training.wild().any()
     # Without the large weights, the tail would lack the share rate * weight.
     lacking = 1 - found.mean[:, tail].sum() / mean[:, tail].sum()
     assert abs(lacking) < 0.4 * rate * weight

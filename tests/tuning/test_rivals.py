@@ -18,7 +18,7 @@ from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching import uses
 from prof_hm.matching.implausibility import Rule
 from prof_hm.matching.match import Matching, match
-from prof_hm.surrogates.model import Recipe
+from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.tuning.bootstrap import bootstrap
 from prof_hm.tuning.eigentunes import eigentunes

@@ -9,7 +9,13 @@ function unpack(key, value) {
 }
 
 // Each gives the mean at a unit point, as the Python class of the same name does.
+// The page has put the kinds that bring their own script in `scripts`.
 const kinds = {
+  ...scripts,
+  selection(s, u) {
+    const whole = mean(s.whole, u);
+    return s.bins.map((b) => whole[b]);
+  },
   mapped: (s, u) => mean(s.inner, s.columns.map((c, i) => s.offset[i] + s.scale[i] * u[c])),
   joined(s, u) {
     const out = new Float64Array(s.size).fill(NaN);
@@ -28,31 +34,6 @@ const kinds = {
       const y = terms.reduce((sum, x, j) => sum + x * s.coefficients[b * terms.length + j], 0);
       return s.exponential ? Math.exp(y) : y;
     });
-  },
-  emulator(s, u) {
-    const out = s.constant.slice();
-    for (const b of s.blocks) {
-      const x = b.warp.map((warp, i) => {
-        const a = Math.abs(warp) < 1e-9 ? 1e-9 : warp, bend = Math.expm1(a), inside = Math.min(Math.max(u[i], 0), 1);
-        return b.relevance[i] * ((2 / a) * (Math.log1p(bend * inside) + (bend * (u[i] - inside)) / (1 + bend * inside)) - 1);
-      });
-      const z = b.level.slice(), [a1, a2, a3, a4] = b.amplitude;
-      b.pooled.forEach((pooled, run) => {
-        let dot = 0, square = 0;
-        x.forEach((mine, i) => {
-          const theirs = b.scaled[run * x.length + i];
-          dot += mine * theirs;
-          square += (mine - theirs) ** 2;
-        });
-        const k = dot * (a1 + dot * (a2 + dot * a3)) + a4 * Math.exp(-square / 2) - pooled;
-        for (let j = 0; j < z.length; j++) z[j] += k * b.coefficients[run * z.length + j];
-      });
-      z.forEach((y, j) => {
-        const shifted = b.power[j] === 0 ? Math.exp(y + b.lift[j] / 2) : Math.max(y, 0) ** 2 + b.lift[j];
-        out[b.places[j]] = b.power[j] === 1 ? y : shifted - b.shift[j];
-      });
-    }
-    return out;
   },
 };
 const mean = (surrogate, u) => kinds[surrogate.kind](surrogate, u);

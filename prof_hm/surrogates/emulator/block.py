@@ -7,7 +7,7 @@ the runs of the others.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,8 @@ class Beliefs:
 
     By bin: ``bins``, ``transform``, ``unit`` (the noise on the transformed scale), ``nugget`` (in
     units of ``unit**2``) and ``inflation``. By run: ``precision``. By component: ``signal``,
-    ``noise`` and the columns of ``rotation``. Each row of ``stand_ins`` is a run, a bin of the
-    block and the transformed value used in place of a missing or wild one. ``optimism`` widens
+    ``noise`` and the columns of ``rotation``. Each row of ``imputed`` is a run, a bin of the
+    block and the transformed value used in place of a missing or wild one. ``overfit`` widens
     leave-one-out residuals, which know nothing of the kernel and rotation having been fitted.
     ``widening`` multiplies the variance at new points only, for what few runs leave of that.
     ``rank`` is the number of combinations of the runs by which the beliefs are adjusted.
@@ -37,21 +37,21 @@ class Beliefs:
     transform: Transform
     unit: Floats
     precision: Floats
-    stand_ins: Floats
     rotation: Floats
     signal: Floats
     noise: Floats
     nugget: Floats
     inflation: Floats
-    optimism: float
+    imputed: Floats = field(metadata={"key": "stand_ins"})
+    overfit: float = field(metadata={"key": "optimism"})
     rank: int
     widening: float = 1.0
 
     def working_values(self, values: Floats) -> Floats:
-        """Transform the block's values, runs by bins, and put the stand-ins in."""
+        """Transform the block's values, runs by bins, and put the imputed ones in."""
         z = np.nan_to_num(self.transform.forward(values)[0], nan=0.0)
-        run, column = self.stand_ins[:, :2].astype(np.intp).T
-        z[run, column] = self.stand_ins[:, 2]
+        run, column, value = self.imputed.reshape(-1, 3).T
+        z[run.astype(np.intp), column.astype(np.intp)] = value
         return z
 
 
@@ -122,7 +122,7 @@ def adjust(
     shares = to_bins**2 * b.noise[:, None] * b.inflation
     nugget = b.nugget * b.unit**2 * b.inflation
     diagonal = update.inverse_diagonal(b.signal)
-    residuals = ratio(solved, diagonal) * b.optimism
+    residuals = ratio(solved, diagonal) * b.overfit
     block = Block(
         b.kernel,
         b.kernel.scaled(points),

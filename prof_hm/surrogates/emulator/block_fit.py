@@ -125,7 +125,7 @@ def _miss(scaled: Scaled, kernel: Kernel, updates: Updates, values: Floats, wild
     """Return the leave-one-out error in the bins' own units, as a negative log-likelihood."""
     update = updates.of(kernel, scaled.precision)
     expected, _, noise = scaled.left_out(update, scaled.filled(update, wild))
-    mean = replace(scaled.transform, lift=noise * scaled.unit**2).back(expected)[0]
+    mean = replace(scaled.transform, bias=noise * scaled.unit**2).back(expected)[0]
     square = np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
     return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
 
@@ -158,15 +158,15 @@ def _beliefs(
     return Beliefs(
         bins,
         kernel,
-        replace(scaled.transform, lift=noise * unit**2 * np.median(1 / scaled.precision[used])),
+        replace(scaled.transform, bias=noise * unit**2 * np.median(1 / scaled.precision[used])),
         unit,
         scaled.precision,
-        np.column_stack([*np.nonzero(gaps), z[gaps]]),
         rotation,
         scales.signal,
         scales.noise,
         nugget=np.maximum(excess, 0.0) / size**2 + 2 * leverage * noise,
         inflation=used.sum() / (used.sum() - gaps.sum(axis=0)),
-        optimism=1 / (1 - leverage),
+        imputed=np.column_stack([*np.nonzero(gaps), z[gaps]]),
+        overfit=1 / (1 - leverage),
         rank=len(update.values),
     )

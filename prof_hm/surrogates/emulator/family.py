@@ -1,120 +1,117 @@
-"""Train the emulator, test it on its left-out runs, and widen it until it passes."""
+"""Train the emulator, adjust it by the runs, and store it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Progress, column_mean, column_median, ratio
-from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core import limits
+from prof_hm.core.arrays import Bools, Floats, Progress, column_mean, ratio
+from prof_hm.core.parallel import thread_map
 from prof_hm.core.runs import Runs
-from prof_hm.surrogates.blind_spots import Spot
-from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs
-from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.formats.ipol import floats
+from prof_hm.surrogates.blind_spots import blind_spots
+from prof_hm.surrogates.diagnostics import geometric_mean
+from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
 from prof_hm.surrogates.emulator.fit import fit_beliefs
-from prof_hm.surrogates.emulator.surrogate import Emulator
-from prof_hm.surrogates.model import Fitted, Model, Recipe, build
-from prof_hm.surrogates.pieces import Piece
+from prof_hm.surrogates.emulator.inflation import doubted_runs, inflated
+from prof_hm.surrogates.emulator.surrogate import Emulator, constant_prediction
+from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.family import Family
+from prof_hm.surrogates.recipe import Recipe
+from prof_hm.surrogates.records import Records, flat, restored
+from prof_hm.surrogates.trained import Design, Training
 
-_DOUBTED = 1.8  # times the usual miss of a run; no sound run of Pythia or Sherpa was above 1.5
-_FEW_RUNS, _ENOUGH_RUNS = 12, 100
-_FEW_WIDENING = 2.5  # what twelve runs need on new runs of Pythia, where noise is no help
-
-
-def train_emulator(
-    runs: Runs,
-    points: Floats,
-    recipe: Recipe,
-    spots: Sequence[Spot],
-    error_pieces: tuple[Piece, ...],
-    progress: Progress,
-) -> Model:
-    """Return the emulator of runs at these unit points."""
-
-    def trained(doubted: Bools) -> Model:
-        beliefs, constant = fit_beliefs(
-            points,
-            runs.values,
-            runs.errors,
-            runs.binning.histogram,
-            spots,
-            doubted,
-            order=3 if recipe.order is None else recipe.order,
-            logy=recipe.logy,
-            progress=progress,
-        )
-        return build(runs, recipe, Fitted(tuple(beliefs), constant, error_pieces=error_pieces))
-
-    model = trained(np.zeros(len(runs), dtype=bool))
-    # A corrupt run bends the fit towards itself, and may then pass in each histogram by itself.
-    doubted = outlying_runs(model.left_out_pulls, _DOUBTED)
-    doubted &= column_median(np.abs(model.left_out_pulls).T) > 0.67 * _DOUBTED
-    if (doubted & ~model.wild.all(axis=1)).any() and doubted.sum() * _FEW_RUNS <= len(runs):
-        del model  # two would not always fit in memory
-        model = trained(doubted)
-
-    assert model.left_out
-    assert model.noise
-    assert model.fitted
-    assert isinstance(model.surrogate, Emulator)
-    fitted, wild = model.fitted, model.wild
-    needed = needed_inflation(model.left_out, runs.values, runs.errors, model.noise)
-    factor = np.minimum(needed, INFLATIONS[-1])
-    z = np.where(wild | outlying_runs(model.left_out_pulls)[:, None], np.nan, model.left_out_pulls)
-    noise = model.noise.of_runs(model.left_out.mean, runs.values, runs.errors)
-    share = ratio(model.left_out.variance, model.left_out.variance + noise, np.nan)
-    wider = tuple(
-        _for_few_runs(
-            replace(b, inflation=b.inflation * factor[b.bins]),
-            z[:, b.bins],
-            share[:, b.bins],
-            factor[b.bins],
-        )
-        for b in fitted.beliefs
-    )
-    updates = [block.update for block in model.surrogate.blocks]
-    del model
-    model = build(runs, recipe, replace(fitted, beliefs=wider), updates=updates)
-
-    emulated = np.zeros(len(factor), dtype=bool)
-    for one in wider:
-        emulated[one.bins] = True
-    # A bin that no run filled has an unknown small value, not a known zero.
-    trusted = np.isfinite(needed) & (
-        emulated | (np.nan_to_num(model.surrogate.mean(points[:1])[0]) != 0)
-    )
-    return replace(model, trusted=trusted, notes=(*model.notes, *_notes(runs, needed, wild)))
+_WORTH_THREADS = 200  # runs; smaller decompositions are quicker without threads
 
 
-def _for_few_runs(beliefs: Beliefs, z: Floats, share: Floats, factor: Floats) -> Beliefs:
-    """Widen a block whose kernel and noise are themselves uncertain.
+@dataclass(frozen=True, eq=False)
+class BayesLinear(Family):
+    """Each block's prior specification, and the ``constant`` value of the bins in no block."""
 
-    Its errors then have heavy tails, which no single bin has the runs to show. ``share`` is the
-    emulator's part of the variance of each left-out pull ``z``, before ``factor`` inflated it.
-    """
-    runs, mean_share = (
-        np.count_nonzero(beliefs.precision),
-        np.nan_to_num(column_mean(share.reshape(-1, 1))[0]),
-    )
-    few = max(min(_FEW_RUNS / runs, 1.5) ** 1.5 - (_FEW_RUNS / _ENOUGH_RUNS) ** 1.5, 0.0)
-    for pooled in INFLATIONS:
-        fourth = np.minimum(z**2 / (1 + share * (pooled * factor - 1)), 64.0) ** 2
-        if not column_mean(fourth.reshape(-1, 1))[0] > 3:  # a normal distribution's
-            break
-    pooled **= min(1.0, 1.5 * mean_share) * min(1.0, 3 * few)
-    widening = 1 + _FEW_WIDENING * mean_share**2 * few
-    return replace(beliefs, inflation=beliefs.inflation * pooled, widening=float(widening))
+    beliefs: tuple[Beliefs, ...]
+    constant: Floats
 
+    counts_twins_once = True
+    costly_variance = True
 
-def _notes(runs: Runs, needed: Floats, wild: Bools) -> list[Note]:
-    names, notes, most = runs.binning.names(), [], INFLATIONS[-1]
-    for b in np.flatnonzero(needed > 1):
-        failed = f"fails its diagnostics even with {most:g} times the variance: rules nothing out"
-        passed = f"variance multiplied by {needed[b]:g} to pass its diagnostics"
-        notes.append(caution("emulator", names[b], failed if np.isinf(needed[b]) else passed))
-    for r in np.flatnonzero(wild.any(axis=1)):
-        bins = listing([names[b] for b in np.flatnonzero(wild[r])], 2)
-        notes.append(caution("run", runs.names[r], f"far from all others, and not used, in {bins}"))
-    return notes
+    @classmethod
+    def check(cls, runs: Runs, recipe: Recipe) -> None:
+        super().check(runs, recipe)
+        remedy = "merge seeds, or choose with --rc"
+        limits.require_within("the emulator", "runs", len(runs), limits.EMULATED_RUNS, remedy)
+
+    @classmethod
+    def train(cls, design: Design, recipe: Recipe, progress: Progress) -> Training:
+        spots = blind_spots(design.points, design.space)
+        fit = cls(*fit_beliefs(design, recipe, spots, np.zeros(len(design.runs), bool), progress))
+        emulator, training = fit.on(design)
+        if (doubted := doubted_runs(training)).any():
+            del emulator, training  # two would not always fit in memory
+            fit = cls(*fit_beliefs(design, recipe, spots, doubted, progress))
+            emulator, training = fit.on(design)
+        wider, passed, notes = inflated(fit.beliefs, training)
+        updates = [block.update for block in emulator.blocks]
+        del emulator, training
+        # A bin that no run filled has an unknown small value, not a known zero.
+        known = np.nan_to_num(fit.constant) != 0
+        for one in wider:
+            known[one.bins] = True
+        training = cls(wider, fit.constant).on(design, updates)[1]
+        return replace(training, trusted=passed & known, notes=notes)
+
+    def on(self, design: Design, updates: Sequence[Update] = ()) -> tuple[Emulator, Training]:
+        """Adjust the beliefs by the runs, which gives the leave-one-out prediction in closed form.
+
+        The ``updates`` of the same kernels and runs save making them again.
+        """
+        points, values = design.points, design.runs.values
+        left_out = constant_prediction(self.constant, len(points))
+
+        def one(i: int) -> Block:
+            b = self.beliefs[i]
+            block, own = adjust(b, points, values[:, b.bins], updates[i] if updates else None)
+            left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
+            return block
+
+        jobs = None if len(points) > _WORTH_THREADS else 1
+        blocks = tuple(thread_map(one, range(len(self.beliefs)), jobs))
+        emulator = Emulator(blocks, tuple(b.bins for b in self.beliefs), self.constant)
+        return emulator, Training.tested(design, self, emulator, left_out)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        yield {"record": "constant", "value": self.constant}
+        yield from ({"record": "block", **flat(b)} for b in self.beliefs)
+
+    @classmethod
+    def load(cls, stored: Records, design: Design, version: int) -> Training:
+        if not stored["constant"]:
+            return super().load(stored, design, version)
+        count = len(design.runs)  # in version 1, the rank followed from it
+        old = {"rank": count if count <= 1200 else 600} if version == 1 else {}
+        beliefs = tuple(restored(Beliefs, record | old) for record in stored["block"])
+        return cls(beliefs, floats(stored["constant"][0]["value"])).on(design)[1]
+
+    def replaced(self, shape: tuple[int, ...]) -> Bools:
+        marks = super().replaced(shape)
+        for b in self.beliefs:
+            run, column = b.imputed.reshape(-1, 3)[:, :2].astype(np.intp).T
+            marks[run, b.bins[column]] = True
+        return marks
+
+    def gains(self, design: Design, z: Floats) -> tuple[float, float]:
+        """Estimate from the learning curve for runs, and by halving the noise for events."""
+        if not self.beliefs:
+            return super().gains(design, z)
+        variances = []
+        for b in self.beliefs:
+            half, values = np.cumsum(b.precision > 0) % 2, design.runs.values[:, b.bins]
+            bare = replace(b, nugget=0 * b.nugget)
+            each = (replace(bare, precision=k * b.precision) for k in (1, half, 2))
+            found = (adjust(x, design.points, values)[1] for x in each)
+            variances.append([column_mean(left_out.variance) for left_out in found])
+        now, fewer, better = np.hstack(variances)
+        return 1 - geometric_mean(ratio(now, fewer)), 1 - geometric_mean(ratio(better, now))

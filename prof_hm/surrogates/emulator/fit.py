@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, silent
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median
 from prof_hm.core.parallel import parallel_map
 from prof_hm.surrogates.blind_spots import Spot
 from prof_hm.surrogates.emulator.block import Beliefs
@@ -16,9 +16,11 @@ from prof_hm.surrogates.emulator.kernel_fit import Evidence, Prior, Updates
 from prof_hm.surrogates.emulator.scaled import Scaled
 from prof_hm.surrogates.emulator.transform import IDENTITY, LOG, ROOT
 from prof_hm.surrogates.emulator.wild import large_weights
+from prof_hm.surrogates.family import FEWEST_RUNS
+from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.sharing import Twins
+from prof_hm.surrogates.trained import Design
 
-FEWEST_RUNS = 4
 _LARGEST_BLOCK = 100
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
 _RIGID_LEVELS = 4
@@ -27,22 +29,14 @@ _BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
 
 
 def fit_beliefs(
-    points: Floats,
-    values: Floats,
-    errors: Floats,
-    histogram: Ints,
-    spots: Sequence[Spot],
-    doubted: Bools,
-    *,
-    order: int = 3,
-    logy: bool = False,
-    progress: Progress = silent,
-) -> tuple[list[Beliefs], Floats]:
+    design: Design, recipe: Recipe, spots: Sequence[Spot], doubted: Bools, progress: Progress
+) -> tuple[tuple[Beliefs, ...], Floats]:
     """Return the blocks' beliefs, and each bin's constant for `Emulator`.
 
-    ``values`` and ``errors`` are runs by bins, with NaN values where a run has none, and
-    ``histogram`` numbers each bin's histogram. ``doubted`` runs may be corrupt.
+    The ``doubted`` runs may be corrupt.
     """
+    points, values, errors = design.points, design.runs.values, design.runs.errors
+    histogram = design.runs.binning.histogram
     present = np.isfinite(values)
     enough = present.sum(axis=0) >= FEWEST_RUNS
     constant = np.where(enough, column_mean(values), np.nan)
@@ -66,11 +60,11 @@ def fit_beliefs(
     if glitch.any():  # its error must not excuse it
         errors = np.where(glitch, column_median(errors), errors)
     few = [spot.terms[0][0] for spot in spots if 0 < spot.levels <= _RIGID_LEVELS]
-    plain = Prior.plain(np.isin(np.arange(points.shape[1]), few), order)
+    plain = Prior.plain(np.isin(np.arange(points.shape[1]), few), recipe.fixed_order)
     prior = _shared_prior(points, values, errors, spike, doubted, groups, plain)
     # The root suits counts. But a design with blind spots may be unable to tell the scales apart,
     # and there the values themselves give what a plain polynomial would.
-    powers = (LOG,) if logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
+    powers = (LOG,) if recipe.logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
 
     def fit(bins: Ints) -> Beliefs:
         twins = Twins.of(points, values[:, bins], errors[:, bins])
@@ -82,7 +76,7 @@ def fit_beliefs(
     for one in parallel_map(fit, groups):
         beliefs.append(one)
         progress("Training emulators", len(beliefs), len(groups))
-    return beliefs, constant
+    return tuple(beliefs), constant
 
 
 def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[Ints]:

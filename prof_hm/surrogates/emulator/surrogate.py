@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.parallel import thread_map
 from prof_hm.surrogates.combined import regroup, side_by_side
-from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
+from prof_hm.surrogates.emulator.block import Block
 from prof_hm.surrogates.emulator.kernel import covariance, regression_slope, warped
 from prof_hm.surrogates.emulator.transform import Transform
-from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.protocol import Prediction, Tangent
 
 _POINTS_AT_ONCE = 256  # keeps the points-by-runs arrays in the cache
@@ -32,30 +33,8 @@ class Emulator:
     places: tuple[Ints, ...]
     constant: Floats
 
-    @classmethod
-    def adjusted(
-        cls,
-        beliefs: Sequence[Beliefs],
-        constant: Floats,
-        points: Floats,
-        values: Floats,
-        updates: Sequence[Update] = (),
-    ) -> tuple[Emulator, Prediction]:
-        """Adjust beliefs by the runs; also return the closed-form leave-one-out prediction."""
-        left_out = _constant(constant, len(points))
-
-        def one(i: int) -> Block:
-            b = beliefs[i]
-            block, own = adjust(b, points, values[:, b.bins], updates[i] if updates else None)
-            left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
-            return block
-
-        # Small decompositions are quicker without threads.
-        blocks = thread_map(one, range(len(beliefs)), None if len(points) > 200 else 1)
-        return cls(tuple(blocks), tuple(b.bins for b in beliefs), constant), left_out
-
     def predict(self, points: Floats) -> Prediction:
-        whole = _constant(self.constant, len(points))
+        whole = constant_prediction(self.constant, len(points))
 
         def fill(block: Block, rows: slice, at: Ints) -> None:
             part = block.predict(points[rows])
@@ -108,12 +87,21 @@ class Emulator:
             labels[at] = at.min()
         return labels
 
+    def exported(self) -> dict[str, Any]:
+        blocks = [
+            {"places": at, "pooled": b.update.pooled, **vars(b.kernel), **vars(b.transform)}
+            | {"scaled": b.scaled, "level": b.level, "coefficients": b.coefficients}
+            for b, at in zip(self.blocks, self.places, strict=True)
+        ]
+        script = (files(__package__) / "mean.js").read_text("utf-8")
+        return {"kind": "emulator", "script": script, "blocks": blocks, "constant": self.constant}
+
     @cached_property
     def _stack(self) -> _Stack:
         return _Stack(self.blocks, self.places)
 
 
-def _constant(constant: Floats, count: int) -> Prediction:
+def constant_prediction(constant: Floats, count: int) -> Prediction:
     return Prediction(np.tile(constant, (count, 1)), np.tile(constant * 0, (count, 1)))
 
 
@@ -136,12 +124,8 @@ class _Stack:
             np.concatenate([getattr(b, name) for b in blocks])
             for name in ("level", "prior", "floor")
         )
-        self.transform = Transform(
-            *(
-                np.concatenate([getattr(b.transform, name) for b in blocks])
-                for name in ("power", "shift", "lift")
-            )
-        )
+        each = zip(*(vars(b.transform).values() for b in blocks), strict=True)
+        self.transform = Transform(*map(np.concatenate, each))
 
     def tangent(self, point: Floats, with_variance: bool) -> Tangent:
         bent, stretch = warped(point, self.warp)

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Floats, Ints, bounded_exp
 
 IDENTITY, ROOT, LOG = 1.0, 0.5, 0.0
-_LARGEST_LOG = 300.0
 
 
 @dataclass(frozen=True, eq=False)
 class Transform:
     """One ``power`` and ``shift`` per bin.
 
-    The mean of a noisy square root or logarithm lies below that of the true value. ``lift``, the
+    The mean of a noisy square root or logarithm lies below that of the true value. ``bias``, the
     noise variance on the transformed scale, puts that back.
     """
 
     power: Floats
     shift: Floats
-    lift: Floats
+    bias: Floats = field(metadata={"key": "lift"})
 
     def take(self, bins: Ints) -> Transform:
-        return Transform(self.power[bins], self.shift[bins], self.lift[bins])
+        return Transform(self.power[bins], self.shift[bins], self.bias[bins])
 
     def forward(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the transformed values and their slopes."""
@@ -40,10 +39,10 @@ class Transform:
         root, log = self.power == ROOT, self.power == LOG
         positive = np.maximum(z[..., root], 0.0)
         value[..., root], slope[..., root] = (
-            positive**2 + (self.lift - self.shift)[root],
+            positive**2 + (self.bias - self.shift)[root],
             2 * positive,
         )
-        slope[..., log] = np.exp(np.minimum(z[..., log] + self.lift[log] / 2, _LARGEST_LOG))
+        slope[..., log] = bounded_exp(z[..., log] + self.bias[log] / 2)
         value[..., log] = slope[..., log] - self.shift[log]
         return value, slope
 

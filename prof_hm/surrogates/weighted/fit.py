@@ -1,74 +1,23 @@
-"""MC-Conv-Tune's polynomial: least squares weighted by the MC errors, with its covariance."""
+"""Weighted least squares for each bin: plain, or with a ridge or lasso penalty."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
-
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, column_median, ratio
-from prof_hm.surrogates.combined import Mapped
-from prof_hm.surrogates.polynomial import Polynomial, monomials
-from prof_hm.surrogates.protocol import Prediction, Surrogate
+from prof_hm.core.arrays import Bools, Floats, column_median, ratio
+from prof_hm.surrogates.polynomial import monomials
 
-PENALTIES = ("none", "ridge", "lasso")
 _STRENGTHS = np.logspace(0, -8, 25)  # as shares of the strength that flattens the polynomial
 _FOLDS = 5
 _BINS_AT_ONCE = 64
 
 
-@dataclass(frozen=True, eq=False)
-class WeightedFit:
-    """Coefficients in the coordinates 2u - 1, bins by monomials, and each bin's ridge strength.
-
-    A coefficient of exactly zero was removed by the lasso. A bin without a fit is NaN.
-    """
-
-    order: int
-    exponential: bool
-    coefficients: Floats
-    ridge: Floats
-
-    def adjusted(
-        self, points: Floats, values: Floats, errors: Floats
-    ) -> tuple[Surrogate, Prediction]:
-        """Return the surrogate with its J Sigma J^T, and the leave-one-out prediction."""
-        d = points.shape[1]
-        basis = monomials(d, self.order)
-        design, squares = basis.at(2 * points - 1), _square_positions(d, self.order)
-        y, weight, stated = _weighted(values, errors, self.exponential)
-        spread = np.full((y.shape[1], squares.max() + 1), np.nan)
-        left_out = Prediction(np.full(y.shape, np.nan), np.full(y.shape, np.nan))
-        for b in np.flatnonzero(np.isfinite(self.coefficients[:, 0])):
-            kept = self.coefficients[b] != 0
-            kept[0] = True
-            x = design[:, kept]
-            covariance = np.linalg.inv(x.T * weight[:, b] @ x + self.ridge[b] * _penalty(x))
-            variance = ((x @ covariance) * x).sum(axis=1)
-            spare = 1 - variance * weight[:, b]
-            spare[spare < 1e-9] = np.nan
-            residual = y[:, b] - design @ self.coefficients[b]
-            # Without stated errors, the scatter about the fit sets the scale.
-            scale = 1.0 if stated[b] else weight[:, b] @ residual**2 / max(np.nansum(spare), 1.0)
-            where = squares[np.ix_(kept, kept)].ravel()
-            spread[b] = scale * np.bincount(where, covariance.ravel(), spread.shape[1])
-            left_out.mean[:, b] = y[:, b] - residual / spare
-            left_out.variance[:, b] = scale * variance / spare
-        if self.exponential:
-            mean = np.exp(np.minimum(left_out.mean, 300))
-            left_out = Prediction(mean, left_out.variance * mean**2)
-        polynomial = Polynomial(basis, self.coefficients, spread, self.exponential)
-        return Mapped(polynomial, np.arange(d), -np.ones(d), np.full(d, 2.0)), left_out
-
-
 def fit_weighted(
     points: Floats, values: Floats, errors: Floats, order: int, *, penalty: str, logy: bool
-) -> WeightedFit:
-    """Fit each bin. ``penalty`` is none, ridge or lasso, at a strength found by
-    cross-validation."""
+) -> tuple[Floats, Floats]:
+    """Return the coefficients and each bin's ridge strength, which cross-validation finds."""
     design = monomials(points.shape[1], order).at(2 * points - 1)
-    y, weight, _ = _weighted(values, errors, logy)
+    y, weight, _ = weights_of(values, errors, logy)
     coefficients, ridge = np.full((y.shape[1], design.shape[1]), np.nan), np.zeros(y.shape[1])
     needed = design.shape[1] if penalty == "none" else 3
     bins = np.flatnonzero((weight > 0).sum(axis=0) >= needed)
@@ -76,7 +25,7 @@ def fit_weighted(
         for some in np.array_split(bins, 1 + len(bins) // _BINS_AT_ONCE):
             coefficients[some] = _lasso(design, y[:, some], weight[:, some])
         # The terms that the lasso keeps can be collinear; a trace of ridge keeps Sigma finite.
-        return WeightedFit(order, logy, coefficients, 1e-10 * weight.sum(axis=0))
+        return coefficients, 1e-10 * weight.sum(axis=0)
     for b in bins:
         if penalty == "ridge":
             coefficients[b], ridge[b] = _ridge(design, y[:, b], weight[:, b])
@@ -84,10 +33,10 @@ def fit_weighted(
         root = np.sqrt(weight[:, b])
         solution, _, rank, _ = np.linalg.lstsq(design * root[:, None], y[:, b] * root, rcond=1e-9)
         coefficients[b] = solution if rank == design.shape[1] else np.nan
-    return WeightedFit(order, logy, coefficients, ridge)
+    return coefficients, ridge
 
 
-def _weighted(values: Floats, errors: Floats, logy: bool) -> tuple[Floats, Floats, Bools]:
+def weights_of(values: Floats, errors: Floats, logy: bool) -> tuple[Floats, Floats, Bools]:
     """Return the values, their weights, and which bins state errors at all.
 
     An empty bin says 0 +- 0, which is no infinite weight: it gets the bin's least stated error.
@@ -101,17 +50,6 @@ def _weighted(values: Floats, errors: Floats, logy: bool) -> tuple[Floats, Float
     # A weight far above the bin's usual one would make the normal equations singular.
     errors = np.maximum(errors, 1e-4 * column_median(errors))
     return np.nan_to_num(values), np.isfinite(values) / errors**2, stated
-
-
-def _penalty(design: Floats) -> Floats:
-    """Return the ridge matrix, which leaves the constant free."""
-    return np.diag(np.arange(design.shape[1]) > 0).astype(float)
-
-
-@cache
-def _square_positions(dimension: int, order: int) -> Ints:
-    terms, square = monomials(dimension, order).terms, monomials(dimension, 2 * order)
-    return np.array([[square.position[tuple(sorted(a + b))] for b in terms] for a in terms])
 
 
 def _ridge(design: Floats, y: Floats, weight: Floats) -> tuple[Floats, float]:

@@ -1,0 +1,76 @@
+"""Test the emulator on its left-out runs, and widen it until it passes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, column_mean, column_median, ratio
+from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core.runs import Runs
+from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs
+from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.trained import Training
+
+_DOUBTED = 1.8  # times the usual miss of a run; no sound run of Pythia or Sherpa was above 1.5
+_FEW_RUNS, _ENOUGH_RUNS = 12, 100
+_FEW_WIDENING = 2.5  # what twelve runs need on new runs of Pythia, where noise is no help
+
+
+def doubted_runs(training: Training) -> Bools:
+    """Mark the runs that may be corrupt, if they are few and call for another fit.
+
+    A corrupt run bends the fit towards itself, and may then pass in each histogram by itself.
+    """
+    z = training.pulls()
+    doubted = outlying_runs(z, _DOUBTED) & (column_median(np.abs(z).T) > 0.67 * _DOUBTED)
+    used = (doubted & ~training.wild().all(axis=1)).any()
+    return doubted & used & (doubted.sum() * _FEW_RUNS <= len(z))
+
+
+def inflated(
+    beliefs: Sequence[Beliefs], training: Training
+) -> tuple[tuple[Beliefs, ...], Bools, tuple[Note, ...]]:
+    """Return the widened beliefs, which bins pass with them, and the notes on both."""
+    runs, left_out, wild, z = training.runs, training.left_out, training.wild(), training.pulls()
+    needed = needed_inflation(left_out, runs.values, runs.errors, training.noise)
+    factor = np.minimum(needed, INFLATIONS[-1])
+    z = np.where(wild | outlying_runs(z)[:, None], np.nan, z)
+    noise = training.noise.of_runs(left_out.mean, runs.values, runs.errors)
+    share = ratio(left_out.variance, left_out.variance + noise, np.nan)
+    wider = tuple(_for_few_runs(b, z[:, b.bins], share[:, b.bins], factor[b.bins]) for b in beliefs)
+    return wider, np.isfinite(needed), tuple(_notes(runs, needed, wild))
+
+
+def _for_few_runs(beliefs: Beliefs, z: Floats, share: Floats, factor: Floats) -> Beliefs:
+    """Widen a block whose kernel and noise are themselves uncertain.
+
+    Its errors then have heavy tails, which no single bin has the runs to show. ``share`` is the
+    emulator's part of the variance of each left-out pull ``z``, before ``factor`` inflated it.
+    """
+    runs, mean_share = (
+        np.count_nonzero(beliefs.precision),
+        np.nan_to_num(column_mean(share.reshape(-1, 1))[0]),
+    )
+    few = max(min(_FEW_RUNS / runs, 1.5) ** 1.5 - (_FEW_RUNS / _ENOUGH_RUNS) ** 1.5, 0.0)
+    for pooled in INFLATIONS:
+        fourth = np.minimum(z**2 / (1 + share * (pooled * factor - 1)), 64.0) ** 2
+        if not column_mean(fourth.reshape(-1, 1))[0] > 3:  # a normal distribution's
+            break
+    pooled **= min(1.0, 1.5 * mean_share) * min(1.0, 3 * few)
+    widening = 1 + _FEW_WIDENING * mean_share**2 * few
+    return replace(beliefs, inflation=beliefs.inflation * factor * pooled, widening=float(widening))
+
+
+def _notes(runs: Runs, needed: Floats, wild: Bools) -> list[Note]:
+    names, notes, most = runs.binning.names(), [], INFLATIONS[-1]
+    for b in np.flatnonzero(needed > 1):
+        failed = f"fails its diagnostics even with {most:g} times the variance: rules nothing out"
+        passed = f"variance multiplied by {needed[b]:g} to pass its diagnostics"
+        notes.append(caution("emulator", names[b], failed if np.isinf(needed[b]) else passed))
+    for r in np.flatnonzero(wild.any(axis=1)):
+        bins = listing([names[b] for b in np.flatnonzero(wild[r])], 2)
+        notes.append(caution("run", runs.names[r], f"far from all others, and not used, in {bins}"))
+    return notes

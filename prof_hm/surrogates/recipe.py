@@ -1,0 +1,94 @@
+"""How to train a surrogate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from prof_hm.core.errors import InputError, suggestion
+from prof_hm.surrogates import FAMILIES
+
+if TYPE_CHECKING:
+    from prof_hm.surrogates.family import Family
+
+ERROR_MODELS = ("none", "mean", "median", "symm")
+PENALTIES = ("none", "ridge", "lasso")
+CUBIC = 3  # Professor's default order, and the highest degree of the emulator's regression
+
+
+@dataclass(frozen=True)
+class OrderSearch:
+    """How ``--order auto`` chooses: the orders to try, and the random splits that judge them."""
+
+    lowest: int = 0
+    highest: int = 4
+    splits: int = 10
+    test_fraction: float = 0.2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. The fields are the options of ``prof-hm-ipol``.
+
+    Parameters
+    ----------
+    surrogate
+        ``bayes-linear`` for emulators, ``polynomial`` for least squares weighted by the MC errors,
+        or ``classic`` for Professor's unweighted fit.
+    order
+        The polynomial's order, or a cap on the degree of the emulator's regression. With None, a
+        polynomial's order is chosen by ``search``.
+    ierr
+        The model of the MC error: ``none``, ``mean``, ``median``, or ``symm`` for a polynomial.
+        By default the error follows the bin's value as the runs' errors do; for ``classic`` it is
+        the median.
+    eorder
+        The order of the ``symm`` model, if it is not ``order``.
+    logy
+        Fit the logarithm of each bin.
+    median_filter
+        In each bin, drop the runs whose relative error is this many times the median or more.
+    penalty
+        ``none``, ``ridge`` or ``lasso``, for ``polynomial``. Its strength is cross-validated.
+    search, seed
+        The orders to try, and the seed of the random splits that judge them.
+
+    Examples
+    --------
+    >>> prof_hm.Recipe("polynomial", order=2, penalty="ridge").order
+    2
+    >>> prof_hm.Recipe("polynomal")
+    Traceback (most recent call last):
+    prof_hm.core.errors.InputError: ... did you mean polynomial?
+    """
+
+    surrogate: str = "bayes-linear"
+    order: int | None = CUBIC
+    ierr: str | None = None
+    eorder: int | None = None
+    logy: bool = False
+    median_filter: float | None = None
+    penalty: str = "none"
+    search: OrderSearch = field(default_factory=OrderSearch)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = {"surrogate": tuple(FAMILIES), "ierr": ERROR_MODELS, "penalty": PENALTIES}
+        for name, known in choices.items():
+            if (value := getattr(self, name)) not in known and (name, value) != ("ierr", None):
+                hint = suggestion(str(value), known)
+                raise InputError(f"{name} is {value!r}, not one of {', '.join(known)}{hint}")
+        for name, value in (("order", self.order), ("eorder", self.eorder)):
+            if value is not None and not (isinstance(value, Integral) and int(value) >= 0):
+                raise InputError(f"{name} is {value!r}; give a whole number from 0 up, or None")
+
+    @property
+    def family(self) -> type[Family]:
+        return resolve_name(FAMILIES[self.surrogate][0])
+
+    @property
+    def fixed_order(self) -> int:
+        """The order for a family that does not search for one."""
+        return CUBIC if self.order is None else self.order

@@ -1,0 +1,135 @@
+"""The body of an ipol file of our own: a JSON record per line. docs/formats.md has the layout."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from itertools import chain
+from typing import Any, get_type_hints
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.binning import Binning
+from prof_hm.core.runs import Runs
+from prof_hm.core.whole import kinds_of
+from prof_hm.formats import ipol
+from prof_hm.formats.ipol import floats
+from prof_hm.surrogates.blind_spots import HIGHEST_POWER
+from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.pieces import Piece
+from prof_hm.surrogates.recipe import OrderSearch, Recipe
+from prof_hm.surrogates.shifts import Shifts
+from prof_hm.surrogates.trained import Design, Training
+from prof_hm.surrogates.unseen import Unseen
+
+Records = Mapping[str, list[dict[str, Any]]]
+"""A file's records by their ``record`` key; a kind that it lacks gives an empty list."""
+
+_DTYPES: dict[Any, type] = {Floats: float, Ints: np.intp}
+
+
+def flat(value: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, and those of the dataclasses in it, by their stored keys.
+
+    A field's key is its name, unless its metadata give a ``key``.
+    """
+    found: dict[str, Any] = {}
+    for field in fields(value):
+        item = getattr(value, field.name)
+        found |= flat(item) if is_dataclass(item) else {field.metadata.get("key", field.name): item}
+    return found
+
+
+def restored(cls: Any, record: Mapping[str, Any]) -> Any:
+    """Undo `flat`. A field that an older record lacks takes its default."""
+    found, kinds = {}, get_type_hints(cls)
+    for field in fields(cls):
+        if is_dataclass(kind := kinds[field.name]):
+            found[field.name] = restored(kind, record)
+        elif (key := field.metadata.get("key", field.name)) in record:
+            item = record[key]
+            found[field.name] = np.asarray(item, _DTYPES[kind]) if kind in _DTYPES else item
+    return cls(**found)
+
+
+def stored_recipe(own: Mapping[str, Any]) -> Recipe:
+    """Return the recipe in the ``ProfHM`` key of a header."""
+    return Recipe(**{**own["recipe"], "search": OrderSearch(**own["recipe"]["search"])})
+
+
+def format_file(model: Model, training: Training, own: Mapping[str, Any]) -> Iterator[str]:
+    """Return a file's text, piece by piece. ``own`` is the header's ``ProfHM`` key."""
+    header = ipol.format_header(model.space, training.runs, own, classic=False)
+    return chain([header], ipol.format_records(_records(model, training, training.fit.records())))
+
+
+def _records(
+    model: Model, training: Training, fit: Iterable[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    runs = training.runs
+    keys = ("names", "parameters", "points", "samples")
+    yield {"record": "runs", **{key: getattr(runs, key) for key in keys}}
+    for axis, at in runs.binning:
+        head = {"record": "histogram", **ipol.axis_record(axis), "trusted": model.trusted[at]}
+        yield head | {"values": runs.values[:, at], "errors": runs.errors[:, at]}
+    yield from fit
+    if training.unseen:
+        yield {"record": "unseen", **flat(training.unseen), "common": training.noise.common}
+    for piece in training.error_pieces or ():
+        yield {"record": "error", **flat(piece)}
+    if s := model.shifts:
+        yield {"record": "variations", "order": s.order, "relative": s.relative}
+        for name, group, field in zip(s.names, s.groups, s.coefficients, strict=True):
+            yield {"record": "nuisance", "name": name, "group": group, "coefficients": field}
+
+
+def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator[str]) -> Model:
+    """Make the model of the ``lines`` after a header, whose ``ProfHM`` key is ``own``."""
+    stored: Records = defaultdict(list)
+    for r in ipol.read_records(lines):
+        # Arrays take a quarter of the memory of lists, so the large ones are converted at once.
+        r |= {k: floats(r[k]) for k in ("values", "errors", "coefficients") if k in r}
+        stored[r["record"]].append(r)
+    head, histograms, recipe = stored["runs"][0], stored["histogram"], stored_recipe(own)
+    runs = Runs(
+        tuple(head["names"]),
+        tuple(head["parameters"]),
+        floats(head["points"]),
+        Binning(tuple(map(ipol.axis_from, histograms))),
+        np.hstack([h.pop("values") for h in histograms]),
+        np.hstack([h.pop("errors") for h in histograms]),
+        samples=tuple(head.get("samples", ())),
+        # A file from before whole numbers were told apart keeps its results.
+        declared=kinds_of(head["parameters"], ipol.levels_from(own))
+        if "levels" in own
+        else dict.fromkeys(head["parameters"], ""),
+    )
+    training = replace(
+        recipe.family.load(stored, Design.of(runs), own["format_version"]),
+        trusted=np.concatenate([h["trusted"] for h in histograms]),
+        error_pieces=tuple(restored(Piece, r) for r in stored["error"]),
+    )
+    for r in stored["unseen"]:
+        noise = replace(training.noise, common=floats(r["common"]))
+        training = replace(training, noise=noise, unseen=_unseen(restored(Unseen, r), training))
+    model, each = recipe.family.model(training, recipe), stored["nuisance"]
+    for r in stored["variations"]:
+        names, groups, rows = (tuple(n[k] for n in each) for k in ("name", "group", "coefficients"))
+        shifts = Shifts(names, groups, r["order"], floats(r["relative"]), np.array(rows))
+        model = replace(model, shifts=shifts)
+    return model
+
+
+def _unseen(found: Unseen, design: Design) -> Unseen:
+    """Give back the shapes that an empty array loses in JSON."""
+    bins, bumps = len(design.runs.binning), len(found.radii)
+    return replace(
+        found,
+        terms=found.terms.reshape(-1, HIGHEST_POWER),
+        coefficients=found.coefficients.reshape(len(found.terms), len(found.variance) - bumps),
+        centres=found.centres.reshape(bumps, len(design.space)),
+        variance=found.variance.reshape(-1, bins),
+        patterns=found.patterns.reshape(-1, bins),
+    )

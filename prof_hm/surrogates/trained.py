@@ -1,0 +1,72 @@
+"""What a family is given, and what it hands back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats
+from prof_hm.core.errors import Note
+from prof_hm.core.runs import Runs
+from prof_hm.core.space import Space
+from prof_hm.surrogates.diagnostics import standardised
+from prof_hm.surrogates.noise import Noise
+from prof_hm.surrogates.protocol import Prediction, Surrogate, predicted
+
+if TYPE_CHECKING:
+    from prof_hm.surrogates.family import Family
+    from prof_hm.surrogates.pieces import Piece
+    from prof_hm.surrogates.unseen import Unseen
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Runs, the box that they span, and their ``points`` in its unit cube."""
+
+    runs: Runs
+    space: Space
+    points: Floats
+
+    @classmethod
+    def of(cls, runs: Runs) -> Design:
+        space = runs.space()
+        return cls(runs, space, space.to_unit(runs.points_in(space)))
+
+
+@dataclass(frozen=True, eq=False)
+class Training(Design):
+    """A design with a family's ``fit`` to it. An ipol file stores this.
+
+    ``left_out`` predicts each run from the others. ``trusted`` marks the bins that may rule points
+    out. ``error_pieces`` are the ``--ierr`` model; `train` fits it if the family leaves it None.
+    """
+
+    fit: Family
+    surrogate: Surrogate
+    left_out: Prediction
+    noise: Noise
+    trusted: Bools
+    error_pieces: tuple[Piece, ...] | None = None
+    unseen: Unseen | None = None
+    notes: tuple[Note, ...] = ()
+
+    @classmethod
+    def tested(
+        cls, design: Design, fit: Family, surrogate: Surrogate, left_out: Prediction
+    ) -> Training:
+        """Model the runs' noise, and check it against their scatter about ``left_out``."""
+        runs, usable = design.runs, predicted(surrogate, len(design.space))
+        noise = Noise.of(runs.values, runs.errors)
+        if fit.has_variance:
+            noise = noise.checked(left_out, runs.values, runs.errors, runs.binning.histogram)
+        return cls(runs, design.space, design.points, fit, surrogate, left_out, noise, usable)
+
+    def pulls(self) -> Floats:
+        """Return the standardised errors of the runs, each left out in turn."""
+        return standardised(self.left_out, self.runs.values, self.runs.errors, self.noise)
+
+    def wild(self) -> Bools:
+        """Mark the values, runs by bins, that the fit set aside."""
+        return self.fit.replaced(self.runs.values.shape) & np.isfinite(self.runs.values)
