@@ -53,6 +53,10 @@ from .plots.checks import (
     save_residuals as save_residuals,
     save_validation as save_validation,
 )
+from .plots.replicas import (
+    save_bootstrap as save_bootstrap,
+    save_replica_errors as save_replica_errors,
+)
 from .plots.report import write_report as write_report
 from .plots.surveys import (
     plot_space as plot_space,
@@ -73,6 +77,7 @@ from .results.prediction import (
 )
 from .results.problem import Problem as Problem
 from .results.region import load_region as load_region, with_reused as with_reused
+from .results.replicas import ReplicaErrors as ReplicaErrors, replica_errors as replica_errors
 from .results.tune import load_tune as load_tune, save_tune as save_tune
 from .surrogates.cross_validation import (
     CrossValidation as CrossValidation,
@@ -90,7 +95,7 @@ from .surrogates.recovery import with_runs as with_runs
 from .surrogates.residuals import Residuals as Residuals, residuals as residuals
 from .surrogates.storage import save_model as save_model
 from .surrogates.training import train as train
-from .tuning.bootstrap import bootstrap as bootstrap
+from .tuning.bootstrap import Replicas as Replicas, bootstrap as bootstrap
 from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
 from .tuning.nested import Nesting as Nesting, nested_sampling as nested_sampling
 from .tuning.solution import Search as Search

@@ -187,6 +187,8 @@ def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, 
     model = next((x for x in others.values() if hasattr(x, "binning")), None)
     if path and name in _READERS:
         return attrgetter(_READERS[name])(prof_hm)(value)
+    if path and name == "Tune":
+        return prof_hm.load_tune(value)[1]
     if model and name in ("Target", "Reference"):
         if path or isinstance(value, dict | list | prof_hm.Reference):
             data = prof_hm.load_data(value, model.binning.paths)

@@ -10,11 +10,11 @@ import click
 
 from prof_hm import api
 from prof_hm.cli._console import no_effect, tell
+from prof_hm.cli._options import ORDER_SEARCH
 from prof_hm.core.arrays import Progress
 from prof_hm.core.errors import caution
 from prof_hm.core.runs import Runs
 from prof_hm.core.settings import setting_names
-from prof_hm.formats.files import digest
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template, template_notes
@@ -44,11 +44,6 @@ def goodness_of(o: Options) -> Goodness:
     return Goodness(**{name: o[name] for name in setting_names(Goodness) if o.get(name)})
 
 
-def hashes(o: Options, *names: str) -> dict[str, str]:
-    """Hash the files that the named options give."""
-    return {o[name]: digest(o[name]) for name in names if o.get(name) and Path(o[name]).is_file()}
-
-
 def data_source(o: Options, positional: str | None = None, *, required: bool = True) -> str | None:
     """Return where the data are: -d, -R, or the folder that old scripts give as an argument."""
     sources = [x for x in (o.get("datadir"), o.get("rivet") and api.RIVET, positional) if x]
@@ -73,13 +68,7 @@ def layout_of(o: Options, names: Sequence[str]) -> Layout:
 def recipe_of(o: Options, surrogate: str) -> Recipe:
     """Read the options of `training`."""
     if o["order"] is not None or not Recipe(surrogate).family.is_polynomial:
-        no_effect(
-            "only a polynomial's --order auto uses it",
-            "auto_omin",
-            "auto_omax",
-            "auto_nit",
-            "auto_split",
-        )
+        no_effect("only a polynomial's --order auto uses it", *ORDER_SEARCH)
     if o["ierr"] != "symm":
         no_effect("only --ierr symm uses it", "eorder")
     if o["auto_omin"] > o["auto_omax"]:

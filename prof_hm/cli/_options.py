@@ -9,6 +9,8 @@ import click
 from prof_hm.cli._base import Decorator, Number, count, extra, option, stack
 from prof_hm.surrogates.recipe import ERROR_MODELS
 
+ORDER_SEARCH = ("auto_omin", "auto_omax", "auto_nit", "auto_split")
+
 weights = option(
     "-w", "--wfile", metavar="FILE", help="Weight file: the histograms and bins to use."
 )

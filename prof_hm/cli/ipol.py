@@ -8,10 +8,16 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, define, extra, option
+from prof_hm.cli._base import Number, define, extra, option, stack
 from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
 from prof_hm.surrogates import FAMILIES
 from prof_hm.surrogates.recipe import PENALTIES, Recipe
+
+_KINDS = {
+    "choice": "is a switch or a mode: only the values that were run count",
+    "integer": "takes every whole number within the runs' range",
+    "continuous": "takes any value, though every run has a whole number",
+}
 
 
 @define("ipol", "scan ipol.dat -w weights.txt")
@@ -52,23 +58,11 @@ from prof_hm.surrogates.recipe import PENALTIES, Recipe
     metavar="MATCHDIR",
     help="Also train on the earlier waves' runs that lie in this match's region.",
 )
-@extra(
-    "--choice",
-    multiple=True,
-    metavar="NAME",
-    help="This parameter is a switch or a mode: only the values that were run count. Repeatable.",
-)
-@extra(
-    "--integer",
-    multiple=True,
-    metavar="NAME",
-    help="This parameter takes every whole number within the runs' range. Repeatable.",
-)
-@extra(
-    "--continuous",
-    multiple=True,
-    metavar="NAME",
-    help="This parameter takes any value, though every run has a whole number. Repeatable.",
+@stack(
+    *(
+        extra(f"--{kind}", multiple=True, metavar="NAME", help=f"This parameter {how}. Repeatable.")
+        for kind, how in _KINDS.items()
+    )
 )
 @option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
 @option("--rc", metavar="FILE:N", help="Use the runs on line N of FILE, counted from 0.")
@@ -93,7 +87,6 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     from prof_hm.cli._inputs import recipe_of
     from prof_hm.cli._outputs import typed
     from prof_hm.core.variations import describe_groups
-    from prof_hm.core.whole import KINDS
     from prof_hm.formats.files import digests
     from prof_hm.formats.outputs import check_file
     from prof_hm.formats.records import Provenance
@@ -109,8 +102,8 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         *o["variation"],
         *(prof_hm.Group.parse(x, directories=True) for x in o["variation_runs"]),
     ]
-    kinds = {name: kind for kind in KINDS for name in o[kind]}
-    if twice := [name for kind in KINDS for name in o[kind] if kinds[name] != kind]:
+    kinds = {name: kind for kind in _KINDS for name in o[kind]}
+    if twice := [name for kind in _KINDS for name in o[kind] if kinds[name] != kind]:
         raise click.UsageError(f"{twice[0]} is given two kinds; name it once")
     if o["reuse"]:
         reused = prof_hm.load_region(o["reuse"])

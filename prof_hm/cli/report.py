@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, extra
 from prof_hm.cli._console import progress_bars, say
@@ -26,15 +26,9 @@ def command(directory: str, **o: Any) -> None:
 
     DIR is a tune, a match, a campaign, or a directory that holds 'tunes' and 'match'.
     """
-    from prof_hm.campaign.outdated import campaign_warnings
     from prof_hm.cli._inputs import data_source
-    from prof_hm.cli._summaries import show_outdated
-    from prof_hm.plots.report import write_report
 
-    chosen = {key: o[key] for key in ("classic", "other", "files", "jobs")}
+    data, chosen = data_source(o, required=False), {k: o[k] for k in ("classic", "other", "files")}
     with progress_bars() as progress:
-        path = write_report(
-            directory, data=data_source(o, required=False), progress=progress, **chosen
-        )
-    show_outdated(campaign_warnings(Path(directory)), directory)
+        path = prof_hm.write_report(directory, data=data, progress=progress, **chosen)
     say(f"Wrote {path}, and its figures to {path.parent / 'figures'}.")

@@ -13,6 +13,8 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import PathLike, number, read_text, typed_lines
 
+FEWEST_REPLICAS = 3  # fewer give no covariance in even two parameters
+
 
 def format_replicas(names: Sequence[str], points: Floats, bins: int) -> str:
     """Return a row of parameter values for each replica."""
@@ -50,8 +52,16 @@ def read_replicas(directory: PathLike) -> list[Table]:
         gof = [number(x[0], place) for place, x in typed_lines(beside)] if beside.exists() else []
         if points:
             tables.append(Table(file, points, gof if len(gof) == len(points) else None))
-    if (found := len({tuple(x.values()) for table in tables for x in table.points})) < 3:
+    if (
+        found := len({tuple(x.values()) for table in tables for x in table.points})
+    ) < FEWEST_REPLICAS:
         raise InputError(
             f"{directory}: has {found} replicas; run prof-hm-bootstrap -n 100 -o {directory}"
         )
     return tables
+
+
+def bootstrap_files(count: int) -> tuple[str, ...]:
+    """Name the files of so many replicas: the rises, their plot, the points, the record."""
+    stem = f"bootstrap_gof_{count}"
+    return f"{stem}.txt", f"{stem}.pdf", f"bootstrap_results_{count}.txt", "bootstrap.json"

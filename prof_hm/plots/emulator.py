@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 from prof_hm.core.arrays import Floats, column_mean, ratio
 from prof_hm.likelihood.validation import CUTOFF, Validation
 from prof_hm.plots.canvas import BLUE, RED, canvas, literal
+from prof_hm.surrogates.activity import activity, most_responsive
 from prof_hm.surrogates.model import Model
 
 _MOST_DOTS = 20_000
@@ -62,16 +63,12 @@ def diagnostics(result: Validation) -> Figure:
     return figure
 
 
-def activity(model: Model, points: Floats) -> Figure:
-    """Map each parameter's effect on each histogram, at unit points; a frame marks an active
-    one."""
-    slopes = np.array([model.surrogate.tangent(x, variance=False).jacobian for x in points])
-    size = np.nan_to_num(np.sqrt((slopes**2).mean(axis=0)))
-    shares = ratio(size, size.max(axis=1, keepdims=True))
-    table = np.array([shares[at].mean(axis=0) for _, at in model.binning])[:_MOST_ROWS]
+def active_variables(model: Model) -> Figure:
+    """Map each parameter's effect on each histogram; a frame marks an active one."""
+    table, framed = (x[:_MOST_ROWS] for x in activity(model))
     figure, plot = canvas(size=(5 + 0.3 * table.shape[1], 1.8 + 0.14 * len(table)))
     image = plot.imshow(table, aspect="auto", cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(table >= 0.1):
+    for row, column in np.argwhere(framed):
         plot.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, lw=0.5))
     plot.set_xticks(range(table.shape[1]), map(literal, model.space.names), rotation=90, fontsize=8)
     plot.set_yticks(range(len(table)), map(literal, model.binning.paths[:_MOST_ROWS]), fontsize=6)
@@ -81,10 +78,7 @@ def activity(model: Model, points: Floats) -> Figure:
 
 def surface(model: Model, centre: Floats) -> Figure:
     """Draw the most responsive bin's mean and deviation over its two strongest parameters."""
-    tangent, found = model.surrogate.tangent(centre), model.unit_predict(centre[None])
-    power = np.nan_to_num(ratio(np.abs(tangent.jacobian), np.sqrt(found.variance.T)))
-    b = int(np.sort(power, axis=1)[:, -2].argmax())
-    pair, grid = np.sort(np.argsort(power[b])[-2:]), np.linspace(0, 1, 30)
+    (b, pair), grid = most_responsive(model, centre), np.linspace(0, 1, 30)
     points = np.tile(centre, (len(grid) ** 2, 1))
     points[:, pair] = np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2)
     found, space = model.select(np.array([b])).unit_predict(points), model.space

@@ -12,8 +12,10 @@ from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.space import Space
+from prof_hm.matching.projection import least_scores
 from prof_hm.matching.wave import Region
 from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, canvas, literal
+from prof_hm.plots.runs import distribution
 
 _GAP = 0.05  # of a tile, on each side
 _MARKERS = (("*", "black"), ("X", RED), ("P", "#882255"), ("D", "#332288"))
@@ -115,32 +117,14 @@ def corner(space: Space, points: Floats, islands: Ints, marks: Mapping[str, Floa
     return figure
 
 
-def least_implausibility(region: Region, points: Floats, grid: int = 11) -> Figure:
+def least_implausibility(region: Region, points: Floats) -> Figure:
     """Map, for pairs of the best constrained parameters, the least implausibility found there."""
     chosen = np.sort(np.argsort(points.std(axis=0))[:_MAPPED])
     figure, plot = _tiles(len(chosen), 2.5 + 1.1 * len(chosen))
-    covariance, anchors = np.atleast_2d(np.cov(points, rowvar=False)), points[:3]
     image = None
     for (column, i), (row, j) in combinations(enumerate(chosen), 2):
-        # Cell centres would miss a small region, so the grid runs through it.
-        x, y = (
-            np.clip((np.arange(grid) + (anchors[0, k] * grid) % 1) / grid, 0, 1) for k in (i, j)
-        )
-        cells = np.array(list(product(y, x)))[:, ::-1]
-        follow = np.linalg.pinv(covariance[np.ix_([i, j], [i, j])]) @ covariance[[i, j]]
-        tried = np.clip(
-            [
-                a + pull * (cells - a[[i, j]]) @ follow
-                for a, pull in zip(anchors, (1, 0, 0.5), strict=False)
-            ],
-            0,
-            1,
-        )
-        tried[..., [i, j]] = cells
-        allowed = region.space.lattice.nearest(tried.reshape(-1, points.shape[1]))
-        scores = np.max([wave.score(allowed) for wave in region.waves], axis=0)
         (left, right), (bottom, top) = _inside(column, row, np.array([0, 1]), np.array([0, 1]))
-        least = np.log10(scores.reshape(len(tried), grid, grid).min(axis=0) + 1e-9)
+        least = np.log10(least_scores(region, points, [i, j]) + 1e-9)
         image = plot.imshow(
             least,
             origin="lower",
@@ -188,3 +172,10 @@ def volumes(waves: Sequence[Mapping[str, Any]]) -> Figure:
     plot.set(yscale="log", xlabel="Wave", ylabel="Share of the first box", xticks=x)
     plot.legend(frameon=False)
     return figure
+
+
+def chi2_per_bin(chi2: Floats) -> Figure:
+    """Draw the distribution over the region, on a log axis if it is wide."""
+    wide = chi2.max() > 30 * chi2.min() > 0
+    bins = np.geomspace(chi2.min(), chi2.max(), 31) if wide else 30
+    return distribution(chi2, "χ² per bin", bins, log_x=wide)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from prof_hm.campaign.outdated import campaign_warnings
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import announce, caution
@@ -37,13 +38,32 @@ from prof_hm.plots.canvas import (
 from prof_hm.plots.explorer import explorer_data
 from prof_hm.plots.histograms import Layer, overlay, yields
 from prof_hm.plots.pages import page
-from prof_hm.plots.runs import distribution
-from prof_hm.plots.subject import Subject, gather
+from prof_hm.plots.subject import StoredMatch, Subject, gather
 from prof_hm.plots.verdict import verdict
+from prof_hm.surrogates.model import Model
 from prof_hm.tuning.eigentunes import eigentunes, shifts_of
-from prof_hm.tuning.tune import solution_of
+from prof_hm.tuning.tune import Tune, solution_of
 
 _YIELDS_AT_ONCE = 40
+_CAPTIONS = {
+    "profiles": "The rise of χ² along each parameter, with the others fitted again.",
+    "contours": "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator "
+    "errors; the calibrated ellipse does not.",
+    "correlations": "Correlations of the fitted parameters.",
+    "error_budget": "Where each parameter's error comes from.",
+    "chi2_by_histogram": "Unweighted χ² at the best fit; at most the 60 worst histograms.",
+    "region": "Uniform points of the region. Above the diagonal is the whole box, with the ranges "
+    "along the top; below it is a zoom, with the ranges by the names.",
+    "least_implausibility": "The best constrained parameters, over the whole box. The others are "
+    "tried at a few values, so the true minimum may be lower. White dots are the region.",
+    "volumes": "What each wave leaves.",
+    "region_chi2": "The emulator's predictions over the region, on all bins, against data errors "
+    "and discrepancy.",
+    "diagnostics": "Each run, as predicted from the others.",
+    "active_variables": "Each parameter's effect over the box, averaged over a histogram's bins. "
+    "A frame marks a parameter that is active in any of them.",
+    "surface": "One bin over two parameters, with the others at the best fit.",
+}
 
 
 @dataclass(frozen=True)
@@ -57,23 +77,53 @@ class Picture:
 
 
 def write_report(
-    directory: PathLike, *, jobs: int | None = None, progress: Progress = silent, **options: Any
+    directory: PathLike,
+    *,
+    classic: PathLike | None = None,
+    other: PathLike | None = None,
+    files: Sequence[str] = (),
+    data: str | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
 ) -> Path:
-    """Write ``report.html`` and ``figures/`` in a directory of results; ``options`` go to
-    `gather`."""
-    place, subject = Result(Path(directory), "report"), gather(directory, **options)
+    """Write ``report.html``, with sliders, and its figures as PDF and PNG in ``figures/``.
+
+    Parameters
+    ----------
+    directory
+        A tune, a match, a campaign, or a directory that holds ``tunes`` and ``match``.
+    classic
+        A tune or a parameter file to mark in the region.
+    other
+        Another model's match, tune or YODA file, to overlay.
+    files, data
+        The tune's ipol files and data, if they have moved.
+
+    Returns
+    -------
+    Path
+        The page.
+
+    Examples
+    --------
+    >>> prof_hm.write_report("tunes").as_posix()
+    'tunes/report.html'
+    """
+    place = Result(Path(directory), "report")
+    subject = gather(directory, classic=classic, other=other, files=files, data=data)
     place.check(["report.html"])
     alerts = [subject.difference] if subject.difference else []
     announce(caution("results", f"in {directory}", alert) for alert in alerts)
+    announce(caution("result", str(directory), text) for text in campaign_warnings(place.root))
     objective, model = subject.objective, subject.objective.whole
     target = objective.target
-    data = Reference(histograms_of(target.binning, target.value, target.error))
-    checked = validate(model, reference=data) if model.training else None
+    fitted = Reference(histograms_of(target.binning, target.value, target.error))
+    checked = validate(model, reference=fitted) if model.training else None
     sections = {
-        "The fit": list(_fit_pictures(subject)),
-        "The region": list(_region_pictures(subject)),
+        "The fit": list(_fit_pictures(subject.tune)) if subject.tune else [],
+        "The region": list(_region_pictures(subject.match, subject.marks)) if subject.match else [],
         "Histograms": list(_histogram_pictures(subject)),
-        "The emulator": list(_emulator_pictures(subject, checked)),
+        "The emulator": list(_emulator_pictures(objective.model, subject.start, checked)),
     }
     pictures = [picture for group in sections.values() for picture in group]
     place.check(f"figures/{p.stem}.{kind}" for p in pictures for kind in ("png", "pdf"))
@@ -85,10 +135,10 @@ def write_report(
         return image, render(figure, "pdf", dpi=200)
 
     images: dict[str, str] = {}
-    files: dict[str, bytes] = {}
+    figures: dict[str, bytes] = {}
     for picture, (png, pdf) in zip(pictures, parallel_map(drawn, pictures, jobs), strict=True):
         images[picture.stem] = base64.b64encode(png).decode()
-        files |= {f"figures/{picture.stem}.png": png, f"figures/{picture.stem}.pdf": pdf}
+        figures |= {f"figures/{picture.stem}.png": png, f"figures/{picture.stem}.pdf": pdf}
         progress("Drawing the report", len(images), len(pictures))
     sizes = np.diff(target.binning.offsets)
     told = [*subject.records, *([subject.match.summary] if subject.match else [])]
@@ -102,111 +152,49 @@ def write_report(
         first_views=np.argsort(-np.minimum(sizes, 20), kind="stable")[:2].tolist(),
         sections={name: group for name, group in sections.items() if group},
         images=images,
-        origin=list(
-            dict.fromkeys(
-                line
-                for r in told
-                for line in (
-                    f"prof_hm {r['version']}, seed {r['seed']}: {r['command']}",
-                    *(f"{name}: sha256 {sha}" for name, sha in r["inputs"].items()),
-                )
-            )
-        ),
+        origin=dict.fromkeys(line for record in told for line in _origin(record)),
     )
-    place.write({**files, "report.html": text})
+    place.write({**figures, "report.html": text})
     return place.root / "report.html"
 
 
-def _fit_pictures(subject: Subject) -> Iterator[Picture]:
-    tune = subject.tune
-    if tune is None:
-        return
-    free = solution_of(tune).box.free.sum()
-    if solution_of(tune).box.varied.any():
-        yield Picture(
-            "profiles",
-            "The rise of χ² along each parameter, with the others fitted again.",
-            partial(fit.profiles, tune),
-        )
-    if free > 1:
-        caption = (
-            "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator errors; "
-            "the calibrated ellipse does not."
-        )
-        yield Picture("contours", caption, partial(fit.contours, tune))
-        yield Picture(
-            "correlations",
-            "Correlations of the fitted parameters.",
-            partial(fit.correlations, tune),
-        )
-    if free and tune.budget:
-        yield Picture(
-            "error_budget", "Where each parameter's error comes from.", partial(fit.budget, tune)
-        )
-    yield Picture(
-        "chi2_by_histogram",
-        "Unweighted χ² at the best fit; at most the 60 worst histograms.",
-        partial(fit.chi2_by_histogram, tune),
-    )
+def _origin(record: Mapping[str, Any]) -> Iterator[str]:
+    yield f"prof_hm {record['version']}, seed {record['seed']}: {record['command']}"
+    yield from (f"{name}: sha256 {sha}" for name, sha in record["inputs"].items())
 
 
-def _region_pictures(subject: Subject) -> Iterator[Picture]:
-    match = subject.match
-    if match is None:
-        return
-    space = match.region.space
-    marks = {name: space.to_unit(space.vector(x, name)) for name, x in subject.marks.items()}
-    caption = (
-        "Uniform points of the region. Above the diagonal is the whole box, with the ranges "
-        "along the top; below it is a zoom, with the ranges by the names."
-    )
-    yield Picture(
-        "region", caption, partial(region.corner, space, match.points, match.islands, marks)
-    )
+def _picture(stem: str, draw: Callable[..., Figure], *arguments: Any) -> Picture:
+    return Picture(stem, _CAPTIONS[stem], partial(draw, *arguments))
+
+
+def _fit_pictures(tune: Tune) -> Iterator[Picture]:
+    box = solution_of(tune).box
+    if box.varied.any():
+        yield _picture("profiles", fit.profiles, tune)
+    if box.free.sum() > 1:
+        yield _picture("contours", fit.contours, tune)
+        yield _picture("correlations", fit.correlations, tune)
+    if box.free.any() and tune.budget:
+        yield _picture("error_budget", fit.budget, tune)
+    yield _picture("chi2_by_histogram", fit.chi2_by_histogram, tune)
+
+
+def _region_pictures(match: StoredMatch, named: Mapping[str, Any]) -> Iterator[Picture]:
+    space, points = match.region.space, match.points
+    marks = {name: space.to_unit(space.vector(x, name)) for name, x in named.items()}
+    yield _picture("region", region.corner, space, points, match.islands, marks)
     if len(space) > 1:
-        caption = (
-            "The best constrained parameters, over the whole box. The others are tried at a few "
-            "values, so the true minimum may be lower. White dots are the region."
-        )
-        yield Picture(
-            "least_implausibility",
-            caption,
-            partial(region.least_implausibility, match.region, match.points),
-        )
-    yield Picture(
-        "volumes", "What each wave leaves.", partial(region.volumes, match.summary["waves"])
-    )
-    wide = match.chi2.max() > 30 * match.chi2.min() > 0
-    bins = np.geomspace(match.chi2.min(), match.chi2.max(), 31) if wide else 30
-    caption = (
-        "The emulator's predictions over the region, on all bins, against data errors and "
-        "discrepancy."
-    )
-    yield Picture(
-        "region_chi2", caption, partial(distribution, match.chi2, "χ² per bin", bins, log_x=wide)
-    )
+        yield _picture("least_implausibility", region.least_implausibility, match.region, points)
+    yield _picture("volumes", region.volumes, match.summary["waves"])
+    yield _picture("region_chi2", region.chi2_per_bin, match.chi2)
 
 
-def _emulator_pictures(subject: Subject, checked: Validation | None) -> Iterator[Picture]:
-    model = subject.objective.model
+def _emulator_pictures(model: Model, best: Floats, checked: Validation | None) -> Iterator[Picture]:
     if checked:
-        yield Picture(
-            "diagnostics",
-            "Each run, as predicted from the others.",
-            partial(emulator.diagnostics, checked),
-        )
-    points = np.random.default_rng(0).random((12, len(model.space)))
-    caption = (
-        "Each parameter's effect over the box, averaged over a histogram's bins. Active "
-        "variables are framed."
-    )
-    yield Picture("active_variables", caption, partial(emulator.activity, model, points))
+        yield _picture("diagnostics", emulator.diagnostics, checked)
+    yield _picture("active_variables", emulator.active_variables, model)
     if len(model.space) > 1:
-        yield Picture(
-            "surface",
-            "One bin over two parameters, with the others at the best fit.",
-            partial(emulator.surface, model, subject.start),
-        )
+        yield _picture("surface", emulator.surface, model, best)
 
 
 def _band(histograms: Mapping[str, Histogram], binning: Binning) -> Floats:

@@ -1,4 +1,4 @@
-"""The files of a tune's eigentunes, and the replicas that may give their directions."""
+"""The files of a tune's eigentunes."""
 
 from __future__ import annotations
 
@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.histogram import histograms_of
 from prof_hm.formats.files import Content, PathLike
-from prof_hm.formats.kinds import agree, threshold_tag
+from prof_hm.formats.kinds import threshold_tag
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json
-from prof_hm.formats.replicas import Table
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.yoda_text import format_yoda
-from prof_hm.results.tune import fit_of
+from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
 from prof_hm.tuning.tune import Tune, solution_of
 
@@ -65,7 +63,7 @@ def save_eigentunes(
     """
     binning = solution_of(tune).objective.whole.binning
     label = str(label or getattr(found, "label", "chosen"))
-    provenance = provenance or (tune.problem.provenance if tune.problem else Provenance())
+    provenance = provenance or provenance_of(tune)
     tunes = {"Central": tune.parameters} | {one.name: one.parameters for one in found}
     tag, centre = threshold_tag(label), tune.predict()[0]
     predictions = [tune.predict(one.point) for one in found]
@@ -114,27 +112,3 @@ def save_eigentunes(
     files[f"Eigentunes_{label}.json"] = format_json(record)
     Result(Path(directory), "eigentunes", label).write(files, record, modes=modes)
     return record
-
-
-def replicas_of(
-    tune: Tune, tables: Sequence[Table], record: Mapping[str, Any]
-) -> tuple[Floats, Floats, list[Note]]:
-    """Return the tables' distinct points and the goodness of fit at each, if all are this tune's.
-
-    ``record`` is that of the bootstrap which wrote them, if there is one.
-    """
-    remedy = "run prof-hm-bootstrap again on this tune"
-    if not agree(fit_of(tune) | {"inputs": tune.problem.provenance.inputs}, record):
-        raise InputError(f"{tables[0].file.parent}: holds the replicas of another tune; {remedy}")
-    found: dict[tuple[float, ...], float] = {}
-    for table in tables:
-        points = np.array([tune.space.vector(x, str(table.file)) for x in table.points])
-        gof = [solution_of(tune).objective(x).value for x in tune.space.to_unit(points)]
-        if table.gof and not np.allclose(gof, table.gof, rtol=1e-3, atol=0.05):
-            raise InputError(
-                f"{table.file}: holds the replicas of another tune; move it away, or {remedy}"
-            )
-        found |= zip(map(tuple, points.tolist()), gof, strict=True)
-    reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
-    notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
-    return np.array(list(found)), np.array(list(found.values())), notes

@@ -135,6 +135,11 @@ def fit_of(tune: Tune) -> dict[str, Any]:
     return {"gof": tune.gof, "central": tune.parameters, "error_kind": kind}
 
 
+def provenance_of(tune: Tune) -> Provenance:
+    """Return the seed and the inputs of a tune's problem, if it has one."""
+    return tune.problem.provenance if tune.problem else Provenance()
+
+
 def same_gof(found: float, stored: float) -> bool:
     """Tell whether two values are of one fit: a hundredth is a tenth of an error in a parameter,
     and Professor's six decimals can change a large value by the relative amount."""

@@ -7,28 +7,77 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, Progress, ratio, silent
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, ratio, silent
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Runs
 from prof_hm.likelihood.objective import Objective
+from prof_hm.sampling.cube import unit_points
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.tune import Tune, solution_of
 
+_PERCENTILES = (68.8, 95, 99.9)  # Professor's
+_FEW = 30  # replicas; fewer leave hardly one beyond the 95th percentile
+
 
 @dataclass(frozen=True, eq=False)
-class Replicas:
-    """Each replica's best point, in the parameters' own units, and whether its fit converged.
+class Replicas(Shown):
+    """The fits to smeared inputs that `bootstrap` returns. Arrays have an entry for each.
 
-    ``gof`` is the replica's own minimum. ``rise`` is how much worse its point is in the original
-    fit, which makes its percentiles thresholds for eigentunes.
+    Attributes
+    ----------
+    points, valid
+        The best point, in the parameters' own units, and whether the fit converged.
+    gof, rise
+        The replica's own minimum, and how much worse its point is in the original ``tune``.
+    spread
+        Each parameter's standard deviation over the valid replicas.
+    targets
+        Percentiles of their rise, which serve as thresholds for `eigentunes`.
+
+    Examples
+    --------
+    >>> print(prof_hm.bootstrap("tunes", 5, jobs=1))
+    Replicas: 5 replicas
+    parameter  spread  tune's error
+    p0         ...
+    p1         ...
     """
 
     points: Floats
     gof: Floats
     rise: Floats
-    valid: Floats
+    valid: Bools
+    tune: Tune
+    seed: int
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        failed = np.flatnonzero(~self.valid)
+        notes = [Note("replica", str(i), "its fit did not converge") for i in failed]
+        if len(self.valid) < _FEW:
+            reason = "use -n 100 or more for thresholds that mean something"
+            notes.append(caution("replica", "count", reason))
+        return *self.tune.notes, *notes
+
+    @property
+    def spread(self) -> dict[str, float]:
+        found = self.points[self.valid].std(axis=0)
+        return dict(zip(self.tune.space.names, found.tolist(), strict=True))
+
+    @property
+    def targets(self) -> dict[str, float]:
+        return {f"{p:g}%": float(np.percentile(self.rise[self.valid], p)) for p in _PERCENTILES}
+
+    def _headline(self) -> str:
+        return f"{self.valid.sum()} replicas"
+
+    def _rows(self) -> Rows:
+        rows = ([name, x, self.tune.errors[name]] for name, x in self.spread.items())
+        return [["parameter", "spread", "tune's error"], *rows]
 
 
 def smeared(rng: np.random.Generator, values: Floats, errors: Floats, histogram: Ints) -> Floats:
@@ -46,17 +95,46 @@ def bootstrap(
     smear_data: bool = True,
     retrain: tuple[Runs, Callable[[Runs], Model]] | None = None,
     starts: Floats | None = None,
+    scan: int = 0,
+    scan_sampler: str = "latin",
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Replicas:
-    """Fit ``count`` replicas. With ``retrain``, the runs are smeared and the model is made again.
+    """Tune again and again to smeared inputs.
 
-    Each fit starts at the tune and at any other unit ``starts``.
+    Parameters
+    ----------
+    tune
+        A tune, or its directory.
+    count
+        The number of replicas. Thresholds need 100 or more.
+    smear_data
+        Smear the data by their errors.
+    retrain
+        Runs and a function such as `train`: smear the runs, and make the model again from them.
+    starts, scan, scan_sampler
+        Each fit starts at the tune, at these points of the unit cube, and at ``scan`` more,
+        which are ``uniform``, ``latin`` or ``sobol``.
+
+    Returns
+    -------
+    Replicas
+
+    Examples
+    --------
+    >>> replicas = prof_hm.bootstrap("tunes", 20, jobs=1)
+    >>> replicas.points.shape, 0.5 < replicas.spread["p0"] / replicas.tune.errors["p0"] < 2
+    ((20, 2), True)
     """
+    if count < 1 or not (smear_data or retrain):
+        raise InputError("nothing would be smeared; give a count from 1, and smear_data or retrain")
     fit = solution_of(tune)
     objective, target = fit.objective, tune.target
     begin = fit.point[None] if starts is None else np.vstack([fit.point, starts])
+    if scan:
+        drawn = unit_points(scan_sampler, scan, len(tune.space), seed)
+        begin = np.vstack([begin, fit.box.spread(drawn)])
 
     def one(replica: int) -> list[float]:
         rng, model, data = np.random.default_rng([seed, replica]), objective.whole, target
@@ -81,4 +159,7 @@ def bootstrap(
         rows.append(row)
         progress("Tuning replicas", len(rows), count)
     table = np.array(rows)
-    return Replicas(tune.space.from_unit(table[:, 3:]), *table[:, :3].T)
+    gof, rise, valid = table[:, :3].T
+    if not valid.any():
+        raise FitError("no replica's fit converged; fix parameters with --limits")
+    return Replicas(tune.space.from_unit(table[:, 3:]), gof, rise, valid > 0, tune, seed)

@@ -1,0 +1,42 @@
+"""Which parameters move which bins: the paper's active variables."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.protocol import Surrogate
+
+ACTIVE = 0.1  # of a bin's largest effect, and so a hundredth of that one's variance
+_BOX_POINTS = 12  # enough for a mean square slope that is only shown as a shade
+
+
+def slopes(surrogate: Surrogate, points: Floats) -> Floats:
+    """Return the RMS slope over unit points, with the mean slope's sign: bins by parameters."""
+    found = np.array([surrogate.tangent(x, variance=False).jacobian for x in points])
+    return np.copysign(np.sqrt((found**2).mean(axis=0)), found.mean(axis=0))
+
+
+def active(effect: Floats) -> Bools:
+    """Mark each bin's active variables, given the effects as bins by parameters."""
+    size = np.abs(effect)
+    return (size > 0) & (size >= ACTIVE * size.max(axis=1, keepdims=True))
+
+
+def activity(model: Model) -> tuple[Floats, Bools]:
+    """Return histograms by parameters, over the whole box: the mean share of a bin's largest
+    effect, and whether the parameter is active in any bin."""
+    points = np.random.default_rng(0).random((_BOX_POINTS, len(model.space)))
+    size = np.abs(np.nan_to_num(slopes(model.surrogate, points)))
+    shares, marks = ratio(size, size.max(axis=1, keepdims=True)), active(size)
+    rows = [(shares[at].mean(axis=0), marks[at].any(axis=0)) for _, at in model.binning]
+    return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
+
+
+def most_responsive(model: Model, centre: Floats) -> tuple[int, Ints]:
+    """Return the bin that two parameters move most, in its own deviations, and those two."""
+    tangent, found = model.surrogate.tangent(centre), model.unit_predict(centre[None])
+    power = np.nan_to_num(ratio(np.abs(tangent.jacobian), np.sqrt(found.variance.T)))
+    b = int(np.sort(power, axis=1)[:, -2].argmax())
+    return b, np.sort(np.argsort(power[b])[-2:])
