@@ -48,7 +48,7 @@ _MAKERS = _READERS | {
     "Reference": "load_data",
     "Replicas": "bootstrap",
     "Target": "target",
-    "Tune": "tune",
+    "Tune": "tune or load_tune",
     "Validation": "validate",
 }
 _WORDS = {int: "a whole number from 0 up", float: "a number", bool: "True or False", str: "text"}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -123,8 +122,6 @@ def read_tune(source: PathLike) -> StoredTune:
     >>> prof_hm.read_tune("tunes").parameters == prof_hm.read_parameters("tunes/tune.dat")
     True
     """
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"a tune's directory or file is needed, not a {type(source).__name__}")
     path = Path(source)
     if path.is_dir():
         names = ("results.txt", "results.json", "tune.dat", "params.dat")

@@ -168,11 +168,6 @@ class Tune(Estimate):
 
 def solution_of(tune: Tune) -> Solution:
     """Return the numerical side of a tune, for the steps that go on from it."""
-    if not isinstance(tune, Tune):
-        raise InputError(
-            f"a tune is needed, not a {type(tune).__name__}; give what tune returns, or the second "
-            "of: problem, fit = load_tune(directory)"
-        )
     return tune._solution
 
 
@@ -217,7 +212,12 @@ def tune(
     >>> fit.valid, fit.parameters["p1"], fit.errors["p1"]
     (True, 0.6, 0.0)
     """
-    goodness, search = _settings(goodness or Goodness(), search or Search(), settings)
+    for name in settings.keys() & {"weights", "pseudo_data", "correlations", "keep_exact"}:
+        raise InputError(f"tune takes no {name}; give target(model, data, {name}=...)")
+    goodness, search = with_settings(settings, goodness or Goodness(), search or Search())
+    for rule in Discrepancy.rules(goodness.discrepancy):
+        if len(rule.shares) > 1:
+            raise InputError(f"the discrepancy {rule} has a value per wave; give a tune one value")
     objective, box = Objective.of(model, target, goodness), search.box(model.space)
     with threadpool_limits(1):
         islands = np.empty((0, len(model.space))) if search.modes is None else search.modes
@@ -237,21 +237,6 @@ def tune(
             modes=tuple(_local(found, own, minima[0]) for own, minima in modes),
         )
     return replace(result, notes=(*target.notes, *_remarks(result, minos)))
-
-
-def _settings(goodness: Goodness, search: Search, settings: Mapping[str, Any]) -> list[Any]:
-    if not (isinstance(goodness, Goodness) and isinstance(search, Search)):
-        raise InputError(
-            "after the model and the target, tune takes a Goodness and a Search; give others by "
-            'name, as in search=..., limits=... or discrepancy="5%"'
-        )
-    for name in settings.keys() & {"weights", "pseudo_data", "correlations", "keep_exact"}:
-        raise InputError(f"tune takes no {name}; give target(model, data, {name}=...)")
-    goodness, search = with_settings(settings, goodness, search)
-    for rule in Discrepancy.rules(goodness.discrepancy):
-        if len(rule.shares) > 1:
-            raise InputError(f"the discrepancy {rule} has a value per wave; give a tune one value")
-    return [goodness, search]
 
 
 def restore(objective: Objective, search: Search, point: Floats, calibrated: bool = True) -> Tune:

@@ -152,7 +152,7 @@ def test_compare_takes_tunes_stored_tunes_and_paths(fit):
 @pytest.mark.parametrize(
     ("call", "remedy"),
     [
-        (lambda m, t: prof_hm.tune(m, t, prof_hm.Search()), "search=..."),
+        (lambda m, t: prof_hm.tune(m, t, prof_hm.Search()), "in place of a Goodness"),
         (lambda m, t: prof_hm.tune(m, t, weights="w"), "target.model, data, weights="),
         (lambda m, t: prof_hm.tune(m, t, limit={}), "did you mean limits"),
         (lambda m, t: prof_hm.tune(m, t, limits={"p0": (2, 1)}), "low, high"),
@@ -162,8 +162,8 @@ def test_compare_takes_tunes_stored_tunes_and_paths(fit):
         (lambda m, t: prof_hm.tune(m, t, starts=0), "above 0"),
         (lambda m, t: prof_hm.Problem(m, t), "call tune"),
         (lambda m, t: prof_hm.eigentunes("tunes"), "load_tune"),
-        (lambda m, t: prof_hm.save_tune(m, "out"), "a tune is needed"),
-        (lambda m, t: prof_hm.compare(m, m), "not a Model"),
+        (lambda m, t: prof_hm.save_tune(m, "out"), "in place of a Tune"),
+        (lambda m, t: prof_hm.compare(m, m), "or a path"),
     ],
 )
 def test_a_wrong_call_is_told_the_right_one(fit, call, remedy):
