@@ -61,8 +61,9 @@ def stored_recipe(own: Mapping[str, Any]) -> Recipe:
 
 def format_file(model: Model, training: Training, own: Mapping[str, Any]) -> Iterator[str]:
     """Return a file's text, piece by piece. ``own`` is the header's ``ProfHM`` key."""
+    records = _records(model, training, training.fit.records())  # first, since a family may refuse
     header = ipol.format_header(model.space, training.runs, own, classic=False)
-    return chain([header], ipol.format_records(_records(model, training, training.fit.records())))
+    return chain([header], ipol.format_records(records))
 
 
 def _records(
