@@ -161,7 +161,7 @@ def test_compare_takes_tunes_stored_tunes_and_paths(fit):
         (lambda m, t: prof_hm.tune(m, t, discrepancy=5), "write 5%"),
         (lambda m, t: prof_hm.tune(m, t, starts=0), "above 0"),
         (lambda m, t: prof_hm.Problem(m, t), "call tune"),
-        (lambda m, t: prof_hm.eigentunes("tunes"), "load_tune"),
+        (lambda m, t: prof_hm.eigentunes(m), "load_tune"),
         (lambda m, t: prof_hm.save_tune(m, "out"), "in place of a Tune"),
         (lambda m, t: prof_hm.compare(m, m), "or a path"),
     ],
