@@ -162,7 +162,7 @@ def _fitted(value: Any, hint: Any, others: Mapping[str, Any] | None) -> Any:
         raise _MisfitError(given, hint)
     if others is not None and _is_settings(kind):
         settings = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        _conform(fitted := dict(settings), _hints(kind), kind.__name__)
+        _conform(fitted := dict(settings), _hints(value.__class__), kind.__name__)
         if changed := {name: x for name, x in fitted.items() if x is not settings[name]}:
             return replace(value, **changed)
     return value

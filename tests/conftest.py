@@ -46,6 +46,16 @@ def slurm():
     return outside("PROF_HM_SLURM", "a Slurm started by .ci/with-slurm")
 
 
+@pytest.fixture(scope="module")
+def browser(chromium):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        )
+
+
 @pytest.fixture(scope="session")
 def chromium():
     return outside("PROF_HM_CHROMIUM", "the path of Chromium")

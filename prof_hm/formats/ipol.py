@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core import limits
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.binning import Axis, Binning
 from prof_hm.core.errors import InputError
 from prof_hm.core.runs import Runs
@@ -139,34 +139,41 @@ def axis_from(record: Mapping[str, Any]) -> Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class ClassicPolynomial:
-    """A ``val:`` or ``err:`` line: the box is in the parameters' own units."""
+class Piece:
+    """The polynomials of ``bins`` that share an order and a box: their ``val:`` or ``err:`` lines.
 
-    bin: int
+    The box is in the parameters' own units in a classic file, and in unit coordinates elsewhere.
+    """
+
+    bins: Ints
     order: int
-    coefficients: Floats
     low: Floats
     high: Floats
+    coefficients: Floats
 
 
 def format_classic(
-    binning: Binning, values: Sequence[ClassicPolynomial], errors: Sequence[ClassicPolynomial]
+    binning: Binning, values: Sequence[Piece], errors: Sequence[Piece]
 ) -> Iterator[str]:
     """Yield Professor's lines for each bin that has a polynomial."""
-    by_bin = [{p.bin: p for p in side} for side in (values, errors)]
+    by_bin = [
+        {b: (p, row) for p in side for b, row in zip(p.bins.tolist(), p.coefficients, strict=True)}
+        for side in (values, errors)
+    ]
     low, high = (np.concatenate([getattr(a, e) for a in binning.axes]) for e in ("low", "high"))
     for b, name in enumerate(binning.names()):
         if b in by_bin[0]:
             yield f"{name} {low[b]:.12e} {high[b]:.12e}\n"
-            for key, p in zip(("val", "err"), (side.get(b) for side in by_bin), strict=True):
-                if p is not None:
+            for key, side in zip(("val", "err"), by_bin, strict=True):
+                if b in side:
+                    p, row = side[b]
                     box = _words(np.concatenate([p.low, p.high]))
-                    yield f"  {key}: {len(p.low)} {p.order} {_words(p.coefficients)}  {box}\n"
+                    yield f"  {key}: {len(p.low)} {p.order} {_words(row)}  {box}\n"
 
 
 def read_classic(
     lines: Iterator[str], dimension: int, known: Sequence[Axis] = ()
-) -> tuple[Binning, list[ClassicPolynomial], list[ClassicPolynomial]]:
+) -> tuple[Binning, list[Piece], list[Piece]]:
     """Read Professor's lines. ``known`` axes add what they cannot say: labels and unfitted bins."""
     edges: dict[str, dict[int, tuple[float, float]]] = {}
     found: dict[str, dict[tuple[str, int], tuple[int, Floats]]] = {"val:": {}, "err:": {}}
@@ -202,11 +209,13 @@ def read_classic(
         axes.append(Axis(path, lows, highs, None, np.array(numbers_)))
     binning = Binning(tuple(axes))
     place = {(a.path, n): at.start + i for a, at in binning for i, n in enumerate(a.index.tolist())}
-    values, errors = (
-        [
-            ClassicPolynomial(place[key], order, *np.split(x, [-2 * dimension, -dimension]))
-            for key, (order, x) in side.items()
-        ]
-        for side in found.values()
-    )
-    return binning, values, errors
+
+    def pieces(side: Mapping[tuple[str, int], tuple[int, Floats]]) -> Iterator[Piece]:
+        groups: dict[tuple[int, bytes], dict[int, Floats]] = {}
+        for key, (order, x) in side.items():
+            groups.setdefault((order, x[-2 * dimension :].tobytes()), {})[place[key]] = x
+        for (order, _), rows in groups.items():
+            x, low, high = np.hsplit(np.array([*rows.values()]), [-2 * dimension, -dimension])
+            yield Piece(np.array([*rows]), order, low[0], high[0], x.copy())
+
+    return binning, [*pieces(found["val:"])], [*pieces(found["err:"])]

@@ -26,6 +26,7 @@ _FAINT = 0.02  # of a term's variance over the box; a design that shows less is 
 _CHANCE = 1e-4  # that a random design passes for blind to one term
 # The variance of u^k over the box, less what the lower powers explain.
 _POWER_VARIANCE = (1.0, 1 / 3, 4 / 45, 4 / 175, 64 / 11025, 64 / 43659)
+_REAL_PART = 0.1  # of the leading term; a smaller coefficient may be an accident of the runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Spot:
     @property
     def parameters(self) -> list[int]:
         """The parameters that take a real part in it."""
-        real = np.abs(self.coefficients) > 0.1
+        real = np.abs(self.coefficients) > _REAL_PART
         return sorted({i for term, r in zip(self.terms, real, strict=True) if r for i in term})
 
     @property

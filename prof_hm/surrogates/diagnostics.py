@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,44 +13,42 @@ from prof_hm.surrogates.protocol import Prediction
 INFLATIONS = (1.0, 1.5, 2.0, 3.0, 4.5, 6.5, 9.0)
 """The factors tried on a failing bin's variance. One that needs more is not trusted."""
 
-_TAIL = 0.01  # the share of values that may lie beyond three standard deviations
-_FALSE_ALARM = 1e-3
-_CLIP = 8.0
+MAD_TO_SIGMA = 1.48  # a normal distribution's standard deviation over its median absolute one
+SIGNIFICANT = (
+    3.0  # standard deviations: the history-matching paper's bound for a standardised error
+)
+
+_TAIL = 0.01  # the share of values that may lie beyond it; a normal distribution has 0.003
+_FALSE_ALARM = 1e-3  # the chance that a sound bin fails by its tail
+_TOO_WIDE = 3.5  # standard deviations of a bin's mean square, a rarer false alarm still
+_ROUNDING = 3e-7  # run files keep seven digits, which is noise too
+# Standardised errors are cut to these sizes, so that one wild value decides nothing by itself.
+_CLIP_IN_RUN, _CLIP_IN_BIN, _CLIP_IN_SCATTER = 10.0, 4.0, 8.0
 
 
 def standardised(prediction: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
     """Return (run - prediction) over the deviation of both; NaN where there is none."""
     variance = prediction.variance + noise.of_runs(prediction.mean, values, errors)
-    # Run files keep seven digits, which is noise too.
-    return ratio(
-        values - prediction.mean, np.sqrt(variance + (3e-7 * values) ** 2) * (variance > 0), np.nan
-    )
+    deviation = np.sqrt(variance + (_ROUNDING * values) ** 2) * (variance > 0)
+    return ratio(values - prediction.mean, deviation, np.nan)
 
 
-def outlying_runs(z: Floats, factor: float = 3.0) -> Bools:
+def outlying_runs(z: Floats, factor: float = SIGNIFICANT) -> Bools:
     """Mark the runs whose standardised errors are ``factor`` times as large as the other runs'."""
-    size = np.sqrt(np.nan_to_num(column_mean(np.minimum(z**2, 100.0).T)))
+    size = np.sqrt(np.nan_to_num(column_mean(np.minimum(z**2, _CLIP_IN_RUN**2).T)))
     return size > factor * max(float(np.median(size)), 1.0)
 
 
 def failing(z: Floats) -> Bools:
     """Mark the bins with too many errors beyond 3, or too wide a spread, to be chance."""
-    count = np.isfinite(z).sum(axis=0)
-    allowed = {n: _most_beyond(n) for n in set(count.tolist())}
-    too_many = (np.abs(z) > 3).sum(axis=0) > np.array([allowed[n] for n in count.tolist()])
-    spread = np.nan_to_num(column_mean(np.minimum(z**2, 16.0)))
+    from scipy.special import pdtrc
+
+    count, beyond = np.isfinite(z).sum(axis=0), (np.abs(z) > SIGNIFICANT).sum(axis=0)
+    too_many = (beyond > 0) & (pdtrc(beyond - 1, _TAIL * count) <= _FALSE_ALARM)  # Poisson's tail
+    spread = np.nan_to_num(column_mean(np.minimum(z**2, _CLIP_IN_BIN**2)))
     # Wilson and Hilferty's cube root makes a mean square nearly normal.
     width = np.sqrt(2 / (9 * np.maximum(count, 1)))
-    return too_many | (np.cbrt(spread) > 1 + 3.5 * width)
-
-
-def _most_beyond(count: int) -> int:
-    """Return the Poisson count that a sound bin exceeds only by a false alarm."""
-    rate, k, below = _TAIL * count, -1, 0.0
-    while below < 1 - _FALSE_ALARM:
-        k += 1
-        below += math.exp(k * math.log(rate or 1e-300) - rate - math.lgamma(k + 1))
-    return k
+    return too_many | (np.cbrt(spread) > 1 + _TOO_WIDE * width)
 
 
 def needed_inflation(left_out: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
@@ -78,7 +75,7 @@ def error_ratio(mean: Floats, values: Floats, errors: Floats) -> Floats:
 def geometric_mean(values: Floats) -> float:
     """Return the geometric mean of the positive entries; NaN if there are none."""
     usable = values[np.isfinite(values) & (values > 0)]
-    return float(np.exp(np.log(usable).mean())) if usable.size else math.nan
+    return float(np.exp(np.log(usable).mean())) if usable.size else np.nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +98,8 @@ class Scatter:
         if not len(z):
             return cls(z, np.zeros(z.shape[1]))
         count = np.maximum(np.isfinite(z).sum(axis=0), 1)
-        reach = _CLIP * np.fmax(1.48 * column_median(np.abs(z)), 1.0)
+        reach = _CLIP_IN_SCATTER * np.fmax(MAD_TO_SIGMA * column_median(np.abs(z)), 1.0)
         z = np.nan_to_num(np.clip(z, -reach, reach))
         square = (z**2).sum(axis=0) / count
-        excess = np.where(square > 1 + 3 * np.sqrt(2 / count), square - 1, 0.0)
+        excess = np.where(square > 1 + SIGNIFICANT * np.sqrt(2 / count), square - 1, 0.0)
         return cls(z * np.sqrt(len(z) / count / (1 + excess)), excess, kept)

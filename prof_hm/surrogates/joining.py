@@ -59,17 +59,10 @@ def _names(models: Sequence[Model]) -> str:
 
 def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[..., Any]) -> Space:
     names = tuple(dict.fromkeys(name for model in models for name in model.space.names))
-    ranges = [
-        [
-            (m.space.low[i], m.space.high[i])
-            for m in models
-            for i, n in enumerate(m.space.names)
-            if n == name
-        ]
-        for name in names
-    ]
-    low = np.array([lower(a for a, _ in one) for one in ranges])
-    high = np.array([upper(b for _, b in one) for one in ranges])
+    spaces = [model.space for model in models]
+    boxes = [[(s, s.names.index(name)) for s in spaces if name in s.names] for name in names]
+    low = np.array([lower(space.low[i] for space, i in one) for one in boxes])
+    high = np.array([upper(space.high[i] for space, i in one) for one in boxes])
     constants = {name: x for model in models for name, x in model.space.constants.items()}
     clash = [
         n for m in models for n, x in m.space.constants.items() if n in names or x != constants[n]
@@ -80,7 +73,7 @@ def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[.
         )
     levels = {}
     for name, a, b in zip(names, low, high, strict=True):
-        each = [m.space.levels.get(name, ()) for m in models if name in m.space.names]
+        each = [s.levels.get(name, ()) for s in spaces if name in s.names]
         if all(each):
             levels[name] = tuple(sorted({x for own in each for x in own if a <= x <= b}))
     return Space(names, low, high, constants, levels)

@@ -16,6 +16,14 @@ Stated errors alone pull a fit towards bins that fluctuated low, and modelled er
 up by half as much. For counts, this mixture cancels the two.
 """
 
+LARGEST_SQUARE = 25.0  # of a value in units of its error; beyond it, one would decide an average
+NOMINAL_ERROR = 1e-3  # of a bin's size: the unit of its noise if the runs state none
+_FLOOR = 0.25  # of the usual error, so that an empty bin still has noise
+_LEVER = 1e-3  # the variance of log(value) below which the runs cannot measure the power
+_MOSTLY_NOISE = 0.6  # of the variance; with less, the scatter measures the surrogate instead
+_OFTEN_EMPTY = 0.2  # of the runs
+_QUIETEST = 1e-4  # of the stated variance, so that identical runs leave no zero to divide by
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:
@@ -36,12 +44,12 @@ class Noise:
     def of(cls, values: Floats, errors: Floats) -> Noise:
         """Fit the model to arrays of runs by bins."""
         stated = np.where((errors > 0) & np.isfinite(values), errors, np.nan)
-        floor = np.nan_to_num(column_median(stated), nan=1.0) / 4
+        floor = np.nan_to_num(column_median(stated), nan=1.0) * _FLOOR
         x, y = np.log(np.hypot(values, floor)) + 0 * stated, 2 * np.log(stated)
         x = x - column_mean(x)
         y = y - np.nan_to_num(column_median((y - column_mean(y) - x).T))[:, None]
         # Where the values hardly vary the power is barely measured, and stays near that of counts.
-        power = np.nan_to_num((column_mean(x * y) + 1e-3) / (column_mean(x * x) + 1e-3))
+        power = np.nan_to_num((column_mean(x * y) + _LEVER) / (column_mean(x * x) + _LEVER))
         power = np.where(np.fmin.reduce(values, axis=0) < 0, 0.0, np.clip(power, 0.0, 2.0))
         size = np.nan_to_num(column_median(stated**2 / np.hypot(values, floor) ** power))
         return cls(size, floor, power, np.ones(len(size)), np.zeros(len(size)))
@@ -84,7 +92,7 @@ class Noise:
         """
         noise = self.of_runs(left_out.mean, values, errors) / self.unshared
         share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
-        return (share > 0.6) & ((errors == 0).mean(axis=0) < 0.2)
+        return (share > _MOSTLY_NOISE) & ((errors == 0).mean(axis=0) < _OFTEN_EMPTY)
 
     def checked(self, left_out: Prediction, values: Floats, errors: Floats, group: Ints) -> Noise:
         """Lower ``unshared`` where runs scatter clearly less than they state.
@@ -92,15 +100,17 @@ class Noise:
         Bins are judged alone, and together with the other bins of their ``group``.
         """
         noise = self.of_runs(left_out.mean, values, errors)
-        square = np.minimum(ratio((values - left_out.mean) ** 2, left_out.variance + noise), 25.0)
+        total = left_out.variance + noise
+        square = np.minimum(ratio((values - left_out.mean) ** 2, total), LARGEST_SQUARE)
         seen, count = np.nan_to_num(column_mean(square), nan=1.0), np.isfinite(square).sum(axis=0)
-        share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
+        share = np.nan_to_num(column_mean(ratio(noise, total)))
         # The model's own variance shrinks with the scatter, so it is taken off the top.
-        alone = np.clip(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, 1e-4), None)
+        alone = np.maximum(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, _QUIETEST))
         alone = np.where(
             self.noise_dominated(left_out, values, errors), np.minimum(alone, 1.0), 1.0
         )
         together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
+        # Each power of this is one standard deviation of a variance measured from so many runs.
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
         unshared = np.where(together < chance**2, together, 1.0)
         differs = (alone < unshared * chance**4) | (alone * chance**3 > unshared)

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median
 from prof_hm.core.errors import InputError
 from prof_hm.core.runs import Runs
+from prof_hm.formats.ipol import Piece
 from prof_hm.surrogates.combined import Joined, Mapped
-from prof_hm.surrogates.polynomial import Polynomial, coefficient_count, monomials
+from prof_hm.surrogates.polynomial import LEAST_SPARE, Polynomial, coefficient_count, monomials
 from prof_hm.surrogates.recipe import Recipe
 
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """Bins that share an order and a box, which is given in the model's unit coordinates."""
-
-    bins: Ints
-    order: int
-    low: Floats
-    high: Floats
-    coefficients: Floats
+_SINGULAR = 1e-13  # of the largest singular value; below it, rounding decides the coefficients
+_EXACT = 1e-24  # a squared relative miss that is rounding; among such orders the lowest wins
 
 
 def surrogate_of(pieces: Sequence[Piece], size: int, *, logy: bool, errors: bool = False) -> Joined:
@@ -67,12 +59,12 @@ def fit_pieces(points: Floats, values: Floats, orders: Ints) -> tuple[tuple[Piec
         high = np.where(high > low, high, low + 1)
         design = monomials(points.shape[1], order).at((x - low) / (high - low))
         u, s, vt = np.linalg.svd(design, full_matrices=False)
-        if s[-1] < 1e-13 * s[0]:
+        if s[-1] < _SINGULAR * s[0]:
             continue
         y = values[np.ix_(used, bins)]
         coefficients = vt.T @ (u.T @ y / s[:, None])
         spare = 1 - (u**2).sum(axis=1, keepdims=True)
-        residual = (y - design @ coefficients) / np.where(spare > 1e-9, spare, np.nan)
+        residual = (y - design @ coefficients) / np.where(spare > LEAST_SPARE, spare, np.nan)
         left_out[np.ix_(used, bins)] = y - residual
         pieces.append(Piece(bins, order, low, high, coefficients.T))
     return tuple(pieces), left_out
@@ -110,8 +102,7 @@ def choose_orders(points: Floats, values: Floats, recipe: Recipe) -> Ints:
             for test, train in (np.split(shuffle, [tested]) for shuffle in shuffles):
                 fitted = np.linalg.lstsq(design[train], y[train], rcond=None)[0]
                 score += ((design[test] @ fitted - y[test]) ** 2).mean(axis=0)
-            # The floor lets the lowest order win among those that are exact up to rounding.
-            score = (score + 1e-24 * (y**2).mean(axis=0)) * design.shape[1]
+            score = (score + _EXACT * (y**2).mean(axis=0)) * design.shape[1]
             chosen[bins[score < least]], least = order, np.minimum(score, least)
     return chosen
 

@@ -14,6 +14,7 @@ from prof_hm.core.arrays import Floats, Ints, bounded_exp
 from prof_hm.surrogates.protocol import Prediction, Tangent
 
 _NUMBERS_AT_ONCE = 2**22
+LEAST_SPARE = 1e-9  # of 1 - leverage; with less, a run decides its own fit and cannot be left out
 
 
 def coefficient_count(dimension: int, order: int) -> int:

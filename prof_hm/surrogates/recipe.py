@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from numbers import Integral
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.errors import require_choice
 from prof_hm.surrogates import FAMILIES
 
 if TYPE_CHECKING:
@@ -75,14 +74,9 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        choices = {"surrogate": tuple(FAMILIES), "ierr": ERROR_MODELS, "penalty": PENALTIES}
-        for name, known in choices.items():
-            if (value := getattr(self, name)) not in known and (name, value) != ("ierr", None):
-                hint = suggestion(str(value), known)
-                raise InputError(f"{name} is {value!r}, not one of {', '.join(known)}{hint}")
-        for name, value in (("order", self.order), ("eorder", self.eorder)):
-            if value is not None and not (isinstance(value, Integral) and int(value) >= 0):
-                raise InputError(f"{name} is {value!r}; give a whole number from 0 up, or None")
+        require_choice("surrogate", self.surrogate, FAMILIES)
+        require_choice("ierr", "none" if self.ierr is None else self.ierr, ERROR_MODELS)
+        require_choice("penalty", self.penalty, PENALTIES)
 
     @property
     def family(self) -> type[Family]:

@@ -15,10 +15,9 @@ from prof_hm.core.binning import Binning
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import kinds_of
 from prof_hm.formats import ipol
-from prof_hm.formats.ipol import floats
+from prof_hm.formats.ipol import Piece, floats
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER
 from prof_hm.surrogates.model import Model
-from prof_hm.surrogates.pieces import Piece
 from prof_hm.surrogates.recipe import OrderSearch, Recipe
 from prof_hm.surrogates.shifts import Shifts
 from prof_hm.surrogates.trained import Design, Training

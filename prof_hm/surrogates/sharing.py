@@ -21,8 +21,13 @@ from prof_hm.surrogates.protocol import Prediction
 # histogram, by up to this factor in the variance. That is no sign of sharing.
 _OVERSTATED = 20.0
 _FEWEST_BINS = 3  # of a histogram, for its lack of scatter to be a sign by itself
-_COMPARED_BINS = 400
+_COMPARED_BINS = 400  # enough to measure a correlation to 0.05
 _SAME_EVENTS = 0.5  # the least correlation between the fluctuations of two runs
+_MANY = 0.25  # of the runs, the bins or the noise: a pattern from here on, and no accident
+_ODDS = 100  # against any two of the runs having the same values by chance
+_DISCRETE = 0.4  # a bin in which this share of the values repeat holds too few counts to compare
+_CLIP = 4.0  # standard deviations, so that one wild value makes no correlation
+_EFFECTIVE = 0.7  # independent numbers per difference of bins, since neighbours share a bin
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +52,11 @@ class Twins:
             without = ignored | (np.arange(len(ignored)) == i)
             wider = first_equal(points[present][:, ~without])
             merged = len(set(groups)) - len(set(wider))
-            if (same[present] == same[present][wider]).all() and 4 * merged >= len(set(groups)):
+            if (same[present] == same[present][wider]).all() and merged >= _MANY * len(set(groups)):
                 ignored, groups = without, wider
         # Small counts can agree by chance, about once in value / error times for each bin.
         odds = np.nansum(np.log1p(ratio(np.abs(values), errors)), axis=1)
-        sure = (odds > np.log(100 * len(points) ** 2)) | ignored.any()
+        sure = (odds > np.log(_ODDS * len(points) ** 2)) | ignored.any()
         return cls(np.where(sure & stated, same, own), ignored)
 
     @property
@@ -66,14 +71,16 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
     """
     repeated = (np.diff(np.sort(runs.values, axis=0), axis=0) == 0).mean(axis=0)
     # Differences of neighbouring bins keep the fluctuations, and lose a smooth misfit.
-    rough = np.nan_to_num(np.diff(np.clip(z[:, noisy & (repeated < 0.4)], -4, 4), axis=1))
+    rough = np.nan_to_num(
+        np.diff(np.clip(z[:, noisy & (repeated < _DISCRETE)], -_CLIP, _CLIP), axis=1)
+    )
     rough = rough[:, :: 1 + rough.shape[1] // _COMPARED_BINS]
     rough = ratio(rough, np.linalg.norm(rough, axis=1, keepdims=True))
     # Fisher's transform gives the correlation that no pair of these runs reaches by chance.
-    chance = np.tanh(np.sqrt(2 * np.log(len(z) ** 2) / max(0.7 * rough.shape[1] - 3, 1e-3)))
+    chance = np.tanh(np.sqrt(2 * np.log(len(z) ** 2) / max(_EFFECTIVE * rough.shape[1] - 3, 1e-3)))
     alike = np.tril(rough @ rough.T > max(chance, _SAME_EVENTS), -1)
     # A stray pair may be neighbours that the surrogate misses alike, and would change nothing.
-    if runs.samples or 4 * alike.any(axis=1).sum() < len(z):
+    if runs.samples or alike.any(axis=1).sum() < _MANY * len(z):
         return runs.samples
     from scipy.sparse.csgraph import connected_components
 
@@ -92,7 +99,7 @@ def common_noise(runs: Runs, noise: Noise, left_out: Prediction, *, twins_known:
     shared = whole[histogram] & (lacking > 0) | (noise.unshared < 1 / _OVERSTATED)
     own = np.nan_to_num(column_median(ratio(left_out.variance, noise.stated(left_out.mean))))
     noise_dominated = noise.noise_dominated(left_out, runs.values, runs.errors)
-    if 2 * shared.sum() > noise_dominated.sum() and 4 * shared.sum() > len(shared):
+    if 2 * shared.sum() > noise_dominated.sum() and shared.sum() > _MANY * len(shared):
         # Then the runs share their events, also in the bins that cannot tell.
         common = np.where(noise_dominated, lacking, np.median(lacking[shared]))
     else:
@@ -115,7 +122,7 @@ def sharing_notes(runs: Runs, common: Floats, left_out: Prediction) -> list[Note
             "of events between them, whose noise stays in the errors"
         )
         notes.append(caution("design", "event samples", reason))
-    least = 0.25 + (common.min() if together else 0.0)
+    least = _MANY + (common.min() if together else 0.0)
     paths = [axis.path for axis, at in runs.binning if column_mean(common[at, None])[0] > least]
     if paths:
         reason = (

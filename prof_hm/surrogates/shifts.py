@@ -13,11 +13,12 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.variations import Group, Member
 from prof_hm.surrogates.combined import Mapped
-from prof_hm.surrogates.polynomial import coefficient_count, monomials
+from prof_hm.surrogates.polynomial import LEAST_SPARE, coefficient_count, monomials
 from prof_hm.surrogates.protocol import Surrogate
 
-_RIDGES = np.logspace(2, -6, 9)
-_MOST_TERMS = 60
+_RIDGES = np.logspace(2, -6, 9)  # from a flat shift to all but plain least squares
+_MOST_TERMS = 60  # of a quadratic, which holds up to nine parameters; beyond, a shift is linear
+_NEAR_ZERO = 1e-3  # of its usual size; a bin that falls so low has no relative shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +50,8 @@ class Shifts:
             raise InputError(f"there is no variation group {unknown[0]}; the groups are {known}")
         kept = [k for k, group in enumerate(self.groups) if group not in groups]
         names, left = (tuple(x[k] for k in kept) for x in (self.names, self.groups))
-        return (
-            Shifts(names, left, self.order, self.relative, self.coefficients[kept])
-            if kept
-            else None
-        )
+        rest = replace(self, names=names, groups=left, coefficients=self.coefficients[kept])
+        return rest if kept else None
 
     def only(self, group: str) -> Shifts:
         found = self.without(set(self.groups) - {group})
@@ -83,8 +81,7 @@ def fit_shifts(runs: Runs, space: Space, surrogate: Surrogate) -> Shifts:
     order = 2 if coefficient_count(d, 2) <= min(len(points) / 2, _MOST_TERMS) else 1
     basis, mean = monomials(d, order), surrogate.mean(points)
     design, level = basis.at(2 * points - 1), np.nan_to_num(column_mean(np.abs(runs.values)))
-    # A shift is a share of the value, unless the value comes near zero.
-    relative = np.fmin.reduce(mean, axis=0) > 1e-3 * level
+    relative = np.fmin.reduce(mean, axis=0) > _NEAR_ZERO * level
 
     def smoothed(member: Member) -> Floats:
         at = space.to_unit(member.points[:, columns])
@@ -112,7 +109,7 @@ def _smooth(design: Floats, shift: Floats) -> Floats:
     errors = []
     for ridge in ridges:
         kept = s**2 / (s**2 + ridge)
-        spare = np.maximum(1 - 1 / len(y) - u**2 @ kept, 1e-9)
+        spare = np.maximum(1 - 1 / len(y) - u**2 @ kept, LEAST_SPARE)
         errors.append((((y - u * kept @ seen) / spare[:, None]) ** 2).sum(axis=0))
     slopes = vt.T @ (s[:, None] / (s[:, None] ** 2 + ridges[np.argmin(errors, axis=0)]) * seen)
     return np.vstack([level - centre @ slopes, slopes])

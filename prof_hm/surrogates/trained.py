@@ -16,8 +16,8 @@ from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction, Surrogate, predicted
 
 if TYPE_CHECKING:
+    from prof_hm.formats.ipol import Piece
     from prof_hm.surrogates.family import Family
-    from prof_hm.surrogates.pieces import Piece
     from prof_hm.surrogates.unseen import Unseen
 
 

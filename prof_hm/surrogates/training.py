@@ -54,8 +54,6 @@ def train(
     <Model: bayes-linear surrogate of 18 bins in 3 histograms, from 40 runs of 2 parameters>
     """
     recipe = recipe or Recipe()
-    if not isinstance(recipe, Recipe):
-        raise InputError(f"{recipe!r} is no Recipe; give Recipe(name), or use train_with")
     family = recipe.family
     runs, recipe = family.prepared(runs, recipe)
     _check(runs, recipe)

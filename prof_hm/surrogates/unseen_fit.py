@@ -11,6 +11,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, blind_spots, spot_notes
 from prof_hm.surrogates.diagnostics import standardised
+from prof_hm.surrogates.noise import NOMINAL_ERROR
 from prof_hm.surrogates.sharing import common_noise, event_samples, sharing_notes
 from prof_hm.surrogates.trained import Training
 from prof_hm.surrogates.unseen import Unseen
@@ -25,6 +26,7 @@ _NEXT_POWER = 0.5  # of the power before
 _OTHER_SHAPE = 0.3  # of these sizes, in a shape over the bins that nothing has shown
 _FLUCTUATING = 0.3  # of its stated variance; a bin that scatters less tells no samples apart
 _MISSED = 4.0  # standard deviations, from which on the surrogate does not reproduce a run
+_NEARLY_ALL, _SEVERAL = 0.9, 3  # a real peak can fill most of one or two histograms, but not more
 
 
 def with_unseen(training: Training) -> Training:
@@ -91,7 +93,7 @@ def _misses(training: Training, z: Floats) -> tuple[Ints, Floats]:
     that is wild nearly everywhere, or in most bins of several histograms, is broken instead.
     """
     runs = training.runs
-    most = np.isfinite(z).sum(axis=1) * (0.9 if len(runs.binning.axes) < 3 else 0.5)
+    most = np.isfinite(z).sum(axis=1) * (_NEARLY_ALL if len(runs.binning.axes) < _SEVERAL else 0.5)
     off, wild = np.abs(z) > _MISSED, training.wild()
     broken = (wild & off).sum(axis=1) > np.maximum(most, 1)
     rows = np.flatnonzero((off | wild).any(axis=1) & ~broken)
@@ -114,9 +116,8 @@ def _sized(
     lines[:, np.arange(d), np.arange(d)] = [[0.0], [0.5], [1.0]]
     low, middle, high = np.nan_to_num([training.surrogate.mean(line) for line in lines])
     slope, curvature = (high - low) / 2, (high + low) / 2 - middle
-    unit = np.nan_to_num(
-        np.fmax(column_median(runs.errors), 1e-3 * column_mean(np.abs(runs.values)))
-    )
+    least = NOMINAL_ERROR * column_mean(np.abs(runs.values))
+    unit = np.nan_to_num(np.fmax(column_median(runs.errors), least))
     scatter = np.nan_to_num(column_mean((runs.values - training.left_out.mean) ** 2))
 
     def pooled(square: Floats) -> Floats:
@@ -139,9 +140,8 @@ def _sized(
         elif power == 2:
             rows = _SQUARE * slope[spot.parameters]
         else:
-            rows = np.array([_CUBE * series[i], _STRAIGHT_CUBE * slope[i]]) * _NEXT_POWER ** (
-                power - 3
-            )
+            rows = np.array([_CUBE * series[i], _STRAIGHT_CUBE * slope[i]])
+            rows *= _NEXT_POWER ** (power - 3)
         coherent = (rows**2).sum(axis=0)
         variance = other**2 * pooled(coherent)
         # A spot that is only nearly blind is limited by the runs after all.

@@ -15,16 +15,6 @@ from prof_hm.plots.canvas import mathtext
 NAME = "</script><img/src=x/onerror=document.title='hacked'>$\\x$"
 
 
-@pytest.fixture(scope="module")
-def browser(chromium):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        )
-
-
 def opened(browser, path):
     page, faults = browser.new_page(offline=True), []
     page.on("pageerror", lambda error: faults.append(error))

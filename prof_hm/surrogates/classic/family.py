@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Progress, bounded_exp
+from prof_hm.core.arrays import Floats, Progress, bounded_exp
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, caution, listing
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.whole import only_as_declared
 from prof_hm.formats import ipol
-from prof_hm.formats.ipol import ClassicPolynomial, floats
+from prof_hm.formats.ipol import Piece, floats
 from prof_hm.surrogates.family import Family
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.pieces import (
-    Piece,
     choose_orders,
     error_surrogate,
     fit_error_pieces,
@@ -81,7 +80,7 @@ class Classic(Family):
             "axes": [ipol.axis_record(axis) for axis in model.binning.axes],
             "fitted_bins": int(model.usable.sum()),
         }
-        sides = (_polynomials(p or (), model.space) for p in (self.pieces, training.error_pieces))
+        sides = (_moved(p, model.space.from_unit) for p in (self.pieces, training.error_pieces))
         header = ipol.format_header(model.space, training.runs, own, classic=True)
         return chain([header], ipol.format_classic(model.binning, *sides))
 
@@ -90,18 +89,19 @@ class Classic(Family):
         names = tuple(header["ParamNames"].split())
         known = [ipol.axis_from(record) for record in own.get("axes", ())]
         binning, values, errors = ipol.read_classic(lines, len(names), known)
-        if len(values) != own.get("fitted_bins", len(values)):
-            raise ValueError(f"it has {len(values)} of its {own['fitted_bins']} bins")
+        if (count := sum(len(p.bins) for p in values)) != own.get("fitted_bins", count):
+            raise ValueError(f"it has {count} of its {own['fitted_bins']} bins")
         low, high = (floats(header[key].split()) for key in ("MinParamVals", "MaxParamVals"))
         coarse = (high - low < _NARROW) & (not own)
         low = np.where(coarse, np.min([p.low for p in values], axis=0), low)
         high = np.where(coarse, np.max([p.high for p in values], axis=0), high)
-        if len(low) != len(names) or not (low < high).all():
-            raise ValueError("a parameter has no range")
         space = Space(names, low, high, own.get("constants", {}), ipol.levels_from(own))
+        boxes = [(low, high), *((p.low, p.high) for p in (*values, *errors))]
+        if len(low) != len(names) or not all((a < b).all() for a, b in boxes):
+            raise ValueError("a parameter has no range")
         recipe = stored_recipe(own) if own else _recipe_of(values, errors)
-        surrogate = surrogate_of(_pieces(values, space), len(binning), logy=recipe.logy)
-        model = _model(space, binning, recipe, surrogate, _pieces(errors, space))
+        surrogate = surrogate_of(_moved(values, space.to_unit), len(binning), logy=recipe.logy)
+        model = _model(space, binning, recipe, surrogate, _moved(errors, space.to_unit))
         gaps = [a.path for a in binning.axes if len(a) != a.index[-1] + 1]
         note = caution("histogram", listing(gaps), "some bins are missing from the ipol file")
         return replace(model, notes=(note,) if gaps else ())
@@ -118,36 +118,12 @@ def _model(
     return Model(space, binning, values, recipe, np.ones(len(binning), dtype=bool), mc_error)
 
 
-def _recipe_of(values: Sequence[ClassicPolynomial], errors: Sequence[ClassicPolynomial]) -> Recipe:
+def _recipe_of(values: Sequence[Piece], errors: Sequence[Piece]) -> Recipe:
     """Tell from Professor's own file how it was made."""
     orders, eorder = {p.order for p in values}, max((p.order for p in errors), default=None)
     ierr = "none" if eorder is None else "symm" if eorder else "median"
     return Recipe("classic", orders.pop() if len(orders) == 1 else None, ierr, eorder)
 
 
-def _polynomials(pieces: Sequence[Piece], space: Space) -> list[ClassicPolynomial]:
-    return [
-        ClassicPolynomial(
-            b, piece.order, row, space.from_unit(piece.low), space.from_unit(piece.high)
-        )
-        for piece in pieces
-        for b, row in zip(piece.bins.tolist(), piece.coefficients, strict=True)
-    ]
-
-
-def _pieces(polynomials: Sequence[ClassicPolynomial], space: Space) -> tuple[Piece, ...]:
-    groups: dict[tuple[int, bytes, bytes], list[ClassicPolynomial]] = {}
-    for p in polynomials:
-        groups.setdefault((p.order, p.low.tobytes(), p.high.tobytes()), []).append(p)
-    if any((group[0].high <= group[0].low).any() for group in groups.values()):
-        raise ValueError("a parameter has no range")
-    return tuple(
-        Piece(
-            np.array([p.bin for p in group]),
-            group[0].order,
-            space.to_unit(group[0].low),
-            space.to_unit(group[0].high),
-            np.array([p.coefficients for p in group]),
-        )
-        for group in groups.values()
-    )
+def _moved(pieces: Sequence[Piece] | None, move: Callable[[Floats], Floats]) -> list[Piece]:
+    return [replace(p, low=move(p.low), high=move(p.high)) for p in pieces or ()]

@@ -19,10 +19,12 @@ from prof_hm.surrogates.emulator.wild import gross, wild_values
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
 
-_MOST_STEPS = 18
-_SWITCH = 3.0
+_BASE_STEPS, _MOST_STEPS = 6, 18  # of the kernel search, with one more for each parameter
+_SWITCH = 3.0  # a gain in log-likelihood that noise does not give: odds of 20 to 1
 _FITTED = 3  # numbers that the noise of such weights would enter: a level and its slopes
 _POOLED_BINS = 3  # on each side; rare large weights fall in neighbouring bins about as often
+_MOST_LEVERAGE = 0.4  # its estimate is linear, and would diverge with few runs
+_WEAKEST = 0.1  # of the combinations kept; if these are mostly noise, so are those left out
 
 
 def fit_block(
@@ -74,7 +76,7 @@ def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
     if len(matrix) > MOST_RANK:
         half = Update.of(matrix, scaled.precision, rank=MOST_RANK // 2)
         scales = half.scales(scaled.outputs(), scaled.prior_runs)
-        if (scales.signal * scales.noise).max() * np.quantile(half.values, 0.1) < 1:
+        if (scales.signal * scales.noise).max() * np.quantile(half.values, _WEAKEST) < 1:
             return half
     return Update.of(matrix, scaled.precision, rank=MOST_RANK)
 
@@ -91,7 +93,7 @@ def _choose(
 
     ``plain`` is the scale on which a bare polynomial is tried. The ``suspects`` take no part.
     """
-    scaled, steps = scales[0], min(6 + len(prior.relevance), _MOST_STEPS)
+    scaled, steps = scales[0], min(_BASE_STEPS + len(prior.relevance), _MOST_STEPS)
 
     def mended(scaled: Scaled, kernel: Kernel, earlier: Bools) -> tuple[Floats, Bools]:
         update = updates.of(kernel, scaled.precision)
@@ -149,7 +151,7 @@ def _beliefs(
     strong = strength / (strength + len(bins))
     loadings = strong.sum() * (1 - strong.sum() / len(bins))
     fitted = (np.count_nonzero(kernel.relevance) + 2) / len(bins)
-    leverage = min((loadings + fitted) / runs, 0.4)
+    leverage = min((loadings + fitted) / runs, _MOST_LEVERAGE)
 
     # Scatter that the stated errors cannot account for may be structure that the kernel missed.
     excess = noise * size**2 - scaled.stated * (1 + np.sqrt(2 / runs))

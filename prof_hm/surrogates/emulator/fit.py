@@ -21,10 +21,11 @@ from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.sharing import Twins
 from prof_hm.surrogates.trained import Design
 
-_LARGEST_BLOCK = 100
+_LARGEST_BLOCK = 100  # bins; the runs cannot teach a rotation of many more
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
-_RIGID_LEVELS = 4
-_SHARED_STEPS = 20
+_RIGID_LEVELS = 4  # a cubic passes through so many, which leaves nothing to learn a warp from
+_SHARED_STEPS = 20  # of the search for the prior, which is made once and so can take more
+_VARIES = 1e-13  # of a bin's value; a smaller range is rounding
 _BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
 
 
@@ -41,7 +42,7 @@ def fit_beliefs(
     enough = present.sum(axis=0) >= FEWEST_RUNS
     constant = np.where(enough, column_mean(values), np.nan)
     highest = np.fmax.reduce(values, axis=0)
-    varies = enough & (highest - np.fmin.reduce(values, axis=0) > 1e-13 * np.abs(highest))
+    varies = enough & (highest - np.fmin.reduce(values, axis=0) > _VARIES * np.abs(highest))
 
     groups: list[Ints] = []
     for bins in np.split(np.arange(len(histogram)), np.flatnonzero(np.diff(histogram)) + 1):

@@ -15,8 +15,13 @@ from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.trained import Training
 
 _DOUBTED = 1.8  # times the usual miss of a run; no sound run of Pythia or Sherpa was above 1.5
-_FEW_RUNS, _ENOUGH_RUNS = 12, 100
+_MEDIAN_PULL = 0.67  # of the size of a normal variable
+_FEW_RUNS, _ENOUGH_RUNS = 12, 100  # the widening is `_FEW_WIDENING` at one, and none at the other
+_FALL, _MOST_FEW = 1.5, 1.5  # it falls as this power of the runs, and grows no more below eight
 _FEW_WIDENING = 2.5  # what twelve runs need on new runs of Pythia, where noise is no help
+_CLIP = 8.0  # standard deviations, so that one value does not decide the fourth moment
+_BY_SHARE, _BY_FEW = 1.5, 3  # heavy tails count in full where the variance is mostly the emulator's
+# and the runs are about two dozen or fewer; beyond that they fade out
 
 
 def doubted_runs(training: Training) -> Bools:
@@ -25,7 +30,7 @@ def doubted_runs(training: Training) -> Bools:
     A corrupt run bends the fit towards itself, and may then pass in each histogram by itself.
     """
     z = training.pulls()
-    doubted = outlying_runs(z, _DOUBTED) & (column_median(np.abs(z).T) > 0.67 * _DOUBTED)
+    doubted = outlying_runs(z, _DOUBTED) & (column_median(np.abs(z).T) > _MEDIAN_PULL * _DOUBTED)
     used = (doubted & ~training.wild().all(axis=1)).any()
     return doubted & used & (doubted.sum() * _FEW_RUNS <= len(z))
 
@@ -50,16 +55,14 @@ def _for_few_runs(beliefs: Beliefs, z: Floats, share: Floats, factor: Floats) ->
     Its errors then have heavy tails, which no single bin has the runs to show. ``share`` is the
     emulator's part of the variance of each left-out pull ``z``, before ``factor`` inflated it.
     """
-    runs, mean_share = (
-        np.count_nonzero(beliefs.precision),
-        np.nan_to_num(column_mean(share.reshape(-1, 1))[0]),
-    )
-    few = max(min(_FEW_RUNS / runs, 1.5) ** 1.5 - (_FEW_RUNS / _ENOUGH_RUNS) ** 1.5, 0.0)
+    runs = np.count_nonzero(beliefs.precision)
+    mean_share = np.nan_to_num(column_mean(share.reshape(-1, 1))[0])
+    few = max(min(_FEW_RUNS / runs, _MOST_FEW) ** _FALL - (_FEW_RUNS / _ENOUGH_RUNS) ** _FALL, 0.0)
     for pooled in INFLATIONS:
-        fourth = np.minimum(z**2 / (1 + share * (pooled * factor - 1)), 64.0) ** 2
+        fourth = np.minimum(z**2 / (1 + share * (pooled * factor - 1)), _CLIP**2) ** 2
         if not column_mean(fourth.reshape(-1, 1))[0] > 3:  # a normal distribution's
             break
-    pooled **= min(1.0, 1.5 * mean_share) * min(1.0, 3 * few)
+    pooled **= min(1.0, _BY_SHARE * mean_share) * min(1.0, _BY_FEW * few)
     widening = 1 + _FEW_WIDENING * mean_share**2 * few
     return replace(beliefs, inflation=beliefs.inflation * factor * pooled, widening=float(widening))
 

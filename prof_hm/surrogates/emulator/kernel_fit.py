@@ -13,12 +13,14 @@ from prof_hm.surrogates.emulator.update import Update
 
 # Prior widths of log relevance, warp and log amplitude.
 _WIDTHS = (1.5, 0.7, 2.0)
-_REACH = 6.0
+_REACH = 6.0  # prior widths; a search that goes further has lost its way
 _ENOUGH = 0.03  # a gain in log-likelihood that is not worth another step
-_PRUNING_COST = 1.0
+_PRUNING_COST = 1.0  # the loss of log-likelihood that one number is worth, by Akaike's criterion
 _ENOUGH_TO_PRUNE = 0.6  # of `sufficiency`; with less, a parameter that matters can look idle
 _RIGID = 0.4  # the largest relevance of a rigid parameter
-_WHITE = 9.0  # sum of the squared relevances
+_WHITE = 9.0  # sum of the squared relevances at which typical runs are all but uncorrelated
+_LOG_AMPLITUDES = 0.0, -2.0, -4.0, -1.0  # a priori: each degree is smaller than the last
+_RELEVANCE = 0.7  # a priori, of all parameters together: the residual is smooth over the box
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,9 @@ class Prior(Kernel):
     @classmethod
     def plain(cls, rigid: Bools, order: int) -> Prior:
         """Equal relevances, no warp, and each degree smaller than the last."""
-        amplitude, d = np.exp([0.0, -2.0, -4.0, -1.0]), len(rigid)
+        amplitude, d = np.exp(_LOG_AMPLITUDES), len(rigid)
         amplitude[min(order, DEGREE) : DEGREE] = 0.0
-        relevance = np.minimum(0.7 / np.sqrt(d), np.where(rigid, _RIGID, np.inf))
+        relevance = np.minimum(_RELEVANCE / np.sqrt(d), np.where(rigid, _RIGID, np.inf))
         return cls(relevance, np.zeros(d), amplitude, rigid)
 
 

@@ -10,9 +10,12 @@ from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median,
 from prof_hm.surrogates.emulator.kernel_fit import Evidence, Updates
 from prof_hm.surrogates.emulator.transform import IDENTITY, Transform
 from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.noise import LARGEST_SQUARE, NOMINAL_ERROR
 
-_KERNEL_RUNS = 400
+_KERNEL_RUNS = 400  # each step of the search costs their cube, and more hardly change the kernel
 _PRIOR_RUNS = 2.0  # the stated errors count as this many runs when the noise is estimated
+_LOG_ERRORS = -3, 12  # bounds of a run's log error over the usual: none outweighs 400 others
+_FEWEST_COMPONENTS, _BINS_PER_COMPONENT = 4, 12  # a histogram responds in few ways
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +44,16 @@ class Scaled:
         """
         shift = column_median(np.where(errors > 0, errors, np.nan))
         stated = np.isfinite(shift)
-        shift = np.where(stated, shift, 1e-3 * column_mean(np.abs(values)))
+        shift = np.where(stated, shift, NOMINAL_ERROR * column_mean(np.abs(values)))
         allowed = (np.nanmin(values, axis=0) > -shift / 2) & ~spike.any(axis=0)
         transform = Transform(np.where(allowed, power, IDENTITY), shift, np.zeros(len(shift)))
         z, slope = transform.forward(values)
         own = np.where(errors > 0, errors * slope, np.nan)
-        typical = np.where(stated, column_median(own), 1e-3 * np.nanstd(z, axis=0))
+        typical = np.where(stated, column_median(own), NOMINAL_ERROR * np.nanstd(z, axis=0))
         relative = np.nan_to_num(column_mean(np.where(spike, np.nan, np.log(own / typical)).T))
-        precision = np.exp(-2 * np.clip(relative, -3, 12)) * np.isfinite(z).any(axis=1)
+        precision = np.exp(-2 * np.clip(relative, *_LOG_ERRORS)) * np.isfinite(z).any(axis=1)
         square = np.where(errors == 0, 0.0, (own / typical) ** 2 * precision[:, None])
-        square = np.where(spike, square, np.minimum(square, 25.0))
+        square = np.where(spike, square, np.minimum(square, LARGEST_SQUARE))
         unit = typical * np.sqrt(np.where(stated, column_mean(square), 1.0))
         return cls(transform, z, own, unit, typical, precision, stated)
 
@@ -76,7 +79,8 @@ class Scaled:
     def evidence(self, updates: Updates, z: Floats, components: int | None = None) -> Evidence:
         """Return the leading principal components, which carry what there is to learn."""
         outputs = self.outputs(z)
-        axes = principal_axes(outputs, self.precision)[:, : components or max(4, z.shape[1] // 12)]
+        count = components or max(_FEWEST_COMPONENTS, z.shape[1] // _BINS_PER_COMPONENT)
+        axes = principal_axes(outputs, self.precision)[:, :count]
         return Evidence(updates, outputs @ axes, self.precision, self.prior_runs)
 
     def left_out(self, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:

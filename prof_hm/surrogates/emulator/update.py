@@ -14,7 +14,7 @@ from prof_hm.core.arrays import Bools, Floats
 
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
-_NOISE_FLOOR = 1e-6
+_NOISE_FLOOR = 1e-6  # of the stated variance, so that exact runs have a finite likelihood
 
 
 def _leading(matrix: Floats, rank: int) -> tuple[Floats, Floats]:

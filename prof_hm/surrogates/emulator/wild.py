@@ -9,12 +9,13 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.surrogates.diagnostics import MAD_TO_SIGMA
 from prof_hm.surrogates.emulator.scaled import Scaled
 from prof_hm.surrogates.emulator.update import Update
 
 _FAR = 8.0  # robust standard deviations from what the other runs predict
-_GROSS = 30.0
 _OFF = 4.0  # the same, where most of a run's bins miss together
+_GROSS = 30.0  # times the large values of its own and nearby bins; no smooth response gets there
 _CHANCE = 3.0  # a miss within so many errors is a fluctuation
 _SPIKE = 5.0  # times the usual error; no count of equal weights gets there by a fluctuation
 _ALIKE = 0.25  # another run misses alike if by this share of a far value's miss
@@ -70,7 +71,7 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
         expected, deviation, _ = scaled.left_out(update, scaled.filled(update, far))
         gap = np.abs(scaled.z - expected)
         miss = np.where(present, gap / deviation, np.nan)
-        miss = np.nan_to_num(miss / np.maximum(1.48 * column_median(miss), scaled.typical))
+        miss = np.nan_to_num(miss / np.maximum(MAD_TO_SIGMA * column_median(miss), scaled.typical))
         # The scale of few runs is itself uncertain, as in Student's distribution.
         miss /= 1 + (_MOST_WILD / np.maximum(present.sum(axis=0), 1)) ** 2
         fresh = np.where(far, 0.0, miss)

@@ -15,7 +15,7 @@ from prof_hm.core.runs import Runs
 from prof_hm.surrogates.combined import Mapped
 from prof_hm.surrogates.family import Family
 from prof_hm.surrogates.pieces import choose_orders, fit_error_pieces, require_determined
-from prof_hm.surrogates.polynomial import Polynomial, coefficient_count, monomials
+from prof_hm.surrogates.polynomial import LEAST_SPARE, Polynomial, coefficient_count, monomials
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Records, flat, restored
@@ -87,7 +87,7 @@ class Weighted(Family):
             covariance = np.linalg.inv(x.T * weight[:, b] @ x + penalty)
             variance = ((x @ covariance) * x).sum(axis=1)
             spare = 1 - variance * weight[:, b]
-            spare[spare < 1e-9] = np.nan
+            spare[spare < LEAST_SPARE] = np.nan
             residual = y[:, b] - terms @ self.coefficients[b]
             # Without stated errors, the scatter about the fit sets the scale.
             scale = 1.0 if stated[b] else weight[:, b] @ residual**2 / max(np.nansum(spare), 1.0)

@@ -5,11 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_median, ratio
-from prof_hm.surrogates.polynomial import monomials
+from prof_hm.surrogates.polynomial import LEAST_SPARE, monomials
 
 _STRENGTHS = np.logspace(0, -8, 25)  # as shares of the strength that flattens the polynomial
-_FOLDS = 5
+_FOLDS = 5  # of the lasso, which has no formula for leaving a run out
 _BINS_AT_ONCE = 64
+_LASSO_STRENGTHS = 19  # down to 1e-6, where it removes next to nothing
+_ADMM_STEP, _ADMM_ROUNDS = 0.3, 60  # few rounds do, as each strength starts from the last solution
+_FEWEST_PENALISED = 3  # runs: a level and a slope, with one run left out
+_TRACE = 1e-10  # of ridge, which keeps Sigma finite if the terms that the lasso keeps are collinear
+_SINGULAR = 1e-9  # of the largest singular value; the normal equations square it
+_LEAST_ERROR = 1e-4  # of the bin's usual one; a larger weight makes the normal equations singular
 
 
 def fit_weighted(
@@ -19,19 +25,20 @@ def fit_weighted(
     design = monomials(points.shape[1], order).at(2 * points - 1)
     y, weight, _ = weights_of(values, errors, logy)
     coefficients, ridge = np.full((y.shape[1], design.shape[1]), np.nan), np.zeros(y.shape[1])
-    needed = design.shape[1] if penalty == "none" else 3
+    needed = design.shape[1] if penalty == "none" else _FEWEST_PENALISED
     bins = np.flatnonzero((weight > 0).sum(axis=0) >= needed)
     if penalty == "lasso":
         for some in np.array_split(bins, 1 + len(bins) // _BINS_AT_ONCE):
             coefficients[some] = _lasso(design, y[:, some], weight[:, some])
-        # The terms that the lasso keeps can be collinear; a trace of ridge keeps Sigma finite.
-        return coefficients, 1e-10 * weight.sum(axis=0)
+        return coefficients, _TRACE * weight.sum(axis=0)
     for b in bins:
         if penalty == "ridge":
             coefficients[b], ridge[b] = _ridge(design, y[:, b], weight[:, b])
             continue
         root = np.sqrt(weight[:, b])
-        solution, _, rank, _ = np.linalg.lstsq(design * root[:, None], y[:, b] * root, rcond=1e-9)
+        solution, _, rank, _ = np.linalg.lstsq(
+            design * root[:, None], y[:, b] * root, rcond=_SINGULAR
+        )
         coefficients[b] = solution if rank == design.shape[1] else np.nan
     return coefficients, ridge
 
@@ -47,8 +54,7 @@ def weights_of(values: Floats, errors: Floats, logy: bool) -> tuple[Floats, Floa
     least = np.fmin.reduce(np.where(errors > 0, errors, np.nan), axis=0)
     stated = np.isfinite(least)
     errors = np.where(errors > 0, errors, np.where(stated, least, 1.0))
-    # A weight far above the bin's usual one would make the normal equations singular.
-    errors = np.maximum(errors, 1e-4 * column_median(errors))
+    errors = np.maximum(errors, _LEAST_ERROR * column_median(errors))
     return np.nan_to_num(values), np.isfinite(values) / errors**2, stated
 
 
@@ -61,7 +67,7 @@ def _ridge(design: Floats, y: Floats, weight: Floats) -> tuple[Floats, float]:
     strengths = _STRENGTHS**1.5 * 10 * s.max(initial=1e-150) ** 2
     kept = s[:, None] ** 2 / (s[:, None] ** 2 + strengths)
     residual = target[:, None] - u @ (kept * (u.T @ target)[:, None])
-    spare = np.maximum(1 - share[:, None] - u**2 @ kept, 1e-9)
+    spare = np.maximum(1 - share[:, None] - u**2 @ kept, LEAST_SPARE)
     best = strengths[((residual / spare) ** 2).sum(axis=0).argmin()]
     slopes = vt.T @ (s / (s**2 + best) * (u.T @ target))
     return np.concatenate([[level - centre @ slopes], slopes]), float(best)
@@ -82,11 +88,11 @@ def _lasso(design: Floats, y: Floats, weight: Floats) -> Floats:
     best, least = np.zeros((y.shape[1], design.shape[1])), np.full(y.shape[1], np.inf)
     slopes, dual = np.zeros_like(moment), np.zeros_like(moment)
     values, vectors = np.linalg.eigh(gram)
-    for strength in _STRENGTHS[:19]:
+    for strength in _STRENGTHS[:_LASSO_STRENGTHS]:
         # ADMM from the previous solution, with a step that follows the strength.
-        step = 0.3 * np.sqrt(strength)
+        step = _ADMM_STEP * np.sqrt(strength)
         inverse = (vectors / (values + step)[:, :, None]) @ vectors.swapaxes(2, 3)
-        for _ in range(60):
+        for _ in range(_ADMM_ROUNDS):
             free = (inverse @ (moment + step * slopes - dual)[..., None])[..., 0]
             aim = free + dual / step
             slopes = np.sign(aim) * np.maximum(np.abs(aim) - strength * largest / step, 0.0)
