@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Progress, silent
-from prof_hm.core.correlations import Correlation
+from prof_hm.core.correlations import Correlation, Treatment
 from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run, Runs, assemble
@@ -230,6 +230,8 @@ def target(
     *,
     pseudo_data: bool = False,
     correlations: Sequence[Correlation | str] = (),
+    ignore_labels: bool = False,
+    average_errors: bool = False,
     keep_exact: bool | Collection[str] = False,
 ) -> Target:
     """Line data up with a model's bins, for `tune` and `match`.
@@ -244,7 +246,12 @@ def target(
         The data are a generator run, with noise like the training runs'.
     correlations
         Each is ``"SCOPE:PATTERN"``: the data's error sources that fit the pattern are correlated
-        within each ``histogram``, each ``analysis``, or ``all``.
+        within each ``histogram``, each ``analysis``, or ``all``; or ``none`` of them is.
+    ignore_labels
+        Let only ``correlations`` decide. Otherwise luminosities and normalisations are correlated
+        within an analysis, and a source that calls itself uncorrelated never is.
+    average_errors
+        Take the mean of an asymmetric error's sides, not the side that faces the prediction.
     keep_exact
         Keep the bins whose error is 0, which only a fit with a discrepancy can use.
 
@@ -270,7 +277,7 @@ def target(
         model.usable,
         reference,
         load_weights(weights),
-        correlations=rules,
+        treatment=Treatment(rules, ignore_labels, average_errors, not model.has_variance),
         keep_exact=keep_exact,
         filled=model.surrogate.mean(np.full((1, len(model.space)), 0.5))[0] != 0,
     )

@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+from functools import partial
 
 import pytest
 from helpers import LEP, ROOT, load, write
@@ -24,7 +25,9 @@ def test_every_name_is_still_public():
     assert set(NAMES.split()) <= set(prof_hm.__all__)
 
 
-def test_the_python_examples_give_what_they_gave():
+def test_the_python_examples_give_what_they_gave(monkeypatch):
+    # OPAL's errors are asymmetric, and 0.2.0 averaged them.
+    monkeypatch.setattr(prof_hm, "target", partial(prof_hm.target, average_errors=True))
     shutil.copytree(LEP, "lep")
     write("lep/weights.txt", WEIGHTS)
     now = runpy.run_path(str(ROOT / "tests/data/format2/program.txt"))

@@ -150,7 +150,7 @@ def test_matching_the_stored_waves_again_finds_the_stored_region():
 
 def test_a_stored_region_starts_a_tune_and_lends_its_runs():
     options = ("-d", "ref", "-w", "weights.txt", "--correlate", "all:lumi", "--region", "match")
-    cli("tune", "wave1.dat", *options, "-o", "again")
+    cli("tune", "wave1.dat", *options, "--fit-envelopes", "--average-errors", "-o", "again")
     assert load("again/results.json")["gof"] == pytest.approx(
         load("tunes/results.json")["gof"], abs=0.01
     )

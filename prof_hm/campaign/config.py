@@ -52,6 +52,9 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "data.weights": (_TEXT, None),
     "data.pseudo_data": (_FLAG, False),
     "data.correlate": (_TEXTS, []),
+    "data.ignore_labels": (_FLAG, False),
+    "data.average_errors": (_FLAG, False),
+    "data.fit_envelopes": (_FLAG, False),
     "data.variations": (_TEXTS, []),
     "job.command": (_TEXT, ...),
     "job.templates": (_TEXTS, []),
@@ -146,9 +149,13 @@ class Config:
             (str(ipol),),
             data if data == RIVET else str(self.path("data.reference")),
             weights=self.weights,
-            goodness=Goodness(discrepancy=self.matching.discrepancy),
+            goodness=Goodness(
+                discrepancy=self.matching.discrepancy, fit_envelopes=self["data.fit_envelopes"]
+            ),
             pseudo_data=self["data.pseudo_data"],
             correlate=self["data.correlate"],
+            ignore_labels=self["data.ignore_labels"],
+            average_errors=self["data.average_errors"],
             seed=self["seed"],
         )
 

@@ -107,6 +107,25 @@ data = stack(
     ),
     option("-R", "--rivet", is_flag=True, help="Use the data of the installed Rivet."),
 )
+correlations = stack(
+    extra(
+        "--correlate",
+        multiple=True,
+        metavar="SCOPE:PATTERN",
+        help=(
+            "Correlate the data's error sources that fit PATTERN within each histogram, analysis "
+            "or all, or in none; variation=NAME ties them to a generator variation. Repeatable."
+        ),
+    ),
+    extra(
+        "--ignore-labels",
+        is_flag=True,
+        help=(
+            "Let only --correlate decide. Otherwise luminosities and normalisations are correlated "
+            "within an analysis, and sources that call themselves uncorrelated never are."
+        ),
+    ),
+)
 comparison = stack(
     data,
     weights,
@@ -115,14 +134,11 @@ comparison = stack(
         is_flag=True,
         help="The data are a generator run, with noise like the training runs'.",
     ),
+    correlations,
     extra(
-        "--correlate",
-        multiple=True,
-        metavar="SCOPE:PATTERN",
-        help=(
-            "Correlate the data's error sources that fit PATTERN within each histogram, analysis "
-            "or all; variation=NAME ties them to a generator variation. Repeatable."
-        ),
+        "--average-errors",
+        is_flag=True,
+        help="Take the mean of an asymmetric data error, not the side facing the prediction.",
     ),
     extra(
         "--without-variation",

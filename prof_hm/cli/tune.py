@@ -42,6 +42,11 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 )
 @_options.discrepancy("0")
 @option("--norm-weights", is_flag=True, help="Divide each weight by the sum over its histogram.")
+@extra(
+    "--fit-envelopes",
+    is_flag=True,
+    help="Fit each envelope as a Gaussian nuisance, instead of adding its shift to the errors.",
+)
 @extra("--starts", type=count(1, 10_000), default=8, help="Starting points.")
 @extra(
     "--region", metavar="MATCHDIR", help="Also fit from each mode of this match, and report each."

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
-from prof_hm.core.errors import InputError, listing, suggestion
-from prof_hm.core.histogram import Histogram
+from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
 from prof_hm.core.patterns import name_matches
 
-SCOPES = ("histogram", "analysis", "all")
-_LEAST_INDEPENDENT = 1e-4  # of the total error; keeps the covariance invertible
+SCOPES = ("histogram", "analysis", "all", "none")
+_NORMALISATION = re.compile(r"(?<!\ba)(?<!il)lumi|(?<!re)(?<!re-)norm(?!al\b|alised|alized)", re.I)
+_UNCORRELATED = re.compile(
+    r"uncor(?!rect)|(?<![a-z])(un|non|not)[ _-]?cor(?!rect|e)|point.to.point(?!.corr)", re.I
+)
+# ATLAS's EL_EFF_ID_TOTAL_1NPCOR_PLUS_UNCOR is one nuisance parameter, and moves all bins together.
+_NUISANCE_PARAMETER = re.compile(r"\dNP|NP\d")
 
 
 @dataclass(frozen=True)
 class Correlation:
     """Sources whose label fits ``pattern`` are each one nuisance throughout a ``scope``.
 
+    The scope ``none`` leaves them independent.
     With ``variation``, they are instead the same nuisance as that generator variation.
     """
 
@@ -36,13 +42,19 @@ class Correlation:
         if not pattern or scope not in SCOPES:
             raise InputError(
                 f"cannot read the correlation {text!r}; write histogram:PATTERN, "
-                "analysis:PATTERN, all:PATTERN or "
+                "analysis:PATTERN, all:PATTERN, none:PATTERN or "
                 f"variation=NAME:PATTERN{suggestion(scope, SCOPES)}"
             )
         return cls(pattern, scope)
 
     def __str__(self) -> str:
+        if self == BY_LABEL:
+            return "normalisation"
         return f"{f'variation={self.variation}' if self.variation else self.scope}:{self.pattern}"
+
+
+BY_LABEL = Correlation("", "analysis")
+"""The rule for sources that call themselves a luminosity or a normalisation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,33 +80,50 @@ def dense_shifts(sources: Sequence[Source], size: int) -> Floats:
     return columns
 
 
-def correlated_sources(
-    placed: Sequence[tuple[Histogram, Ints, Ints]], error: Floats, rules: Sequence[Correlation]
-) -> tuple[tuple[Source, ...], Floats]:
-    """Return the nuisances and the error that is left independent.
+@dataclass(frozen=True)
+class Treatment:
+    """What is made of the data's errors. The fields are options of `target`.
 
-    ``placed`` holds each data histogram with the target's bins and its own that they pair with.
-    The last rule that fits a label decides. A source's shift is half of up minus down.
+    ``classic`` keeps to Professor, which averages the sides and correlates nothing unasked.
     """
-    labels = sorted({label for data, _, _ in placed for label in data.sources if label})
-    for rule in rules:
-        if not any(name_matches(rule.pattern, label) for label in labels):
-            known = f"the sources are {listing(labels, 12)}" if labels else "they name no sources"
-            raise InputError(f"the correlation {rule} matches no error source of the data; {known}")
-    ruling = {x: rule for rule in rules for x in labels if name_matches(rule.pattern, x)}
-    parts: dict[tuple[str, Correlation], list[tuple[Ints, Floats]]] = {}
-    variance = error**2
-    for data, ours, theirs in placed:
-        for label in (label for label in data.sources if label in ruling):
-            down, up = np.nan_to_num(data.sources[label][theirs]).T
-            shift, rule = (up - down) / 2, ruling[label]
-            place = {"histogram": data.path, "analysis": data.path.split("/")[1], "all": ""}
-            if shift.any():
-                name = f"{label} {place[rule.scope]}".strip()
-                parts.setdefault((name, rule), []).append((ours, shift))
-                variance[ours] -= shift**2
-    sources = tuple(
-        Source(name, rule, np.concatenate([b for b, _ in x]), np.concatenate([s for _, s in x]))
-        for (name, rule), x in parts.items()
-    )
-    return sources, np.sqrt(np.maximum(variance, (_LEAST_INDEPENDENT * error) ** 2))
+
+    correlations: Sequence[Correlation] = ()
+    ignore_labels: bool = False
+    average_errors: bool = False
+    classic: bool = False
+
+    @property
+    def facing(self) -> bool:
+        """Whether an asymmetric error counts with its side that faces the prediction."""
+        return not (self.average_errors or self.classic)
+
+    def rules(self, labels: Iterable[str], notes: list[Note]) -> dict[str, Correlation]:
+        """Return the rule of each label that is correlated. The last rule that fits decides."""
+        labels, found = sorted(set(labels) - {""}), {}
+        if not (self.ignore_labels or self.classic):
+            found = {label: BY_LABEL for label in labels if _NORMALISATION.search(_name(label))}
+        for rule in self.correlations:
+            fitting = [label for label in labels if name_matches(rule.pattern, label)]
+            if not fitting and rule != Correlation("*", "none"):
+                known = (
+                    f"the sources are {listing(labels, 12)}" if labels else "they name no sources"
+                )
+                raise InputError(
+                    f"the correlation {rule} matches no error source of the data; {known}"
+                )
+            found |= dict.fromkeys(fitting, rule)
+        found = {label: rule for label, rule in found.items() if rule.scope != "none"}
+        for label in () if self.ignore_labels else list(filter(says_uncorrelated, found)):
+            if (rule := found.pop(label)) != BY_LABEL:
+                reason = f"stays independent in spite of {rule}, since its label says so"
+                notes.append(caution("error source", repr(label), reason))
+        return found
+
+
+def _name(label: str) -> str:
+    return label.partition("//")[0]  # HEPData's older labels go on with remarks on other errors
+
+
+def says_uncorrelated(label: str) -> bool:
+    """Tell whether a source calls itself uncorrelated between bins."""
+    return bool(_UNCORRELATED.search(_name(label)) and not _NUISANCE_PARAMETER.search(label))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,8 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Axis, Binning, analysis_of, bare_path, options_of, split_variation
 from prof_hm.core.claims import Claim, precedence, settle
-from prof_hm.core.correlations import Correlation, Source, correlated_sources
+from prof_hm.core.correlations import Source, Treatment
+from prof_hm.core.data_errors import split_errors
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import Histogram
@@ -108,7 +109,7 @@ class Lineup:
 
     reference: Reference
     weights: Weights | None
-    correlations: Sequence[Correlation]
+    treatment: Treatment
     keep_exact: bool
 
 
@@ -122,6 +123,8 @@ class Target(Shown):
         Their places in the model, and their edges.
     value, error, independent
         ``error`` is the total, and ``independent`` what the correlated ``sources`` leave of it.
+    skew
+        ``independent`` is this much more for a prediction above the data, and less for one below.
     weight, norm
         From the weights; ``norm`` indexes `NORMS`.
     notes
@@ -141,6 +144,7 @@ class Target(Shown):
     value: Floats
     error: Floats
     independent: Floats
+    skew: Floats
     weight: Floats
     norm: Ints
     sources: tuple[Source, ...] = ()
@@ -162,7 +166,7 @@ class Target(Shown):
 
     def take(self, keep: Ints) -> Target:
         """Return the target of some of its bins, given in rising order."""
-        by_bin = ("bins", "value", "error", "independent", "weight", "norm")
+        by_bin = ("bins", "value", "error", "independent", "skew", "weight", "norm")
         taken = {name: getattr(self, name)[keep] for name in by_bin}
         sources = tuple(s for s in (source.take(keep) for source in self.sources) if s.bins.size)
         return replace(self, binning=self.binning.take(keep), sources=sources, **taken)
@@ -174,7 +178,7 @@ def make_target(
     reference: Reference,
     weights: Weights | None = None,
     *,
-    correlations: Sequence[Correlation] = (),
+    treatment: Treatment | None = None,
     keep_exact: bool | Collection[str] = False,
     filled: Bools | None = None,
 ) -> Target:
@@ -184,7 +188,9 @@ def make_target(
     histogram. Each measured bin is fitted once; ``filled``
     marks the model's bins that are not zero, for `settle`.
     """
-    size = len(binning)
+    size, treatment = len(binning), treatment or Treatment()
+    # A run's errors are its noise, which is independent and has no side.
+    treatment = replace(treatment, classic=treatment.classic or reference.pseudo)
     weight, norm, notes = (
         weights.apply(binning) if weights else (np.ones(size), np.zeros(size, np.intp), [])
     )
@@ -215,19 +221,20 @@ def make_target(
             "check the data and the weights"
         )
     placed = [(data, np.searchsorted(bins, ours), theirs) for data, ours, theirs in found]
-    sources, independent = correlated_sources(placed, error[bins], correlations)
+    sources, (down, up) = split_errors(placed, treatment, notes)
     return Target(
         bins,
         binning.take(bins),
         value[bins],
         error[bins],
-        independent,
+        (down + up) / 2,
+        (up - down) / 2,
         weight[bins],
         norm[bins],
         sources,
         reference.pseudo,
         tuple(notes),
-        Lineup(reference, weights, correlations, bool(keep_exact)),
+        Lineup(reference, weights, treatment, bool(keep_exact)),
     )
 
 
@@ -310,7 +317,7 @@ def _good_bins(
         notes += [Note("bin", f"{axis.path}#{n}", reason) for n in axis.index[good & bad]]
         good &= ~bad
     if good.any() and (down[good] * up[good] == 0).all() and (down + up)[good].all():
-        reason = "every data error lies on one side, and is halved when the sides are averaged"
+        reason = "every data error lies on one side; it serves for both, or is halved if averaged"
         notes.append(caution("histogram", axis.path, reason))
     totals = [name for name in data.sources if _LIKE_A_TOTAL.fullmatch(name)]
     if totals and len(data.sources) > 1 and "" not in data.sources:

@@ -120,13 +120,14 @@ class Likelihood:
         needed = variance and self.method == "conv"
         return Predicted(point, self.model.surrogate.tangent(point, variance=needed), self.norm)
 
-    def columns(self, at: Predicted) -> Floats:
-        """Return the shifts of the nuisances that follow the parameters: bins by nuisances."""
-        return np.hstack([term.columns(at) for term in self.terms])
+    def lean(self, residual: Floats) -> Floats | float:
+        """Return what asymmetric errors add to the variance on the side of the residuals."""
+        return sum(term.lean(residual) for term in self.terms)
 
     def low_rank(self, at: Predicted) -> Floats:
         """Return the shifts of all nuisances at one point."""
-        return np.hstack([self.columns(at), dense_shifts(self.sources, len(self.target.bins))])
+        following = [term.columns(at) for term in self.terms]
+        return np.hstack([*following, dense_shifts(self.sources, len(self.target.bins))])
 
     def blind_spots(self, at: Predicted, covariance: Floats) -> Floats:
         """Return as columns the shifts that the runs cannot exclude, if the truth lies about one
@@ -136,8 +137,9 @@ class Likelihood:
 
     def compare(self, at: Predicted) -> Departure:
         """Set predictions against the data."""
-        parts = {term.name: term.variance(at) for term in self.terms}
-        return Departure(at.value - self.target.value, parts, at.factor)
+        residual = at.value - self.target.value
+        parts = {term.name: term.variance(at) + term.lean(residual) for term in self.terms}
+        return Departure(residual, parts, at.factor)
 
     def departure(self, points: Floats) -> Departure:
         """Set the model at unit points against the data."""
@@ -156,7 +158,9 @@ class Likelihood:
         independent, and no weight counts.
         """
         found = self.departure(self.space.lattice.snap(points))
-        log_variance = np.log(np.where(found.variance > 0, found.variance, 1.0))
+        # The two halves of an asymmetric error share one normalisation, so that they join.
+        even = found.variance - self.lean(found.residual)
+        log_variance = np.log(np.where(even > 0, even, 1.0))
         return (found.pulls**2 + log_variance)[:, self.model.trusted].sum(axis=1)
 
 

@@ -3,6 +3,7 @@
     chi2 = r^T C^-1 r,   r = k f - d,   C = diag(D / w^2) + sum over nuisances of a a^T / rho
 
 D is the sum of the error terms' diagonals. Without nuisances this is the sum of w^2 r^2 / D.
+Envelopes are not among the nuisances, unless asked for: their shifts go into the errors instead.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.correlations import BY_LABEL
 from prof_hm.core.errors import InputError
 from prof_hm.core.target import Target
 from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy, discrepancy_of, require_used
@@ -24,6 +26,7 @@ from prof_hm.likelihood.terms import Predicted
 from prof_hm.surrogates.model import Model
 
 VARIANCES = ("auto", "floating", "held")
+_MOST_TURNS = 30  # Newton steps to find which side of each error counts; a few suffice
 
 
 def _sigmoid(z: Floats) -> tuple[Floats, Floats]:
@@ -47,6 +50,7 @@ class Goodness:
     A ``method`` of None is ``conv``, or ``error`` for a classic file. ``theory_error`` is
     Professor's way to give a ``discrepancy``: in percent, for all bins. ``norm_weights`` divides
     each weight by the sum over its histogram.
+    ``fit_envelopes`` makes each envelope a Gaussian nuisance, which precise data pin down.
     ``variance`` says whether C follows the parameters or is held at the best fit; see `find_best`.
     """
 
@@ -56,6 +60,7 @@ class Goodness:
     norm_weights: bool = False
     variance: str = "auto"
     discrepancy: Discrepancies = ()
+    fit_envelopes: bool = False
 
     def __post_init__(self) -> None:
         choices = {"method": (None, *METHODS), "function": GOF_FUNCTIONS, "variance": VARIANCES}
@@ -82,7 +87,8 @@ class State:
     """The objective at one point, in unit coordinates.
 
     ``terms`` are the bins' shares of ``value``, and ``variance`` is D. ``solve`` applies C^-1, and
-    ``shifts`` holds as columns the a of the nuisances that follow the parameters.
+    ``shifts`` holds as columns the a of the nuisances that follow the parameters. ``even`` is D
+    with the mean of each asymmetric error.
     """
 
     value: float
@@ -94,6 +100,7 @@ class State:
     variance: Floats
     shifts: Floats
     solve: Solve
+    even: Floats
 
     @cached_property
     def gradient(self) -> Floats:
@@ -115,7 +122,16 @@ class Objective:
         self, likelihood: Likelihood, goodness: Goodness | None = None, weight: Floats | None = None
     ) -> None:
         goodness, target = goodness or Goodness(), likelihood.target
-        if goodness.function in ROBUST and (target.sources or likelihood.model.shifts):
+        self.offset = [t for t in likelihood.terms if t.envelope and not goodness.fit_envelopes]
+        self.terms = [term for term in likelihood.terms if term not in self.offset]
+        self.sources, self._unfitted = likelihood.sources, np.zeros(len(target.bins))
+        if goodness.function in ROBUST:
+            # It cannot fit the correlations that nobody asked for; only the errors have them.
+            self.sources = [source for source in self.sources if source.rule != BY_LABEL]
+            for source in likelihood.sources:
+                self._unfitted[source.bins] += source.shift**2
+        self._correlated = bool(self.sources) or any(term.nuisances for term in self.terms)
+        if goodness.function in ROBUST and self._correlated:
             raise InputError(
                 f"{goodness.function} sums over independent bins; with variations or correlated "
                 "errors use chi2, or add --without-variation all"
@@ -126,9 +142,9 @@ class Objective:
         self.weight = _effective_weights(
             target, goodness, target.weight if weight is None else weight
         )
-        self._low_rank = LowRank(likelihood.sources, self.weight, target.binning.histogram)
+        self._low_rank = LowRank(self.sources, self.weight, target.binning.histogram)
         centre = likelihood.tangent(np.full(len(self.space), 0.5), variance=False)
-        self.shift_weights = nuisance_weights(likelihood.columns(centre), self.weight)
+        self.shift_weights = nuisance_weights(self._columns(centre), self.weight)
         self.frozen: State | None = None
 
     @classmethod
@@ -152,18 +168,38 @@ class Objective:
         return Objective(self.likelihood, goodness, np.ones(len(self.weight)))
 
     def _diagonal(self, at: Predicted) -> Floats:
-        variance = sum(term.diagonal(at) for term in self.likelihood.terms)
+        variance = sum((term.diagonal(at) for term in self.terms), self._unfitted)
         # A bin with no uncertainty at all, such as one that no run filled, says nothing.
         return np.where(np.greater(variance, 0), variance, np.inf)
+
+    def _columns(self, at: Predicted) -> Floats:
+        return np.hstack([term.columns(at) for term in self.terms])
+
+    def _facing(self, even: Floats, shifts: Floats, residual: Floats) -> tuple[Floats, Solve]:
+        """Return D and the solver, with each error's side facing the data as the nuisances move it.
+
+        That is the minimum over the nuisances of a convex function, so it has no jump or kink.
+        """
+        columns, lean = shifts / np.sqrt(self.shift_weights), self.likelihood.lean(residual)
+        for _ in range(_MOST_TURNS):
+            variance = even + lean
+            solve = self._low_rank.solver(variance / self.weight**2, columns)
+            if not (self._correlated and self.target.skew.any()):
+                break
+            before, lean = lean, self.likelihood.lean(solve(residual))
+            if np.array_equal(before, lean):
+                break
+        return variance, solve
 
     def __call__(self, point: Floats) -> State:
         at, w2 = self.likelihood.tangent(point, variance=not self.frozen), self.weight**2
         residual = at.value - self.target.value
-        if self.frozen:
-            variance, shifts, solve = self.frozen.variance, self.frozen.shifts, self.frozen.solve
+        if held := self.frozen:
+            even, shifts, variance, solve = held.even, held.shifts, held.variance, held.solve
         else:
-            variance, shifts = self._diagonal(at), self.likelihood.columns(at)
-            solve = self._low_rank.solver(variance / w2, shifts / np.sqrt(self.shift_weights))
+            even, shifts = self._diagonal(at), self._columns(at)
+        if not held or self.target.skew.any():
+            variance, solve = self._facing(even, shifts, residual)
 
         if robust := ROBUST.get(self.goodness.function):
             pull = residual / np.sqrt(variance)
@@ -175,31 +211,32 @@ class Objective:
 
         def through_covariance() -> Floats:
             slope, pulls = np.zeros(len(point)), by_residual / 2 @ shifts / self.shift_weights
-            for term in self.likelihood.terms:
+            for term in self.terms:
                 own, pulls = np.split(pulls, [len(term.nuisances)])
                 slope += term.slope(at, by_variance, by_residual, own)
             return slope
 
         through = None if self.frozen else through_covariance
         value, gradient = float(terms.sum()), by_residual @ at.jacobian
-        return State(value, gradient, through, terms, at, residual, variance, shifts, solve)
+        return State(value, gradient, through, terms, at, residual, variance, shifts, solve, even)
 
     def values(self, points: Floats) -> Floats:
         """Return the value at many unit points, which is much quicker than one by one."""
-        if not self.frozen and (self.likelihood.sources or self.shift_weights.size):
+        if self._correlated and (self.target.skew.any() or not self.frozen):
             return np.array([self(point).value for point in points])
         at = self.likelihood.predicted(points, variance=not self.frozen)
         residual = at.value - self.target.value
-        if self.frozen and self.goodness.function not in ROBUST:
+        if self.frozen and self._correlated:
             return (residual * self.frozen.solve(residual.T).T).sum(axis=1)
-        pull = residual / np.sqrt(self.frozen.variance if self.frozen else self._diagonal(at))
+        even = self.frozen.even if self.frozen else self._diagonal(at)
+        pull = residual / np.sqrt(even + self.likelihood.lean(residual))
         robust = ROBUST.get(self.goodness.function)
         return (robust(pull)[0] if robust else pull**2) @ self.weight**2
 
     def log_variance(self, state: State) -> float:
         """Return the term that makes -2 log-likelihood of chi-square."""
-        counted = np.isfinite(state.variance)
-        return float(self.weight[counted] ** 2 @ np.log(state.variance[counted]))
+        counted = np.isfinite(state.even)
+        return float(self.weight[counted] ** 2 @ np.log(state.even[counted]))
 
     def deviance(self, state: State) -> float:
         """Return -2 log-likelihood, with the errors scaled up where the fit is poor.

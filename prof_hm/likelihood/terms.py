@@ -69,17 +69,23 @@ class ErrorTerm:
     The low-rank part is a set of nuisances, each a shift of many bins by one unknown multiple.
     Those that never change are ``sources``. Those that follow the parameters are the `columns`,
     named in ``nuisances``. ``like_runs`` is the share of the diagonal that is really correlated
-    between bins as the errors of left-out runs are.
+    between bins as the errors of left-out runs are. An ``envelope``'s shift is a convention, whose
+    shape is too rough to fit.
     """
 
     name: str
     sources: Sequence[Source] = ()
     nuisances: Sequence[str] = ()
     like_runs: Floats | float = 0.0
+    envelope = False
 
     def diagonal(self, at: Predicted) -> Floats:
         """Return the variance that chi-square takes as independent between bins."""
         return np.zeros(at.found.mean.shape[-1])
+
+    def lean(self, residual: Floats) -> Floats | float:
+        """Return what an asymmetric error adds to the diagonal on the side of the residuals."""
+        return 0.0
 
     def columns(self, at: Predicted) -> Floats:
         """Return the shifts at one point, bins by ``nuisances``."""
@@ -117,6 +123,25 @@ class Fixed(ErrorTerm):
 
     def diagonal(self, at: Predicted) -> Floats:
         return self._variance
+
+
+class DataError(Fixed):
+    """A measurement's independent error, of which the side that faces the prediction counts."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__("data", target.independent)
+        self.value, self.skewed = target.value, target.skew.any()
+        self._up, self._down = (
+            (target.independent + skew) ** 2 - self._variance
+            for skew in (target.skew, -target.skew)
+        )
+
+    def lean(self, residual: Floats) -> Floats | float:
+        return np.where(residual > 0, self._up, self._down) if self.skewed else 0.0
+
+    def errors(self, at: Predicted, scatter: Floats) -> tuple[Floats, Floats]:
+        variance, columns = super().errors(at, scatter)
+        return variance + self.lean(at.value - self.value), columns
 
 
 class PseudoDataError(ErrorTerm):
@@ -212,6 +237,7 @@ class Variation(ErrorTerm):
             shifts,
             shifts.names,
         )
+        self.envelope = bool(shifts.envelopes)
         self._tied = np.zeros((len(target.bins), len(shifts.names)))
         for source in target.sources:
             if source.rule.variation in shifts.names:
@@ -251,7 +277,7 @@ def terms_of(
     if target.pseudo and model.noise:
         yield PseudoDataError(model, target, run_factor)
     else:
-        yield Fixed("data", target.independent)
+        yield DataError(target)
     if method == "conv":
         yield SurrogateError(model)
     elif method == "error" and model.mc_error:

@@ -58,7 +58,9 @@ def with_problem(tune: Tune, root: Path) -> tuple[Tune, dict[str, str], dict[str
         problem = problem.changed(
             data=data.source if named else keep(STORED_DATA, format_stored_data(data)),
             weights=lineup.weights,
-            correlate=list(lineup.correlations),
+            correlate=list(lineup.treatment.correlations),
+            ignore_labels=lineup.treatment.ignore_labels,
+            average_errors=lineup.treatment.average_errors,
             keep_exact=lineup.keep_exact,
         )
     return replace(tune, problem=problem, notes=(*tune.notes, *notes)), files, inputs

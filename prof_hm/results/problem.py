@@ -54,8 +54,8 @@ class Problem(Shown):
         As in `Search`.
     goodness
         The method, the function and the discrepancy.
-    pseudo_data, correlate
-        As ``pseudo_data`` and ``correlations`` in `target`.
+    pseudo_data, correlate, ignore_labels, average_errors
+        As in `target`, where ``correlate`` is called ``correlations``.
     without_variation
         Groups of the model's variations to leave out, or ``"all"``.
     keep_exact
@@ -82,6 +82,8 @@ class Problem(Shown):
     goodness: Goodness = field(default_factory=Goodness)
     pseudo_data: bool = False
     correlate: tuple[str, ...] = ()
+    ignore_labels: bool = False
+    average_errors: bool = False
     without_variation: tuple[str, ...] = ()
     keep_exact: bool | None = None
     limit_errs: bool = False
@@ -134,7 +136,13 @@ class Problem(Shown):
     def target(self) -> Target:
         exact = set(filter(self._keeps_exact, self.model.binning.paths))
         return api.target(
-            self.model, self.reference, self.weights, correlations=self.correlate, keep_exact=exact
+            self.model,
+            self.reference,
+            self.weights,
+            correlations=self.correlate,
+            ignore_labels=self.ignore_labels,
+            average_errors=self.average_errors,
+            keep_exact=exact,
         )
 
     def _keeps_exact(self, path: str) -> bool:

@@ -25,7 +25,7 @@ from prof_hm.surrogates.joining import combine_models, over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
 
-_TARGET_ARRAYS = ("value", "error", "independent", "weight")
+_TARGET_ARRAYS = ("value", "error", "independent", "skew", "weight")
 
 
 def region_record(result: Match, directory: Path) -> dict[str, Any]:
@@ -87,8 +87,8 @@ def _find(root: Path, file: Mapping[str, str]) -> Path:
 
 
 def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
-    stored = record["target"]
-    bins = np.array(stored["bins"])
+    bins = np.array(record["target"]["bins"])
+    stored = {"skew": 0.0 * bins} | record["target"]  # formats 1 and 2 averaged the sides
     target = Target(
         bins=bins,
         binning=model.binning.take(bins),

@@ -15,7 +15,7 @@ from prof_hm.core.space import Limits
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters
-from prof_hm.formats.records import Provenance, format_json, plain
+from prof_hm.formats.records import FORMAT_VERSION, Provenance, format_json, plain
 from prof_hm.formats.results import StoredTune, format_results, read_tune
 from prof_hm.formats.stored_data import STORED_DATA
 from prof_hm.formats.yoda_text import format_yoda
@@ -155,6 +155,8 @@ def stored_problem(stored: StoredTune) -> Problem:
         "limits": Limits(kept.bounds, fixed),
         "extrapolate": len(kept.bounds) + len(fixed) < len(stored.parameters),
     }
+    if stored.record.get("format_version", FORMAT_VERSION) < 3:
+        implied |= dict.fromkeys(("fit_envelopes", "ignore_labels", "average_errors"), True)
     found = {name: getattr(stored, name) for name in ("ipol_files", "data", "weights")}
     return Problem.from_record(implied | stored.record.get("settings", {}) | found, stored.source)
 

@@ -26,7 +26,7 @@ def find_best(
     the two fits agree; for ``error`` and ``noerror`` it floats, as in Professor.
     """
     rule = objective.goodness.variance
-    plain = objective.goodness.method != "conv" and not objective.model.shifts
+    plain = objective.goodness.method != "conv" and not objective.shift_weights.size
     floating = rule == "floating" or (rule == "auto" and plain) or not box.varied.any()
 
     ends = descend_all(objective, box, starts, progress, reweight=not floating)
@@ -56,7 +56,7 @@ def _agree(objective: Objective, box: Box, point: Floats, state: State, shift: F
     """Tell whether a shift of the fit is only a small part of its error."""
     place = objective, box, point, state
     known = (
-        uncertainty.calibrated(*place)
+        uncertainty.calibrated(*place, known_only=True)
         if objective.model.scatter
         else uncertainty.plain(*place, None)
     )

@@ -29,6 +29,14 @@ from prof_hm.tuning.solution import Search, Solution, errors_of, own_covariance,
 
 Point = Mapping[str, float] | Floats
 
+_OF_THE_TARGET = {
+    "weights",
+    "pseudo_data",
+    "correlations",
+    "ignore_labels",
+    "average_errors",
+    "keep_exact",
+}
 _SAME_PLACE = 0.01  # of each range: closer than runs are ever placed
 _ROUNDING = 1e-4  # of a range: how far Professor's six decimals may put a tune beyond its bound
 _NO_WEIGHT = 1e-10  # of a bin's given weight; chi2xsec leaves a discrete bin about 1e-15
@@ -212,7 +220,7 @@ def tune(
     >>> fit.valid, fit.parameters["p1"], fit.errors["p1"]
     (True, 0.6, 0.0)
     """
-    for name in settings.keys() & {"weights", "pseudo_data", "correlations", "keep_exact"}:
+    for name in settings.keys() & _OF_THE_TARGET:
         raise InputError(f"tune takes no {name}; give target(model, data, {name}=...)")
     goodness, search = with_settings(settings, goodness or Goodness(), search or Search())
     for rule in Discrepancy.rules(goodness.discrepancy):
@@ -316,4 +324,8 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
             "are for a rise of 1: they ignore the surrogate's error and are often far too small"
         )
         notes.append(caution("fit", "errors", reason))
+        reason = "is in neither the fit nor these errors; --fit-envelopes puts it in both"
+        notes += [
+            caution("envelope", term.name, reason) for term in solution_of(result).objective.offset
+        ]
     return notes

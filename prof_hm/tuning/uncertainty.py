@@ -41,8 +41,11 @@ class Uncertainty:
     pulls: Mapping[str, float]
 
 
-def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> Uncertainty:
-    """Return the covariance with every known error carried through the fit."""
+def calibrated(
+    objective: Objective, box: Box, point: Floats, state: State, *, known_only: bool = False
+) -> Uncertainty:
+    """Return the covariance with every known error carried through the fit, and with the shifts
+    by envelopes unless ``known_only``."""
     free, d = np.flatnonzero(box.free), len(point)
     solved = state.solve(state.jacobian[:, free])
     inverse, blind = _invert(state.jacobian[:, free].T @ solved)
@@ -52,7 +55,8 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
     likelihood = replace(objective.likelihood, method="conv")
     assert likelihood.model.scatter
     at, runs = likelihood.tangent(point), likelihood.model.scatter.vectors
-    errors = {term.name: term.errors(at, runs / np.sqrt(len(runs))) for term in likelihood.terms}
+    terms = (t for t in likelihood.terms if t.name not in {x.name for x in objective.offset})
+    errors = {term.name: term.errors(at, runs / np.sqrt(len(runs))) for term in terms}
     budget = {
         name: (gain * variance @ gain.T + (gain @ columns) @ (gain @ columns).T)
         * _inefficiency(objective)
@@ -86,6 +90,11 @@ def calibrated(objective: Objective, box: Box, point: Floats, state: State) -> U
         if np.allclose(np.diag(covariance), before, rtol=1e-3, atol=0):
             break
     budget = _adding_up(budget, np.diag(covariance) / scale**2)
+    # An envelope moves the fit by what it does, however poor the fit and narrow the runs' range.
+    for term in () if known_only else objective.offset:
+        moved = gain @ term.errors(state.at, np.empty((0, len(gain.T))))[1]
+        moved[unconstrained] = 0.0
+        covariance, budget[term.name] = covariance + moved @ moved.T, moved @ moved.T / scale**2
     return Uncertainty(covariance, scale, budget, unconstrained, _pulls(objective, state))
 
 
@@ -144,9 +153,9 @@ def _inefficiency(objective: Objective) -> float:
 def _pulls(objective: Objective, state: State) -> dict[str, float]:
     """Return each nuisance's fitted value, in its standard deviations."""
     solved, pulls = state.solve(state.residual), {}
-    for source in objective.likelihood.sources:
+    for source in objective.sources:
         rho = nuisance_weights(source.shift[:, None], objective.weight[source.bins])[0]
         pulls[source.name] = float(solved[source.bins] @ source.shift / rho)
-    names = [name for term in objective.likelihood.terms for name in term.nuisances]
+    names = [name for term in objective.terms for name in term.nuisances]
     fitted = -solved @ state.shifts / objective.shift_weights
     return pulls | dict(zip(names, fitted.tolist(), strict=True))

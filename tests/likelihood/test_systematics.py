@@ -15,6 +15,7 @@ from prof_hm.core.target import Reference
 from prof_hm.formats.weights import parse_weights
 from prof_hm.likelihood.objective import Objective
 
+FITTED = prof_hm.Goodness(fit_envelopes=True)
 PDFS = {"PDF2": 1.02, "PDF3": 0.96, "PDF9": 1.05, "PDF10": 0.97}
 
 
@@ -112,7 +113,7 @@ def test_correlated_chi_square_equals_the_dense_one():
     target = prof_hm.target(
         model, Reference(histograms), parse_weights("/TOY 2\n/TOY/h001 3"), correlations=rules
     )
-    objective, x = Objective.of(model, target), np.array([0.4, 0.7])
+    objective, x = Objective.of(model, target, FITTED), np.array([0.4, 0.7])
     found, w = model.surrogate.predict(x[None]), target.weight
     columns = [sizes["lumi"], model.shifts.at(x, found.mean[0])[:, 0] - sizes["theory"]]
     columns += [
@@ -153,11 +154,45 @@ def test_the_pull_and_the_match_follow_a_known_shift():
     )
     model, truth = prof_hm.train(with_variation(toy.runs(rng, 50), share)), np.array([0.5, 0.5])
     target = prof_hm.target(model, toy.data(rng, truth, 0.005, 1 + 1.5 * share))
-    assert abs(prof_hm.tune(model, target).nuisance_pulls["scale"]) == pytest.approx(1.5, abs=0.1)
+    assert abs(prof_hm.tune(model, target, FITTED).nuisance_pulls["scale"]) == pytest.approx(
+        1.5, abs=0.1
+    )
     for rule in ("max", "multivariate"):
         settings = prof_hm.Matching(prof_hm.Rule(rule), particles=300, points=50)
         assert prof_hm.match([(model, target)], settings).region.contains(truth)[0]
     assert prof_hm.match([(model.without_variations(["scale"]), target)], settings).empty
+
+
+def test_an_envelope_adds_the_shift_of_a_tune_to_the_varied_generator():
+    rng, toy = np.random.default_rng(0), smooth(2, 2, bend=0.0, noise=0.002)
+    share = 0.01 + 0.01 * np.cos(np.arange(20))
+    model = prof_hm.train(with_variation(toy.runs(rng, 40), share))
+    data = toy.data(rng, [0.5, 0.5], 0.005, 1 + 0.015 * np.sin(2 * np.arange(20)))
+    nominal = model.without_variations(["all"])
+
+    def moved(sources):
+        return Reference(
+            {a.path: sources(data.histograms[a.path], share[at]) for a, at in model.binning}
+        )
+
+    fit, plain = (prof_hm.tune(m, prof_hm.target(m, data)) for m in (model, nominal))
+    lowered = moved(lambda h, x: replace(h, value=h.value / (1 + x)))
+    other = prof_hm.tune(nominal, prof_hm.target(nominal, lowered))
+    assert fit.error_scale > 1.5  # which must not multiply the shift
+    for name, x in plain.parameters.items():
+        added = np.sqrt(fit.errors[name] ** 2 - plain.errors[name] ** 2)
+        assert added == pytest.approx(abs(other.parameters[name] - x), rel=0.1)
+    assert "--fit-envelopes" in str(prof_hm.tune(model, fit.target, plain_errors=True).notes)
+
+    # Data that were corrected with the same generator move with it, and nothing is left.
+    def tied(h, x):
+        total = np.hypot(h.error, x * h.value)
+        return replace(h, down=total, up=total, sources={"model": np.outer(x * h.value, [-1, 1])})
+
+    both = prof_hm.target(model, moved(tied), correlations=["variation=scale:model"])
+    cancelled = prof_hm.tune(model, both)
+    assert cancelled.parameters == pytest.approx(plain.parameters, abs=1e-4)
+    assert cancelled.errors == pytest.approx(plain.errors, rel=0.02)
 
 
 def test_real_shower_scale_weights():
@@ -166,7 +201,11 @@ def test_real_shower_scale_weights():
     cli("tune", "-d", LEP / "ref", "-o", "with")
     cli("tune", "-d", LEP / "ref", "-o", "without", "--without-variation", "scale")
     varied, nominal = load("with/results.json"), load("without/results.json")
-    assert varied["errors"]["alphaS"] > 1.2 * nominal["errors"]["alphaS"]
+    # Tunes to the two variations themselves lie 0.010 to either side.
+    assert 0.007 < varied["errors"]["alphaS"] < 0.016
+    assert varied["parameters"] == pytest.approx(nominal["parameters"], rel=1e-6)
+    assert varied["error_scale"] == pytest.approx(nominal["error_scale"], rel=1e-6)
+    assert not varied["unconstrained"]
     parts = [part["alphaS"] for part in varied["error_budget"].values()]
     assert np.linalg.norm(parts) * varied["error_scale"] == pytest.approx(
         varied["errors"]["alphaS"]
