@@ -4,8 +4,6 @@ from .api import (
     RIVET as RIVET,
     load_data as load_data,
     load_ipol as load_ipol,
-    load_runs as load_runs,
-    load_weights as load_weights,
     make_runs as make_runs,
     target as target,
 )
@@ -40,7 +38,9 @@ from .formats.run_writer import (
     append_runs as append_runs,
     extend_runs as extend_runs,
 )
+from .formats.runs import load_runs as load_runs
 from .formats.templates import Template as Template
+from .formats.weights import load_weights as load_weights
 from .formats.yoda_library import to_yoda as to_yoda
 from .formats.yoda_text import write_yoda as write_yoda
 from .likelihood.discrepancy import Discrepancy as Discrepancy

@@ -18,41 +18,33 @@ from itertools import permutations
 from numbers import Integral, Real
 from operator import attrgetter, is_
 from types import GenericAlias, NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 import prof_hm
 from prof_hm.core.display import Shown
-from prof_hm.core.errors import InputError, require_choice, suggestion
+from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.settings import setting_names, with_settings
+from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.ranges import ranges_from
 
 # The public function that reads each type from a path.
 _READERS = {
     "Config": "read_config",
-    "Limits": "read_limits",
     "Model": "load_ipol",
+    "Plan": "plan_campaign",
     "Runs": "load_runs",
     "StoredTune": "read_tune",
     "Template": "Template.read",
     "Weights": "load_weights",
 }
-# The one that makes each of the others.
-_MAKERS = _READERS | {
-    "CrossValidation": "cross_validate",
-    "Eigentune": "eigentunes",
-    "Match": "match",
-    "Plan": "plan_campaign",
-    "Predicted": "predict",
-    "Range": "read_ranges",
-    "Reference": "load_data",
-    "Replicas": "bootstrap",
-    "Target": "target",
-    "Tune": "tune or load_tune",
-    "Validation": "validate",
-}
-_WORDS = {int: "a whole number from 0 up", float: "a number", bool: "True or False", str: "text"}
-_WORDS |= {NoneType: "None", os.PathLike: "a path", np.ndarray: "an array of numbers"}
+# The one that makes each type whose name does not say so.
+_MAKERS = _READERS | {"Match": "match", "Model": "train", "Range": "read_ranges", "Tune": "tune"}
+_MAKERS |= {"Predicted": "predict", "Reference": "load_data", "Target": "target"}
+_WORDS: dict[Any, str] = {int: "a whole number from 0 up", float: "a number", str: "text"}
+_WORDS |= {bool: "True or False", NoneType: "None", os.PathLike: "a path"}
+_WORDS |= {np.ndarray: "an array of numbers", Callable: "a function"}
 _NUMBERS: dict[type, Any] = {int: Integral, float: Real, bool: Integral | np.bool_}
 
 _hints = cache(get_type_hints)
@@ -77,15 +69,15 @@ def checked(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             bound = signature.bind(*args, **kwargs)
         except TypeError as error:
-            known = signature.parameters
-            hint = "".join(suggestion(name, known) for name in kwargs if name not in known)
-            hint = hint or f"; it takes {', '.join(known)}"
-            raise ArgumentError(f"{usage}: {error}{hint}") from None
+            unknown = [name for name in kwargs if name not in signature.parameters]
+            hint = unknown and _remedy(unknown[0], _hints(function))
+            raise ArgumentError(f"{usage}: {error}{hint or ''}") from None
         given, hints = bound.arguments, dict(_hints(function))
         for name, value in given.items():
             given[name] = list(value) if isinstance(value, Iterator) else value
             if (kind := signature.parameters[name].kind) is inspect.Parameter.VAR_POSITIONAL:
                 hints[name] = GenericAlias(tuple, (hints[name], ...))
+                given[name] = value[0] if len(value) == 1 and _is_list(value[0]) else value
             elif kind is inspect.Parameter.VAR_KEYWORD:
                 hints[name] = Any
         try:
@@ -100,6 +92,16 @@ def checked(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _remedy(keyword: str, hints: Mapping[str, Any]) -> str:
+    """Say where an unknown keyword belongs."""
+    for name, hint in hints.items():
+        for kind in filter(_is_settings, get_args(hint)):
+            if keyword in setting_names(kind):
+                return f"; give {name}=prof_hm.{kind.__name__}({keyword}=...)"
+    known = [name for name in hints if name != "return"]
+    return suggestion(keyword, known) or f"; it takes {', '.join(known)}"
+
+
 def _conform(given: dict[str, Any], hints: Mapping[str, Any], usage: str) -> None:
     """Convert the values in place. A swap is looked for first, or a file would be read in vain."""
     wrong = [name for name, value in given.items() if not _fits(value, hints[name])]
@@ -111,8 +113,8 @@ def _conform(given: dict[str, Any], hints: Mapping[str, Any], usage: str) -> Non
             given[name] = _fitted(value, hints[name], given)
         except _MisfitError as error:
             found, hint = error.args
-            shown = repr(found) if isinstance(found, str | Real | None) else type(found).__name__
-            raise ArgumentError(f"{usage}: {name} has {shown} in place of {_words(hint)}") from None
+            got = repr(found) if isinstance(found, str | Real | None) else type(found).__name__
+            raise ArgumentError(f"{usage}: {name} got {got}; give {_words(hint)}") from None
 
 
 def _fits(value: Any, hint: Any) -> bool:
@@ -133,8 +135,6 @@ def _fitted(value: Any, hint: Any, others: Mapping[str, Any] | None) -> Any:
             except _MisfitError as error:
                 faults += [error] * (error.args[0] is not value)
         raise faults[0] if faults else _MisfitError(value, hint)
-    if kind is Literal:
-        require_choice("the choice", value, inner)
     if kind is Any or not isinstance(kind, type) or getattr(kind, "_is_protocol", False):
         return value
     given, value = value, value if others is None else _stand_in(value, kind, inner, others)
@@ -172,69 +172,70 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes)
 
 
-def _is_settings(kind: type) -> bool:
+def _is_settings(kind: Any) -> bool:
     """Tell the classes that users fill in from those that a function returns."""
-    result = issubclass(kind, Shown) or hasattr(kind, "notes")
-    return kind.__name__ in dir(prof_hm) and is_dataclass(kind) and not result
+    public = isinstance(kind, type) and is_dataclass(kind) and kind.__name__ in dir(prof_hm)
+    return public and not (issubclass(kind, Shown) or hasattr(kind, "notes"))
 
 
 def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, Any]) -> Any:
     """Return what a value stands for where a ``kind`` is expected, or else the value itself."""
-    name, path = kind.__name__, isinstance(value, str | os.PathLike)
-    held = "".join(getattr(hint, "__name__", "") for hint in inner)
+    path = isinstance(value, str | os.PathLike)
     if isinstance(value, kind) and not (path and inner):
         return value
     model = next((x for x in others.values() if hasattr(x, "binning")), None)
-    if path and name in _READERS:
-        return attrgetter(_READERS[name])(prof_hm)(value)
-    if path and name == "Tune":
-        return prof_hm.load_tune(value)[1]
-    if model and name in ("Target", "Reference"):
-        if path or isinstance(value, dict | list | prof_hm.Reference):
+    data_types = dict, list, prof_hm.Reference
+    match kind.__name__, *(getattr(hint, "__name__", "") for hint in inner):
+        case [name] if path and name in _READERS:
+            return attrgetter(_READERS[name])(prof_hm)(value)
+        case ["Weights"] if _is_list(value):
+            return prof_hm.load_weights(value)
+        case ["Limits"] if path or isinstance(value, Mapping):
+            return as_limits(value)
+        case ["Tune"] if path or isinstance(value, prof_hm.StoredTune):
+            return prof_hm.load_tune(value)[1]
+        case ["Target" | "Reference" as name] if model and (path or isinstance(value, data_types)):
             data = prof_hm.load_data(value, model.binning.paths)
             return prof_hm.target(model, data) if name == "Target" else data
-    elif kind is Mapping and held == "strfloat":
-        return getattr(prof_hm.read_tune(value) if path else value, "parameters", value)
-    elif held == "Range" and (path or isinstance(value, Mapping)):
-        return prof_hm.read_ranges(value) if path else ranges_from(value, "the ranges")
-    elif issubclass(kind, Iterable) and inner and not issubclass(kind, Mapping | np.ndarray):
-        return value if _is_list(value) else [value]
-    elif _is_settings(kind):
-        return _settings(value, kind)
-    elif path and kind is str:
-        return os.fspath(value)
-    elif kind is int and isinstance(value, float) and value.is_integer():
-        return int(value)
-    elif kind is np.random.Generator and isinstance(value, Integral):
-        return np.random.default_rng(int(value))
-    return prof_hm.load_weights(value) if name == "Weights" and isinstance(value, dict) else value
+        case ["Mapping", "str", "float"]:
+            return getattr(prof_hm.read_tune(value) if path else value, "parameters", value)
+        case ["Mapping", *_] if isinstance(getattr(value, "histograms", None), Mapping):
+            return value.histograms
+        case ["Mapping", "str", "Histogram"]:
+            return {h.path: h for h in _fitted(value, list[prof_hm.Histogram], others)}
+        case [_, "Range"] if path or isinstance(value, Mapping):
+            return prof_hm.read_ranges(value) if path else ranges_from(value, "the ranges")
+        case ["Sequence" | "Collection" | "Iterable" | "list" | "tuple", _, *_]:
+            return value if _is_list(value) else [value]
+        case ["str"] if path:
+            return os.fspath(value)
+        case ["int"] if isinstance(value, float) and value.is_integer():
+            return int(value)
+        case ["Generator"] if isinstance(value, int):
+            return np.random.default_rng(value)
+    return _settings(value, kind) if _is_settings(kind) else value
 
 
 def _settings(value: Any, kind: Any) -> Any:
     """Make settings from a dictionary of their fields, from their text, or from the first field."""
-    names = inspect.signature(kind).parameters
-    first = next(iter(names.values()))
-    if isinstance(value, Mapping) and kind is prof_hm.Limits and not value.keys() <= set(names):
-        bounds = {name: x for name, x in value.items() if _is_list(x)}
-        return kind(bounds, {name: x for name, x in value.items() if name not in bounds})
-    if isinstance(value, Mapping) and not hasattr(value, "notes"):
-        for name in value:
-            require_choice(f"a setting of {kind.__name__}", name, names)
-        return kind(**value)
+    first = next(iter(inspect.signature(kind).parameters.values()))
+    optional = first.default is not first.empty
+    if isinstance(value, Mapping) and optional:
+        return with_settings(value, kind())[0]
     if isinstance(value, str) and hasattr(kind, "parse"):
         return kind.parse(value)
-    optional = first.default is not first.empty
     return kind(_fitted(value, _hints(kind)[first.name], {})) if optional else value
 
 
 def _words(hint: Any) -> str:
     kind, inner = get_origin(hint) or hint, [x for x in get_args(hint) if x is not ...]
     if kind in (Union, UnionType):
-        return " or ".join(_words(x) for x in inner if not (x is str and "PathLike" in str(hint)))
-    if kind in _WORDS or kind is Callable:
-        return _WORDS.get(kind, "a function")
+        text = (Any, str) if "PathLike" in str(hint) else (Any,)
+        return " or ".join(_words(x) for x in inner if x not in text)
+    if kind in _WORDS:
+        return _WORDS[kind]
     if inner and issubclass(kind, Iterable):
         items = ", ".join(map(_words, inner))
-        return f"a {'dictionary' if issubclass(kind, Mapping) else 'list'} of ({items})"
+        return f"{{{items.replace(',', ':', 1)}}}" if issubclass(kind, Mapping) else f"[{items}]"
     maker = _MAKERS.get(kind.__name__)
-    return f"a {kind.__name__}{f' (from prof_hm.{maker})' if maker else ''}"
+    return f"{kind.__name__}{f' (from prof_hm.{maker})' if maker else ''}"

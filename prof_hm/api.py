@@ -1,4 +1,4 @@
-"""The inputs of a tune, from files or from memory: weights, runs, models and data."""
+"""The inputs of a tune, from files or from memory: runs, models and data."""
 
 from __future__ import annotations
 
@@ -9,19 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation, Treatment
 from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.target import Reference, Target, make_target
-from prof_hm.core.variations import Group
-from prof_hm.core.weights import Weights
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.reference import as_reference, read_reference, read_rivet_reference
-from prof_hm.formats.runs import read_runs
-from prof_hm.formats.weights import parse_weights, read_weights
+from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.formats.yoda_library import from_yoda
 from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
@@ -31,88 +27,8 @@ Histograms = Mapping[str, Histogram | Any] | Iterable[Histogram | Any]
 """Our histograms or ``yoda`` objects, as a list or by path."""
 
 Data = Reference | PathLike | Histograms
-Weighting = Weights | PathLike | Mapping[str, float | str] | Sequence[str] | None
 RIVET = "rivet:"
 """Give this as the data to use those that the installed Rivet distributes."""
-
-
-def load_weights(weights: Weighting) -> Weights | None:
-    """Read weights. Every function that takes weights takes each of these forms.
-
-    Parameters
-    ----------
-    weights
-        A weight file; a list of its lines; or a dictionary from pattern to weight, in which later
-        entries win. None gives every bin the weight 1.
-
-    Returns
-    -------
-    Weights or None
-
-    Examples
-    --------
-    >>> prof_hm.load_weights({"/TOY/h": 1, "/TOY/h002#0:2": 0})
-    <Weights: /TOY/h 1, /TOY/h002#0:2 0>
-    """
-    if weights is None or isinstance(weights, Weights):
-        return weights
-    if isinstance(weights, str | os.PathLike):
-        return read_weights(weights)
-    if isinstance(weights, Mapping):
-        weights = [f"{pattern} {weight}" for pattern, weight in weights.items()]
-    return parse_weights("\n".join(weights))
-
-
-def load_runs(
-    source: PathLike,
-    weights: Weighting = None,
-    *,
-    variations: Sequence[Group | str] = (),
-    paths: Collection[str] | None = None,
-    pname: str = "params.dat",
-    only: Collection[str] | None = None,
-    jobs: int | None = None,
-    progress: Progress = silent,
-) -> Runs:
-    """Read generator runs.
-
-    Parameters
-    ----------
-    source
-        A directory with a folder for each run, or an HDF5 or YAML file of runs.
-    weights
-        Keep the histograms that any line names, whatever its range and weight.
-    variations
-        Systematic errors to carry: each a `Group`, or ``"NAME:COMBINATION:PATTERN"``.
-    paths
-        Keep exactly these histograms instead.
-    pname
-        The name of each run's parameter file.
-    only
-        Read only the runs with these names.
-    jobs, progress
-        The cores to use, and a function to call with a step's name, the units done and all units.
-
-    Returns
-    -------
-    Runs
-
-    Examples
-    --------
-    >>> prof_hm.load_runs("mc", {"/TOY/h001": 1}).values.shape
-    (40, 6)
-    """
-    runs = read_runs(
-        source,
-        weights=load_weights(weights),
-        variations=[Group.parse(x) if isinstance(x, str) else x for x in variations],
-        paths=paths,
-        pname=pname,
-        only=only,
-        jobs=jobs,
-        progress=progress,
-    )
-    return replace(runs, origin={"data_dir": os.path.realpath(source), "pname": pname})
 
 
 def make_runs(
@@ -159,7 +75,7 @@ def _histograms(items: Histograms) -> list[Histogram]:
     listed: list[Any] = list(items.values() if isinstance(items, Mapping) else items)
     theirs = [item for item in listed if not isinstance(item, Histogram)]
     if odd := [type(item).__name__ for item in theirs if not hasattr(item, "annotations")]:
-        raise InputError(f"a {odd[0]} is no histogram; give a prof_hm.Histogram or a yoda object")
+        raise InputError(f"cannot take {odd[0]} as a histogram; give a Histogram or a yoda object")
     ours = [item for item in listed if isinstance(item, Histogram)]
     for h in ours:
         if len({np.shape(x) for x in (h.axis.low, h.axis.high, h.value, h.down, h.up)}) > 1:
@@ -218,8 +134,10 @@ def load_data(data: Data, paths: Sequence[str] | None = None, *, pseudo: bool = 
         return as_reference(_histograms(data), pseudo=pseudo)
     if data != RIVET:
         return replace(read_reference(data, paths, pseudo=pseudo), source=str(data))
-    if pseudo or paths is None:
-        raise InputError("Rivet's data are measurements of named histograms, not pseudo-data")
+    if pseudo:
+        raise InputError("Rivet's data are measurements, not pseudo-data")
+    if paths is None:
+        raise InputError("Rivet's data are found by name; give paths=model.binning.paths")
     return replace(read_rivet_reference(paths), source=RIVET)
 
 

@@ -27,7 +27,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli, write
+from helpers import ROOT, cli, run_in, write
 from toys import smooth, write_data, write_runs
 
 import prof_hm
@@ -63,7 +63,11 @@ def project(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if examples_of(name)])
-def test_the_example_prints_what_it_says(name, project):
+def test_the_example_prints_what_it_says(name, project, request):
+    if name == "to_yoda":
+        code = "import doctest, prof_hm; doctest.run_docstring_examples(prof_hm.to_yoda, vars())"
+        assert not run_in(request.getfixturevalue("professor"), "python", "-c", code, cwd=project)
+        return
     shutil.copytree(project, ".", dirs_exist_ok=True)
     runner = doctest.DocTestRunner(
         verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

@@ -23,7 +23,7 @@ from prof_hm.formats.ranges import ranges_from, read_ranges
 from prof_hm.formats.records import one_line, plain
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template
-from prof_hm.formats.weights import read_weights
+from prof_hm.formats.weights import load_weights
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.matching.implausibility import Rule
@@ -256,7 +256,7 @@ def read_config(path: PathLike) -> Config:
         values,
         ranges,
         [Template.read(beside(name)) for name in values["job.templates"]],
-        read_weights(beside(values["data.weights"])) if values["data.weights"] else None,
+        load_weights(beside(values["data.weights"])) if values["data.weights"] else None,
         Matching(rule, discrepancy, points, values["match.particles"], values["seed"]),
     )
 

@@ -32,6 +32,7 @@ from prof_hm.formats.records import Provenance, format_json, read_record
 from prof_hm.formats.reference import read_rivet_reference
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import number_after
+from prof_hm.formats.runs import load_runs
 from prof_hm.formats.templates import Template, template_notes
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.validation import validate
@@ -313,7 +314,7 @@ def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress
     def step(name: str, done: int, total: int) -> None:
         progress(f"Wave {number}: {name.lower()}", done, total)
 
-    read = api.load_runs(
+    read = load_runs(
         runs,
         config.weights,
         variations=config["data.variations"],

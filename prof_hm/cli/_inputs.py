@@ -17,7 +17,8 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.settings import setting_names
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_writer import Layout
-from prof_hm.formats.templates import Template, template_notes
+from prof_hm.formats.runs import load_runs
+from prof_hm.formats.templates import Template
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.results import tune as stored_tunes
 from prof_hm.results.problem import SETTINGS, Problem
@@ -58,11 +59,9 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return [name for name in arguments if name not in folders] or ["ipol.dat"], folders
 
 
-def layout_of(o: Options, names: Sequence[str]) -> Layout:
-    """Read the templates, and warn of parameters that they do not use."""
-    templates = [Template.read(name) for name in o["templates"]]
-    tell(template_notes(templates, names))
-    return Layout(templates, o.get("pname", "params.dat"))
+def layout_of(o: Options) -> Layout:
+    """Read the templates."""
+    return Layout([Template.read(name) for name in o["templates"]], o.get("pname", "params.dat"))
 
 
 def recipe_of(o: Options, surrogate: str) -> Recipe:
@@ -120,4 +119,4 @@ def load_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Probl
 def other_runs(model: Model, o: Options, progress: Progress) -> Runs | None:
     """Read the model's histograms from the runs that --runs names, if it does."""
     reading = {"pname": o["pname"], "jobs": o["jobs"], "progress": progress}
-    return api.load_runs(o["runs"], paths=model.binning.paths, **reading) if o["runs"] else None
+    return load_runs(o["runs"], paths=model.binning.paths, **reading) if o["runs"] else None

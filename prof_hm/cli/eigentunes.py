@@ -68,7 +68,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     else:
         no_effect("only --kernel draws samples", "kernel_np")
     found = eigentunes(tune, cl=o["cl"], rise=rise, directions=covariance)
-    save_eigentunes(tune, found, o["outdir"], label, layout_of(o, tune.space.names))
+    save_eigentunes(tune, found, o["outdir"], label, layout_of(o))
     tell([*tune.target.notes, *bound_notes(found)])
     heading(
         f"Eigentunes for a rise of {rise:g}" if rise else f"Eigentunes at {o['cl']:.4g}% confidence"

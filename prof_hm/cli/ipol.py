@@ -118,7 +118,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         read = prof_hm.with_reused(read, *reused) if o["reuse"] else read
         kept, held = read.split(o["split"] or 0, o["seed"])
         model = prof_hm.train(kept, recipe, progress=progress)
-    provenance = Provenance(o["seed"], {**read.inputs, **digests(o["wfile"], o["limits"])})
+    provenance = Provenance(o["seed"], {**read.inputs, **digests(o["limits"])})
     prof_hm.save_model(replace(model, origin={"summary": o["summ"]}), ifile, provenance)
     tell(model.notes, ifile)
     for line in describe_groups(read.variations, len(read.variations) if flag("debug") else 8):

@@ -116,7 +116,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     problems = [_inputs.load_problem([file], source, o) for file in files]
     space = problems[0].model.space
     # Whatever can be wrong with the other inputs shows before the long step.
-    layout, check = _inputs.layout_of(o, space.names), _points_to_check(o["check"], o["pname"])
+    layout, check = _inputs.layout_of(o), _points_to_check(o["check"], o["pname"])
     layout.files(space.mapping(space.low), {"N": "0000"})
     for name, values in check.items():
         space.vector(values, name)

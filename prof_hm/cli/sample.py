@@ -81,13 +81,11 @@ def command(rangefile: str | None, **o: Any) -> None:
 
     Runs that are already in the directory stay, and new points are added after them.
     """
+    from prof_hm.cli._inputs import layout_of
     from prof_hm.formats.files import digests
     from prof_hm.formats.ranges import read_normal_spec, read_veto
 
-    root, layout = (
-        o["outdir"],
-        prof_hm.Layout([*map(prof_hm.Template.read, o["templates"])], o["pname"]),
-    )
+    root, layout = o["outdir"], layout_of(o)
     if o["extend"] or o["sampler"] == "extend":
         drawing = "number", "seed", "overlap_fraction", "veto", "hsphere", "normal_spec"
         no_effect("extending draws nothing", *drawing)

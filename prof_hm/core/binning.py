@@ -46,8 +46,21 @@ def analysis_of(path: str) -> str:
 class Axis:
     """One histogram's bins.
 
-    Discrete bins have zero width. Those with ``labels`` sit at 1, 2, 3, ... as in Professor.
-    ``numbers`` holds each bin's ``#n`` where that is not its position.
+    Parameters
+    ----------
+    path
+        The histogram's path, such as ``/ANA/d01-x01-y01``.
+    low, high
+        Each bin's edges. Discrete bins have zero width.
+    labels
+        The names of discrete bins, which sit at 1, 2, 3, ... as in Professor.
+    numbers
+        Each bin's ``#n``, where that is not its position.
+
+    Examples
+    --------
+    >>> prof_hm.Axis("/ANA/mass", np.array([0.0, 1.0]), np.array([1.0, 5.0])).span()
+    '2 bins from 0 to 5'
     """
 
     path: str

@@ -13,10 +13,25 @@ from prof_hm.core.binning import Axis, Binning
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Values with total errors ``down`` and ``up``, both positive.
+    """A histogram's values and errors.
 
-    ``sources`` maps each error source to its signed (down, up) shifts, of shape ``(n_bins, 2)``,
-    with NaN where the source is absent. A ``masked`` bin is a gap, and its value is NaN.
+    Parameters
+    ----------
+    axis
+        Its path and bins.
+    value, down, up
+        Each bin's value, and its total errors, both positive.
+    sources
+        Each error source's signed (down, up) shifts, of shape ``(n_bins, 2)``, with NaN where the
+        source is absent.
+    masked
+        Marks the bins that are gaps. Their value is NaN.
+
+    Examples
+    --------
+    >>> axis = prof_hm.Axis("/ANA/yield", np.zeros(1), np.ones(1))
+    >>> prof_hm.Histogram(axis, np.array([5.0]), down=np.array([1.0]), up=np.array([2.0])).error
+    array([1.5])
     """
 
     axis: Axis

@@ -9,17 +9,32 @@ from itertools import pairwise
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import require_choice
 from prof_hm.core.expressions import evaluate
 from prof_hm.core.lattice import slice_of
-from prof_hm.core.whole import CHOICE, WHOLE
+from prof_hm.core.whole import CHOICE, KINDS, WHOLE
 
 
 @dataclass(frozen=True)
 class Range:
-    """A parameter's patch ``edges``. Sampling is flat in ``bias``, an expression in x.
+    """A parameter's range, as `read_ranges` returns it.
 
-    ``above`` and ``below`` name other parameters that bound this one. An ``integer`` takes the
-    whole numbers in its range, and a ``choice`` only its edges, which then make no patches.
+    Parameters
+    ----------
+    name, edges
+        The parameter, and the edges of its patches.
+    bias
+        An expression in x, in which sampling is flat.
+    above, below
+        Other parameters that bound this one.
+    kind
+        An ``integer`` takes the whole numbers in its range, and a ``choice`` only its edges, which
+        then make no patches.
+
+    Examples
+    --------
+    >>> prof_hm.Range("mode", (0, 3), kind="integer").levels()
+    (0, 1, 2, 3)
     """
 
     name: str
@@ -28,6 +43,9 @@ class Range:
     above: str = ""
     below: str = ""
     kind: str = ""
+
+    def __post_init__(self) -> None:
+        require_choice(f"the kind of {self.name}", self.kind or CHOICE, KINDS)
 
     def levels(self, low: float = -math.inf, high: float = math.inf) -> tuple[int, ...]:
         """Return the allowed values between two bounds, or none for a continuous parameter."""

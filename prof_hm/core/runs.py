@@ -162,6 +162,8 @@ class Runs(Shown):
 
     def within(self, given: Limits) -> Runs:
         """Leave out the runs on or outside a bound, as Professor's ``ipol --limits`` does."""
+        if not isinstance(given, Limits):
+            raise InputError("give within a Limits({name: (low, high)}), or read_limits(file)")
         given.box(self.space())
         inside = np.ones(len(self), dtype=bool)
         for name, (low, high) in given.bounds.items():

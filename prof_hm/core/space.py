@@ -68,7 +68,10 @@ class Space:
         return np.abs(self.to_unit(points) - 0.5) > 0.5 + 1e-5
 
     def vector(self, values: Mapping[str, float], place: str = "the point") -> Floats:
-        """Put named values in this space's order. Other names are not looked at."""
+        """Put named values, or a tune's, in this space's order. Other names are not looked at."""
+        values = getattr(values, "parameters", values)
+        if not isinstance(values, Mapping):
+            raise InputError(f"{place} has no names; give a dictionary of {listing(self.names)}")
         missing = [name for name in self.names if name not in values]
         if missing:
             hint = suggestion(missing[0], set(values) - set(self.names)).replace("mean", "write")
@@ -119,7 +122,23 @@ class Space:
 
 @dataclass(frozen=True)
 class Limits:
-    """Bounds and fixed values by parameter name; ``source`` names them in messages."""
+    """Bounds and fixed values, by parameter name.
+
+    Functions also take a limits file, or ``{"name": (low, high), "other": value}``.
+
+    Parameters
+    ----------
+    bounds, fixed
+        The ``(low, high)`` of some parameters, and the values of others.
+    source
+        What messages call them.
+
+    Examples
+    --------
+    >>> limits = prof_hm.Limits(bounds={"p0": (0.1, 0.9)}, fixed={"p1": 0.6})
+    >>> prof_hm.tune("ipol.dat", "ref", limits=limits).parameters["p1"]
+    0.6
+    """
 
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)

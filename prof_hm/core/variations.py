@@ -21,11 +21,23 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Group:
-    """Variations that combine into one uncertainty.
+    """Variations that combine into one uncertainty, for `load_runs`.
 
-    The members are the weights whose name fits ``pattern``, or else whole runs ``directories``.
-    ``level`` is a Hessian set's confidence level in percent, or 0 for one standard deviation.
-    ``central`` is the weight that the members are measured from, if not the nominal one.
+    Parameters
+    ----------
+    name, combination
+        The latter is ``envelope``, ``replicas``, ``hessian`` or ``symmetric``.
+    pattern, directories
+        The members are the weights whose name fits the pattern, or else whole runs directories.
+    level
+        A Hessian set's confidence level in percent, or 0 for one standard deviation.
+    central
+        The weight that the members are measured from, if not the nominal one.
+
+    Examples
+    --------
+    >>> prof_hm.Group.parse("scale:envelope:MUR*").holds("MUR2_MUF1")
+    True
     """
 
     name: str

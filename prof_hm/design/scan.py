@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,14 @@ import numpy as np
 
 from prof_hm.core.ranges import Range
 from prof_hm.design.space_filling import Sampler, sample
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, digests
+from prof_hm.formats.ranges import read_ranges
 from prof_hm.formats.records import Provenance
 from prof_hm.formats.run_writer import Layout, append_runs, number_after
 
 
 def write_scan(
-    ranges: Sequence[Range],
+    ranges: Sequence[Range] | PathLike,
     count: int,
     directory: PathLike,
     sampler: Sampler | None = None,
@@ -49,7 +51,8 @@ def write_scan(
     ['0003', '0004']
     """
     sampler = sampler or Sampler()
-    provenance = Provenance(sampler.seed, inputs or {})
+    provenance = Provenance(sampler.seed, {**digests(ranges), **(inputs or {})})
+    ranges = read_ranges(ranges) if isinstance(ranges, str | os.PathLike) else ranges
     if first := number_after(path.name for path in Path(directory).glob("*")):
         seed = np.random.default_rng([sampler.seed, first]).integers(2**32)
         sampler = replace(sampler, seed=int(seed))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from numbers import Integral
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Sampler:
 
     def __post_init__(self) -> None:
         require_choice("the sampler", self.kind, (*SAMPLERS, "normal"))
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
+            raise InputError(f"the seed is {self.seed!r}; give a whole number from 0 to 2**32 - 1")
         if self.kind == "normal" and self.normal is None:
             raise InputError("the normal sampler needs normal=(mean, covariance)")
 
@@ -42,6 +45,8 @@ def sample(ranges: Sequence[Range], count: int, sampler: Sampler | None = None) 
     if count < 1:
         raise InputError(f"cannot draw {count} points; ask for 1 or more")
     if sampler.normal is not None:
+        if [np.shape(x) for x in sampler.normal] != [(len(ranges),), (len(ranges),) * 2]:
+            raise InputError(f"give normal a mean and a covariance of {len(ranges)} parameters")
         biased = "the normal sampler does not use its bias"
         whole = "takes whole numbers, which are drawn evenly and not from --normal-spec"
         odd = (r for r in ranges if r.bias or r.levels())

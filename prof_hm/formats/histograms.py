@@ -58,7 +58,25 @@ def scan_histograms(file: PathLike, wanted: Callable[[str], bool]) -> Contents:
 
 
 def read_histograms(file: PathLike, wanted: Callable[[str], bool] = is_observable) -> Contents:
-    """Read the wanted histograms of a file; a fault in one of them, or in the file, is an error."""
+    """Read a file of histograms: YODA text, ``.yoda.h5``, ROOT, or Apprentice's JSON.
+
+    Parameters
+    ----------
+    file
+        Its name tells its format. A fault in it, or in a wanted histogram, is an error.
+    wanted
+        Tells from a histogram's path whether to read it. By default Rivet's bookkeeping is skipped.
+
+    Returns
+    -------
+    Contents
+        Its ``histograms`` are by path, and its ``notes`` list what was left out.
+
+    Examples
+    --------
+    >>> list(prof_hm.read_histograms("mc/0000/out.yoda").histograms)
+    ['/TOY/h000', '/TOY/h001', '/TOY/h002']
+    """
     return scan_histograms(file, wanted).sound()
 
 

@@ -30,7 +30,22 @@ def require_new(name: str, seen: Container[str], place: str) -> None:
 
 
 def read_parameters(path: PathLike) -> dict[str, float]:
-    """Read ``name value`` or ``name = value`` lines. A lone value is named ``PARAM<i>``."""
+    """Read a parameter file.
+
+    Parameters
+    ----------
+    path
+        A file of ``name value`` or ``name = value`` lines. A lone value is named ``PARAM<i>``.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> {name: round(x, 1) for name, x in prof_hm.read_parameters("tunes/tune.dat").items()}
+    {'p0': 0.4, 'p1': 0.6}
+    """
     values: dict[str, float] = {}
     for place, words in typed_lines(path):
         if len(words) == 3 and words[1] == "=":
@@ -68,7 +83,22 @@ def format_parameters(values: Mapping[str, float]) -> str:
 
 
 def read_limits(path: PathLike) -> Limits:
-    """Read ``name low high`` bounds and ``name value`` fixed values."""
+    """Read a limits file.
+
+    Parameters
+    ----------
+    path
+        A file of ``name low high`` bounds and ``name value`` fixed values.
+
+    Returns
+    -------
+    Limits
+
+    Examples
+    --------
+    >>> prof_hm.read_limits("limits.dat")
+    Limits(bounds={'p0': (0.1, 0.9)}, fixed={'p1': 0.6}, source='limits.dat')
+    """
     bounds: dict[str, tuple[float, float]] = {}
     fixed: dict[str, float] = {}
     for place, (name, *words) in typed_lines(path):

@@ -14,6 +14,7 @@ from prof_hm.formats.outputs import Result, check_file
 from prof_hm.formats.parameters import format_points
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import Layout, as_written, number_after
+from prof_hm.formats.templates import template_notes
 
 _TABLE, _PROPOSER = "points.dat", ".proposed-by"
 
@@ -68,6 +69,7 @@ def propose(
     runs = sorted(known)
     table = np.array([[known[run][name] for name in names] for run in runs])
     write_files({root / _TABLE: format_points(names, table, runs)})
+    announce(template_notes(layout.templates, names))
     announce(_notes(root, unused - set(again), used - set(again)))
     return [run for run in design if run not in again]
 

@@ -21,7 +21,24 @@ from prof_hm.formats.parameters import SWITCH, require_new, value_of
 
 
 def read_ranges(path: PathLike) -> list[Range]:
-    """Read a range file of either kind."""
+    """Read a range file.
+
+    Functions that take ranges also take its path, or ``{name: (low, high)}``.
+
+    Parameters
+    ----------
+    path
+        Professor's lines of ``name low high``, or Apprentice's JSON.
+
+    Returns
+    -------
+    list of Range
+
+    Examples
+    --------
+    >>> [(one.name, one.edges) for one in prof_hm.read_ranges("ranges.dat")]
+    [('p0', (0.0, 1.0)), ('p1', (0.0, 1.0))]
+    """
     text = read_text(path)
     if text.lstrip().startswith("{"):
         try:
@@ -54,7 +71,7 @@ def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
     """Read ``{name: [low, edges..., high, kind]}``, where low and high may name a parameter."""
 
     def parts(name: str) -> tuple[list[Any], str]:
-        given = list(table[name]) if isinstance(table[name], list | tuple) else []
+        given = list(table[name]) if isinstance(table[name], list | tuple | np.ndarray) else []
         if _is_switch([str(word) for word in given if word not in list(table)]) and len(given) == 2:
             given = [*(value_of(str(word), place) for word in given), CHOICE]
         last = str(given[-1]).lower() if len(given) > 2 else ""

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, ProfHMError, announce, listing
-from prof_hm.core.whole import CONTINUOUS, is_whole
+from prof_hm.core.errors import InputError, ProfHMError, announce, listing, require_choice
+from prof_hm.core.whole import CONTINUOUS, KINDS, is_whole
 from prof_hm.formats.files import PathLike, is_number, write_files
 from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.parameters import exponent_form, format_points, typed
@@ -27,9 +27,22 @@ _TABLE = "points.dat"
 
 @dataclass(frozen=True)
 class Layout:
-    """What each run's folder holds: the parameter file ``pname`` and the filled templates.
+    """What each run's folder holds. Functions also take the templates alone, or their paths.
 
-    Whole numbers are written as such, except for the parameters named as ``continuous``.
+    Parameters
+    ----------
+    templates
+        The files to fill.
+    pname
+        The name of the parameter file.
+    continuous
+        The parameters whose whole values are still written with a decimal point.
+
+    Examples
+    --------
+    >>> layout = prof_hm.Layout([prof_hm.Template.read("card.cmnd")], pname="used_params")
+    >>> list(layout.files({"p0": 0.4, "p1": 0.6}, {}))
+    ['used_params', 'card.cmnd']
     """
 
     templates: Sequence[Template] = ()
@@ -119,12 +132,35 @@ def append_runs(
 ) -> list[str]:
     """Add a folder per point after the runs already there, and update ``points.dat``.
 
-    ``patches`` holds the points of each patch; with several, folders are named ``0000.01``.
-    ``declared`` maps parameters to their `Range.kind`, which is put on record for training.
+    Parameters
+    ----------
+    directory, layout
+        Where to write, and what each folder holds.
+    names
+        The parameters, in the order of the points' columns.
+    patches
+        The points of each patch, as `sample` returns them. With several, a folder's name is like
+        ``0000.01``.
+    first
+        The lowest number for a new run.
+    declared
+        Parameters' kinds, as in `declare`. They are put on record for training.
+
+    Returns
+    -------
+    list of str
+        The names of the new runs.
+
+    Examples
+    --------
+    >>> prof_hm.append_runs("mc", ["p0", "p1"], [[[0.4, 0.6], [0.5, 0.5]]], prof_hm.Layout())
+    ['0040', '0041']
     """
     root, new = Path(directory), {}
     if any(points.shape[1:] != (len(names),) for points in patches):
         raise InputError(f"give a list of patches, each an array of points by {listing(names)}")
+    for name, kind in (declared or {}).items():
+        require_choice(f"the kind of {name}", kind or CONTINUOUS, KINDS)
     announce(template_notes(layout.templates, names))
     start = max(first, number_after(path.name for path in root.glob("*")))
     known = read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
@@ -191,7 +227,22 @@ def run_number(run: str) -> str:
 def extend_runs(directory: PathLike, layout: Layout) -> list[str]:
     """Fill more templates from the parameter files that are already there.
 
-    A file is replaced only if it is still as it was written here.
+    Parameters
+    ----------
+    directory
+        The runs directory. A file in it is replaced only if it is still as prof_hm wrote it.
+    layout
+        A `Layout`, or the templates.
+
+    Returns
+    -------
+    list of str
+        The names of the runs.
+
+    Examples
+    --------
+    >>> len(prof_hm.extend_runs("mc", "card.cmnd"))
+    40
     """
     root, folders = Path(directory), {}
     points = read_points_of_runs(root, layout.pname)

@@ -14,9 +14,8 @@ from prof_hm.core.pairing import gather, pair_bins
 from prof_hm.core.runs import Run, Runs
 from prof_hm.core.variations import Group, Member, in_natural_order
 from prof_hm.core.weight_names import may_need, resolve
-from prof_hm.core.weights import Weights
 from prof_hm.formats.contents import is_observable
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.packed_runs import read_hdf5, read_yaml
 from prof_hm.formats.run_directories import (
     Reading,
@@ -25,35 +24,51 @@ from prof_hm.formats.run_directories import (
     require_nothing_lost,
 )
 from prof_hm.formats.scan_records import read_declared
+from prof_hm.formats.weights import Weighting, load_weights
 
 
-def read_runs(
+def load_runs(
     source: PathLike,
+    weights: Weighting = None,
     *,
-    weights: Weights | None = None,
     paths: Collection[str] | None = None,
     pname: str = "params.dat",
     only: Collection[str] | None = None,
-    variations: Sequence[Group] = (),
+    variations: Sequence[Group | str] = (),
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Runs:
-    """Read a runs directory, or an HDF5 or YAML file of runs.
+    """Read generator runs.
 
     Parameters
     ----------
+    source
+        A directory with a folder for each run, or an HDF5 or YAML file of runs.
     weights
         Keep the histograms that any line names, whatever its range and weight.
+    variations
+        Systematic errors to carry: each a `Group`, or ``"NAME:COMBINATION:PATTERN"``.
     paths
         Keep exactly these histograms instead.
     pname
-        The exact name of each run's parameter file.
+        The name of each run's parameter file.
     only
         Read only the runs with these names.
-    variations
-        Groups of weights, or of other runs directories, to carry as systematic errors.
+    jobs, progress
+        The cores to use, and a function to call with a step's name, the units done and all units.
+
+    Returns
+    -------
+    Runs
+
+    Examples
+    --------
+    >>> prof_hm.load_runs("mc", {"/TOY/h001": 1}).values.shape
+    (40, 6)
     """
-    names = [group.name for group in variations]
+    groups = [Group.parse(x) if isinstance(x, str) else x for x in variations]
+    chosen = load_weights(weights)
+    names = [group.name for group in groups]
     if len(set(names)) < len(names) or "all" in names:
         raise InputError("each variation group needs a name of its own, other than 'all'")
     exact = None if paths is None else frozenset(paths)
@@ -63,12 +78,12 @@ def read_runs(
         if exact is not None:
             return path in exact
         return is_observable(path) and (
-            weights.wants(path) if weights else not split_variation(path)[1]
+            chosen.wants(path) if chosen else not split_variation(path)[1]
         )
 
     @cache
     def needed(name: str) -> bool:
-        return any(may_need(group, name) for group in variations)
+        return any(may_need(group, name) for group in groups)
 
     @cache
     def wanted(path: str) -> bool:
@@ -78,7 +93,7 @@ def read_runs(
     def enough(found: set[str]) -> bool:
         if exact is not None:
             return exact <= found
-        return bool(weights and all(any(map(line.catches, found)) for line in weights.lines))
+        return bool(chosen and all(any(map(line.catches, found)) for line in chosen.lines))
 
     place = Path(source)
     if place.is_file() and place.suffix in (".h5", ".hdf5", ".yaml", ".yml"):
@@ -89,17 +104,17 @@ def read_runs(
         )
     require_nothing_lost(readings, enough)
     whole = {reading.run.name: reading.run for reading in readings if reading.run}
-    runs = combine([_nominal(reading, observed) for reading in readings], str(source), weights)
-    members, notes, inputs = [], list(runs.notes), dict(runs.inputs)
-    if patterns := [group for group in variations if group.pattern]:
+    runs = combine([_nominal(reading, observed) for reading in readings], str(source), chosen)
+    members, notes, inputs = [], list(runs.notes), {**runs.inputs, **digests(weights)}
+    if patterns := [group for group in groups if group.pattern]:
         read = [whole[name] for name in runs.names]
         seen = {p for r in readings for p in r.skipped} | {p for run in read for p in run.axes}
         named = {name for bare, name in map(split_variation, seen) if name and observed(bare)}
         for group, own in resolve(patterns, in_natural_order(named), notes).items():
             members += _weights(group, own, runs, read, notes)
-    for group in variations:
+    for group in groups:
         for directory in group.directories:
-            other = read_runs(
+            other = load_runs(
                 directory, paths=runs.binning.paths, pname=pname, jobs=jobs, progress=progress
             )
             members.append(_scan(group, directory, runs, other))
@@ -107,7 +122,8 @@ def read_runs(
                 replace(n, name=f"{directory}/{n.name}") for n in other.notes if n.kind == "run"
             ]
             inputs |= other.inputs
-    runs = replace(runs, declared=read_declared(place))
+    origin = {"data_dir": str(place.resolve()), "pname": pname}
+    runs = replace(runs, declared=read_declared(place), origin=origin)
     return replace(runs, variations=tuple(members), notes=tuple(notes), inputs=inputs)
 
 

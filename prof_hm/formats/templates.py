@@ -32,7 +32,23 @@ def read_exactly(path: PathLike) -> str:
 
 @dataclass(frozen=True)
 class Template:
-    """A file to fill. Only what stands inside braces is replaced; ``{{`` and ``}}`` are braces."""
+    """A file to fill. Only what stands inside braces is replaced; ``{{`` and ``}}`` are braces.
+
+    `Template.read` makes one, and functions that take a template also take its path.
+
+    Attributes
+    ----------
+    source, name
+        Where it was read, and the name of the filled file, without ``.tmpl``.
+    content, mode
+        Its text, and its permissions.
+
+    Examples
+    --------
+    >>> print(prof_hm.Template.read("card.cmnd").fill({"p0": 0.4, "p1": 0.6}))
+    Toy:p0 = 0.4
+    Toy:p1 = 0.6
+    """
 
     source: str
     name: str

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.patterns import pattern_of
 from prof_hm.core.weights import NORMS, Selector, WeightLine, Weights
 from prof_hm.formats.files import PathLike, is_number, lines_within_limit, number, read_text
+
+Weighting = Weights | PathLike | Mapping[str, float | str] | Sequence[str] | None
 
 _LINE_START = re.compile(r"""["']?[/.^(\[\\]""")
 # Blanks, # and @ belong to a pattern if they are escaped or stand in brackets.
@@ -21,9 +24,31 @@ _PROFESSOR_1_RANGE = re.compile(r"(.*/[^/:]*):([-+.\deE]*):([-+.\deE]*)")
 _DETACHED_SELECTOR = re.compile(r"#-?\d*:?-?\d*\s+[\d.]+\s*")
 
 
-def read_weights(path: PathLike) -> Weights:
-    """Read a weight file."""
-    return parse_weights(read_text(path), str(path))
+def load_weights(weights: Weighting) -> Weights | None:
+    """Read weights. Every function that takes weights takes each of these forms.
+
+    Parameters
+    ----------
+    weights
+        A weight file; a list of its lines; or a dictionary from pattern to weight, in which later
+        entries win. None gives every bin the weight 1.
+
+    Returns
+    -------
+    Weights or None
+
+    Examples
+    --------
+    >>> prof_hm.load_weights({"/TOY/h": 1, "/TOY/h002#0:2": 0})
+    <Weights: /TOY/h 1, /TOY/h002#0:2 0>
+    """
+    if weights is None or isinstance(weights, Weights):
+        return weights
+    if isinstance(weights, str | os.PathLike):
+        return parse_weights(read_text(weights), str(weights))
+    if isinstance(weights, Mapping):
+        weights = [f"{pattern} {weight}" for pattern, weight in weights.items()]
+    return parse_weights("\n".join(weights))
 
 
 def parse_weights(text: str, source: str = "weights") -> Weights:

@@ -38,7 +38,23 @@ def from_yoda(
 
 
 def to_yoda(histograms: Mapping[str, Histogram]) -> dict[str, Any]:
-    """Return a ``yoda.Scatter2D`` for each histogram, by path."""
+    """Turn histograms into objects of conda-forge's ``yoda`` package, which must be installed.
+
+    Parameters
+    ----------
+    histograms
+        Such as `predict` returns.
+
+    Returns
+    -------
+    dict
+        A ``yoda.Scatter2D`` for each, by path.
+
+    Examples
+    --------
+    >>> print(prof_hm.to_yoda(prof_hm.predict("ipol.dat", "tunes"))["/TOY/h000"].numPoints())
+    6
+    """
     with tempfile.TemporaryDirectory() as directory:
         file = Path(directory, "objects.yoda")
         file.write_text(format_yoda(histograms.values()), encoding="utf-8")

@@ -142,7 +142,21 @@ def format_yoda(histograms: Iterable[Histogram], comments: Iterable[str] = ()) -
 
 
 def write_yoda(histograms: Mapping[str, Histogram], file: PathLike) -> None:
-    """Write histograms to a YODA file, gzipped if its name ends in ``.gz``."""
+    """Write histograms to a YODA file.
+
+    Parameters
+    ----------
+    histograms
+        By path, or as a list.
+    file
+        It is gzipped if its name ends in ``.gz``. Only a file that this function wrote is replaced.
+
+    Examples
+    --------
+    >>> prof_hm.write_yoda(prof_hm.predict("ipol.dat", "tunes"), "tune.yoda.gz")
+    >>> len(prof_hm.read_histograms("tune.yoda.gz").histograms)
+    3
+    """
     kind = "data" if any(h.path.startswith("/REF") for h in histograms.values()) else "histograms"
     write_file(file, kind, sealed(format_yoda(histograms.values()), kind))
 

@@ -20,8 +20,22 @@ MEASURED_DATA = 0.02
 
 @dataclass(frozen=True)
 class Discrepancy:
-    """One share per wave, of which the last serves all later waves, for the histograms whose path
-    starts with the regular expression ``pattern``."""
+    """How far the model may lie from the truth, as a share of the data.
+
+    Functions also take its text, such as ``"5%"``.
+
+    Parameters
+    ----------
+    shares
+        One for each wave. The last serves all later waves.
+    pattern
+        A regular expression: only the histograms whose path starts with it are meant.
+
+    Examples
+    --------
+    >>> prof_hm.Discrepancy.parse("/TOY/h00[01]=5%,2%")
+    Discrepancy(shares=(0.05, 0.02), pattern='/TOY/h00[01]')
+    """
 
     shares: tuple[float, ...]
     pattern: str = ""

@@ -47,11 +47,30 @@ GOF_FUNCTIONS = ("chi2", "chi2xsec", *ROBUST)
 class Goodness:
     """Which goodness of fit to use.
 
-    A ``method`` of None is ``conv``, or ``error`` for a classic file. ``theory_error`` is
-    Professor's way to give a ``discrepancy``: in percent, for all bins. ``norm_weights`` divides
-    each weight by the sum over its histogram.
-    ``fit_envelopes`` makes each envelope a Gaussian nuisance, which precise data pin down.
-    ``variance`` says whether C follows the parameters or is held at the best fit; see `find_best`.
+    Parameters
+    ----------
+    method
+        What joins the data error: the surrogate's variance (``conv``), the modelled MC error
+        (``error``), or nothing (``noerror``). None is ``conv``, or ``error`` for a classic file.
+    function
+        ``chi2``, or another of Professor's functions.
+    theory_error
+        Professor's way to give a ``discrepancy``: in percent, for all bins.
+    norm_weights
+        Divide each weight by the sum over its histogram.
+    variance
+        Whether it is ``floating`` with the parameters or ``held`` at the best fit. ``auto`` holds
+        it if it would pull the fit.
+    discrepancy
+        One or more `Discrepancy`, or their text.
+    fit_envelopes
+        Make each envelope a Gaussian nuisance, which precise data pin down.
+
+    Examples
+    --------
+    >>> tight, loose = (prof_hm.Goodness(discrepancy=x) for x in ("0%", "5%"))
+    >>> prof_hm.tune("ipol.dat", "ref", loose).gof < prof_hm.tune("ipol.dat", "ref", tight).gof
+    True
     """
 
     method: str | None = None

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.binning import Binning
+from prof_hm.core.errors import InputError
 from prof_hm.formats.files import Content, PathLike, file_name
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json
@@ -92,6 +93,8 @@ def save_residuals(
     >>> prof_hm.save_residuals(prof_hm.residuals("ipol.dat", "mc"), "res", plots=False)[-1]
     'Tot pull: mean = ... stddev = ...'
     """
+    if not (bins > 0 and reach > 0):
+        raise InputError(f"bins is {bins} and reach {reach:g}; make both positive")
     place, log, counts, drawn = Result(Path(directory), "residuals"), [], [], {}
     kinds = {"val": found.values, "err": found.errors, "pull": found.pulls}
     words = {"val": "value", "err": "error", "pull": "pull"}

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prof_hm.api import Weighting, load_weights
 from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
@@ -16,6 +15,7 @@ from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json
+from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.likelihood.validation import overlap_notes
 from prof_hm.matching.match import Matching, judge_truth

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import announce
 from prof_hm.core.histogram import histograms_of
 from prof_hm.formats.files import Content, PathLike
 from prof_hm.formats.kinds import threshold_tag
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json
 from prof_hm.formats.run_writer import Layout
+from prof_hm.formats.templates import template_notes
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
@@ -106,6 +108,7 @@ def save_eigentunes(
         **provenance.record("eigentunes", (*tune.notes, *bound_notes(found))),
     }
     modes = {}
+    announce(template_notes(layout.templates if layout else (), tune.space.names))
     for i, (run, values) in enumerate(tunes.items()):
         for name, (text, mode) in (layout or Layout()).files(values, {"N": f"{i:04d}"}).items():
             files[path := f"runs_{label}/{run}/{name}"], modes[path] = text, mode

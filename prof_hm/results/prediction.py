@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prof_hm.api import Weighting, load_weights
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, announce, require_choice
@@ -18,6 +17,7 @@ from prof_hm.formats.files import PathLike, digests, is_number
 from prof_hm.formats.outputs import sealed, write_file
 from prof_hm.formats.records import Provenance
 from prof_hm.formats.results import read_tune
+from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.surrogates.model import Model
 
@@ -192,6 +192,8 @@ def _point(given: Point, space: Space, notes: list[Note]) -> Floats:
             raise InputError(f"{place} has {len(given)} values; give one for each of {names}")
         given = dict(zip(space.names, given, strict=True))
     point = space.vector(given, place)
+    if not np.isfinite(point).all():
+        raise InputError(f"{place} has an infinite value; give values within the runs' ranges")
     idle = [name for name in given if name not in space.mapping(point)]
     notes += [Note("parameter", name, "the ipol file does not have it") for name in idle]
     notes += space.extrapolation_notes(point)

@@ -25,7 +25,7 @@ from prof_hm.core.weights import Weights
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.records import Provenance, plain
-from prof_hm.formats.weights import parse_weights
+from prof_hm.formats.weights import load_weights, parse_weights
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
@@ -104,7 +104,7 @@ class Problem(Shown):
         given.update(
             {name: tuple(map(str, values)) for name, values in listed.items()},
             data=str(self.data),
-            weights=api.load_weights(self.weights),
+            weights=load_weights(self.weights),
             limits=as_limits(self.limits),
         )
 

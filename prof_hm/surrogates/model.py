@@ -127,7 +127,11 @@ class Model(Shown):
 
     def predict(self, points: Floats) -> Prediction:
         """Predict every bin at points in the parameters' own units, one point per row."""
-        return self.unit_predict(self.space.to_unit(np.atleast_2d(points)))
+        named = isinstance(points, Mapping) or hasattr(points, "parameters")
+        rows = np.atleast_2d(self.space.vector(points) if named else points)  # type: ignore[arg-type]
+        if rows.shape[1:] != (len(self.space),):
+            raise InputError(f"give each point a value for each of {', '.join(self.space.names)}")
+        return self.unit_predict(self.space.to_unit(rows))
 
     def histograms(self, parameters: Mapping[str, float]) -> dict[str, Histogram]:
         """Predict the histograms at one point, by path."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.records import located
-from prof_hm.formats.runs import read_runs
+from prof_hm.formats.runs import load_runs
 from prof_hm.surrogates.model import Model
 
 
@@ -41,7 +41,7 @@ def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = No
         return model
     from prof_hm.surrogates.training import train
 
-    read = read_runs(
+    read = load_runs(
         source,
         paths=model.binning.paths,
         pname=pname or model.origin.get("pname", "params.dat"),
