@@ -33,10 +33,11 @@ def _packed(value: Any, scripts: dict[str, str]) -> Any:
 def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
     """Return the page's ``explorer`` and its ``scripts``, or why there is ``no_explorer``.
 
-    The fitted bins' variance is held at the unit point ``start``.
+    Each fitted bin has the variance that chi-square gives it, held at the unit point ``start``.
     """
     target, space, norm = objective.target, objective.space, objective.likelihood.norm
-    variance = objective.likelihood.departure(start[None]).variance[0]
+    state = objective(start)
+    variance = state.variance + (objective.likelihood.low_rank(state.at) ** 2).sum(axis=1)
     data = {
         "names": space.names,
         "levels": [space.levels.get(name, ()) for name in space.names],
