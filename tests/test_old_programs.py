@@ -28,6 +28,8 @@ def test_every_name_is_still_public():
 def test_the_python_examples_give_what_they_gave(monkeypatch):
     # OPAL's errors are asymmetric, and 0.2.0 averaged them.
     monkeypatch.setattr(prof_hm, "target", partial(prof_hm.target, average_errors=True))
+    # Nor did it know of the disagreement between histograms.
+    monkeypatch.setattr(prof_hm, "tune", partial(prof_hm.tune, without_disagreement=True))
     shutil.copytree(LEP, "lep")
     write("lep/weights.txt", WEIGHTS)
     now = runpy.run_path(str(ROOT / "tests/data/format2/program.txt"))

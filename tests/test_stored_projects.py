@@ -80,7 +80,9 @@ def test_eigentunes_come_out_as_they_did(name):
     assert now["eigentunes"].keys() == then["eigentunes"].keys()
     assert_holds(now, {key: then[key] for key in ("central", "gof", "eigentunes")}, 1e-3)
     (file,) = Path("old").glob("Quadvelopes_*.yoda")
-    band = prof_hm.read_histograms(f"valley/{name}/{file.name}").histograms
+    # The parameters' part was then the whole band.
+    part = [*Path(f"valley/{name}").glob("Band_*_parameters.yoda"), f"valley/{name}/{file.name}"]
+    band = prof_hm.read_histograms(part[0]).histograms
     assert_same_histograms(band, file, 1e-3)
 
 

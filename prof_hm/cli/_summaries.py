@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,16 +14,15 @@ def show_tune(r: Mapping[str, Any]) -> None:
     """Print the contents of ``results.json``."""
     settings = r["settings"]
     held = ", variance held at the best fit" if settings["variance"] == "held" else ""
-    per_dof = f" ({r['gof'] / r['ndof']:.2f} each)" if r["ndof"] > 0 else ""
-    heading(
-        f"Best fit: {settings['function']} {r['gof']:.6g} for {r['ndof']} degrees of "
-        f"freedom{per_dof}"
-    )
-    say(f"Method {settings['method']}{held}.")
+    per_dof = f" ({r['chi2'] / r['ndof']:.2f} each)" if r["ndof"] > 0 else ""
+    heading(f"Best fit: chi2 {r['chi2']:.6g} for {r['ndof']} degrees of freedom{per_dof}")
+    other = f" The weighted {settings['function']} that was minimised is {r['gof']:.6g}."
+    say(f"Method {settings['method']}{held}." + other * (not math.isclose(r["gof"], r["chi2"])))
 
     def remark(name: str) -> str:
         marks = {"fixed": "fixed", "on_bound": "on a bound", "unconstrained": "not constrained"}
         minos = "MINOS {:+.3g} {:+.3g}".format(*r["minos"][name]) if name in r["minos"] else ""
+        minos += "".join(f" ({side} cut by a limit)" for side in r["minos_at_limit"].get(name, ()))
         return ", ".join(
             filter(None, [minos, *(text for key, text in marks.items() if name in r[key])])
         )
@@ -39,6 +39,8 @@ def show_tune(r: Mapping[str, Any]) -> None:
             "Errors are 68% intervals that include the surrogate's; scale factor "
             f"{r['error_scale']:.2f} for the fit's quality."
         )
+        if r["band_discrepancy"]:
+            say("The generator misses these data, and the tuned values absorb some of its faults.")
         heading("Error budget, before that factor")
         budget = r["error_budget"]
         table(

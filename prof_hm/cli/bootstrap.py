@@ -62,7 +62,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     tell(found.notes)
     show(found)
     table(["percentile", "--target"], found.targets.items())
-    say("Bins are smeared independently, so correlated MC noise is in the tune's error only.")
     say(f"Wrote {root}.")
 
 

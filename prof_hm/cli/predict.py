@@ -8,7 +8,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, option
+from prof_hm.cli._base import define, extra, option
 from prof_hm.cli._console import say
 
 
@@ -17,16 +17,35 @@ from prof_hm.cli._console import say
 @_options.ipol_files
 @option("-o", "--output", default="pred.yoda", metavar="FILE", help="Output file; .gz works.")
 @_options.weights
+@extra(
+    "--band",
+    metavar="TUNE",
+    help="Give the 68% band of this tune for a measurement of each bin, less its own error.",
+)
+@extra(
+    "--part",
+    metavar="NAME",
+    help="Give one part of the band: parameters, emulator, discrepancy or 'variation GROUP'.",
+)
 def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     """Predict the histograms at a point.
 
     PARAMFILE is a parameter file, a results.txt, or values such as 0.7,2.1 in the ipol file's
-    order. The y error is the surrogate's standard deviation (classic: the MC error model).
+    order. The y error is the surrogate's standard deviation (classic: the MC error model),
+    or with --band the whole band.
     """
     from prof_hm.cli._outputs import typed
+    from prof_hm.core.errors import require_choice
     from prof_hm.formats.outputs import check_file
 
+    if o["part"] and not o["band"]:
+        raise click.UsageError("--part is a part of the band; give --band TUNE too")
     check_file(o["output"], "predict", typed())
-    histograms = prof_hm.predict(prof_hm.load_ipol(*ifiles or ["ipol.dat"]), paramfile, o["wfile"])
+    histograms = prof_hm.predict(
+        prof_hm.load_ipol(*ifiles or ["ipol.dat"]), paramfile, o["wfile"], band=o["band"]
+    )
+    if o["part"]:
+        require_choice("--part", o["part"], histograms.parts)
+        histograms.update(histograms.parts[o["part"]])
     prof_hm.save_prediction(histograms, o["output"])
     say(f"Wrote {len(histograms)} histograms to {o['output']}.")

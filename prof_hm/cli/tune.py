@@ -31,6 +31,11 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
     is_flag=True,
     help="Give Minuit's errors for a rise of 1 instead of calibrated ones.",
 )
+@extra(
+    "--without-disagreement",
+    is_flag=True,
+    help="Leave the disagreement between histograms and between analyses out of the errors.",
+)
 @option("-m", "--minos", is_flag=True, help="Also find asymmetric errors with MINOS.")
 @option("-x", "--allow-extrapolation", is_flag=True, help="Let parameters leave the runs' box.")
 @option(

@@ -21,14 +21,17 @@ class Estimate(Shown):
     budget: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     error_scale: float = 1.0
     minos: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    band_discrepancy: float | None = None
     gof: float | None = None
+    chi2: float | None = None
     ndof: int | None = None
     valid: bool = True
     limits: Limits = field(default_factory=Limits)
     notes: tuple[Note, ...] = ()
 
     def _headline(self) -> str:
-        fit = "" if self.gof is None else f", goodness of fit {self.gof:.6g}"
+        name, value = ("goodness of fit", self.gof) if self.chi2 is None else ("chi2", self.chi2)
+        fit = "" if value is None else f", {name} {value:.6g}"
         fit += "" if self.ndof is None else f" for {self.ndof} degrees of freedom"
         fit += ", NOT CONVERGED" * (not self.valid) + f"; {len(self.notes)} notes" * bool(
             self.notes

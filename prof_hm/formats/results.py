@@ -158,6 +158,8 @@ def _from_record(path: Path) -> StoredTune:
             budget=dict(r["error_budget"]),
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
             **{key: r[key] for key in ("gof", "ndof", "valid", "error_scale")},
+            chi2=r.get("chi2"),
+            band_discrepancy=r.get("band_discrepancy"),
             limits=Limits(bounds, fixed, str(path)),
             notes=notes_of(r),
             weights=s["weights"],

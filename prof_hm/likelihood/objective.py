@@ -65,6 +65,8 @@ class Goodness:
         One or more `Discrepancy`, or their text.
     fit_envelopes
         Make each envelope a Gaussian nuisance, which precise data pin down.
+    without_disagreement
+        Leave the disagreement between histograms, and between analyses, out of the errors.
 
     Examples
     --------
@@ -80,6 +82,7 @@ class Goodness:
     variance: str = "auto"
     discrepancy: Discrepancies = ()
     fit_envelopes: bool = False
+    without_disagreement: bool = False
 
     def __post_init__(self) -> None:
         choices = {"method": (None, *METHODS), "function": GOF_FUNCTIONS, "variance": VARIANCES}
@@ -238,6 +241,10 @@ class Objective:
         through = None if self.frozen else through_covariance
         value, gradient = float(terms.sum()), by_residual @ at.jacobian
         return State(value, gradient, through, terms, at, residual, variance, shifts, solve, even)
+
+    def wide_columns(self, state: State) -> Floats:
+        """Return the columns a / sqrt(rho) of the nuisances that join several histograms."""
+        return np.hstack([self._low_rank.wide, state.shifts / np.sqrt(self.shift_weights)])
 
     def values(self, points: Floats) -> Floats:
         """Return the value at many unit points, which is much quicker than one by one."""

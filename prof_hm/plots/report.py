@@ -239,6 +239,12 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
             else np.zeros((2, 1, len(tune.model.binning)))
         )
         down, up = (np.linalg.norm(side, axis=0)[target.bins] for side in sides)
+        rest = np.linalg.norm([*tune.other_errors().values()], axis=0)[target.bins]
+        if tune.calibrated:
+            low, high = centre - np.hypot(down, rest), centre + np.hypot(up, rest)
+            main.append(
+                Layer("68% band, with emulator and discrepancy", BLUE, None, low, high, 0.15)
+            )
         main.append(
             Layer("Best fit, with eigentunes", BLUE, centre, centre - down, centre + up, 0.4)
         )

@@ -34,11 +34,14 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
         name = f"Tune of mode {i}" if len(records) > 1 else "Tune"
         errors = (
             f"68% intervals, widened by {r['error_scale']:.2f} for the fit's quality"
+            + " and then for the disagreement between the observables"
+            * any("disagreement" in name for name in r["error_budget"])
             if r["error_kind"] == "calibrated"
             else "for a rise of 1 only, and likely too small"
         )
         summary.append(
-            f"{name}: χ² is {r['gof']:.1f} for {r['ndof']} degrees of freedom. Errors are {errors}."
+            f"{name}: χ² is {r.get('chi2', r['unit_gof']):.1f} for {r['ndof']} degrees of freedom. "
+            f"Errors are {errors}."
         )
         columns[name] = {n: _value(n, r) for n in r["parameters"]}
     if records:

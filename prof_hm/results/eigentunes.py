@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,9 @@ def save_eigentunes(
     more: Mapping[str, Content] | None = None,
 ) -> dict[str, Any]:
     """Write Professor's tables and bands, and a run directory for each eigentune.
+
+    For a confidence level, the ``*velopes`` also hold the emulator's error and the discrepancy,
+    and ``Band_*`` has each part by itself.
 
     Parameters
     ----------
@@ -86,12 +90,18 @@ def save_eigentunes(
     }
     for one, (mean, error) in zip(found, predictions, strict=True):
         files[f"Eigentunes_{tag}_{one.name}.yoda"] = band(error, value=mean)
-    for i, sides in enumerate(zip(down, up, strict=True), 1):
-        files[f"EigentunesComb_{tag}_{i}.yoda"] = band(*sides)
+    for i, pair in enumerate(zip(down, up, strict=True), 1):
+        files[f"EigentunesComb_{tag}_{i}.yoda"] = band(*pair)
+    sigmas = getattr(found, "sigmas", 0.0) * tune.calibrated
+    others = {name: sigmas * x for name, x in tune.other_errors().items()} if sigmas else {}
+    rest = np.sqrt(sum(part**2 for part in others.values()))
     for name, order in (("Tot", np.inf), ("Quad", 2), ("Lin", 1)):
-        files[f"{name}velopes_{tag}.yoda"] = band(
-            *(np.linalg.norm(x, order, axis=0) for x in (down, up))
-        )
+        sides = np.linalg.norm([down, up], order, axis=1)
+        files[f"{name}velopes_{tag}.yoda"] = band(*np.hypot(sides, rest))
+    if others:
+        files[f"Band_{tag}_parameters.yoda"] = band(*np.linalg.norm([down, up], axis=1))
+    for name, part in others.items():
+        files[f"Band_{tag}_{re.sub(r'[^A-Za-z0-9.-]', '_', name)}.yoda"] = band(part)
     record = {
         "threshold": label,
         **fit_of(tune),

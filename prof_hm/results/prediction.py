@@ -5,21 +5,25 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, announce, require_choice
-from prof_hm.core.histogram import Histogram
+from prof_hm.core.estimate import Estimate
+from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.space import Space
 from prof_hm.formats.files import PathLike, digests, is_number
 from prof_hm.formats.outputs import sealed, write_file
 from prof_hm.formats.records import Provenance
-from prof_hm.formats.results import read_tune
+from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.results.tune import load_tune
 from prof_hm.surrogates.model import Model
+from prof_hm.tuning.band import band_parts
 
 Point = Mapping[str, float] | PathLike | Sequence[float]
 _SCANNED = 21  # values of a parameter in a map of sensitivities
@@ -30,6 +34,8 @@ class Predicted(Shown, dict[str, Histogram]):
 
     Attributes
     ----------
+    parts
+        With a ``band``: the same histograms with each of its causes alone as their error.
     notes, inputs
         The warnings that `predict` gave, and the hash of each file that it read.
 
@@ -39,6 +45,7 @@ class Predicted(Shown, dict[str, Histogram]):
     <Predicted: 3 histograms>
     """
 
+    parts: Mapping[str, Mapping[str, Histogram]]
     notes: Sequence[Note]
     inputs: Mapping[str, str]
 
@@ -46,7 +53,13 @@ class Predicted(Shown, dict[str, Histogram]):
         return f"{len(self)} histograms"
 
 
-def predict(model: Model, parameters: Point, weights: Weighting = None) -> Predicted:
+def predict(
+    model: Model,
+    parameters: Point,
+    weights: Weighting = None,
+    *,
+    band: Estimate | PathLike | None = None,
+) -> Predicted:
     """Predict the histograms at a point. A point outside the runs gives a `ProfHMWarning`.
 
     Parameters
@@ -57,6 +70,11 @@ def predict(model: Model, parameters: Point, weights: Weighting = None) -> Predi
         A dictionary, a tune, a parameter file, or values in the order of ``model.space.names``.
     weights
         Predict only the histograms that these name.
+    band
+        A tune, or its directory. The errors are then the 68% band for a measurement of each bin,
+        less that measurement's own error: the tune's errors, the surrogate's, the generator's
+        variations and the discrepancy that the tune has learnt. The model may have other
+        histograms than the tune's.
 
     Returns
     -------
@@ -70,15 +88,43 @@ def predict(model: Model, parameters: Point, weights: Weighting = None) -> Predi
     >>> data = prof_hm.load_data("ref").histograms
     >>> np.allclose(histograms["/TOY/h000"].value, data["/TOY/h000"].value, rtol=0.1)
     True
+    >>> list(prof_hm.predict("ipol.dat", "tunes", band="tunes").parts)
+    ['parameters', 'emulator', 'discrepancy']
     """
     model, notes = _selected(model, weights)
     point = _point(parameters, model.space, notes)
     lacking = model.binning.names(np.flatnonzero(~model.usable))
     notes += [Note("bin", name, "has no surrogate, and is written as nan") for name in lacking]
     found = Predicted(model.histograms(model.space.mapping(point)))
-    found.notes, found.inputs = notes, model.origin.get("files", {}) | digests(parameters, weights)
+    found.parts, tune = {}, band and _with_band(band)
+    if tune:
+        assert tune.band_discrepancy is not None
+        covariance, unit = _covariance(tune, model.space), model.space.to_unit(point)
+        value, parts = band_parts(model, unit, covariance, tune.band_discrepancy)
+        found |= histograms_of(model.binning, value, np.linalg.norm([*parts.values()], axis=0))
+        found.parts = {name: histograms_of(model.binning, value, x) for name, x in parts.items()}
+        notes += [note for note in tune.notes if (note.kind, note.name) == ("fit", "errors")]
+    read = digests(parameters, weights, getattr(tune, "source", None))
+    found.notes, found.inputs = notes, model.origin.get("files", {}) | read
     announce(notes)
     return found
+
+
+def _with_band(given: Estimate | PathLike) -> Estimate:
+    """Read a tune. One of Professor's or of an older release has to be set up again."""
+    tune = given if isinstance(given, Estimate) else read_tune(given)
+    if not tune.valid:
+        raise InputError("the band's fit did not converge; tune again first")
+    old = isinstance(tune, StoredTune) and tune.band_discrepancy is None
+    return load_tune(cast(StoredTune, tune))[1] if old else tune
+
+
+def _covariance(tune: Estimate, space: Space) -> Floats:
+    """Return a tune's covariance in the unit cube of another model of its parameters."""
+    assert tune.covariance is not None
+    space.vector(tune.parameters, "the band's tune")
+    at = [list(tune.parameters).index(name) for name in space.names]
+    return tune.covariance[np.ix_(at, at)] / np.outer(space.width, space.width)
 
 
 def save_prediction(histograms: Predicted, file: PathLike) -> None:

@@ -29,7 +29,7 @@ class ReplicaErrors(Shown):
     points, gof, covariance
         The distinct replicas, the tune's goodness of fit at each, and their covariance.
     rise, eigentunes
-        The rise within which ``cl`` percent of them lie, and the eigentunes for it.
+        The rise within which ``cl`` percent of them lie, and the eigentunes for that level.
     intervals
         The ends of each parameter's central interval.
 
@@ -96,7 +96,8 @@ def replica_errors(tune: Tune, replicas: Replicas | PathLike, cl: float = 95.0) 
         raise InputError("the replicas are too few, or of another tune; call bootstrap(tune, 100)")
     rise = max(float(np.percentile(gof, cl)) - tune.gof, 1e-9)
     covariance = np.atleast_2d(np.cov(points, rowvar=False))
-    found = eigentunes(tune, rise=rise, directions=covariance)
+    # Calibrated errors differ from chi-square's curvature by another factor in each direction.
+    found = eigentunes(tune, cl=cl, rise=None if tune.calibrated else rise, directions=covariance)
     told = *tune.notes, *notes, *bound_notes(found)
     return ReplicaErrors(tune, cl, points, gof, covariance, rise, found, told)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.errors import FitError, InputError, announce, listing
+from prof_hm.core.errors import FitError, InputError, announce, caution, listing
 from prof_hm.core.space import Limits
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
@@ -25,7 +25,7 @@ from prof_hm.tuning.solution import Search
 from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
 _AS_THEY_ARE = """parameters errors covariance gof ndof valid error_scale minos nuisance_pulls
-on_bound unconstrained minima modes"""
+on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy"""
 TUNE_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda", "results.json")
 
 
@@ -151,8 +151,10 @@ def stored_problem(stored: StoredTune) -> Problem:
     kept = stored.limits
     fixed = {name: x for name, x in stored.parameters.items() if name in kept.fixed}
     # Professor's files, and ours of formats 1 and 2, give only the box that was searched.
+    # Those tunes of ours keep the errors that they were stored with.
     implied = {
         "limits": Limits(kept.bounds, fixed),
+        "without_disagreement": bool(stored.record),
         "extrapolate": len(kept.bounds) + len(fixed) < len(stored.parameters),
     }
     if stored.record.get("format_version", FORMAT_VERSION) < 3:
@@ -212,6 +214,10 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
     local = {
         key: tuple(LocalFit(**x) for x in stored.record.get(key, ())) for key in ("minima", "modes")
     }
-    remarks = (note for note in stored.notes if note.kind in ("fit", "parameter"))
+    remarks = [note for note in stored.notes if note.kind in ("fit", "parameter", "design")]
+    if fit.calibrated and stored.record.get("format_version", FORMAT_VERSION) < 3:
+        reason = "are from a release that left out the disagreement between histograms; tune again"
+        remarks.append(caution("fit", "errors", reason))
     more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks), **local}
+    more["minos_at_limit"] = stored.record.get("minos_at_limit", {})
     return problem, replace(fit, problem=problem, **more)

@@ -8,16 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, ratio, silent
+from prof_hm.core.correlations import dense_shifts
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Runs
 from prof_hm.likelihood.objective import Objective
+from prof_hm.likelihood.terms import SURROGATE
 from prof_hm.sampling.cube import unit_points
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.best_fit import find_best
+from prof_hm.tuning.solution import Solution
 from prof_hm.tuning.tune import Tune, solution_of
+from prof_hm.tuning.uncertainty import drawn, real_errors
 
 _PERCENTILES = (68.8, 95, 99.9)  # Professor's
 _FEW = 30  # replicas; fewer leave hardly one beyond the 95th percentile
@@ -80,12 +84,37 @@ class Replicas(Shown):
         return [["parameter", "spread", "tune's error"], *rows]
 
 
-def smeared(rng: np.random.Generator, values: Floats, errors: Floats, histogram: Ints) -> Floats:
-    """Add normal noise to each row, and keep the sum of each histogram of more than one bin."""
+def _smeared(
+    rng: np.random.Generator, values: Floats, errors: Floats, histogram: Ints | None
+) -> Floats:
+    """Add normal noise to each row. Given each bin's ``histogram``, keep the sum of each one of
+    more than one bin, as Professor does."""
     noise = np.nan_to_num(errors) * rng.standard_normal(values.shape)
+    if histogram is None:
+        return values + noise
     variance, starts = np.nan_to_num(errors) ** 2, np.flatnonzero(np.diff(histogram, prepend=-1))
     drift, total = (np.add.reduceat(x, starts, axis=-1)[..., histogram] for x in (noise, variance))
     return values + noise - (np.bincount(histogram)[histogram] > 1) * ratio(variance * drift, total)
+
+
+def _data_smearer(fit: Solution, *, retrained: bool) -> Callable[[np.random.Generator], Floats]:
+    """Return what draws a replica of the data's values.
+
+    A calibrated tune's replicas err as its budget says. What is no error of single bins, such as
+    the disagreement between histograms, moves the data as a change of the parameters would.
+    """
+    target, found = fit.objective.target, fit.uncertainty
+    if not fit.calibrated:
+        sources = dense_shifts(target.sources, len(target.bins))
+        own = target.value, target.independent, target.binning.histogram
+        return lambda rng: _smeared(rng, *own) + sources @ rng.standard_normal(len(sources.T))
+    errors = dict(real_errors(fit.objective, fit.point))
+    rest = sum((x for name, x in found.budget.items() if name not in errors), 0 * found.covariance)
+    values, vectors = np.linalg.eigh(rest * np.outer(fit.box.free, fit.box.free))
+    errors["the rest"] = 0 * target.value, fit.state.jacobian @ vectors * np.sqrt(np.abs(values))
+    if retrained:
+        del errors[SURROGATE]
+    return lambda rng: target.value + found.scale * drawn(rng, errors, 1)[:, 0]
 
 
 def bootstrap(
@@ -110,7 +139,9 @@ def bootstrap(
     count
         The number of replicas. Thresholds need 100 or more.
     smear_data
-        Smear the data by their errors.
+        Smear the data by all that is in the tune's error budget, so that the replicas spread as
+        its errors say. For plain errors, smear as Professor does: by the data's errors alone, with
+        each histogram's sum kept.
     retrain
         Runs and a function such as `train`: smear the runs, and make the model again from them.
     starts, scan, scan_sampler
@@ -133,19 +164,19 @@ def bootstrap(
     objective, target = fit.objective, tune.target
     begin = fit.point[None] if starts is None else np.vstack([fit.point, starts])
     if scan:
-        drawn = unit_points(scan_sampler, scan, len(tune.space), seed)
-        begin = np.vstack([begin, fit.box.spread(drawn)])
+        more = unit_points(scan_sampler, scan, len(tune.space), seed)
+        begin = np.vstack([begin, fit.box.spread(more)])
+    smear = _data_smearer(fit, retrained=bool(retrain))
 
     def one(replica: int) -> list[float]:
         rng, model, data = np.random.default_rng([seed, replica]), objective.whole, target
         if smear_data:
-            value = smeared(rng, target.value, target.independent, target.binning.histogram)
-            for source in target.sources:
-                value[source.bins] += rng.standard_normal() * source.shift
-            data = replace(target, value=value)
+            data = replace(target, value=smear(rng))
         if retrain:
             runs, train = retrain
-            values = smeared(rng, runs.values, runs.errors, runs.binning.histogram)
+            values = _smeared(
+                rng, runs.values, runs.errors, None if fit.calibrated else runs.binning.histogram
+            )
             model = replace(
                 over_space(train(replace(runs, values=values)), tune.space), shifts=model.shifts
             )

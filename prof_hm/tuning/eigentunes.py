@@ -65,11 +65,12 @@ class Eigentune(Shown):
 
 
 class Eigentunes(Shown, list[Eigentune]):
-    """A list of eigentunes. ``label`` names their threshold in the names of files."""
+    """A list of eigentunes. ``label`` names their threshold in the names of files, and
+    ``sigmas`` is the standard deviations that it stands for, or 0 for a given rise."""
 
-    def __init__(self, found: Iterable[Eigentune], label: str) -> None:
+    def __init__(self, found: Iterable[Eigentune], label: str, sigmas: float) -> None:
         super().__init__(found)
-        self.label = label
+        self.label, self.sigmas = label, sigmas
 
     def _headline(self) -> str:
         return f"{len(self)} for the threshold {self.label}"
@@ -139,7 +140,7 @@ def eigentunes(
         wanted = rise or sigmas**2 * _one_sigma_rise(fit, step, curvature)
         for sign, direction in (("+", step), ("-", -step)):
             found.append(_solve(fit, f"{number}{sign}", direction, wanted, rise is None))
-    return Eigentunes(found + whole, label_of(cl, rise))
+    return Eigentunes(found + whole, label_of(cl, rise), sigmas * (rise is None))
 
 
 def label_of(cl: float, rise: float | None) -> str:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import dataclass, field, replace
+from itertools import combinations, compress
 from typing import Any
 
 import numpy as np
 from iminuit import Minuit
 from threadpoolctl import threadpool_limits
 
-from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.arrays import Floats, Progress, ratio, silent
 from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.core.estimate import Estimate
 from prof_hm.core.histogram import Histogram, histograms_of
@@ -22,6 +22,7 @@ from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning import uncertainty
+from prof_hm.tuning.band import PARAMETERS, band_parts, learnt_discrepancy
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.minimise import Minimum, make_minuit
 from prof_hm.tuning.rivals import CLOSE, rival_notes
@@ -67,10 +68,15 @@ class Tune(Estimate):
     budget, error_scale
         The errors by cause. Added in quadrature, and times the scale for a poor fit, they give
         ``errors``.
-    minos
-        Each parameter's lower (negative) and upper error, if they were asked for.
-    gof, ndof, valid
-        The goodness of fit, its degrees of freedom, and whether MIGRAD converged.
+    minos, minos_at_limit
+        Each parameter's lower (negative) and upper error, if they were asked for, and the sides
+        that a limit has cut short.
+    chi2, ndof
+        The fit's quality: chi-square without weights, and its degrees of freedom.
+    gof, valid
+        The goodness of fit that was minimised, and whether MIGRAD converged.
+    band_discrepancy
+        The generator's misfit, as `predict` takes it for a band.
     nuisance_pulls
         Each nuisance's fitted value, in its standard deviations.
     limits, on_bound, unconstrained
@@ -92,12 +98,15 @@ class Tune(Estimate):
 
     covariance: Floats
     gof: float
+    chi2: float
+    band_discrepancy: float
     ndof: int
     plain_covariance: Floats
     calibrated: bool
     nuisance_pulls: Mapping[str, float]
     on_bound: tuple[str, ...]
     unconstrained: tuple[str, ...]
+    minos_at_limit: Mapping[str, list[str]] = field(default_factory=dict)
     minima: tuple[LocalFit, ...] = ()
     modes: tuple[LocalFit, ...] = ()
     problem: Any = None
@@ -107,6 +116,7 @@ class Tune(Estimate):
     def of(cls, found: Solution, *, valid: bool = True) -> Tune:
         """Give a solution's values in the parameters' own units."""
         space, errors, names = found.space, found.uncertainty, np.array(found.space.names)
+        likelihood = found.floating.likelihood
         return cls(
             parameters=space.mapping(found.in_own_units(found.point)),
             errors=errors_of(space, found.covariance),
@@ -116,6 +126,10 @@ class Tune(Estimate):
             budget={cause: errors_of(space, part) for cause, part in errors.budget.items()},
             error_scale=float(errors.scale),
             gof=found.state.value,
+            chi2=Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))(
+                found.point
+            ).value,
+            band_discrepancy=learnt_discrepancy(likelihood, found.point),
             ndof=len(found.objective.weight) - int(found.box.varied.sum()),
             valid=valid,
             nuisance_pulls=errors.pulls,
@@ -172,6 +186,13 @@ class Tune(Estimate):
         variance = (slopes * (unit_covariance(self.space, covariance) @ slopes)).sum(axis=0)
         error = np.sqrt(np.maximum(variance, 0.0)) / (2 * h)
         return histograms_of(self.model.binning, self.predict()[0], error)
+
+    def other_errors(self) -> dict[str, Floats]:
+        """Return by cause the parts of the best fit's band that are not the parameters'."""
+        fit = self._solution
+        value, parts = band_parts(self.model, fit.point, fit.covariance, self.band_discrepancy)
+        factor = np.abs(ratio(self.predict()[0], value, 1.0))
+        return {name: factor * part for name, part in parts.items() if name != PARAMETERS}
 
 
 def solution_of(tune: Tune) -> Solution:
@@ -240,7 +261,7 @@ def tune(
         found = Solution.at(objective, search, best, not plain_errors)
         result = replace(
             Tune.of(found, valid=best.valid),
-            minos=_minos(found, best.minuit) if minos and best.valid else {},
+            **(_minos(found, best.minuit) if minos and best.valid else {}),
             minima=tuple(_local(found, objective, minimum) for minimum in (best, *others)),
             modes=tuple(_local(found, own, minima[0]) for own, minima in modes),
         )
@@ -272,9 +293,10 @@ def _local(found: Solution, objective: Objective, minimum: Minimum) -> LocalFit:
     )
 
 
-def _minos(found: Solution, minuit: Minuit) -> dict[str, tuple[float, float]]:
+def _minos(found: Solution, minuit: Minuit) -> dict[str, Any]:
     """Follow each parameter's profile to the rise that its error stands for."""
     space, rises, intervals = found.space, found.one_sigma_rise() / found.objective.unit, {}
+    cut = {}
     for i in np.flatnonzero(found.box.free).tolist():
         minuit.errordef = rises[i]
         if not minuit.valid:
@@ -282,7 +304,12 @@ def _minos(found: Solution, minuit: Minuit) -> dict[str, tuple[float, float]]:
         ends, width = minuit.minos(i).merrors[f"x{i}"], float(space.width[i])
         if ends.is_valid or ends.at_lower_limit or ends.at_upper_limit:
             intervals[space.names[i]] = (ends.lower * width, ends.upper * width)
-    return intervals
+            # MINOS does not always see that it has reached a limit.
+            reached = found.point[i] + np.array([ends.lower, ends.upper])
+            at = np.abs(reached - [found.box.low[i], found.box.high[i]]) < _ROUNDING
+            at |= [ends.at_lower_limit, ends.at_upper_limit]
+            cut[space.names[i]] = list(compress(("lower", "upper"), at))
+    return {"minos": intervals, "minos_at_limit": {n: sides for n, sides in cut.items() if sides}}
 
 
 def _remarks(result: Tune, minos: bool) -> list[Note]:
@@ -303,6 +330,9 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
             notes.append(caution("parameter", name, reason))
         if minos and found.box.free[i] and name not in result.minos:
             notes.append(caution("parameter", name, "MINOS found no interval"))
+        if sides := " and ".join(result.minos_at_limit.get(name, ())):
+            reason = f"a limit cuts its {sides} MINOS error short, so the real one is larger"
+            notes.append(caution("parameter", name, reason))
     close, own = result.gof + CLOSE**2 * found.typical_rise, result.parameters
     alike = (m for m in result.minima[1:] if all(m.parameters[n] == own[n] for n in space.levels))
     if count := sum(minimum.gof < close for minimum in alike):

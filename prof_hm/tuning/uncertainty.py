@@ -16,14 +16,18 @@ from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.likelihood.descent import Box
 from prof_hm.likelihood.low_rank import nuisance_weights
 from prof_hm.likelihood.objective import ROBUST, Objective, State
+from prof_hm.tuning.disagreement import disagreement
 
 UNCONSTRAINED = 12**-0.5
 """The deviation of a uniform draw from a parameter's range. A larger error says nothing."""
 
 BLIND = "unexplored by the runs"
 FREE = "unconstrained by the data"
-_ROUNDS = 40
+_ROUNDS = 40  # enough for an error that doubles in each to reach the whole range
+_DRAWS = 200  # of the known errors, to tell a disagreement from chance
 _NUMBERS_AT_ONCE = 2**21
+_Z = np.linspace(-8, 8, 801)
+_NORMAL = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
 _WIDEST = 0.5  # an error of half the range already spans it
 
 
@@ -41,22 +45,38 @@ class Uncertainty:
     pulls: Mapping[str, float]
 
 
+Errors = Mapping[str, tuple[Floats, Floats]]
+"""Cov[e] by error term: independent variances, and coherent errors as columns."""
+
+
+def real_errors(objective: Objective, point: Floats) -> Errors:
+    """Return Cov[e] without the envelopes. It has the surrogate's real error, whatever chi-square
+    took for that."""
+    likelihood = replace(objective.likelihood, method="conv")
+    assert likelihood.model.scatter
+    at, runs = likelihood.tangent(point), likelihood.model.scatter.vectors
+    terms = (t for t in likelihood.terms if t.name not in {x.name for x in objective.offset})
+    return {term.name: term.errors(at, runs / np.sqrt(len(runs))) for term in terms}
+
+
+def drawn(rng: np.random.Generator, errors: Errors, count: int) -> Floats:
+    """Return draws of the errors, one per column."""
+    variance = np.sum([variance for variance, _ in errors.values()], axis=0)
+    total = np.sqrt(variance)[:, None] * rng.standard_normal((len(variance), count))
+    return sum((c @ rng.standard_normal((c.shape[1], count)) for _, c in errors.values()), total)
+
+
 def calibrated(
     objective: Objective, box: Box, point: Floats, state: State, *, known_only: bool = False
 ) -> Uncertainty:
-    """Return the covariance with every known error carried through the fit, and with the shifts
-    by envelopes unless ``known_only``."""
+    """Return the covariance with every known error carried through the fit, and with the
+    disagreement between the observables and the shifts by envelopes unless ``known_only``."""
     free, d = np.flatnonzero(box.free), len(point)
     solved = state.solve(state.jacobian[:, free])
     inverse, blind = _invert(state.jacobian[:, free].T @ solved)
     gain = np.zeros((d, len(state.residual)))
     gain[free] = inverse @ solved.T
-    # Whatever chi-square had in its denominator, the surrogate's real error is carried through.
-    likelihood = replace(objective.likelihood, method="conv")
-    assert likelihood.model.scatter
-    at, runs = likelihood.tangent(point), likelihood.model.scatter.vectors
-    terms = (t for t in likelihood.terms if t.name not in {x.name for x in objective.offset})
-    errors = {term.name: term.errors(at, runs / np.sqrt(len(runs))) for term in terms}
+    errors = real_errors(objective, point)
     budget = {
         name: (gain * variance @ gain.T + (gain @ columns) @ (gain @ columns).T)
         * _inefficiency(objective)
@@ -64,7 +84,7 @@ def calibrated(
     }
 
     # The chi-square that these errors would leave once the parameters have been fitted.
-    diagonal, expected = sum((variance for variance, _ in errors.values()), 0 * at.value), 0.0
+    diagonal, expected = sum((variance for variance, _ in errors.values()), 0 * gain[0]), 0.0
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(diagonal), 64))
     for columns in (
         *(columns for _, columns in errors.values()),
@@ -78,11 +98,20 @@ def calibrated(
     scale = max(1.0, np.sqrt(observed / expected)) if enough else 1.0
 
     known = scale**2 * sum(budget.values(), np.zeros((d, d)))
+    if not (known_only or objective.goodness.without_disagreement) and len(blind.T) < len(free):
+        chance, at = drawn(np.random.default_rng(0), errors, _DRAWS), np.ix_(free, free)
+        residuals = _as_chi2_feels(objective, state, np.column_stack([state.residual, chance]))
+        for name, part in disagreement(objective, state, free, residuals, known[at]).items():
+            budget[name] = np.zeros((d, d))
+            budget[name][at], known[at] = part / scale**2, known[at] + part
     covariance, unconstrained = _bounded(known, box, blind)
     # A blind spot matters where the truth is, and the wider the errors, the further into it that
     # may be. Off a tie this has no end, and leaves the direction unconstrained.
     for _ in range(_ROUNDS):
-        moved, before = gain @ likelihood.blind_spots(at, covariance), np.diag(covariance)
+        moved, before = (
+            gain @ objective.likelihood.blind_spots(state.at, covariance),
+            np.diag(covariance),
+        )
         if not moved.any():
             break
         budget[BLIND] = moved @ moved.T / scale**2
@@ -139,15 +168,23 @@ def _bounded(covariance: Floats, box: Box, blind: Floats) -> tuple[Floats, Bools
     return bounded, np.diag(bounded) > UNCONSTRAINED**2
 
 
+def _as_chi2_feels(objective: Objective, state: State, residuals: Floats) -> Floats:
+    """Return the residuals that pull chi-square as these pull a robust function."""
+    robust = ROBUST.get(objective.goodness.function)
+    if robust is None:
+        return residuals
+    size = np.sqrt(np.where(np.isfinite(state.variance), state.variance, 0.0))[:, None]
+    return size * robust(ratio(residuals, size))[1] / (_NORMAL @ (_Z * robust(_Z)[1]))
+
+
 def _inefficiency(objective: Objective) -> float:
     """Return how much more a robust function's minimum varies than chi-square's, for normal
     errors."""
     robust = ROBUST.get(objective.goodness.function)
     if robust is None:
         return 1.0
-    z = np.linspace(-8, 8, 801)
-    density, slope = np.exp(-(z**2) / 2), robust(z)[1]
-    return float(density @ slope**2 * density.sum() / (density @ (z * slope)) ** 2)
+    slope = robust(_Z)[1]
+    return float(_NORMAL @ slope**2 / (_NORMAL @ (_Z * slope)) ** 2)
 
 
 def _pulls(objective: Objective, state: State) -> dict[str, float]:

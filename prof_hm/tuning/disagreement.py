@@ -1,0 +1,87 @@
+"""How far a tune would move under another choice of observables.
+
+No generator describes all data, and its misfit is coherent, so each histogram pulls the fit its
+own way. A jackknife measures that: leave one histogram out, see how the fit moves, and add up the
+squares. Histograms of one analysis pull alike, so it is repeated for whole analyses.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.binning import Binning, analysis_of
+from prof_hm.likelihood.objective import Objective, State
+
+_MOST_LEVERAGE = 0.5
+"""A group that decides a direction nearly alone leaves little to disagree with, and its move is
+mostly the others' noise. It is taken to hold no more than this share of the information."""
+
+CHANCE, SURE = 1.0, 3.0
+"""Standard deviations by which a misfit exceeds chance. It counts from the first, and fully from
+the second, so a generator that describes its data keeps its errors."""
+
+
+def believed(sigmas: float) -> float:
+    """Return the share, from 0 to 1, of a misfit of this significance that is taken as real."""
+    return float(np.clip((sigmas - CHANCE) / (SURE - CHANCE), 0.0, 1.0))
+
+
+def disagreement(
+    objective: Objective, state: State, free: Ints, residuals: Floats, known: Floats
+) -> dict[str, Floats]:
+    """Return what histograms, and then analyses, add to the ``known`` covariance of a fit.
+
+    The first column of ``residuals`` is the fit's own. The others are draws of the known errors,
+    and show what chance would give. Covariances are those of the ``free`` parameters.
+    """
+    jacobian = state.jacobian[:, free]
+    root = _inverse_root(jacobian.T @ state.solve(jacobian))
+    slopes = jacobian @ root
+    solved = state.solve(slopes)
+    # Every column is what a fit without bounds would leave of it.
+    left = state.solve(residuals - slopes @ (solved.T @ residuals))
+    # A nuisance of several histograms is fitted again with the parameters.
+    wide = objective.wide_columns(state)
+    slopes -= wide @ (wide.T @ solved)
+    metric, parts = _inverse_root(known), {}
+    for name, groups in _groupings(objective.target.binning).items():
+        moves = np.array([root @ _move(slopes[at], solved[at], left[at]) for at in groups])
+        # The cube root of a sum of squares is nearly normal.
+        size = np.cbrt(((metric.T @ moves) ** 2).sum(axis=(0, 1)))
+        share = believed((size[0] - size[1:].mean()) / (size[1:].std() + 1e-300))
+        jackknife = moves[:, :, 0].T @ moves[:, :, 0] * (1 - 1 / len(groups))
+        if share and (more := share * _beyond(jackknife, known)).any():
+            parts[f"disagreement of {name}"], known = more, known + more
+    return parts
+
+
+def _groupings(binning: Binning) -> dict[str, list[Ints]]:
+    analysis = np.unique([analysis_of(path) for path in binning.paths], return_inverse=True)[1]
+    labels = {"histograms": binning.histogram, "analyses": analysis[binning.histogram]}
+    return {
+        name: [np.flatnonzero(label == k) for k in range(label.max() + 1)]
+        for name, label in labels.items()
+        if label.any()
+    }
+
+
+def _move(slopes: Floats, solved: Floats, left: Floats) -> Floats:
+    """Return how the fit moves without some bins, in units in which its curvature is 1."""
+    leverage, directions = np.linalg.eigh(slopes.T @ solved)
+    return directions / (1 - np.minimum(leverage, _MOST_LEVERAGE)) @ directions.T @ slopes.T @ left
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """Return R with R^T M R = 1, over the directions in which M is not zero."""
+    values, vectors = np.linalg.eigh(matrix)
+    seen = values > 1e-13 * values.max(initial=0.0)
+    return vectors[:, seen] / np.sqrt(values[seen])
+
+
+def _beyond(covariance: Floats, known: Floats) -> Floats:
+    """Return the least addition that makes ``known`` as wide as ``covariance`` everywhere."""
+    root = _inverse_root(covariance + known)
+    values, vectors = np.linalg.eigh(root.T @ (covariance - known) @ root)
+    back = (covariance + known) @ root @ vectors
+    return back * np.where(values > 1e-9, values, 0.0) @ back.T
