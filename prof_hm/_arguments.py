@@ -23,11 +23,11 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 import prof_hm
-from prof_hm.core.display import Shown
 from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.settings import setting_names, with_settings
 from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.ranges import ranges_from
+from prof_hm.formats.weights import Weighting, load_weights
 
 # The public function that reads each type from a path.
 _READERS = {
@@ -37,11 +37,11 @@ _READERS = {
     "Runs": "load_runs",
     "StoredTune": "read_tune",
     "Template": "Template.read",
-    "Weights": "load_weights",
 }
 # The one that makes each type whose name does not say so.
 _MAKERS = _READERS | {"Match": "match", "Model": "train", "Range": "read_ranges", "Tune": "tune"}
 _MAKERS |= {"Predicted": "predict", "Reference": "load_data", "Target": "target"}
+_MAKERS |= {"Weights": "load_weights"}
 _WORDS: dict[Any, str] = {int: "a whole number from 0 up", float: "a number", str: "text"}
 _WORDS |= {bool: "True or False", NoneType: "None", os.PathLike: "a path"}
 _WORDS |= {np.ndarray: "an array of numbers", Callable: "a function"}
@@ -148,7 +148,9 @@ def _fitted(value: Any, hint: Any, others: Mapping[str, Any] | None) -> Any:
         same = all(map(is_, [*items, *items.values()], [*value, *value.values()]))
         return value if same else items
     if issubclass(kind, Iterable) and inner and kind is not np.ndarray:
-        if issubclass(kind, Mapping) or not _is_list(value):
+        # Names would be lost, or an order made up.
+        unordered = hasattr(value, "keys") or isinstance(value, set | frozenset)
+        if not _is_list(value) or issubclass(kind, Mapping | Sequence if unordered else Mapping):
             raise _MisfitError(given, hint)
         each = inner if kind is tuple and ... not in inner else [inner[0]] * len(value)
         if len(each) != len(value):
@@ -172,10 +174,13 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes)
 
 
+@cache
 def _is_settings(kind: Any) -> bool:
-    """Tell the classes that users fill in from those that a function returns."""
-    public = isinstance(kind, type) and is_dataclass(kind) and kind.__name__ in dir(prof_hm)
-    return public and not (issubclass(kind, Shown) or hasattr(kind, "notes"))
+    """Tell the public classes whose every field has a default, or that can be read from text."""
+    if not (isinstance(kind, type) and is_dataclass(kind) and kind.__name__ in dir(prof_hm)):
+        return False
+    given = inspect.signature(kind).parameters.values()
+    return hasattr(kind, "parse") or all(one.default is not one.empty for one in given)
 
 
 def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, Any]) -> Any:
@@ -188,8 +193,8 @@ def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, 
     match kind.__name__, *(getattr(hint, "__name__", "") for hint in inner):
         case [name] if path and name in _READERS:
             return attrgetter(_READERS[name])(prof_hm)(value)
-        case ["Weights"] if _is_list(value):
-            return prof_hm.load_weights(value)
+        case ["Weights"] if _fits(value, Weighting):
+            return load_weights(value)
         case ["Limits"] if path or isinstance(value, Mapping):
             return as_limits(value)
         case ["Tune"] if path or isinstance(value, prof_hm.StoredTune):
@@ -197,6 +202,8 @@ def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, 
         case ["Target" | "Reference" as name] if model and (path or isinstance(value, data_types)):
             data = prof_hm.load_data(value, model.binning.paths)
             return prof_hm.target(model, data) if name == "Target" else data
+        case ["Mapping", *_] if hasattr(value, "keys"):  # such as a row of a pandas table
+            return dict(value)
         case ["Mapping", "str", "float"]:
             return getattr(prof_hm.read_tune(value) if path else value, "parameters", value)
         case ["Mapping", *_] if isinstance(getattr(value, "histograms", None), Mapping):
@@ -218,20 +225,17 @@ def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, 
 
 def _settings(value: Any, kind: Any) -> Any:
     """Make settings from a dictionary of their fields, from their text, or from the first field."""
-    first = next(iter(inspect.signature(kind).parameters.values()))
-    optional = first.default is not first.empty
-    if isinstance(value, Mapping) and optional:
+    if hasattr(kind, "parse"):
+        return kind.parse(value) if isinstance(value, str) else value
+    if isinstance(value, Mapping):
         return with_settings(value, kind())[0]
-    if isinstance(value, str) and hasattr(kind, "parse"):
-        return kind.parse(value)
-    return kind(_fitted(value, _hints(kind)[first.name], {})) if optional else value
+    return kind(_fitted(value, _hints(kind)[setting_names(kind)[0]], {}))
 
 
 def _words(hint: Any) -> str:
     kind, inner = get_origin(hint) or hint, [x for x in get_args(hint) if x is not ...]
     if kind in (Union, UnionType):
-        text = (Any, str) if "PathLike" in str(hint) else (Any,)
-        return " or ".join(_words(x) for x in inner if x not in text)
+        return " or ".join(_words(x) for x in inner if not (x is str and "PathLike" in str(hint)))
     if kind in _WORDS:
         return _WORDS[kind]
     if inner and issubclass(kind, Iterable):

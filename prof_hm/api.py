@@ -23,7 +23,7 @@ from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
 
-Histograms = Mapping[str, Histogram | Any] | Iterable[Histogram | Any]
+Histograms = Mapping[str, Any] | Iterable[Any]
 """Our histograms or ``yoda`` objects, as a list or by path."""
 
 Data = Reference | PathLike | Histograms

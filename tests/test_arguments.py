@@ -42,6 +42,18 @@ def test_every_form_of_a_point_predicts_the_same(toy, model, fit):
     assert_array_equal(model.predict(fit).mean[0], expected)
 
 
+def test_a_row_of_a_table_is_read_by_name_not_by_position(model):
+    class Row(list):
+        def keys(self):
+            return ["p2", "p0", "p1"]
+
+        def __getitem__(self, name):
+            return super().__getitem__(self.keys().index(name))
+
+    found, expected = (prof_hm.predict(model, x) for x in (Row([0.7, 0.2, 0.5]), [0.2, 0.5, 0.7]))
+    assert_array_equal(found["/TOY/h000"].value, expected["/TOY/h000"].value)
+
+
 def test_every_form_of_weights_weighs_the_same(toy, model):
     lines = ["/TOY/h00[01] 2", "/TOY/h001#0:5 0"]
     for weights in (write("w", "\n".join(lines)), lines, {"/TOY/h00[01]": 2, "/TOY/h001#0:5": 0}):
@@ -76,6 +88,9 @@ def test_lists_stand_for_arrays_and_one_item_for_a_list(toy):
         ("predict(model, {'p0': '0.4'})", "got '0.4'; give a number"),
         ("predict(model, [0.4, float('nan'), 0.5])", "got nan"),
         ("predict(model, [0.4, float('inf'), 0.5])", "infinite"),
+        ("predict(model, {0.4, 0.5, 0.6})", "parameters got set"),
+        ("load_weights({'/TOY/h000': None})", "got None"),
+        ("load_weights([1, 2])", "got 1"),
         ("predict(model, [0.4])", "one for each of p0, p1, p2"),
         ("model.predict([0.4])", "each of p0, p1, p2"),
         ("bootstrap(fit, -1)", "whole number from 0 up"),

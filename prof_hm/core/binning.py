@@ -59,7 +59,7 @@ class Axis:
 
     Examples
     --------
-    >>> prof_hm.Axis("/ANA/mass", np.array([0.0, 1.0]), np.array([1.0, 5.0])).span()
+    >>> prof_hm.Axis("/ANA/mass", low=[0, 1], high=[1, 5]).span()
     '2 bins from 0 to 5'
     """
 
@@ -68,6 +68,9 @@ class Axis:
     high: Floats
     labels: tuple[str, ...] | None = None
     numbers: Ints | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(low=np.asarray(self.low, float), high=np.asarray(self.high, float))
 
     @classmethod
     def numbered(cls, path: str, numbers: Ints) -> Axis:

@@ -29,8 +29,8 @@ class Histogram:
 
     Examples
     --------
-    >>> axis = prof_hm.Axis("/ANA/yield", np.zeros(1), np.ones(1))
-    >>> prof_hm.Histogram(axis, np.array([5.0]), down=np.array([1.0]), up=np.array([2.0])).error
+    >>> axis = prof_hm.Axis("/ANA/yield", [0], [1])
+    >>> prof_hm.Histogram(axis, [5], down=[1], up=[2]).error
     array([1.5])
     """
 
@@ -40,6 +40,10 @@ class Histogram:
     up: Floats
     sources: Mapping[str, Floats] = field(default_factory=dict)
     masked: Bools | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("value", "down", "up"):
+            vars(self)[name] = np.asarray(getattr(self, name), float)
 
     @property
     def path(self) -> str:
