@@ -95,7 +95,7 @@ def checked(function: Callable[..., Any]) -> Callable[..., Any]:
 def _remedy(keyword: str, hints: Mapping[str, Any]) -> str:
     """Say where an unknown keyword belongs."""
     for name, hint in hints.items():
-        for kind in filter(_is_settings, get_args(hint)):
+        for kind in (x for x in get_args(hint) if isinstance(x, type) and _is_settings(x)):
             if keyword in setting_names(kind):
                 return f"; give {name}=prof_hm.{kind.__name__}({keyword}=...)"
     known = [name for name in hints if name != "return"]
@@ -175,9 +175,9 @@ def _is_list(value: Any) -> bool:
 
 
 @cache
-def _is_settings(kind: Any) -> bool:
+def _is_settings(kind: type) -> bool:
     """Tell the public classes whose every field has a default, or that can be read from text."""
-    if not (isinstance(kind, type) and is_dataclass(kind) and kind.__name__ in dir(prof_hm)):
+    if not (is_dataclass(kind) and kind.__name__ in dir(prof_hm)):
         return False
     given = inspect.signature(kind).parameters.values()
     return hasattr(kind, "parse") or all(one.default is not one.empty for one in given)
