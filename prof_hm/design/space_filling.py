@@ -21,8 +21,29 @@ _MOST_DRAWS = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """How to draw. ``normal`` is a mean and a covariance; ``veto`` is true for a point to
-    redraw."""
+    """How to draw points. Functions also take the ``kind`` alone.
+
+    Parameters
+    ----------
+    kind
+        ``uniform``, ``latin``, ``sobol``, ``grid`` or ``normal``.
+    seed
+        The same seed gives Professor's uniform points.
+    overlap
+        Move each inner edge of a patch out by this share of the patch.
+    sphere
+        Draw again the points outside the ellipsoid that is inscribed in the box.
+    veto
+        Is given a point by name, and returns True to have it drawn again.
+    normal
+        The mean and the covariance to draw from.
+
+    Examples
+    --------
+    >>> (points,) = prof_hm.sample("ranges.dat", 9, prof_hm.Sampler(veto=lambda x: x["p0"] > 0.5))
+    >>> len(points), bool(points[:, 0].max() <= 0.5)
+    (9, True)
+    """
 
     kind: str = "uniform"
     seed: int = 0
@@ -40,7 +61,27 @@ class Sampler:
 
 
 def sample(ranges: Sequence[Range], count: int, sampler: Sampler | None = None) -> list[Floats]:
-    """Return the points of each combination of patches."""
+    """Draw points from ranges. `write_scan` also writes them as run directories.
+
+    Parameters
+    ----------
+    ranges
+        What `read_ranges` returns, a range file, or ``{name: (low, high)}``.
+    count
+        Points per patch: per axis for a grid, and rounded up to a power of two for ``sobol``.
+    sampler
+        A `Sampler`, or its kind.
+
+    Returns
+    -------
+    list of arrays
+        Points by parameters, for each combination of patches.
+
+    Examples
+    --------
+    >>> prof_hm.sample({"a": (0, 1), "b": (2, 4)}, 2, "grid")
+    [array([[0., 2.], [0., 4.], [1., 2.], [1., 4.]])]
+    """
     sampler = sampler or Sampler()
     if count < 1:
         raise InputError(f"cannot draw {count} points; ask for 1 or more")

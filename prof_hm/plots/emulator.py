@@ -72,7 +72,7 @@ def active_variables(model: Model) -> Figure:
         plot.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, lw=0.5))
     plot.set_xticks(range(table.shape[1]), map(literal, model.space.names), rotation=90, fontsize=8)
     plot.set_yticks(range(len(table)), map(literal, model.binning.paths[:_MOST_ROWS]), fontsize=6)
-    figure.colorbar(image, shrink=0.6, label="Effect, over that of the bin's strongest parameter")
+    figure.colorbar(image, shrink=0.6, label="Effect / strongest")
     return figure
 
 
