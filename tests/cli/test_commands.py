@@ -7,8 +7,7 @@ from helpers import ROOT, cli, load, write
 from prof_hm.cli import COMMANDS, group
 from prof_hm.likelihood import likelihood, objective
 from prof_hm.matching import implausibility
-from prof_hm.surrogates import model
-from prof_hm.surrogates.weighted.fit import PENALTIES
+from prof_hm.surrogates import FAMILIES, recipe
 
 
 def test_prefixes_belong_to_professors_flags(toy):
@@ -51,9 +50,9 @@ def test_the_choices_of_options_are_the_librarys():
         ("tune", "method"): likelihood.METHODS,
         ("tune", "variance"): objective.VARIANCES,
         ("tune", "function"): objective.GOF_FUNCTIONS,
-        ("ipol", "surrogate"): model.SURROGATES,
-        ("ipol", "ierr"): model.ERROR_MODELS,
-        ("ipol", "penalty"): PENALTIES,
+        ("ipol", "surrogate"): FAMILIES.keys() - {"custom"},
+        ("ipol", "ierr"): recipe.ERROR_MODELS,
+        ("ipol", "penalty"): recipe.PENALTIES,
         ("match", "measure"): implausibility.RULES,
         ("match", "outputs"): implausibility.OUTPUTS,
     }
