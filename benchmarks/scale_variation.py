@@ -32,10 +32,9 @@ def main(source: str | Path, weights: str | Path, data: str | Path) -> None:
     nominal = fits["default"].parameters
     for member in runs.variations:
         varied = prof_hm.train(replace(runs, values=runs.values + member.values, variations=()))
-        for beyond in (False, True):
-            fit = prof_hm.tune(varied, prof_hm.target(varied, data), extrapolate=beyond)
-            row = (f"{p} {x - nominal[p]:+.4f}" for p, x in fit.parameters.items())
-            print(f"{member.name:8}", *row, "beyond the runs" * beyond, sep="   ")
+        fit = prof_hm.tune(varied, prof_hm.target(varied, data))
+        row = (f"{p} {x - nominal[p]:+.4f}" for p, x in fit.parameters.items())
+        print(f"{member.name:8}", *row, sep="   ")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def command(ifile: str, as_weights: bool, as_limits: bool, **o: Any) -> None:
     from prof_hm.cli._inputs import data_source
     from prof_hm.formats.weights import exact_patterns
 
-    is_data = Path(ifile).is_dir() or ".yoda" in Path(ifile).suffixes
+    is_data = Path(ifile).is_dir() or ".yoda" in Path(ifile.lower()).suffixes
     if source := data_source(o, ifile if is_data else None, required=False):
         if as_weights or as_limits:
             raise click.UsageError("-w and -p list an ipol file; leave the data out")

@@ -89,7 +89,8 @@ def _by_data_set(pieces: Sequence[_Piece]) -> dict[str, list[_Piece]]:
         return {"": list(pieces)}
     found: dict[str, list[_Piece]] = {}
     for piece, share in zip(pieces, shares, strict=True):
-        level = levels[max(np.searchsorted(levels, np.median(share), "right") - 1, 0)]
+        nearest = flat[np.abs(np.log(flat / np.median(share))).argmin()]
+        level = levels[levels <= nearest][-1]
         found.setdefault(f" {100 * level:.3g}%", []).append(piece)
     return found
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.correlations import dense_shifts
 from prof_hm.core.errors import InputError
 from prof_hm.likelihood.objective import Objective
 from prof_hm.plots.canvas import drawn_edges
@@ -37,7 +38,8 @@ def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
     """
     target, space, norm = objective.target, objective.space, objective.likelihood.norm
     state = objective(start)
-    variance = state.variance + (objective.likelihood.low_rank(state.at) ** 2).sum(axis=1)
+    fitted = np.hstack([state.shifts, dense_shifts(objective.sources, len(target.bins))])
+    variance = state.variance + (fitted**2).sum(axis=1)
     data = {
         "names": space.names,
         "levels": [space.levels.get(name, ()) for name in space.names],

@@ -1,4 +1,4 @@
-"""PDF errors against LHAPDF's formulas: arXiv:1106.5788, Eqs. (2.3), (2.4) and (2.6)."""
+"""PDF errors against the symmetric formulas of LHAPDF's ``PDFSet::uncertainty``."""
 
 import numpy as np
 import pytest

@@ -20,8 +20,9 @@ from prof_hm.formats.stored_data import STORED_DATA, format_stored_data
 def memory():
     """A model and data that no file holds, with ranges far from the unit cube."""
     rng, toy = np.random.default_rng(2), smooth(2, 2, 6)
-    runs = with_variation(toy.runs(rng, 25), np.linspace(0, 0.03, 12))
-    model = prof_hm.train(replace(runs, points=runs.points * [100, 0.01] + [50, -3]))
+    runs = toy.runs(rng, 25)
+    runs = replace(runs, points=runs.points * [100, 0.01] + [50, -3])
+    model = prof_hm.train(with_variation(runs, np.linspace(0, 0.03, 12)))
     data = toy.data(rng, np.array([0.4, 0.6]), 0.02).histograms
     shifts = {path: np.outer(h.up, [-0.5, 0.5]) for path, h in data.items()}
     return model, [replace(h, sources={"lumi": shifts[path]}) for path, h in data.items()]
