@@ -124,7 +124,7 @@ def posterior(result: Match, count: int, rng: np.random.Generator) -> Posterior:
         while _effective(power * log_weight) < fewest:
             power *= 0.8
         picked = points[np.unique(_resample(rng, power * log_weight, len(points)))]
-        proposal = Mixture.fit(picked, 1.1)
+        proposal = Mixture.fit(picked)
         points = proposal.draw(rng, 2 * _BATCH)
         log_weight = log_likelihood(points) - proposal.log_density(points)
         if power == 1:

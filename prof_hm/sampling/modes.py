@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.sampling.mixture import spread
+from prof_hm.sampling.mixture import spread, whitener
 from prof_hm.sampling.moves import Score
 
 LANDMARKS = 300
@@ -19,8 +19,7 @@ _BENT_ATTEMPTS = 24
 
 def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
     """Label uniform unit points by island; island 0 is the largest."""
-    whitener = np.linalg.inv(np.linalg.cholesky(spread(points))).T
-    z = (points - points.mean(axis=0)) @ whitener
+    z = (points - points.mean(axis=0)) @ whitener(points)
     # The outermost points go first, so that a small, distant island has a landmark.
     order = np.argsort(-(z**2).sum(axis=1))
     order[LANDMARKS // 20 :] = rng.permutation(order[LANDMARKS // 20 :])

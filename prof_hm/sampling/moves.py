@@ -1,4 +1,7 @@
-"""Markov moves that keep points uniform in {x in the unit cube: score(x) <= level}."""
+"""Markov moves that keep points uniform in {x in the unit cube: score(x) <= level}.
+
+Given a ``power`` in place of a level, they keep the density exp(-power * score).
+"""
 
 from __future__ import annotations
 
@@ -9,14 +12,20 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from prof_hm.core.arrays import Bools, Floats
-from prof_hm.sampling.mixture import Mixture, spread
+from prof_hm.sampling.mixture import Mixture, spread, whitener
 
 Score = Callable[[Floats, float], Floats]
 """Scores points, given a level. A point above the level may get any score above it."""
 
 _SHAPED_ACCEPTANCE, _LOCAL_ACCEPTANCE = 0.25, 0.3
+"""Step sizes adapt towards these rates, near the 0.23 at which a random walk mixes best."""
 _JUMP_SHARE = 0.25
-_TRAIL, _TRAIL_GAP = 6, 6  # positions kept, and sweeps between them
+"""Of the shaped moves, those that may change component, and so keep the modes' shares right."""
+_TRAIL, _TRAIL_GAP = 6, 6
+"""Positions kept, and the sweeps between them, after which a position is mostly new."""
+_RIDGE = 0.1
+"""A parameter lies along a ridge if the others explain all but this share of its variance.
+Normal coordinates suit one that reaches a wall, but would bend a thin, straight ridge."""
 
 
 @dataclass
@@ -45,16 +54,20 @@ class Trail:
         return [x[half][s[half] <= level] for x, s in zip(self.points, self.scores, strict=True)]
 
 
-@dataclass(frozen=True, eq=False)
 class _Shape:
-    """A mixture fitted where the parameters that fill their range have normal coordinates."""
+    """A mixture fitted to ``guide``, with ``normal`` coordinates for parameters at a wall."""
 
-    normal: Bools
-    mixture: Mixture = field(init=False)
-    guide: Floats
+    def __init__(self, guide: Floats) -> None:
+        covariance = spread(guide)
+        alone = 1 / (np.diag(np.linalg.inv(covariance)) * np.diag(covariance))
+        by_wall = np.minimum(guide.min(axis=0), 1 - guide.max(axis=0)) < 0.1 * guide.std(axis=0)
+        self.guide, self.normal = guide, by_wall & (alone > _RIDGE)
+        self.mixture = Mixture.fit(self.forth(np.unique(guide, axis=0)))
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "mixture", Mixture.fit(self.forth(np.unique(self.guide, axis=0))))
+    def patch(self, points: Floats, log_density: Floats) -> None:
+        y = self.forth(points)
+        steady = self.mixture.steadied(len(np.unique(self.guide, axis=0)))
+        self.mixture = steady.patched(y, log_density - (y[:, self.normal] ** 2).sum(axis=1) / 2)
 
     def forth(self, points: Floats) -> Floats:
         y = points.copy()
@@ -62,9 +75,9 @@ class _Shape:
         return y
 
     def propose(
-        self, rng: np.random.Generator, points: Floats, step: float
-    ) -> tuple[Floats, Bools, Bools]:
-        """Return proposals, which of them pass the density test, and which change component.
+        self, rng: np.random.Generator, points: Floats, step: Floats
+    ) -> tuple[Floats, Floats, Bools]:
+        """Return proposals, the fall in log density that each can bear, and which change component.
 
         The proposal leaves the mixture q unchanged, so the acceptance ratio is that of 1/q.
         """
@@ -79,15 +92,7 @@ class _Shape:
         log_ratio = np.logaddexp.reduce(terms, axis=0) - mixture.log_density(new)
         log_ratio += (y[:, self.normal] ** 2 - new[:, self.normal] ** 2).sum(axis=1) / 2
         new[:, self.normal] = ndtr(new[:, self.normal])
-        return new, -rng.exponential(size=len(y)) < log_ratio, component != own
-
-
-def _shape_of(guide: Floats) -> _Shape:
-    covariance = spread(guide)
-    alone = 1 / (np.diag(np.linalg.inv(covariance)) * np.diag(covariance))
-    by_wall = np.minimum(guide.min(axis=0), 1 - guide.max(axis=0)) < 0.1 * guide.std(axis=0)
-    # Normal coordinates would bend a thin, straight ridge.
-    return _Shape(by_wall & (alone > 0.1), guide)
+        return new, log_ratio + rng.exponential(size=len(y)), component != own
 
 
 def _local(rng: np.random.Generator, points: Floats, guide: Floats, step: float) -> Floats:
@@ -100,6 +105,11 @@ def _local(rng: np.random.Generator, points: Floats, guide: Floats, step: float)
     return points + size * moved * difference
 
 
+def most_sweeps(dimension: int) -> int:
+    """Return when to give up moving. A random walk forgets in about a sweep for each parameter."""
+    return 15 + dimension
+
+
 def mix(
     rng: np.random.Generator,
     score: Score,
@@ -109,8 +119,9 @@ def mix(
     steps: Steps,
     *,
     memory: float,
-    most: int,
+    most: int = 0,
     trail: Trail | None = None,
+    power: float = 0.0,
 ) -> float:
     """Move the points in place, until they have forgotten their start; return what they recall.
 
@@ -122,40 +133,39 @@ def mix(
     """
     (n, d), trail = points.shape, trail or Trail()
     halves = (slice(0, n // 2), slice(n // 2, n))
-    whitener = np.linalg.inv(np.linalg.cholesky(spread(points))).T
-    centre = points.mean(axis=0)
-    start, start_high = (points - centre) @ whitener, scores > np.median(scores)
+    centre, white = points.mean(axis=0), whitener(points)
+    start, start_high = (points - centre) @ white, scores > np.median(scores)
     recalled, unmoved = 1.0, np.ones(n, dtype=bool)
-    for sweep in range(most):
+    for sweep in range(most or most_sweeps(d)):
         if sweep in (0, 6):  # at first the guides are copies of a few survivors
-            guides = (np.vstack([points[half], *trail.within(level, half)]) for half in halves)
-            shapes = [_shape_of(guide) for guide in guides][::-1]
+            shapes = [_Shape(np.vstack([points[at], *trail.within(level, at)])) for at in halves]
+            for at, shape in zip(halves, shapes, strict=True) if power else ():
+                shape.patch(points[at], -power * scores[at])
         if sweep % _TRAIL_GAP == _TRAIL_GAP - 1:
             trail.add(points, scores)
         shaped = sweep % 4 != 3
-        trial, hopeful, jump = np.empty_like(points), np.ones(n, bool), np.zeros(n, bool)
-        for half, shape in zip(halves, shapes, strict=True):
+        trial, jump = np.empty_like(points), np.zeros(n, bool)
+        slack = rng.exponential(size=n) if power else np.ones(n)
+        # A small mode's component fits it poorly, and only short steps are taken there.
+        step = steps.shaped * (np.minimum(2 * rng.random((n, 1)), 1) if power else np.ones((n, 1)))
+        for at, shape in zip(halves, shapes[::-1], strict=True):
             if shaped:
-                trial[half], hopeful[half], jump[half] = shape.propose(
-                    rng, points[half], steps.shaped
-                )
+                trial[at], slack[at], jump[at] = shape.propose(rng, points[at], step[at])
             else:
-                trial[half] = _local(rng, points[half], shape.guide, steps.local)
+                trial[at] = _local(rng, points[at], shape.guide, steps.local)
+        hopeful = (slack > 0) | (power > 0)
         tried = np.flatnonzero(hopeful & ((trial >= 0) & (trial <= 1)).all(axis=1))
         found = score(trial[tried], level)
-        taken = tried[found <= level]
-        points[taken], scores[taken], unmoved[taken] = trial[taken], found[found <= level], False
+        passes = found < scores[tried] + slack[tried] / power if power else found <= level
+        taken = tried[passes]
+        points[taken], scores[taken], unmoved[taken] = trial[taken], found[passes], False
 
         rate = (~jump[taken]).sum() / max((~jump).sum(), 1)
         if shaped:
-            steps.shaped = float(
-                np.clip(steps.shaped * np.exp(2 * (rate - _SHAPED_ACCEPTANCE)), 1e-4, 1)
-            )
+            steps.shaped = min(max(steps.shaped * np.exp(2 * (rate - _SHAPED_ACCEPTANCE)), 1e-4), 1)
         else:
-            steps.local = float(
-                np.clip(steps.local * np.exp(2 * (rate - _LOCAL_ACCEPTANCE)), 1e-6, 2)
-            )
-        position = (start * ((points - centre) @ whitener)).sum() / (n * d)
+            steps.local = min(max(steps.local * np.exp(2 * (rate - _LOCAL_ACCEPTANCE)), 1e-6), 2)
+        position = (start * ((points - centre) @ white)).sum() / (n * d)
         high = scores > np.median(scores)
         rank = 4 * ((high & start_high).mean() - high.mean() * start_high.mean())
         recalled = max(position, 3 * rank, 4 * unmoved.mean())

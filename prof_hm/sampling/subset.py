@@ -12,11 +12,17 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
 from prof_hm.core.errors import FitError
-from prof_hm.sampling.moves import Score, Steps, Trail, mix
+from prof_hm.sampling.moves import Score, Steps, Trail, mix, most_sweeps
 
+MEMORY = 0.4
+"""The correlation that copies may keep with their start. Later levels remove more of it, so only
+the last one has to reach half of this."""
 _KEPT = 0.3
+"""The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
 _SMALLEST_VOLUME = 1e-80
-_LEVEL_MEMORY, _FINAL_MEMORY = 0.4, 0.2
+"""Far below any real region's; levels that get here are closing in on a point that fails."""
+_STUCK_LEVELS, _STUCK_FALL = 8, 0.02
+"""If this many levels go less than this share of the way to the cutoff, they will not reach it."""
 
 
 class StalledError(FitError):
@@ -41,6 +47,7 @@ class Population:
 
     @classmethod
     def of_cube(cls, rng: np.random.Generator, count: int, dimension: int) -> Population:
+        """Fill the whole cube."""
         return cls(latin_hypercube(rng, count, dimension))
 
     @property
@@ -48,8 +55,13 @@ class Population:
         return self.volume * float(np.sqrt(np.expm1(min(self.log_variance, 50.0))))
 
 
-def _most_sweeps(dimension: int) -> int:
-    return 15 + dimension
+def inflation(recalled: float) -> float:
+    """Return a step's variance over that for independent points.
+
+    Copies that still resemble their ancestors count for less. The tests check the numbers against
+    known volumes and evidences.
+    """
+    return 1.5 + 3 * min(recalled, 1.0) ** 2
 
 
 def narrow(
@@ -79,14 +91,14 @@ def narrow(
         kept = scores <= level
         if level == 1 and kept.all():
             break
-        stuck = len(levels) > 8 and levels[-8] - level < 0.02 * (level - 1)
+        fall = levels[-_STUCK_LEVELS] - level if len(levels) > _STUCK_LEVELS else np.inf
+        stuck = fall < _STUCK_FALL * (level - 1)
         if stuck or volume < _SMALLEST_VOLUME or kept.sum() < 4 or not np.isfinite(level):
             raise StalledError
         levels.append(level)
         share = float(kept.mean())
         volume *= share
-        # Copies that still resemble their ancestors count for less.
-        variance += (1 - share) / (share * n) * (1.5 + 3 * min(recalled, 1.0) ** 2)
+        variance += (1 - share) / (share * n) * inflation(recalled)
         survivors = [half[kept[half]] for half in np.split(np.arange(n), [n // 2])]
         gap += np.log((len(survivors[0]) + 0.5) / (len(survivors[1]) + 0.5))
         if min(map(len, survivors)) < kept.sum() / 5:  # one half was left behind, and starts afresh
@@ -96,8 +108,8 @@ def narrow(
             [np.resize(rng.permutation(x), size) for x, size in zip(survivors, sizes, strict=True)]
         )
         points, scores = points[chosen], scores[chosen]
-        memory = _LEVEL_MEMORY if level > 1 else _FINAL_MEMORY
-        most = _most_sweeps(d) * (1 if level > 1 or not last else 2)
+        memory = MEMORY if level > 1 else MEMORY / 2
+        most = most_sweeps(d) * (1 if level > 1 or not last else 2)
         recalled = mix(
             rng, score, level, points, scores, steps, memory=memory, most=most, trail=trail
         )
@@ -114,10 +126,10 @@ def draw(rng: np.random.Generator, score: Score, population: Population, count: 
     """Return ``count`` different uniform points of a population's region, in random order."""
     points, scores, trail = population.points.copy(), score(population.points, 1.0), Trail()
     steps, found = Steps(**vars(population.steps)), np.unique(population.points, axis=0)
-    most = _most_sweeps(points.shape[1]) // 6 + 2
+    most = most_sweeps(points.shape[1]) // 6 + 2
     for _ in range(10 + 10 * count // len(points)):
         if len(found) >= count:
             return found[rng.permutation(len(found))[:count]]
-        mix(rng, score, 1.0, points, scores, steps, memory=_LEVEL_MEMORY, most=most, trail=trail)
+        mix(rng, score, 1.0, points, scores, steps, memory=MEMORY, most=most, trail=trail)
         found = np.unique(np.vstack([found, points]), axis=0)
     raise StalledError
