@@ -101,7 +101,7 @@ def points() -> None:
     )
     found = prof_hm.match([(model, target)], prof_hm.Matching(points=10_000))
     print(
-        f"{len(found.region.waves[0].outputs)} outputs, volume {found.volume:.1e}: "
+        f"{len(found.waves[0].outputs)} outputs, volume {found.volume:.1e}: "
         f"{time.perf_counter() - start:.0f} s"
     )
 

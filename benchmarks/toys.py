@@ -15,8 +15,8 @@ from prof_hm.core.histogram import histograms_of
 from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference
 from prof_hm.core.variations import Group, Member
+from prof_hm.design.in_region import next_design
 from prof_hm.formats.parameters import format_parameters
-from prof_hm.matching.uses import next_design
 
 
 @dataclass(frozen=True)
@@ -146,9 +146,9 @@ def waves(toy: Toy, seed: int, count: int, runs: int, particles: int) -> tuple[l
     for _ in range(count):
         model = prof_hm.train(toy.runs(rng, next_design(found, runs) if found else runs), jobs=1)
         pairs.append((model, prof_hm.target(model, data)))
-        found = prof_hm.match(pairs, settings, jobs=1, done=found.outcomes if found else ())
+        found = prof_hm.match(pairs, settings, jobs=1, done=found.waves if found else ())
     assert found
-    return [o.population.volume for o in found.outcomes], bool(
+    return [wave.volume for wave in found.waves], bool(
         found.region.contains(truth)[0]
     ) and not found.empty
 

@@ -46,8 +46,10 @@ from .formats.yoda_text import write_yoda as write_yoda
 from .likelihood.discrepancy import Discrepancy as Discrepancy
 from .likelihood.objective import Goodness as Goodness
 from .likelihood.validation import Validation as Validation, validate as validate
-from .matching.implausibility import Rule as Rule
-from .matching.match import Matching as Matching, match as match
+from .matching.match import Match as Match, match as match
+from .matching.region import Region as Region
+from .matching.settings import Matching as Matching, Rule as Rule
+from .matching.wave import Wave as Wave
 from .plots.checks import (
     save_cross_validation as save_cross_validation,
     save_residuals as save_residuals,
@@ -68,6 +70,7 @@ from .results.compare import compare as compare
 from .results.eigentunes import save_eigentunes as save_eigentunes
 from .results.envelopes import Envelopes as Envelopes, envelopes as envelopes
 from .results.match import save_match as save_match, save_next_wave as save_next_wave
+from .results.nested import save_nested as save_nested
 from .results.prediction import (
     Predicted as Predicted,
     Sensitivities as Sensitivities,
@@ -97,7 +100,7 @@ from .surrogates.storage import save_model as save_model
 from .surrogates.training import train as train
 from .tuning.bootstrap import Replicas as Replicas, bootstrap as bootstrap
 from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
-from .tuning.nested import Nesting as Nesting, nested_sampling as nested_sampling
+from .tuning.nested import Nested as Nested, Nesting as Nesting, nested_sampling as nested_sampling
 from .tuning.solution import Search as Search
 from .tuning.tune import Tune as Tune, tune as tune
 

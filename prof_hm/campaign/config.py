@@ -26,8 +26,7 @@ from prof_hm.formats.templates import Template
 from prof_hm.formats.weights import load_weights
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness
-from prof_hm.matching.implausibility import Rule
-from prof_hm.matching.match import Matching
+from prof_hm.matching.settings import Matching, Rule
 from prof_hm.results.problem import Problem
 
 ENGINES = ("local", "slurm", "htcondor")

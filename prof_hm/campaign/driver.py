@@ -26,6 +26,7 @@ from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.target import Reference
 from prof_hm.core.variations import Group
+from prof_hm.design.in_region import next_design
 from prof_hm.design.space_filling import Sampler, sample
 from prof_hm.formats.files import PathLike, write_files
 from prof_hm.formats.records import Provenance, format_json, read_record
@@ -38,7 +39,6 @@ from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.validation import validate
 from prof_hm.matching.match import Match, match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
-from prof_hm.matching.uses import next_design
 from prof_hm.results.match import save_match
 from prof_hm.results.problem import Problem
 from prof_hm.results.region import with_reused
@@ -213,7 +213,7 @@ def run_campaign(
             state.pop("outdated", None)
             state |= {
                 "finished": [config["waves.least"], config["waves.most"]],
-                "waves": len(result.outcomes),
+                "waves": len(result.waves),
             }
             write_files({root / STATE: format_json(state)})
     return root
@@ -264,7 +264,7 @@ def _waves(
         if not (directory / IPOL).exists():
             _emulate(plan, root, number, result, progress)
         problems.append(config.problem(directory / IPOL).with_data(plan.reference))
-        waves, done = [(p.model, p.target) for p in problems], result.outcomes if result else ()
+        waves, done = [(p.model, p.target) for p in problems], result.waves if result else ()
         result = match(waves, config.matching, progress=progress, done=done)
         verdict = stopping(result)
         told = directory / WAVE_RECORD
@@ -324,7 +324,7 @@ def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress
     declared = {**read.declared, **{r.name: r.kind for r in config.ranges if r.kind}}
     read = replace(read, declared=declared, notes=(*read.notes, *outcome["merges"]))
     if before:
-        read = with_reused(read, before.region, [outcome.model for outcome in before.outcomes])
+        read = with_reused(read, before.region, [wave.model for wave in before.waves])
     model = train(read, Recipe(seed=config["seed"]), progress=step)
     checked = validate(model, reference=plan.reference)
     write_files(
@@ -383,7 +383,7 @@ def _finish(
     for i, mode in enumerate(summary["modes"], 1):
         # A wave knows nothing of a switch's value that it did not run.
         best = result.space.to_unit(result.space.vector(mode["best_point"]))[None]
-        k = next(wave.number for wave in reversed(result.region.waves) if wave.covers(best)[0])
+        k = next(x.number for x in reversed(result.region.cuts) if x.domain.covers(best)[0])
         rules = Discrepancy.rules(plan.config.matching.discrepancy)
         problem = (
             problems[k - 1]

@@ -37,7 +37,7 @@ from prof_hm.cli._console import heading, no_effect, say, table, tell
     is_flag=True,
     help="Take the directions from samples of exp(-GOF/2), not from the curvature.",
 )
-@option("--kernel-np", type=count(100), default=1000, help="Samples for --kernel.")
+@option("--kernel-np", type=count(100), default=1000, help="Effective samples for --kernel.")
 @_options.error_cap
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
@@ -50,7 +50,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli._outputs import claim
     from prof_hm.results.eigentunes import save_eigentunes
     from prof_hm.results.tune import fit_of
-    from prof_hm.tuning.eigentunes import bound_notes, eigentunes, label_of, sampled_covariance
+    from prof_hm.tuning.eigentunes import bound_notes, eigentunes, label_of
+    from prof_hm.tuning.nested import sampled_covariance
 
     if o["target"] and given("cl"):
         raise click.UsageError("give --target or --cl, not both")

@@ -46,10 +46,7 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 @extra(
     "--particles",
     type=count(100),
-    help=(
-        "Points in the sampler, at least 30 per parameter; more give a better volume.  [default: "
-        "800 to 4000]"
-    ),
+    help="The sampler's points; more give a better volume.  [default: 800 to 4000]",
 )
 @extra(
     "--check",
@@ -90,49 +87,39 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli import _inputs
     from prof_hm.cli._outputs import claim, typed
     from prof_hm.cli._summaries import show_match
-    from prof_hm.formats.files import digest
-    from prof_hm.formats.histograms import read_histograms
+    from prof_hm.core.parallel import using
+    from prof_hm.design.in_region import POOL
     from prof_hm.formats.outputs import Result
     from prof_hm.formats.proposals import check_proposals
-    from prof_hm.matching.implausibility import Rule
-    from prof_hm.matching.match import Matching, match
-    from prof_hm.matching.uses import POOL
-    from prof_hm.results.match import MATCH_FILES, save_match, save_next_wave
+    from prof_hm.matching.match import match
+    from prof_hm.matching.settings import Matching, Rule
+    from prof_hm.results import match as stored
 
     if o["cutoff"]:
         no_effect("--cutoff fixes the cutoff", "keep")
     if not o["next_runs"]:
         no_effect("no runs are written without --next", "templates", "next_dir")
-    settings = Matching(
-        Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"]),
-        _inputs.goodness_of(o).discrepancy
-        or [f"{x}%" for x in [o["theory_error"]] if x is not None],
-        max(o["points"], POOL * (o["next_runs"] or 0)),
-        o["particles"],
-        o["seed"],
-    )
+    rule = Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"])
+    theory = () if o["theory_error"] is None else f"{o['theory_error']}%"
+    discrepancy = _inputs.goodness_of(o).discrepancy or theory
+    points = max(o["points"], POOL * (o["next_runs"] or 0))
+    settings = Matching(rule, discrepancy, points, o["particles"], o["seed"])
     files, folders = _inputs.split_arguments(ifiles)
     source = str(_inputs.data_source(o, *folders[:1]))
-    problems = [_inputs.load_problem([file], source, o) for file in files]
+    more = {"other_files": o["combine"] and Path(o["combine"], "envelope.yoda")}
+    problems = [_inputs.load_problem([file], source, o | more) for file in files]
+
+    # Whatever can be wrong with the other inputs, or with the output's place, shows at once.
     space = problems[0].model.space
-    # Whatever can be wrong with the other inputs shows before the long step.
-    layout, check = _inputs.layout_of(o), _points_to_check(o["check"], o["pname"])
+    layout = _inputs.layout_of(o)
     layout.files(space.mapping(space.low), {"N": "0000"})
-    for name, values in check.items():
-        space.vector(values, name)
+    wanted = {key: o[key] for key in ("tunes", "posterior")}
+    wanted["check"] = stored.points_to_check(o["check"], space, o["pname"]) or None
+    wanted["combine"] = stored.load_envelope(o["combine"]) if o["combine"] else None
     also = [api.load_ipol(name) for name in o["also"]]
-    envelope = [Path(o["combine"], "envelope.yoda")] if o["combine"] else []
-    other = read_histograms(envelope[0]).histograms if envelope else None
     inputs = {name: sha for p in problems for name, sha in p.provenance.inputs.items()}
-    inputs |= {str(file): digest(file) for file in envelope}
     provenance = replace(problems[0].provenance, inputs=inputs)
-    wanted = {"check.json": check, "posterior.dat": o["posterior"], "combined_envelope.yoda": other}
-    names = [
-        *MATCH_FILES,
-        *(name for name, asked in wanted.items() if asked),
-        *(f"envelope_wave{k}.yoda" for k in range(1, len(problems))),
-        *(f"tunes/tune_{i:02d}.dat" for i in range(o["tunes"])),
-    ]
+    names = stored.match_files(len(problems), **wanted)
     root = claim(o["outdir"], "match", names, provenance.record("match")).root
     directory = Path((o["next_runs"] and o["next_dir"]) or root / "next")
     if directory.resolve() == root.resolve():
@@ -143,48 +130,16 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         check_proposals(root / "next", typed())
 
     with progress_bars() as progress:
-        result = match(
-            [(p.model, p.target) for p in problems], settings, jobs=o["jobs"], progress=progress
-        )
-    summary = save_match(
-        result,
-        o["outdir"],
-        provenance,
-        check=check or None,
-        tunes=o["tunes"],
-        posterior=o["posterior"],
-        unmatched=also,
-        combine=other,
-        settings=problems[-1].record(root),
-    )
+        waves = [(problem.model, problem.target) for problem in problems]
+        result = match(waves, settings, jobs=o["jobs"], progress=progress)
+    wanted |= {"unmatched": also, "settings": problems[-1].record(root)}
+    with using(o["jobs"]):
+        summary = stored.save_match(result, root, provenance, **wanted)
     tell((n for n in result.notes if n not in problems[-1].model.notes), "summary.json")
     show_match(summary)
-    say(f"Wrote {len(result.points)} points, the envelope and summary.json to {o['outdir']}.")
+    say(f"Wrote {len(result.sample)} points, the envelope and summary.json to {o['outdir']}.")
     if o["next_runs"]:
-        written = save_next_wave(result, o["next_runs"], directory, layout)
-        say(
-            f"Wrote runs {written[0]} to {written[-1]} in {directory}."
-            if written
-            else f"{directory} already has these runs."
-        )
-
-
-def _points_to_check(paths: tuple[str, ...], pname: str) -> dict[str, Any]:
-    """Name each point by its run or file, or by its whole path where two share a name."""
-    from pathlib import Path
-
-    from prof_hm.formats.results import read_tune
-    from prof_hm.formats.run_directories import points_of_runs
-
-    found: dict[Path, Any] = {}
-    for path in map(Path, paths):
-        if (path / pname).is_file():
-            found[path] = read_tune(path / pname).parameters
-        elif path.is_dir() and not (path / "tune.dat").is_file():
-            found |= {
-                path / run: values for run, values in points_of_runs(str(path), pname).items()
-            }
+        if written := stored.save_next_wave(result, o["next_runs"], directory, layout):
+            say(f"Wrote runs {written[0]} to {written[-1]} in {directory}.")
         else:
-            found[path] = read_tune(path).parameters
-    distinct = len({path.name for path in found}) == len(found)
-    return {path.name if distinct and path.name else str(path): x for path, x in found.items()}
+            say(f"{directory} already has these runs.")

@@ -12,14 +12,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import ProfHMError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SHARED_MACHINE_JOBS = 4
+_POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
@@ -62,6 +65,18 @@ def thread_map(
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_batches(function: Callable[[Floats], Floats], points: Floats, bins: int) -> Floats:
+    """Share points out between threads, in batches whose predictions of ``bins`` fit in memory.
+
+    The batches, and so the results, do not depend on the number of threads.
+    """
+    if len(points) < _POINTS_AT_ONCE // 8:
+        return function(points)
+    size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
+    batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
+    return np.concatenate(thread_map(function, batches))
 
 
 def _adopt(work: Callable[[int], Any]) -> None:

@@ -14,11 +14,17 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.implausibility import Rule, equivalent_sigmas, nth_largest
+from prof_hm.matching.implausibility import implausibility, nth_largest
+from prof_hm.matching.settings import Rule
 
-_DRAWS = 4000
-_NUMBERS = 4e7  # draws times bins
+_DRAWS, _BEYOND = 4000, 20
+"""Simulated truths, or more if fewer than 20 would lie beyond the cutoff: a rate good to 22%."""
+_NUMBERS, _FEWEST_DRAWS = 4e7, 500
+"""Draws times bins that fit in memory, and the draws that are made whatever they need."""
 _FOLDS = 5
+"""Each fold's runs are whitened by the rest, which are then nearly all of the runs."""
+_TAIL = 6
+"""One value in this many is in the tail: high enough to be exponential, and enough to fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,22 +78,11 @@ class NullPulls:
         return found
 
 
-def measures(pulls: Floats, groups: Sequence[slice], whiteners: Sequence[Floats] | None) -> Floats:
-    """Return the implausibility of each bin or, with ``whiteners``, of each group."""
-    if whiteners is None:
-        return np.abs(pulls)
-    columns = [
-        equivalent_sigmas(((pulls[:, at] @ w) ** 2).sum(axis=1), len(w))
-        for at, w in zip(groups, whiteners, strict=True)
-    ]
-    return np.column_stack(columns)
-
-
 def calibrated_cutoff(null: NullPulls, groups: Sequence[slice], rule: Rule, wave: int) -> float:
     """Return the cutoff that the truth exceeds with the probability spent on this wave."""
     rng, rate = np.random.default_rng(0), rule.error_rate(wave)
     n, size = null.runs.shape
-    count = int(np.clip(_NUMBERS / size, 500, max(_DRAWS, 20 / rate)))
+    count = int(np.clip(_NUMBERS / size, _FEWEST_DRAWS, max(_DRAWS, _BEYOND / rate)))
     alone, mixed = [], []
     for rows in np.array_split(np.arange(n), min(n, _FOLDS)):
         # A run is whitened by the others only, as the truth would be.
@@ -95,8 +90,8 @@ def calibrated_cutoff(null: NullPulls, groups: Sequence[slice], rule: Rule, wave
         draws = null.runs[np.resize(rows, count * len(rows) // n)]
         draws += rng.standard_normal(draws.shape) * null.independent
         draws += rng.standard_normal((len(draws), null.coherent.shape[1])) @ null.coherent.T
-        alone.append(nth_largest(measures(null.runs[rows], groups, whiteners), rule.nth))
-        mixed.append(nth_largest(measures(draws, groups, whiteners), rule.nth))
+        alone.append(nth_largest(implausibility(null.runs[rows], groups, whiteners), rule.nth))
+        mixed.append(nth_largest(implausibility(draws, groups, whiteners), rule.nth))
     simulated = float(np.quantile(np.concatenate(mixed), 1 - rate))
     return max(_upper_limit(np.concatenate(alone), rate), simulated)
 
@@ -110,7 +105,7 @@ def _upper_limit(sample: Floats, rate: float) -> float:
     ordered, n = np.sort(sample), len(sample)
     if n < 4:
         return float(ordered[-1])
-    k = max(2, n // 6)
+    k = max(2, n // _TAIL)
     foot = ordered[-k - 1]
     tail = foot + (ordered[-k:] - foot).mean() * np.log(2 * (k + 1) / (rate * (n + 1)))
     return float(max(ordered[-max(int(rate * (n + 1)), 1)], tail))

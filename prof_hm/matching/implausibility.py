@@ -1,43 +1,28 @@
-"""Implausibility, Eqs. (2.5) and (2.6), and the rules that make one number of many bins."""
+"""Implausibility: how many standard deviations lie between the emulator and the data.
+
+    Eq. (2.5), one bin:      I = |E[f] - z| / sqrt(Var[f] + Var[data] + Var[discrepancy])
+    Eq. (2.6), a histogram:  I^2 = (E[f] - z)^T V^-1 (E[f] - z)
+
+The likelihood gives the first with its sign, as a pull.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError
-
-RULES = ("max", "multivariate")
-OUTPUTS = ("principal", "all")
 
 
-@dataclass(frozen=True)
-class Rule:
-    """When a point is ruled out.
-
-    ``max`` takes the ``nth`` largest implausibility of the outputs. ``multivariate`` takes the
-    ``nth`` largest over histograms of Eq. (2.6), as an equivalent number of standard deviations.
-    A ``cutoff`` of None is calibrated, so that all waves together lose the truth with at most the
-    probability ``1 - keep``. ``outputs`` of None is principal for max, and all for multivariate.
-    """
-
-    measure: str = "max"
-    nth: int = 1
-    cutoff: float | None = None
-    keep: float = 0.95
-    outputs: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.measure not in RULES or self.outputs not in (None, *OUTPUTS):
-            raise InputError(f"choose a rule from {RULES} and outputs from {OUTPUTS}")
-        if self.nth < 1 or not 0.5 <= self.keep < 1 or not (self.cutoff is None or self.cutoff > 0):
-            raise InputError("nth must be at least 1, keep from 0.5 to below 1, and cutoff above 0")
-
-    def error_rate(self, wave: int) -> float:
-        """Return the share spent on a wave, counted from 1. The shares add up to 1 - keep."""
-        return (1 - self.keep) / (wave * (wave + 1))
+def implausibility(
+    pulls: Floats, groups: Sequence[slice], whiteners: Sequence[Floats] | None
+) -> Floats:
+    """Return the implausibility of each bin or, with ``whiteners``, of each group of bins."""
+    if whiteners is None:
+        return np.abs(pulls)
+    white = (pulls[:, at] @ w for at, w in zip(groups, whiteners, strict=True))
+    return np.column_stack([equivalent_sigmas((z**2).sum(axis=1), z.shape[1]) for z in white])
 
 
 def nth_largest(values: Floats, nth: int) -> Floats:

@@ -1,338 +1,245 @@
-"""History-match wave after wave."""
+"""History-match wave after wave, and sample the region that is left."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, Progress, silent
-from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.arrays import Floats, Ints, Progress, ratio, silent
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import InputError, Note
 from prof_hm.core.parallel import using
+from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
-from prof_hm.likelihood.discrepancy import (
-    MEASURED_DATA,
-    Discrepancies,
-    Discrepancy,
-    discrepancy_of,
-    require_used,
-)
-from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching import conflicts
-from prof_hm.matching.conflicts import Conflict
-from prof_hm.matching.implausibility import Rule
-from prof_hm.matching.likely import around, most_likely
-from prof_hm.matching.sampling import sample_wave
-from prof_hm.matching.selection import select_outputs
-from prof_hm.matching.wave import Region, Wave
-from prof_hm.sampling.evolution import minimise
+from prof_hm.likelihood.discrepancy import Discrepancy, require_used
+from prof_hm.matching.region import Region
+from prof_hm.matching.settings import Matching
+from prof_hm.matching.wave import Wave, apply_wave
 from prof_hm.sampling.modes import LANDMARKS, by_size, find_modes
-from prof_hm.sampling.subset import Population, draw
-from prof_hm.surrogates.joining import over_space
+from prof_hm.sampling.posterior import Posterior, sample_posterior
+from prof_hm.sampling.subset import draw
 from prof_hm.surrogates.model import Model
 
-POINTS = 1000
-_PILOT = 400  # points that choose the outputs and start the searches
-_ANCHORS = 20
-_PARTICLES = (800, 4000)
 
+def match(
+    model: Model | Sequence[tuple[Model, Target]],
+    target: Target | Matching | None = None,
+    settings: Matching | None = None,
+    *,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    done: Sequence[Wave] = (),
+    **options: Any,
+) -> Match:
+    """Find every region of the parameters that the data do not rule out.
 
-@dataclass(frozen=True)
-class Matching:
-    """The settings of a history match.
+    Parameters
+    ----------
+    model, target
+        A model, and the data that `target` has lined up with it. For several waves, give a list of
+        such pairs in their place.
+    settings, **options
+        A `Matching`, and any of its fields or of `Rule`'s by name, such as ``discrepancy="5%"``.
+    jobs, progress
+        The cores to use, and a function to call with a step's name, the units done and in all.
+    done
+        The ``waves`` of an earlier match of the first pairs, which need not be applied again.
 
-    ``particles`` sets the precision of the volume; None takes more for a model that is cheap.
+    Returns
+    -------
+    Match
+
+    Examples
+    --------
+    >>> model = prof_hm.load_ipol("ipol.dat")
+    >>> found = prof_hm.match(model, prof_hm.target(model, "ref"), discrepancy="5%", particles=300)
+    >>> found.empty, found.sample.shape, found.region.judge({"p0": 0.4, "p1": 0.6})["ruled_out"]
+    (False, (1000, 2), False)
     """
-
-    rule: Rule = field(default_factory=Rule)
-    discrepancy: Discrepancies = ()
-    points: int = POINTS
-    particles: int | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "discrepancy", Discrepancy.rules(self.discrepancy))
+    pairs: Any = [(model, target)] if isinstance(model, Model) else model
+    groups: Any = [x for x in (target if pairs is model else None, settings) if x] or [Matching()]
+    if {type(data) for _, data in pairs} != {Target} or [*map(type, groups)] != [Matching]:
+        raise InputError(
+            "call match(model, target), or match([(model, target), ...]) for several waves, with "
+            "the target from target(model, data), and the settings by name or as one Matching"
+        )
+    given = replace(groups[0], rule=options.pop("rule", groups[0].rule))
+    given, rule = with_settings(options, given, given.rule)
+    given = replace(given, rule=rule)
+    require_used(Discrepancy.rules(given.discrepancy), [data for _, data in pairs])
+    waves = list(done)
+    with using(jobs):
+        for own, data in pairs[len(done) :]:
+            waves.append(apply_wave(waves[-1] if waves else None, own, data, given, progress))
+        rng, region = np.random.default_rng([given.seed, 0]), waves[-1].region
+        progress("Drawing points and finding modes", 0, 1)
+        # Fewer points would leave gaps that look like the edges of modes.
+        count = max(given.points, LANDMARKS)
+        points = draw(rng, region.unit_score, waves[-1].particles(rng), count)
+        modes = by_size(find_modes(rng, region.unit_score, points)[: given.points])
+        progress("Drawing points and finding modes", 1, 1)
+    sample = region.space.from_unit(region.space.lattice.snap(points[: given.points]))
+    return Match(tuple(waves), sample, modes, given)
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """What a wave left. ``model`` has all of its bins, over the first wave's box, and
-    ``likely`` holds its best fit and points near it, if the wave keeps that.
+class Match(Shown):
+    """What `match` returns. Points are rows in the parameters' own units, ordered as ``space``.
 
-    If the discrepancy asked for left nothing, ``conflict`` says why, ``least_discrepancy`` is the
-    least that leaves a point, and the wave was applied with ``raised_to`` instead.
+    Attributes
+    ----------
+    sample, modes
+        Uniform points of the region, and the mode that each is in; 0 is the largest.
+    ranges
+        Each parameter's least and greatest value in the region, as far as it was sampled.
+    volume, volume_error
+        As a share of the first wave's box.
+    best_fit
+        The parameters that fit best, or None if they are ruled out.
+    empty
+        True if the discrepancy asked for left nothing. All else is then of the region at a raised
+        one, and the ``conflict`` of a wave says why.
+    region
+        The `Region`, which judges any point.
+    model, target, waves
+        Those of the last wave, and each `Wave`.
+    settings, notes
+        The `Matching`, and what was left out or is in doubt.
+
+    Examples
+    --------
+    >>> model = prof_hm.load_ipol("ipol.dat")
+    >>> print(prof_hm.match(model, prof_hm.target(model, "ref"), particles=300))
+    Match: 0.0... of the box in 1 mode, after 1 wave
+    parameter  from  to  best fit  box from  box to
+    p0  0.3...  0.4...
     """
 
-    model: Model
-    wave: Wave
-    population: Population
-    likely: Floats
-    lost: bool = False
-    conflict: Conflict | None = None
-    least_discrepancy: float | None = None
-    raised_to: float | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Match:
-    """A region, with uniform unit ``points`` of it and the island that each is on."""
-
-    region: Region
-    outcomes: tuple[Outcome, ...]
-    points: Floats
-    islands: Ints
+    waves: tuple[Wave, ...]
+    sample: Floats
+    modes: Ints
     settings: Matching
-    notes: tuple[Note, ...]
+
+    @property
+    def region(self) -> Region:
+        return self.waves[-1].region
 
     @property
     def space(self) -> Space:
         return self.region.space
 
     @property
-    def likely(self) -> Floats:
-        """The best fit and unit points near it, or nothing if the best fit is ruled out."""
-        return self.outcomes[-1].likely
+    def model(self) -> Model:
+        return self.waves[-1].model
 
     @property
-    def sample(self) -> Floats:
-        """The points in the parameters' own units."""
-        return self.space.from_unit(self.points)
-
-    @property
-    def empty(self) -> bool:
-        """Whether the region asked for was empty, so that this one has a larger discrepancy."""
-        return any(outcome.conflict for outcome in self.outcomes)
+    def target(self) -> Target:
+        return self.waves[-1].target
 
     @property
     def volume(self) -> float:
-        """The volume of this region, as a fraction of the first wave's box."""
-        return self.outcomes[-1].population.volume
+        return self.waves[-1].volume
 
     @property
     def volume_error(self) -> float:
-        return self.outcomes[-1].population.volume_error
+        return self.waves[-1].volume_error
 
+    @property
+    def empty(self) -> bool:
+        return any(wave.conflict for wave in self.waves)
 
-def match(
-    waves: Sequence[tuple[Model, Target]],
-    settings: Matching | None = None,
-    *,
-    jobs: int | None = None,
-    progress: Progress = silent,
-    done: Sequence[Outcome] = (),
-) -> Match:
-    """Find the region that passes every wave.
+    @property
+    def best_fit(self) -> dict[str, float] | None:
+        return next(map(self.space.mapping, self.waves[-1].near_best_fit), None)
 
-    A wave's result never depends on later waves, so ``done`` can hold those of an earlier call.
-    """
-    settings = settings or Matching()
-    require_used(Discrepancy.rules(settings.discrepancy), [target for _, target in waves])
-    outcomes = list(done)
-    region = Region(waves[0][0].space, tuple(o.wave for o in done))
-    with using(jobs):
-        for model, target in waves[len(done) :]:
-            before = outcomes[-1].population if outcomes else None
-            outcomes.append(apply_wave(region, before, model, target, settings, progress))
-            region = region.extended(outcomes[-1].wave)
-        rng = np.random.default_rng([settings.seed, 0])
-        progress("Drawing points and finding modes", 0, 1)
-        # Fewer points would leave gaps that look like the edges of modes.
-        lattice, last = region.space.lattice, outcomes[-1].population
-        last = replace(last, points=lattice.scatter(rng, last.points))
-        points = draw(rng, region.score, last, max(settings.points, LANDMARKS))
-        islands = by_size(find_modes(rng, region.score, points)[: settings.points])
-        points = lattice.snap(points[: settings.points])
-        progress("Drawing points and finding modes", 1, 1)
-    notes = tuple(dict.fromkeys(note for outcome in outcomes for note in _remarks(outcome)))
-    return Match(region, tuple(outcomes), points, islands, settings, notes)
+    @property
+    def ranges(self) -> dict[str, list[float]]:
+        return ranges_of(self.space, np.vstack([self.sample, self.waves[-1].near_best_fit]))
 
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return tuple(dict.fromkeys(note for wave in self.waves for note in wave.notes))
 
-def apply_wave(
-    earlier: Region,
-    before: Population | None,
-    model: Model,
-    target: Target,
-    settings: Matching,
-    progress: Progress = silent,
-) -> Outcome:
-    """Cut a region down by one more wave. Without a population ``before``, it is the whole box.
+    @cached_property
+    def reduced_chi2(self) -> Floats:
+        """Each point's chi-square per bin, over all matched bins. The first row is without the
+        emulator's variance, as in the paper's section 4.3, and the second is with it."""
 
-    Points come and go on allowed values. Searches and samplers work on the slices of those.
-    """
-    number, space, lattice = len(earlier.waves) + 1, earlier.space, earlier.space.lattice
-    rng = np.random.default_rng([settings.seed, number])
-    cost = len(target.binning.axes) * (len(model.runs or ()) + 100) ** 2
-    particles = settings.particles or int(np.clip(2e9 / cost, *_PARTICLES))
-    before = before and replace(before, points=lattice.scatter(rng, before.points))
-    # With fewer points for each parameter, the cloud would collapse along some direction.
-    before = before or Population.of_cube(rng, max(particles, 30 * len(space)), len(space))
-    cloud = before.points[rng.permutation(len(before.points))[:_PILOT]]
-    low, high = _trained_box(model, space, lattice.snap(before.points), number)
-    gaps, model = _gaps(model.space, space), over_space(model, space)
-    rules = Discrepancy.rules(settings.discrepancy)
-    shares = discrepancy_of(rules, target, 0.0 if target.pseudo else MEASURED_DATA, number)
-    likelihood = Likelihood.of(model, target, shares)
-    trusted = np.flatnonzero(likelihood.model.trusted)
-    if len(trusted) < settings.rule.nth:
-        raise InputError(
-            f"wave {number}: only {len(trusted)} emulators pass their diagnostics; add runs"
+        def both(batch: Floats) -> Floats:
+            found = self.region.likelihood.departure(batch)
+            return np.mean([ratio(found.residual**2, found.outer), found.pulls**2], axis=2).T
+
+        return self.region.in_batches(both, self.space.to_unit(self.sample)).T
+
+    def posterior(self, count: int = 1000) -> Posterior:
+        """Sample the paper's approximate likelihood (its section 4.4) within the region.
+
+        It takes the bins as independent, and so is narrower than a tune's calibrated errors.
+
+        Parameters
+        ----------
+        count
+            The points to return. They are drawn from a sample that is worth at least as many.
+
+        Returns
+        -------
+        Posterior
+            With the ``points``, the ``effective_size`` of that sample, and ``notes`` of any doubt.
+
+        Examples
+        --------
+        >>> model = prof_hm.load_ipol("ipol.dat")
+        >>> drawn = prof_hm.match(model, prof_hm.target(model, "ref"), particles=300).posterior(200)
+        >>> drawn.points.shape, drawn.points.mean(axis=0).round(1).tolist()
+        ((200, 2), [0.4, 0.6])
+        """
+
+        def log_density(points: Floats) -> Floats:
+            inside, found = region.unit_score(points, 1.0) <= 1, np.full(len(points), -np.inf)
+            found[inside] = -region.likelihood.deviance(points[inside]) / 2
+            return found
+
+        region, last, space = self.region, self.waves[-1], self.space
+        rng = np.random.default_rng([self.settings.seed, 0, 1])
+        batched = partial(region.in_batches, log_density)
+        peak = batched(space.to_unit(last.near_best_fit)).max(initial=-np.inf)
+        found = sample_posterior(rng, batched, space.lattice.snap, last.particles(rng), count, peak)
+        own = space.from_unit(found.points[:count])
+        return replace(found, points=own, log_density=found.log_density[:count])
+
+    def _headline(self) -> str:
+        modes, waves = self.modes.max() + 1, len(self.waves)
+        raised = max(wave.raised_to or 0 for wave in self.waves)
+        return (
+            f"empty; with the discrepancy raised to {100 * raised:g}%, " * self.empty
+            + f"{self.volume:.2g} +- {self.volume_error:.1g} of the box in {modes} "
+            + f"mode{'s' * int(modes > 1)}, after {waves} wave{'s' * (waves > 1)}"
         )
-    step = f"Wave {number}"
-    progress(step, 0, 100)
 
-    unit = lattice.snap(cloud)
-    wave = Wave(number, likelihood, settings.rule, trusted, unit[:_ANCHORS], low, high, gaps=gaps)
-    wave = wave.calibrated()
-    nearest = cloud[np.argsort(earlier.extended(wave).score(cloud))]
-    wave = replace(wave, anchors=lattice.snap(nearest[:_ANCHORS])).calibrated()
-    best, root = most_likely(likelihood, cloud)
-    near = around(rng, lattice.scatter(rng, best), root)
-    best, least = _best(rng, earlier.extended(wave), near, nearest)
-    if (settings.rule.outputs or ("principal" if wave.whiteners is None else "all")) == "principal":
-        wave = _selected(wave, unit, lattice.snap(best)).calibrated()
-        best, least = _best(rng, earlier.extended(wave), np.vstack([best, near]), nearest)
-    typical = np.vstack([nearest[:100], best + (nearest[:100] - best) / 3, near])
-    wave = wave.ranked(lattice.snap(typical))
-
-    def sampled(chosen: Wave) -> Outcome:
-        chosen, found, likely, lost = sample_wave(rng, earlier, chosen, before, near, progress)
-        found = replace(found, points=lattice.snap(found.points))
-        return Outcome(model, chosen, found, lattice.snap(likely), lost)
-
-    if least <= 1:
-        return sampled(wave)
-    progress(f"{step} is empty: looking for the cause", 0, 1)
-    conflict = conflicts.diagnose(rng, wave, nearest, near[0])
-    needed, found = conflicts.least_discrepancy(rng, earlier, wave, np.vstack([best, nearest]))
-    progress(f"{step} is empty: looking for the cause", 1, 1)
-    for margin in conflicts.MARGINS:
-        raised = conflicts.rounded_up(margin * needed)
-        wider = conflicts.at_least(wave, raised).calibrated()
-        if (
-            minimise(rng, earlier.extended(wider).score, np.vstack([found, near]), enough=0.99)[1]
-            <= 1
-        ):
-            break
-    outcome = sampled(wider)
-    # The sampler has now seen every place that comes close, which the search may not have.
-    points = lattice.scatter(rng, outcome.population.points[:_PILOT])
-    if minimise(rng, earlier.extended(wave).score, points, enough=1.0)[1] <= 1:
-        return sampled(wave)
-    return replace(outcome, conflict=conflict, least_discrepancy=needed, raised_to=raised)
+    def _rows(self) -> Rows:
+        best, box = self.best_fit or {}, zip(self.space.low, self.space.high, strict=True)
+        rows = ([name, *ends, best.get(name, ""), *next(box)] for name, ends in self.ranges.items())
+        return [["parameter", "from", "to", "best fit", "box from", "box to"], *rows]
 
 
-def _best(
-    rng: np.random.Generator, region: Region, near: Floats, ranked: Floats
-) -> tuple[Floats, float]:
-    """Look for a point that passes: near the best fit, and then from the best of a wide cloud."""
-    first = minimise(rng, region.score, near, enough=0.95)
-    if first[1] <= 1:
-        return first
-    return min(
-        first, minimise(rng, region.score, ranked[:100], enough=0.95), key=lambda end: end[1]
-    )
-
-
-def _selected(wave: Wave, cloud: Floats, best: Floats) -> Wave:
-    """Keep the principal variables, and any bin that even the best point of all does not match."""
-    found = wave.likelihood.departure(cloud)
-    values = found.residual / np.sqrt(np.median(found.variance, axis=0) + 1e-300)
-    chosen = select_outputs(values, wave.outputs, wave.likelihood.target.binning.histogram)
-    strained = np.abs(wave.likelihood.departure(best[None]).pulls[0, wave.outputs]) > wave.cutoff
-    outputs = np.union1d(chosen, wave.outputs[strained])
-    return replace(wave, outputs=outputs) if len(outputs) >= wave.rule.nth else wave
-
-
-def _trained_box(model: Model, space: Space, points: Floats, number: int) -> tuple[Floats, Floats]:
-    """Return the unit bounds within which a wave may rule points out.
-
-    Runs drawn from the region miss only its thin tails, and are trusted throughout it. Where far
-    more of the region lies beyond the runs than chance allows, the wave stops at their range.
-    A whole-number parameter has no thin tails, and the runs may all share one value of it.
-    """
-    unbounded = np.full(len(space), np.inf)
-    settled = set(model.space.constants) & set(space.levels) & set(space.names)
-    if odd := listing(sorted({*model.space.names, *settled} ^ set(space.names))):
-        raise InputError(
-            f"waves 1 and {number} do not both vary {odd}; give every wave the same parameters"
-        )
-    if number == 1:
-        return -unbounded, unbounded
-    ends = (model.space.mapping(end) for end in (model.space.low, model.space.high))
-    low, high = (space.to_unit(np.array([end[name] for name in space.names])) for end in ends)
-    runs = len(model.runs) if model.runs else len(model.origin.get("run_names", ())) or 100
-    whole = space.lattice.marks(len(space))
-    chance = np.where(whole, 0.0, min(12 / runs + 5 / len(points), 0.3))
-    margin = np.where(whole, 1e-9, (high - low) * 2 / runs)
-    return (
-        np.where((points < low).mean(axis=0) > chance, low - margin, -unbounded),
-        np.where((points > high).mean(axis=0) > chance, high + margin, unbounded),
-    )
-
-
-def _gaps(own: Space, space: Space) -> tuple[tuple[int, float], ...]:
-    """List the values that the first wave allows, and a wave's ``own`` runs skip."""
-    return tuple(
-        (i, unit)
-        for i, units in space.lattice.levels.items()
-        if (run := set(own.levels.get(space.names[i], ())))
-        for value, unit in zip(space.levels[space.names[i]], units.tolist(), strict=True)
-        if min(run) < value < max(run) and value not in run
-    )
-
-
-def _remarks(outcome: Outcome) -> list[Note]:
-    wave, likelihood = outcome.wave, outcome.wave.likelihood
-    name = f"wave {wave.number}"
-    untrusted = likelihood.target.binning.names(np.flatnonzero(~likelihood.model.trusted))
-    notes = [*outcome.model.notes, *likelihood.target.notes]
-    notes += [Note("bin", b, "its emulator is not trusted, or no run filled it") for b in untrusted]
-    skipped = wave.beyond(outcome.population.points).any(axis=0)
-    if (bounded := np.isfinite(wave.low) | np.isfinite(wave.high) | skipped).any():
-        names = listing(np.array(outcome.model.space.names)[bounded].tolist())
-        notes.append(
-            caution(
-                "match",
-                name,
-                f"its runs cover only part of the region in {names}, and it rules nothing "
-                "out beyond them",
-            )
-        )
-    if likelihood.model.scatter is None:
-        notes.append(
-            caution(
-                "match",
-                name,
-                "a classic file does not know its own error, so good points may be ruled "
-                "out; train the default emulator",
-            )
-        )
-    if outcome.lost:
-        reason = "the points miss most of the region near the best fit; raise --particles"
-        notes.append(caution("match", name, reason))
-    if outcome.population.memory > 0.8:
-        notes.append(
-            caution(
-                "match",
-                name,
-                "the sampler moved slowly, so the volume and shares are rough; compare "
-                "another --seed",
-            )
-        )
-    return notes
+def ranges_of(space: Space, points: Floats) -> dict[str, list[float]]:
+    """Return each parameter's least and greatest value among points."""
+    ends = np.column_stack([points.min(axis=0), points.max(axis=0)])
+    return dict(zip(space.names, ends.tolist(), strict=True))
 
 
 def judge_truth(model: Model, target: Target, truth: Floats, settings: Matching) -> dict[str, Any]:
     """Match one wave for a closure test: is the true point kept, and in what volume?"""
-    region = Region(model.space)
-    outcome = apply_wave(region, None, model, target, settings)
-    verdict = region.extended(outcome.wave).judge(truth)
+    wave = apply_wave(None, model, target, settings)
+    verdict = wave.region.judge(truth)
     return {
-        "kept": not (verdict["ruled_out"] or outcome.conflict),
+        "kept": not (verdict["ruled_out"] or wave.conflict),
         "implausibility": verdict["implausibility"],
         "cutoff": verdict["cutoff"],
-        "volume": 0.0 if outcome.conflict else outcome.population.volume,
+        "volume": 0.0 if wave.conflict else wave.volume,
     }

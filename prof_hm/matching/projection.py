@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.matching.wave import Region
+from prof_hm.matching.region import Region
 
 _GRID = 11  # cells along each of the two
 # The others start at points of the region, and follow the pair by these shares of their regression.
@@ -28,5 +28,5 @@ def least_scores(region: Region, points: Floats, pair: list[int]) -> Floats:
     tried = np.clip([a + share * (cells - a[pair]) @ slope for a, share in starts], 0, 1)
     tried[..., pair] = cells
     allowed = region.space.lattice.nearest(tried.reshape(-1, points.shape[1]))
-    scores = np.max([wave.score(allowed) for wave in region.waves], axis=0)
+    scores = np.max([cut.score(allowed) for cut in region.cuts], axis=0)
     return scores.reshape(len(tried), _GRID, _GRID).min(axis=0)

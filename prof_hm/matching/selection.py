@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.matching.cut import Cut
 
 EXPLAINED = 0.95
+"""The share of a histogram's variation that its chosen bins must explain, as in the paper."""
 
 
 def principal_variables(values: Floats, explained: float = EXPLAINED) -> Ints:
@@ -29,7 +33,13 @@ def principal_variables(values: Floats, explained: float = EXPLAINED) -> Ints:
     return np.sort(chosen)
 
 
-def select_outputs(values: Floats, candidates: Ints, histogram: Ints) -> Ints:
-    """Return the principal variables of each histogram, among the ``candidates`` columns."""
-    groups = np.split(candidates, np.flatnonzero(np.diff(histogram[candidates])) + 1)
-    return np.concatenate([bins[principal_variables(values[:, bins])] for bins in groups])
+def informative(cut: Cut, cloud: Floats, best: Floats) -> Cut:
+    """Keep each histogram's principal variables over a cloud of unit points, and any bin that
+    even the ``best`` point does not match."""
+    found = cut.likelihood.departure(cloud)
+    values = found.residual / np.sqrt(np.median(found.variance, axis=0) + 1e-300)
+    groups = (cut.outputs[at] for at in cut.groups)
+    chosen = np.concatenate([bins[principal_variables(values[:, bins])] for bins in groups])
+    strained = np.abs(cut.likelihood.departure(best[None]).pulls[0, cut.outputs]) > cut.cutoff
+    outputs = np.union1d(chosen, cut.outputs[strained])
+    return replace(cut, outputs=outputs) if len(outputs) >= cut.rule.nth else cut

@@ -13,15 +13,14 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.calibration import measures
+from prof_hm.matching.implausibility import implausibility
 
-_GROWTH = 2.5  # of the bundles from one stage to the next, at least
-_MANY_RUNS = 500  # from here on, an emulator's variance costs several times its mean
-
-
-def _merged(top: Floats, found: Floats) -> Floats:
-    nth = top.shape[1]
-    return np.partition(np.hstack([top, found]), -nth, axis=1)[:, -nth:]
+_GROWTH = 2.5
+"""Of the bundles from one stage to the next, at least, so that the stages stay few."""
+_FIRST, _FIRST_PER_PARAMETER = 5, 0.4
+"""Bundles in the first stage. Too few to hold every parameter leave sheets, which mix slowly."""
+_MANY_RUNS = 500
+"""From here on, an emulator's variance costs several times its mean."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,25 +45,23 @@ class Stage:
         A row whose least entry has passed ``limit`` may be left unfinished.
         """
         pulls = self.likelihood.departure(points).pulls[:, self.outputs]
-        return _merged(top, measures(pulls, self.groups, self.whiteners))
+        found, nth = implausibility(pulls, self.groups, self.whiteners), top.shape[1]
+        return np.partition(np.hstack([top, found]), -nth, axis=1)[:, -nth:]
 
 
 @dataclass(frozen=True, eq=False)
-class SparingStage:
+class SparingStage(Stage):
     """Gives what `Stage` does, but works out few of the emulator's variances.
 
     A pull without that variance is an upper bound, and most bounds are too low to matter.
     """
 
-    whole: Stage
     bundles: list[Stage]
 
     def raise_top(self, points: Floats, top: Floats, limit: float) -> Floats:
-        found = self.whole.likelihood.compare(
-            self.whole.likelihood.predicted(points, variance=False)
-        )
+        found = self.likelihood.compare(self.likelihood.predicted(points, variance=False))
         bounds = ratio(np.abs(found.residual), np.sqrt(found.variance), np.inf)
-        top, bounds = top.copy(), bounds[:, self.whole.outputs]
+        top, bounds = top.copy(), bounds[:, self.outputs]
         starts = np.cumsum([0, *(len(bundle.outputs) for bundle in self.bundles[:-1])])
         bounds = np.maximum.reduceat(bounds, starts, axis=1)
         highest = bounds.argmax(axis=1)[:, None] == np.arange(len(starts))
@@ -79,7 +76,7 @@ class SparingStage:
 
 def make_stage(
     likelihood: Likelihood, bins: Sequence[Ints], bundles: Ints, whiteners: Sequence[Floats] | None
-) -> Stage | SparingStage:
+) -> Stage:
     """Make the quicker kind of stage, from each histogram's outputs, bundle and whitener."""
     model = likelihood.model
     runs = len(model.scatter.vectors) if model.scatter else 0
@@ -87,16 +84,13 @@ def make_stage(
         return Stage.of(likelihood, bins, whiteners)
     parts = [[bins[i] for i in np.flatnonzero(bundles == b).tolist()] for b in np.unique(bundles)]
     whole = Stage.of(likelihood, [x for part in parts for x in part], None)
-    return SparingStage(whole, [Stage.of(likelihood, part, None) for part in parts])
+    return SparingStage(**vars(whole), bundles=[Stage.of(likelihood, x, None) for x in parts])
 
 
 def stage_ends(bundles: Ints, dimension: int) -> list[int]:
-    """Return the place at which each stage ends, given each histogram's bundle in order.
-
-    A first stage that is too small to hold every parameter leaves thin sheets, which mix slowly.
-    """
+    """Return the place at which each stage ends, given each histogram's bundle in order."""
     ends = [*(np.flatnonzero(np.diff(bundles)) + 1).tolist(), len(bundles)]
-    first = min(max(5, 0.4 * dimension), len(ends))
+    first = min(max(_FIRST, _FIRST_PER_PARAMETER * dimension), len(ends))
     count = 1 + int(np.log(len(ends) / first) / np.log(_GROWTH))
     return [ends[round(size) - 1] for size in np.geomspace(len(ends), first, count)[::-1]]
 

@@ -1,245 +1,213 @@
-"""One wave's test of a point, and the region that passes every wave."""
+"""One wave of a history match. `apply_wave` tells the story, from the top.
+
+The paper's section 2 has seven steps. The design and the generator's runs (2) and the emulators
+(4) have been made by the time that a wave is applied. Here the informative outputs are chosen (3),
+and the implausible points are discarded (5). `stopping` is step 6, and `match` ends with step 7.
+
+Searches and samplers work in the unit cube of the first wave's box, where each value of a
+whole-number parameter owns a slice. ``snap`` goes from slices to values, and ``scatter`` back.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from itertools import compress
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.core.parallel import thread_map
-from prof_hm.core.space import Space
+from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.display import Shown
+from prof_hm.core.errors import InputError, Note, caution, listing
+from prof_hm.core.target import Target
+from prof_hm.likelihood.discrepancy import MEASURED_DATA, Discrepancy, discrepancy_of
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.calibration import NullPulls, calibrated_cutoff, measures
-from prof_hm.matching.implausibility import Rule, nth_largest
-from prof_hm.matching.stages import (
-    SparingStage,
-    Stage,
-    make_stage,
-    most_restrictive_first,
-    stage_ends,
-)
-from prof_hm.surrogates.protocol import bundle_labels
+from prof_hm.matching import conflicts
+from prof_hm.matching.best_fit import around_best_fit, least_implausible
+from prof_hm.matching.conflicts import Conflict
+from prof_hm.matching.cut import Cut
+from prof_hm.matching.domain import Domain
+from prof_hm.matching.region import Region
+from prof_hm.matching.selection import informative
+from prof_hm.matching.settings import Matching
+from prof_hm.matching.volume import first_particles, sample_cut
+from prof_hm.sampling.evolution import minimise
+from prof_hm.sampling.subset import Population
+from prof_hm.surrogates.joining import over_space
+from prof_hm.surrogates.model import Model
 
-_POINTS_AT_ONCE = 1024
-_VALUES_AT_ONCE = 2**21  # points times bins
+_PILOT = 400
+"""Points that stand for a region in choices and searches. They give a share to about 2%."""
+_ANCHORS = 20
+"""The least implausible of them, whose errors stand for those at the truth."""
+_SEEDS = 100
+"""The least implausible of them, enough to give a search its shape in 30 parameters."""
+_SLOW = 0.8
+"""A memory at which the sampler's copies have hardly left their ancestors."""
+
+
+def apply_wave(
+    before: Wave | None,
+    model: Model,
+    target: Target,
+    settings: Matching,
+    progress: Progress = silent,
+) -> Wave:
+    """Discard what one more emulator finds implausible, and return what is left."""
+    # Start from the region that the waves before have left, or from the whole box.
+    earlier = before.region if before else Region(model.space)
+    number, lattice = len(earlier.cuts) + 1, earlier.space.lattice
+    rng = np.random.default_rng([settings.seed, number])
+    start = before.particles(rng) if before else first_particles(rng, model, target, settings)
+    pilot = start.points[rng.permutation(len(start.points))[:_PILOT]]
+    progress(f"Wave {number}", 0, 100)
+
+    # Set the emulator against the data, allowing for the generator's discrepancy from nature.
+    # It may rule points out only where it was trained, and only in bins that pass diagnostics.
+    domain = Domain.of(model, earlier.space, lattice.snap(start.points), number)
+    likelihood = _likelihood(over_space(model, earlier.space), target, settings, number)
+    trusted = np.flatnonzero(likelihood.model.trusted)
+    cut = Cut(number, likelihood, settings.rule, trusted, lattice.snap(pilot[:_ANCHORS]), domain)
+
+    # Calibrate the cutoff, so that the truth passes: roughly, then where the truth may well be.
+    ranked = pilot[np.argsort(earlier.after(cut.calibrated()).unit_score(pilot))]
+    cut = replace(cut, anchors=lattice.snap(ranked[:_ANCHORS])).calibrated()
+
+    # Look for a point that passes, near the best fit first.
+    near, seeds = around_best_fit(rng, likelihood, pilot), ranked[:_SEEDS]
+    best, score = least_implausible(rng, earlier.after(cut), near, seeds)
+
+    # Keep only the informative outputs. Fewer outputs have a lower cutoff, so look again.
+    if settings.rule.principal:
+        cut = informative(cut, lattice.snap(pilot), lattice.snap(best)).calibrated()
+        best, score = least_implausible(rng, earlier.after(cut), np.vstack([best, near]), seeds)
+
+    # Sample what passes, and measure its volume. The most restrictive histograms go first.
+    cut = cut.ranked(lattice.snap(np.vstack([seeds, best + (seeds - best) / 3, near])))
+
+    def left_by(cut: Cut) -> Wave:
+        return Wave(model, *sample_cut(rng, earlier, cut, start, near, progress))
+
+    if score <= 1:
+        return left_by(cut)
+
+    # Nothing passes. Say what is in conflict, and give the region at a raised discrepancy.
+    progress(step := f"Wave {number} is empty: looking for the cause", 0, 1)
+    conflict = conflicts.diagnose(rng, cut, ranked, near[0])
+    needed, point = conflicts.least_discrepancy(rng, earlier, cut, np.vstack([best, ranked]))
+    wider, raised_to = conflicts.raised(rng, earlier, cut, needed, np.vstack([point, near]))
+    progress(step, 1, 1)
+    wave = replace(left_by(wider), conflict=conflict, least_discrepancy=needed, raised_to=raised_to)
+    # The sampler has now seen every place that comes close, which the search may not have.
+    close = lattice.scatter(rng, wave._population.points[:_PILOT])
+    passes = minimise(rng, earlier.after(cut).unit_score, close, enough=1.0)[1] <= 1
+    return left_by(cut) if passes else wave
+
+
+def _likelihood(model: Model, target: Target, settings: Matching, number: int) -> Likelihood:
+    """Set a wave's model against the data, with each bin's discrepancy in that wave."""
+    rules, default = Discrepancy.rules(settings.discrepancy), 0 if target.pseudo else MEASURED_DATA
+    likelihood = Likelihood.of(model, target, discrepancy_of(rules, target, default, number))
+    if (count := likelihood.model.trusted.sum()) < settings.rule.nth:
+        raise InputError(f"wave {number}: only {count} emulators pass their diagnostics; add runs")
+    return likelihood
 
 
 @dataclass(frozen=True, eq=False)
-class Wave:
-    """A likelihood over the unit cube of the first wave's box, and the rule applied to it.
+class Wave(Shown):
+    """What one wave of a `Match` left.
 
-    ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
-    used. Outside ``low`` and ``high`` the emulator was not trained, and rules nothing out.
-    Nor does it at the ``gaps``: the column and unit value of each allowed value that its runs lack.
-    ``order`` lists the histograms, the most restrictive first. With a ``stage``, the wave is cut
-    short after that stage, and scores infinity where the stages before it fail.
+    Attributes
+    ----------
+    number, model, target
+        The wave's place, from 1, and what it was given.
+    region, sample, near_best_fit
+        The `Region` after this wave; uniform points of it; and the best fit followed by points of
+        the region that fit nearly as well, or none if the best fit is ruled out.
+    volume, volume_error
+        As a share of the first wave's box.
+    cutoff, outputs, discrepancy
+        The implausibility beyond which a point is ruled out, the names of the bins that count, and
+        the discrepancy of each of the target's bins as a share of its value.
+    conflict, least_discrepancy, raised_to
+        If the discrepancy asked for left nothing: why, the least that leaves a point, and the one
+        with which the wave was applied instead.
+
+    Examples
+    --------
+    >>> model = prof_hm.load_ipol("ipol.dat")
+    >>> wave = prof_hm.match(model, prof_hm.target(model, "ref"), cutoff=3, particles=300).waves[0]
+    >>> wave
+    <Wave: 1 leaves 0.0... of the box, by ... outputs with a cutoff of 3>
     """
 
-    number: int
-    likelihood: Likelihood
-    rule: Rule
-    outputs: Ints
-    anchors: Floats
-    low: Floats
-    high: Floats
-    cutoff: float = np.nan
-    order: tuple[int, ...] = ()
-    stage: int | None = None
-    gaps: tuple[tuple[int, float], ...] = ()
+    model: Model
+    region: Region
+    near_best_fit: Floats
+    _population: Population
+    _lost: bool
+    conflict: Conflict | None = None
+    least_discrepancy: float | None = None
+    raised_to: float | None = None
+
+    @property
+    def number(self) -> int:
+        return len(self.region.cuts)
+
+    @property
+    def target(self) -> Target:
+        return self.region.likelihood.target
+
+    @property
+    def discrepancy(self) -> Floats:
+        return self.region.likelihood.discrepancy
+
+    @property
+    def cutoff(self) -> float:
+        return self.region.cuts[-1].cutoff
+
+    @property
+    def outputs(self) -> list[str]:
+        return self.target.binning.names(self.region.cuts[-1].outputs)
+
+    @property
+    def volume(self) -> float:
+        return self._population.volume
+
+    @property
+    def volume_error(self) -> float:
+        return self._population.volume_error
+
+    @property
+    def sample(self) -> Floats:
+        return self.region.space.from_unit(self._population.points)
+
+    def particles(self, rng: np.random.Generator | None = None) -> Population:
+        """Return the sampler's state. With ``rng``, it is ready for a sampler to go on from."""
+        state, lattice = self._population, self.region.space.lattice
+        return replace(state, points=lattice.scatter(rng, state.points)) if rng else state
 
     @cached_property
-    def groups(self) -> list[slice]:
-        """The outputs of each histogram."""
-        histogram = self.likelihood.target.binning.histogram[self.outputs]
-        ends = [0, *(np.flatnonzero(np.diff(histogram)) + 1), len(histogram)]
-        return [slice(a, b) for a, b in pairwise(ends)]
+    def notes(self) -> list[Note]:
+        """What the wave left out, and why its region may be doubted."""
+        own, domain = self.region.likelihood.model, self.region.cuts[-1].domain
+        bounded = listing([*compress(own.space.names, domain.bounded(self._population.points))])
+        doubts = {
+            f"its runs cover only part of the region in {bounded}, and it rules nothing out beyond "
+            "them": bounded,
+            "a classic file does not know its own error, so good points may be ruled out; train "
+            "the default emulator": own.scatter is None,
+            "the points miss most of the region near the best fit; raise --particles": self._lost,
+            "the sampler moved slowly, so the volume and shares are rough; compare another "
+            "--seed": self._population.memory > _SLOW,
+        }
+        idle = self.target.binning.names(np.flatnonzero(~own.trusted))
+        notes = [*self.model.notes, *self.target.notes]
+        notes += [Note("bin", b, "its emulator is not trusted, or no run filled it") for b in idle]
+        return notes + [caution("match", f"wave {self.number}", x) for x in doubts if doubts[x]]
 
-    @cached_property
-    def _null(self) -> NullPulls:
-        return NullPulls.at(self.likelihood, self.anchors, self.outputs)
-
-    @cached_property
-    def whiteners(self) -> list[Floats] | None:
-        return self._null.whiteners(self.groups) if self.rule.measure == "multivariate" else None
-
-    def calibrated(self) -> Wave:
-        """Set the cutoff."""
-        cutoff = self.rule.cutoff or calibrated_cutoff(
-            self._null, self.groups, self.rule, self.number
-        )
-        return replace(self, cutoff=cutoff)
-
-    def with_discrepancy(self, discrepancy: Floats) -> Wave:
-        return replace(self, likelihood=replace(self.likelihood, discrepancy=discrepancy))
-
-    @cached_property
-    def _bundles(self) -> Ints:
-        model = self.likelihood.model
-        first = self.outputs[[at.start for at in self.groups]]
-        return bundle_labels(model.surrogate, len(model.binning))[first]
-
-    @cached_property
-    def _order(self) -> Ints:
-        return np.array(self.order) if self.order else np.argsort(self._bundles, kind="stable")
-
-    @cached_property
-    def ends(self) -> list[int]:
-        """The place in ``order`` at which each stage ends."""
-        return stage_ends(self._bundles[self._order], len(self.low))
-
-    def ranked(self, points: Floats, stages: int = 0) -> Wave:
-        """Order the histograms by what they reject of the points; the first ``stages`` stay."""
-        found = self.measures(points)
-        if self.whiteners is None:
-            found = np.maximum.reduceat(found, [at.start for at in self.groups], axis=1)
-        first = self._order[: [0, *self.ends][stages]]
-        order = most_restrictive_first(found / self.cutoff, self._bundles, first)
-        return replace(self, order=tuple(order.tolist()))
-
-    def measures(self, points: Floats) -> Floats:
-        """Return the implausibility of each output or, if multivariate, of each histogram."""
-        pulls = self.likelihood.departure(points).pulls[:, self.outputs]
-        return measures(pulls, self.groups, self.whiteners)
-
-    def names(self) -> list[str]:
-        """Name the columns of `measures`."""
-        names = self.likelihood.target.binning.names(self.outputs)
+    def _headline(self) -> str:
         return (
-            names
-            if self.whiteners is None
-            else [names[at.start].rpartition("#")[0] for at in self.groups]
+            f"{self.number} leaves {self.volume:.2g} of the box, by {len(self.outputs)} outputs "
+            f"with a cutoff of {self.cutoff:.3g}{' and a raised discrepancy' * bool(self.conflict)}"
         )
-
-    def beyond(self, points: Floats) -> Bools:
-        """Mark each coordinate at which the emulator was not trained."""
-        marked = ~((self.low <= points) & (points <= self.high))
-        for i, value in self.gaps:
-            marked[:, i] |= points[:, i] == value
-        return marked
-
-    def covers(self, points: Floats) -> Bools:
-        return np.all(~self.beyond(points), axis=1)
-
-    @cached_property
-    def _stages(self) -> list[Stage | SparingStage]:
-        parts = np.split(self._order, self.ends)[: -1 if self.stage is None else self.stage + 1]
-        return [
-            make_stage(
-                self.likelihood,
-                [self.outputs[self.groups[g]] for g in part],
-                self._bundles[part],
-                self.whiteners and [self.whiteners[g] for g in part],
-            )
-            for part in parts
-        ]
-
-    def score(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the implausibility over the cutoff. Work on a point stops once it is past
-        ``level``."""
-        top, alive = np.zeros((len(points), self.rule.nth)), np.flatnonzero(self.covers(points))
-        for number, stage in enumerate(self._stages):
-            if not alive.size:
-                break
-            outright = number < (self.stage or 0)
-            limit = self.cutoff * (1.0 if outright else level)
-            top[alive] = stage.raise_top(points[alive], top[alive], limit)
-            failed = top[alive].min(axis=1) > limit
-            if outright:
-                top[alive[failed]] = np.inf
-            alive = alive[~failed]
-        return top.min(axis=1) / self.cutoff
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """The points of ``space`` that pass every wave."""
-
-    space: Space
-    waves: tuple[Wave, ...] = ()
-
-    def extended(self, wave: Wave) -> Region:
-        return replace(self, waves=(*self.waves, wave))
-
-    def score(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the last wave's score of unit points, or infinity where an earlier one fails.
-
-        A sampler's points are scored at the whole values that they stand for.
-        """
-
-        def one(batch: Floats) -> Floats:
-            batch = self.space.lattice.snap(batch)
-            scores = self.waves[-1].score(batch, level)
-            alive = np.flatnonzero(scores <= level)
-            for wave in self.waves[-2::-1]:
-                failed = wave.score(batch[alive], 1.0) > 1
-                scores[alive[failed]], alive = np.inf, alive[~failed]
-            return scores
-
-        return np.concatenate(self.in_batches(one, points))
-
-    def worst(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the highest score of all waves, which leads to the region from anywhere."""
-
-        def one(batch: Floats) -> Floats:
-            batch, scores = self.space.lattice.snap(batch), np.zeros(len(batch))
-            for wave in reversed(self.waves):
-                alive = scores <= level
-                scores[alive] = np.maximum(scores[alive], wave.score(batch[alive], level))
-            return scores
-
-        return np.concatenate(self.in_batches(one, points))
-
-    def in_batches(self, function: Callable[[Floats], Floats], points: Floats) -> list[Floats]:
-        """Share points out between threads. The batches, and so the results, do not depend on
-        the number of threads."""
-        if len(points) < _POINTS_AT_ONCE // 8:
-            return [function(points)]
-        bins = max(len(wave.likelihood.discrepancy) for wave in self.waves)
-        size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
-        batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
-        return thread_map(function, batches)
-
-    def contains(self, points: Floats) -> Bools:
-        """Mark the points, in the parameters' own units, that no wave rules out."""
-        points = np.atleast_2d(points)
-        allowed = ~self.space.skipped(points).any(axis=1)
-        return allowed & (self.score(self.space.to_unit(points), 1.0) <= 1)
-
-    def judge(self, point: Floats) -> dict[str, Any]:
-        """Say whether a point, in the parameters' own units, is ruled out, and by what.
-
-        The verdict is that of the first wave that rules it out, since later emulators were not
-        trained there; otherwise it is that of the wave that comes closest. A fraction for a
-        whole-number parameter is ruled out as well.
-        """
-        unit = self.space.to_unit(point)[None]
-        fractions = _names(self.space.names, self.space.fractional(point))
-        outside = _names(self.space.names, self.space.outside(point) | self.space.skipped(point))
-        verdicts: list[dict[str, Any]] = []
-        for wave in (w for w in self.waves if w.covers(unit)[0]):
-            found, names = wave.measures(unit), wave.names()
-            value = float(max(nth_largest(found, wave.rule.nth)[0], 0.0))
-            beyond = [i for i in np.argsort(-found[0]) if found[0, i] > wave.cutoff]
-            verdicts.append(
-                {
-                    "implausibility": value,
-                    "ruled_out": value > wave.cutoff or bool(fractions),
-                    "cutoff": wave.cutoff,
-                    "wave": wave.number,
-                    "bins": {names[i]: float(found[0, i]) for i in beyond},
-                    "outside_box": outside,
-                    **({"not_whole": fractions} if fractions else {}),
-                }
-            )
-            if value > wave.cutoff:
-                break
-        return max(verdicts, key=lambda verdict: verdict["implausibility"] / verdict["cutoff"])
-
-
-def _names(names: Sequence[str], marked: Bools) -> list[str]:
-    return [name for name, mark in zip(names, marked, strict=True) if mark]

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.space import Space
 from prof_hm.matching.projection import least_scores
-from prof_hm.matching.wave import Region
+from prof_hm.matching.region import Region
 from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, canvas, literal
 from prof_hm.plots.runs import distribution
 

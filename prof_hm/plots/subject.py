@@ -18,7 +18,7 @@ from prof_hm.formats.histograms import read_histograms
 from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.likelihood.objective import Objective
-from prof_hm.matching.wave import Region
+from prof_hm.matching.region import Region
 from prof_hm.results.region import load_region
 from prof_hm.results.tune import load_tune, tune_record
 from prof_hm.surrogates.model import Model
@@ -97,7 +97,7 @@ def _differences(tune: Tune, match: StoredMatch) -> tuple[str, bool]:
     """Say what sets a match apart from a tune, if anything, and whether they can share a page."""
     ours, theirs = (
         dict(zip(t.binning.names(), np.column_stack([t.value, t.error]), strict=True))
-        for t in (tune.target, match.region.waves[-1].likelihood.target)
+        for t in (tune.target, match.region.likelihood.target)
     )
     both = [name for name in ours if name in theirs]
     if changed := [n for n in both if not np.allclose(ours[n], theirs[n], rtol=1e-6, atol=0)]:
@@ -147,7 +147,7 @@ def gather(
         records = records or [tune_record(tune, problem.provenance)]
     else:
         assert match
-        objective = Objective(match.region.waves[-1].likelihood)
+        objective = Objective(match.region.likelihood)
         best = match.summary["best_fit"] or match.summary["modes"][0]["best_point"]
         start, source = (
             objective.space.to_unit(objective.space.vector(best)),

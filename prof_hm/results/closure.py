@@ -18,7 +18,8 @@ from prof_hm.formats.records import Provenance, format_json
 from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.likelihood.objective import Goodness
 from prof_hm.likelihood.validation import overlap_notes
-from prof_hm.matching.match import Matching, judge_truth
+from prof_hm.matching.match import judge_truth
+from prof_hm.matching.settings import Matching
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.recovery import with_runs
 from prof_hm.tuning import closure as trials

@@ -35,25 +35,22 @@ def with_problem(tune: Tune, root: Path) -> tuple[Tune, dict[str, str], dict[str
 
     def keep(name: str, text: str) -> Path:
         files[name] = text
-        inputs[str(root / name)] = hashlib.sha256(b"".join(encoded(text))).hexdigest()
+        inputs[str(root / name)] = digest_of(text)
         return root / name
 
-    if _unchanged(read := model.origin.get("files", {})):
+    if unchanged(read := model.origin.get("files", {})):
         inputs |= read
-        unused = sorted(_groups(api.load_ipol(*read)) - _groups(model))
+        unused = sorted(variations_of(api.load_ipol(*read)) - variations_of(model))
         problem = problem.changed(ipol_files=list(read), without_variation=unused)
     else:
         try:
-            origin = Provenance(model.recipe.seed, model.runs.inputs if model.runs else {})
-            problem = problem.changed(
-                ipol_files=keep(STORED_MODEL, "".join(format_model(model, origin)))
-            )
+            problem = problem.changed(ipol_files=keep(STORED_MODEL, model_text(model)))
         except InputError as error:
             reason = f"is not stored ({error}), so this tune cannot be loaded again; pickle it"
             notes.append(caution("model", "of this tune", reason))
     if lineup:
         data = lineup.reference
-        named = data.source and _unchanged(data.inputs)
+        named = data.source and unchanged(data.inputs)
         inputs |= data.inputs if named else {}
         problem = problem.changed(
             data=data.source if named else keep(STORED_DATA, format_stored_data(data)),
@@ -66,9 +63,22 @@ def with_problem(tune: Tune, root: Path) -> tuple[Tune, dict[str, str], dict[str
     return replace(tune, problem=problem, notes=(*tune.notes, *notes)), files, inputs
 
 
-def _unchanged(hashes: Mapping[str, str]) -> bool:
+def model_text(model: Model) -> str:
+    """Return the ipol file of a model that no file holds."""
+    inputs = model.runs.inputs if model.runs else {}
+    return "".join(format_model(model, Provenance(model.recipe.seed, inputs)))
+
+
+def digest_of(text: str) -> str:
+    """Return the hash that a file of this text will have."""
+    return hashlib.sha256(b"".join(encoded(text))).hexdigest()
+
+
+def unchanged(hashes: Mapping[str, str]) -> bool:
+    """Tell whether there are files, and all are as they were read."""
     return bool(hashes) and all(os.path.isfile(x) and digest(x) == sha for x, sha in hashes.items())
 
 
-def _groups(model: Model) -> set[str]:
+def variations_of(model: Model) -> set[str]:
+    """Name the groups of variations that a model uses."""
     return set(model.shifts.groups if model.shifts else ())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
@@ -19,16 +18,14 @@ from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result, write_file
 from prof_hm.formats.records import format_json
 from prof_hm.formats.yoda_text import format_yoda
-from prof_hm.tuning.nested import Nested
-from prof_hm.tuning.tune import Tune, solution_of
+from prof_hm.results.tune import provenance_of
+from prof_hm.sampling.posterior import resample
+from prof_hm.tuning.nested import Nested, Nesting
+from prof_hm.tuning.tune import Tune
 
 NEST_FILES = (
-    "PROFNEST.txt",
-    "PROFNESTpost_equal_weights.dat",
-    "PROFNESTparams.json",
-    "PROFNESTparams.info",
-    "nest_ipolhistos.yoda",
-    "PROFNESTstats.json",
+    *(f"PROFNEST{x}" for x in (".txt", "post_equal_weights.dat", "params.json", "params.info")),
+    *("nest_ipolhistos.yoda", "PROFNESTstats.json"),
 )
 
 
@@ -38,6 +35,12 @@ class Checkpoint:
 
     path: Path
     key: str
+
+    @classmethod
+    def of(cls, path: Path, tune: Tune, settings: Nesting) -> Checkpoint:
+        """The tolerance is no part of the key, so that a run can go on to a smaller one."""
+        inputs = sorted(provenance_of(tune).inputs.values())
+        return cls(path, json.dumps([inputs, tune.gof, {**vars(settings), "tolerance": None}]))
 
     def write(self, values: Floats) -> None:
         data = io.BytesIO()
@@ -53,41 +56,49 @@ class Checkpoint:
                     return np.array(stored["values"])
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path}: damaged; run without --nest-resume") from error
-        raise InputError(
-            f"{self.path}: made with other inputs or settings; run without --nest-resume"
-        )
+        raise InputError(f"{self.path}: has other inputs or settings; run without --nest-resume")
 
 
 def _rows(*columns: Floats) -> list[str]:
     return [" ".join(f"{x:.12e}" for x in row) + "\n" for row in np.column_stack(columns).tolist()]
 
 
-def save_nested(
-    tune: Tune, found: Nested, directory: PathLike, record: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Write the samples and their statistics, and return the latter."""
-    root, names = Path(directory), np.array(tune.space.names)[solution_of(tune).box.varied].tolist()
+def save_nested(tune: Tune, found: Nested, directory: PathLike) -> dict[str, Any]:
+    """Write the files of ``tune-nest``, in the layout that MultiNest's tools read.
+
+    Parameters
+    ----------
+    tune, found, directory
+        A tune, what `nested_sampling` made of it, and where to write.
+
+    Returns
+    -------
+    dict
+        The contents of ``PROFNESTstats.json``.
+
+    Examples
+    --------
+    >>> fit = prof_hm.load_tune("tunes")[1]
+    >>> found = prof_hm.nested_sampling(fit, points=200, tolerance=1)
+    >>> prof_hm.save_nested(fit, found, "tunes")["parameters"]
+    ['p0', 'p1']
+    """
     levels = [0.5, *(NormalDist().cdf(sign * k) for k in (1, 2, 3) for sign in (-1, 1))]
     marginals = [
-        {
-            "median": q[0],
-            "sigma": (q[2] - q[1]) / 2,
-            "1sigma": q[1:3],
-            "2sigma": q[3:5],
-            "3sigma": q[5:],
-        }
+        {"median": q[0], "sigma": (q[2] - q[1]) / 2}
+        | {f"{k}sigma": q[2 * k - 1 : 2 * k + 1] for k in (1, 2, 3)}
         for q in found.quantiles(levels).tolist()
     ]
     stats = {
         "global evidence": found.log_evidence,
         "global evidence error": found.log_evidence_error,
-        "parameters": names,
+        "effective sample size": found.effective_size,
+        "parameters": (names := list(found.names)),
         "marginals": marginals,
         "best_fit": tune.parameters,
-        **record,
+        **provenance_of(tune).record("tune-nest", found.notes),
     }
-    count = int(1 / (found.weights @ found.weights))
-    equal = np.searchsorted(np.cumsum(found.weights), (np.arange(count) + 0.5) / count)
+    equal = resample(found.weights, int(found.effective_size))
     contents = (
         _rows(found.weights, found.gof, found.points),
         _rows(found.points[equal], -found.gof[equal] / 2),
@@ -96,5 +107,5 @@ def save_nested(
         format_yoda(tune.histograms().values()),
         format_json(stats),
     )
-    Result(root, "tune-nest").write(dict(zip(NEST_FILES, contents, strict=True)), stats)
+    Result(Path(directory), "tune-nest").write(dict(zip(NEST_FILES, contents, strict=True)), stats)
     return stats

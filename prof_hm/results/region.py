@@ -11,69 +11,91 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.correlations import Correlation, Source
-from prof_hm.core.errors import InputError
+from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.runs import Runs
 from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.ipol import floats
 from prof_hm.formats.records import opened_record
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.implausibility import Rule
-from prof_hm.matching.match import Match, Outcome
-from prof_hm.matching.wave import Region, Wave
+from prof_hm.matching.cut import Cut
+from prof_hm.matching.domain import Domain
+from prof_hm.matching.match import Match
+from prof_hm.matching.region import Region
+from prof_hm.matching.settings import Rule
+from prof_hm.results.in_memory import digest_of, model_text, unchanged, variations_of
 from prof_hm.surrogates.joining import combine_models, over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
 
 _TARGET_ARRAYS = ("value", "error", "independent", "skew", "weight")
+_TARGET = (*_TARGET_ARRAYS, "bins", "norm", "sources", "pseudo")
+_CUT = ("rule", "outputs", "anchors", "cutoff", "order")
 
 
-def region_record(result: Match, directory: Path) -> dict[str, Any]:
-    """Describe each wave. Paths are relative to ``directory``, so the two can move together."""
-    return {"waves": [_wave_record(outcome, directory) for outcome in result.outcomes]}
+def region_files(
+    result: Match, root: Path
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, str], list[Note]]:
+    """Return the record of a region, the ipol files to write beside it, its inputs, and notes.
 
-
-def _wave_record(outcome: Outcome, directory: Path) -> dict[str, Any]:
-    wave, target = outcome.wave, outcome.wave.likelihood.target
-    return {
-        "files": [
-            {
-                "path": os.path.relpath(Path(name).resolve(), directory.resolve()),
-                "was": Path(name).resolve().as_posix(),
-                "sha256": sha,
-            }
-            for name, sha in outcome.model.origin.get("files", {}).items()
-        ],
-        "variations": sorted(set(outcome.model.shifts.groups)) if outcome.model.shifts else [],
-        "target": {
-            k: getattr(target, k) for k in (*_TARGET_ARRAYS, "bins", "norm", "sources", "pseudo")
-        },
-        "discrepancy": wave.likelihood.discrepancy,
-        **{
-            k: getattr(wave, k)
-            for k in ("rule", "outputs", "anchors", "low", "high", "cutoff", "order", "gaps")
-        },
-    }
+    Paths are relative to ``root``, so that a match and its ipol files can move together.
+    """
+    records, texts, inputs, notes = [], {}, dict[str, str](), list[Note]()
+    for wave, cut in zip(result.waves, result.region.cuts, strict=True):
+        if unchanged(read := wave.model.origin.get("files", {})):
+            inputs |= read
+        else:
+            try:
+                texts[name := f"wave{wave.number}-ipol.dat"] = model_text(wave.model)
+                read = {root / name: digest_of(texts[name])}
+            except InputError as error:
+                reason = f"is not stored ({error}), so the region cannot be loaded; pickle it"
+                read, notes = {}, [*notes, caution("model", f"of wave {wave.number}", reason)]
+        paths = {Path(name).resolve(): sha for name, sha in read.items()}
+        files = [
+            {"path": os.path.relpath(path, root.resolve()), "was": path.as_posix(), "sha256": sha}
+            for path, sha in paths.items()
+        ]
+        inputs |= wave.target.lineup.reference.inputs if wave.target.lineup else {}
+        record = {"files": files, "variations": sorted(variations_of(wave.model))}
+        record |= {key: getattr(cut, key) for key in _CUT} | vars(cut.domain)
+        target = {key: getattr(wave.target, key) for key in _TARGET}
+        records.append({**record, "target": target, "discrepancy": wave.discrepancy})
+    return {"waves": records}, texts, inputs, notes
 
 
 def load_region(directory: PathLike) -> tuple[Region, list[Model]]:
-    """Return a stored match's region, and each wave's model."""
-    root = Path(directory)
-    models: list[Model] = []
-    waves = []
+    """Set a stored match's region up again, so that it can judge any point.
+
+    Parameters
+    ----------
+    directory
+        That of a match or a campaign. Its ipol files must be as they were.
+
+    Returns
+    -------
+    region : Region
+    models : list of Model
+        Each wave's, over the first wave's box.
+
+    Examples
+    --------
+    >>> region, models = prof_hm.load_region("match")
+    >>> region.judge(prof_hm.read_tune("tunes").parameters)["ruled_out"]
+    False
+    """
+    root, cuts = Path(directory), list[Cut]()
     with opened_record(root / "region.json", "region") as stored:
         for number, record in enumerate(stored["waves"], 1):
             if not record["files"]:
-                raise InputError(f"{root}: wave {number} was matched from an unsaved model")
+                raise InputError(f"{root}: wave {number}'s model was not stored; match again")
             model = combine_models([load_model(_find(root, file)) for file in record["files"]])
-            unused = set(model.shifts.groups if model.shifts else ()) - set(record["variations"])
-            models.append(
-                over_space(model.without_variations(unused), (models or [model])[0].space)
-            )
-            waves.append(_wave(number, record, models[-1]))
-        region = Region(models[0].space, tuple(waves))
-        region.worst(waves[0].anchors[:1])  # uses every entry, so that a fault shows here
-    return region, models
+            model = model.without_variations(variations_of(model) - set(record["variations"]))
+            space = cuts[0].likelihood.space if cuts else model.space
+            cuts.append(_cut(number, record, over_space(model, space)))
+        region = Region(space, tuple(cuts))
+        region.unit_worst(cuts[0].anchors[:1])  # uses every entry, so that a fault shows here
+    return region, [cut.likelihood.whole for cut in cuts]
 
 
 def _find(root: Path, file: Mapping[str, str]) -> Path:
@@ -86,7 +108,7 @@ def _find(root: Path, file: Mapping[str, str]) -> Path:
     )
 
 
-def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
+def _cut(number: int, record: Mapping[str, Any], model: Model) -> Cut:
     bins = np.array(record["target"]["bins"])
     stored = {"skew": 0.0 * bins} | record["target"]  # formats 1 and 2 averaged the sides
     target = Target(
@@ -103,18 +125,11 @@ def _wave(number: int, record: Mapping[str, Any], model: Model) -> Wave:
         **{name: floats(stored[name]) for name in _TARGET_ARRAYS},
     )
     low, high = floats(record["low"]), floats(record["high"])
-    return Wave(
-        number,
-        Likelihood.of(model, target, floats(record["discrepancy"])),
-        Rule(**record["rule"]),
-        np.array(record["outputs"]),
-        floats(record["anchors"]),
-        np.where(np.isnan(low), -np.inf, low),
-        np.where(np.isnan(high), np.inf, high),
-        record["cutoff"],
-        tuple(record["order"]),
-        gaps=tuple(map(tuple, record.get("gaps", ()))),
-    )
+    low[np.isnan(low)], high[np.isnan(high)] = -np.inf, np.inf
+    domain = Domain(low, high, tuple(map(tuple, record.get("gaps", ()))))
+    likelihood = Likelihood.of(model, target, floats(record["discrepancy"]))
+    test = Rule(**record["rule"]), np.array(record["outputs"]), floats(record["anchors"]), domain
+    return Cut(number, likelihood, *test, record["cutoff"], tuple(record["order"]))
 
 
 def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
@@ -135,10 +150,6 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
                 points.append(np.array([[old.point(i)[name] for name in runs.parameters]]))
                 values.append(old.values[i : i + 1])
                 errors.append(old.errors[i : i + 1])
-    stacked: dict[str, Any] = {
-        "points": np.vstack(points),
-        "values": np.vstack(values),
-        "errors": np.vstack(errors),
-    }
-    shared = len(set(samples)) < len(samples)
-    return replace(runs, names=tuple(names), samples=tuple(samples) * shared, **stacked)
+    samples, stacked = samples * (len(set(samples)) < len(samples)), [points, values, errors]
+    x, y, e = map(np.vstack, stacked)
+    return replace(runs, names=tuple(names), samples=tuple(samples), points=x, values=y, errors=e)

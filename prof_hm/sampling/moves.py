@@ -145,7 +145,7 @@ def mix(
             trail.add(points, scores)
         shaped = sweep % 4 != 3
         trial, jump = np.empty_like(points), np.zeros(n, bool)
-        slack = rng.exponential(size=n) if power else np.ones(n)
+        slack = rng.exponential(size=(n,)) if power else np.ones(n)
         # A small mode's component fits it poorly, and only short steps are taken there.
         step = steps.shaped * (np.minimum(2 * rng.random((n, 1)), 1) if power else np.ones((n, 1)))
         for at, shape in zip(halves, shapes[::-1], strict=True):

@@ -16,9 +16,13 @@ from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
 
 from prof_hm.core.arrays import Floats, Ints, Progress, silent
+from prof_hm.core.display import Shown
 from prof_hm.core.errors import FitError, Note, caution
+from prof_hm.core.parallel import using
 from prof_hm.sampling.moves import Steps, mix
 from prof_hm.sampling.subset import MEMORY, Population, inflation
+
+Function = Callable[[Floats], Floats]
 
 _KEPT = 0.5
 """The share of the particles that a step's weights leave effective. Half is the usual balance
@@ -31,10 +35,11 @@ _MOST_SAMPLES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(Shown):
     """Equally weighted ``points`` in random order, and the ``log_density`` at each.
 
     They give every parameter's mean as well as ``effective_size`` independent points would.
+    ``log_evidence`` is the logarithm of the mean likelihood over the prior.
     """
 
     points: Floats
@@ -42,28 +47,20 @@ class Posterior:
     effective_size: float
     log_evidence: float
     log_evidence_error: float
+    notes: tuple[Note, ...]
 
-    def notes(self, wanted: int, peak: float) -> list[Note]:
-        """Warn of samples that are worth too little, or stay far below a known ``peak``."""
-        # A normal posterior's log density lies d/2 below its peak; a bound makes that d at most.
-        missed = peak - self.log_density.max() > 2 * self.points.shape[1] + self.log_density.std()
-        size = self.effective_size
-        doubts = {
-            f"are worth only {size:.0f} independent ones": size < wanted,
-            "miss the best fit, and may lack a narrow mode": missed,
-        }
-        return [
-            caution("posterior", "samples", f"{x}; use more particles") for x in doubts if doubts[x]
-        ]
+    def _headline(self) -> str:
+        return f"{len(self.points)} points, from {self.effective_size:.0f} effective samples"
 
 
+@using(None)
 def sample_posterior(
     rng: np.random.Generator,
-    log_density: Callable[[Floats], Floats],
-    place: Callable[[Floats], Floats],
+    log_density: Function,
+    place: Function,
     prior: Population,
     wanted: int,
-    *,
+    peak: float = -np.inf,
     memory: float = MEMORY,
     progress: Progress = silent,
 ) -> Posterior:
@@ -78,6 +75,8 @@ def sample_posterior(
         scales to the bounds, and gives each value of a whole-number parameter an equal slice.
     prior
         Uniform particles of the cube, or of a region outside which the likelihood is zero.
+    peak
+        The highest log density that is known, by which samples that have missed it are told.
     memory
         Copies are moved until their correlation with their start is below this.
     """
@@ -114,7 +113,12 @@ def sample_posterior(
         table = np.vstack([table, np.column_stack([place(cube), -scores])])
     # The two halves are separate estimates, and overrule the formula if they disagree by more.
     error, table = np.sqrt(max(variance, gap**2 / 4)), rng.permutation(table)
-    return Posterior(table[:, :-1], table[:, -1], size, float(log_evidence), float(error))
+    # A normal posterior's log density lies d/2 below its peak, and a bound makes that d at most.
+    missed = peak - table[:, -1].max() > 2 * cube.shape[1] + table[:, -1].std()
+    doubts = [f"are worth only {size:.0f} independent ones"] * (size < wanted)
+    doubts += ["miss the best fit, and may lack a narrow mode"] * bool(missed)
+    notes = tuple(caution("posterior", "samples", f"{x}; use more particles") for x in doubts)
+    return Posterior(table[:, :-1], table[:, -1], size, float(log_evidence), float(error), notes)
 
 
 def resample(weights: Floats, count: int, offset: float = 0.5) -> Ints:

@@ -19,6 +19,8 @@ MEMORY = 0.4
 the last one has to reach half of this."""
 _KEPT = 0.3
 """The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
+_PER_PARAMETER = 30
+"""With fewer particles for each parameter, the cloud would collapse along some direction."""
 _SMALLEST_VOLUME = 1e-80
 """Far below any real region's; levels that get here are closing in on a point that fails."""
 _STUCK_LEVELS, _STUCK_FALL = 8, 0.02
@@ -48,7 +50,7 @@ class Population:
     @classmethod
     def of_cube(cls, rng: np.random.Generator, count: int, dimension: int) -> Population:
         """Fill the whole cube."""
-        return cls(latin_hypercube(rng, count, dimension))
+        return cls(latin_hypercube(rng, max(count, _PER_PARAMETER * dimension), dimension))
 
     @property
     def volume_error(self) -> float:

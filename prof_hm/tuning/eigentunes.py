@@ -13,7 +13,7 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.tuning.rivals import Rival
-from prof_hm.tuning.solution import Solution, own_covariance, unit_covariance
+from prof_hm.tuning.solution import Solution, unit_covariance
 from prof_hm.tuning.tune import Tune, solution_of
 
 ONE_SIGMA = 68.27
@@ -168,23 +168,6 @@ def _whole_pairs(fit: Solution, wanted: float, first: int) -> list[Eigentune]:
             for sign, end in (("+", close[np.argmax(values)]), ("-", close[np.argmin(values)])):
                 found.append(_placed(fit, f"{number}{sign}", end.point, end.rise, end.rise, False))
     return found
-
-
-def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floats:
-    """Return the covariance of a Metropolis chain on exp(-GOF / 2), within the bounds."""
-    fit = solution_of(tune)
-    values, vectors = np.linalg.eigh(fit.plain.covariance)
-    root = vectors * np.sqrt(np.maximum(values, 0.0)) * fit.box.free[:, None]
-    point, value, chain, thin = fit.point, tune.gof, [], 5
-    for z in rng.standard_normal((thin * count, len(point))):
-        trial = point + 2.4 / np.sqrt(max(fit.box.free.sum(), 1)) * root @ z
-        if np.array_equal(trial, fit.box.clip(trial)):
-            found = fit.objective(trial).value
-            point, value = (
-                (trial, found) if found - value < 2 * rng.exponential() else (point, value)
-            )
-        chain.append(point)
-    return own_covariance(fit.space, np.atleast_2d(np.cov(chain, rowvar=False)))
 
 
 def _one_sigma_rise(fit: Solution, step: Floats, curvature: Floats) -> float:

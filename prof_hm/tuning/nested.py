@@ -1,104 +1,212 @@
-"""The posterior of a flat prior and ln L = -GOF / 2, by nested sampling with dynesty."""
+"""The posterior of a flat prior and ln L = -GOF / 2, as Professor's ``tune-nest`` gives it."""
 
 from __future__ import annotations
 
-import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from scipy.special import logsumexp, softmax
 
-from prof_hm.core.arrays import Floats
-from prof_hm.core.errors import InputError, optional_import
+from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import InputError, Note, announce, caution
+from prof_hm.core.parallel import in_batches
+from prof_hm.core.settings import with_settings
+from prof_hm.likelihood.descent import Box
+from prof_hm.sampling.posterior import Function, Posterior, sample_posterior
+from prof_hm.sampling.subset import Population
+from prof_hm.tuning.solution import Solution, own_covariance
 from prof_hm.tuning.tune import Tune, solution_of
+
+_MOST_PASSES = 4
+"""Independent passes halve the error of ln Z at most. Beyond that, more particles do better."""
+_REACH = 10
+"""Plain errors on each side of a tune. That holds a skewed mode whole, and no distant one."""
 
 
 @dataclass(frozen=True)
 class Nesting:
-    """Live ``points``, the ``tolerance`` on ln Z, and the ``efficiency``: 1 over the
-    enlargement."""
+    """How `nested_sampling` samples.
+
+    Parameters
+    ----------
+    points
+        The sampler's particles, and the effective samples that a pass has to give. At least 30 for
+        each parameter are used.
+    tolerance
+        Passes are added, up to four, until the error of ln Z is below this.
+    efficiency
+        Lower is slower and more thorough: copies of a particle are moved apart until their
+        correlation is below half of this.
+    seed
+        The same seed gives the same samples.
+
+    Examples
+    --------
+    >>> prof_hm.Nesting(points=400).tolerance
+    0.1
+    """
 
     points: int = 1000
     tolerance: float = 0.1
     efficiency: float = 0.8
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if not (self.points > 0 and self.tolerance > 0 and 0 < self.efficiency <= 1):
+            raise InputError("points, tolerance and efficiency must be above 0; the last at most 1")
+
 
 @dataclass(frozen=True, eq=False)
-class Nested:
-    """Weighted samples of the varied parameters, in their own units, and the log evidence."""
+class Nested(Shown):
+    """What `nested_sampling` returns.
 
+    Attributes
+    ----------
+    names, points
+        The varied parameters, and a row of their values for each sample.
+    weights, gof
+        Each sample's share of the posterior, and its goodness of fit.
+    effective_size
+        The independent samples that would give every parameter's mean as well.
+    log_evidence, log_evidence_error
+        The logarithm of the mean of exp(-GOF / 2) over the box, and its error.
+
+    Examples
+    --------
+    >>> print(prof_hm.nested_sampling(prof_hm.load_tune("tunes")[1], points=200, tolerance=1))
+    Nested: ln Z = -... +- 0..., from ... effective samples
+    parameter  median  16%  84%
+    p0  ...
+    """
+
+    names: tuple[str, ...]
     points: Floats
     weights: Floats
     gof: Floats
+    effective_size: float
     log_evidence: float
     log_evidence_error: float
+    notes: tuple[Note, ...]
 
     def quantiles(self, levels: list[float]) -> Floats:
         """Return each parameter's weighted quantiles, which are samples: parameters by levels."""
-        orders = np.argsort(self.points, axis=0).T
-        return np.array(
-            [
-                x[k][np.searchsorted(np.cumsum(self.weights[k])[:-1], levels)]
-                for x, k in zip(self.points.T, orders, strict=True)
-            ]
-        )
+        order = np.argsort(self.points, axis=0)
+        below = np.cumsum(self.weights[order], axis=0)[:-1]
+        rows = np.array([(below < level).sum(axis=0) for level in levels])
+        return np.take_along_axis(np.sort(self.points, axis=0), rows, axis=0).T
+
+    def _headline(self) -> str:
+        evidence = f"ln Z = {self.log_evidence:.2f} +- {self.log_evidence_error:.2f}"
+        return f"{evidence}, from {self.effective_size:.0f} effective samples"
+
+    def _rows(self) -> Rows:
+        rows = zip(self.names, *self.quantiles([0.5, 0.16, 0.84]).T, strict=True)
+        return [("parameter", "median", "16%", "84%"), *rows]
 
 
 def nested_sampling(
     tune: Tune,
-    settings: Nesting,
+    settings: Nesting | None = None,
     known: Floats | None = None,
     checkpoint: Callable[[Floats], None] = lambda values: None,
     every: int = 1000,
+    *,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Nested:
-    """Sample the tune's objective over its box. Allowed values have equal prior weight.
+    """Sample exp(-GOF / 2) over a tune's box, by tempered sequential Monte Carlo.
 
-    The sampler repeats exactly, so a run is resumed by replaying the ``known`` values of the
-    objective. ``checkpoint`` is given all values so far, after ``every`` new ones.
+    Allowed values of a whole-number parameter have equal prior weight. The bins are taken as
+    independent, so the posterior is narrower than the tune's calibrated errors.
+
+    Parameters
+    ----------
+    tune
+        It gives the goodness of fit and the limits.
+    settings, **options
+        A `Nesting`, and any of its fields by name.
+    known, checkpoint, every
+        ``checkpoint`` is given the goodness of fit at all points so far, after ``every`` new ones.
+        The sampler repeats exactly, so giving those back as ``known`` resumes it.
+
+    Returns
+    -------
+    Nested
+
+    Examples
+    --------
+    >>> found = prof_hm.nested_sampling(prof_hm.load_tune("tunes")[1], points=200, tolerance=1)
+    >>> (found.weights @ found.points).round(1).tolist()
+    [0.4, 0.6]
     """
-    dynesty = optional_import("dynesty", "tune-nest")
-    fit = solution_of(tune)
-    free, box = np.flatnonzero(fit.box.varied), fit.box
-    if not free.size or settings.points <= 2 * free.size:
-        raise InputError(
-            "nested sampling needs a free parameter, and more than two live points for each"
-        )
-    values, count = [] if known is None else known.tolist(), 0
+    fit, (asked,) = solution_of(tune), with_settings(options, settings or Nesting())
+    if not fit.box.varied.any():
+        raise InputError("every parameter is fixed, so there is nothing to sample; free one")
+    values, used = np.zeros(0) if known is None else known, 0
 
-    def placed(x: Floats) -> Floats:
-        points = np.tile(fit.point, (*x.shape[:-1], 1))
-        points[..., free] = x
-        return points
+    def gof(points: Floats) -> Floats:
+        nonlocal values, used
+        first, used = used, used + len(points)
+        # On another machine the path may fork, and the rest of the values are then of other points.
+        if used > len(values) or not np.allclose(values[first:used][:1], _gof(fit, points[:1])):
+            values = np.append(values[:first], _gof(fit, points))
+            if used // every > first // every:
+                checkpoint(values)
+        return values[first:used]
 
-    def log_likelihood(x: Floats) -> float:
-        nonlocal count
-        count += 1
-        if count > len(values):
-            values.append(fit.objective(placed(x)).value)
-            if len(values) % every == 0:
-                checkpoint(np.array(values))
-        return -values[count - 1] / 2 if math.isfinite(values[count - 1]) else -1e300
+    rng, passes, error = np.random.default_rng(asked.seed), list[Posterior](), np.inf
+    while error > asked.tolerance and len(passes) < _MOST_PASSES:
+        passes.append(_sample(rng, gof, fit, fit.box, asked.points, asked.efficiency / 2, progress))
+        logs, errors = np.array([(x.log_evidence, x.log_evidence_error) for x in passes]).T
+        scatter = logs.var() / max(len(logs) - 1, 1)
+        error = np.sqrt(max(scatter, errors @ errors / len(logs) ** 2))
+    checkpoint(values)
 
-    with threadpool_limits(1), warnings.catch_warnings():
-        # With whole-number parameters alone, all live points end on the best combination.
-        warnings.filterwarnings("ignore", "We have reached the plateau")
-        sampler = dynesty.NestedSampler(
-            log_likelihood,
-            lambda cube: box.spread(placed(cube))[free],
-            free.size,
-            nlive=settings.points,
-            enlarge=1 / settings.efficiency,
-            bootstrap=0,
-            first_update={"min_ncall": 2 * settings.points, "min_eff": 50.0},
-            rstate=np.random.default_rng(settings.seed),
-        )
-        sampler.run_nested(dlogz=settings.tolerance, print_progress=False)
-    checkpoint(np.array(values))
-    found = sampler.results
-    points = tune.space.from_unit(placed(found.samples))[:, free]
+    # A pass that has missed a mode finds less evidence, and so counts for less.
+    shares, sizes = softmax(logs), [len(x.points) for x in passes]
+    narrow = "takes the bins as independent, and so is narrower than tune's calibrated errors"
+    notes = [*tune.target.notes, caution("posterior", "width", narrow)]
+    notes += passes[shares.argmax()].notes
+    if error > asked.tolerance:
+        notes.append(caution("posterior", "ln Z", "is not within the tolerance; use more points"))
     return Nested(
-        points, found.importance_weights(), -2 * found.logl, found.logz[-1], found.logzerr[-1]
+        tuple(compress(tune.space.names, fit.box.varied)),
+        fit.in_own_units(np.vstack([x.points for x in passes]))[:, fit.box.varied],
+        np.repeat(shares / sizes, sizes),
+        -2 * np.concatenate([x.log_density for x in passes]),
+        float(1 / (shares**2 / [x.effective_size for x in passes]).sum()),
+        float(logsumexp(logs) - np.log(len(logs))),
+        float(error),
+        tuple(notes),
     )
+
+
+def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floats:
+    """Return the covariance of exp(-GOF / 2) about the tune, with its whole values held."""
+    fit = solution_of(tune)
+    reach = _REACH * np.sqrt(np.maximum(np.diag(fit.plain.covariance), 0.0)) * fit.box.free
+    box = Box(*np.clip([fit.point - reach, fit.point + reach], fit.box.low, fit.box.high))
+    if not box.varied.any():
+        return 0 * tune.covariance
+    found = _sample(rng, partial(_gof, fit), fit, box, count)
+    announce(found.notes)
+    return own_covariance(fit.space, np.atleast_2d(np.cov(found.points.T)))
+
+
+def _gof(fit: Solution, points: Floats) -> Floats:
+    return in_batches(fit.objective.values, points, len(fit.objective.weight))
+
+
+def _sample(
+    rng: np.random.Generator, gof: Function, fit: Solution, box: Box, count: int, *more: Any
+) -> Posterior:
+    def place(cube: Floats) -> Floats:
+        return box.spread(cube @ np.eye(len(box.low))[box.varied])
+
+    prior, peak = Population.of_cube(rng, count, int(box.varied.sum())), -fit.state.value / 2
+    return sample_posterior(rng, lambda x: -gof(x) / 2, place, prior, count, peak, *more)

@@ -6,7 +6,7 @@ from helpers import ROOT, cli, load, write
 
 from prof_hm.cli import COMMANDS, group
 from prof_hm.likelihood import likelihood, objective
-from prof_hm.matching import implausibility
+from prof_hm.matching import settings as matching
 from prof_hm.surrogates import FAMILIES, recipe
 
 
@@ -53,8 +53,8 @@ def test_the_choices_of_options_are_the_librarys():
         ("ipol", "surrogate"): FAMILIES.keys() - {"custom"},
         ("ipol", "ierr"): recipe.ERROR_MODELS,
         ("ipol", "penalty"): recipe.PENALTIES,
-        ("match", "measure"): implausibility.RULES,
-        ("match", "outputs"): implausibility.OUTPUTS,
+        ("match", "measure"): matching.RULES,
+        ("match", "outputs"): matching.OUTPUTS,
     }
     for (command, name), choices in known.items():
         (option,) = (p for p in group.get_command(None, command).params if p.name == name)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import LEP, cli, load, read_points, refusal, write
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from toys import Toy, smooth, waves, write_data, write_runs
 
 import prof_hm
@@ -13,9 +14,9 @@ from prof_hm import Discrepancy, Matching, Rule
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.target import Reference
 from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.matching.cut import Cut
+from prof_hm.matching.domain import Domain
 from prof_hm.matching.selection import principal_variables
-from prof_hm.matching.uses import posterior
-from prof_hm.matching.wave import Wave
 from prof_hm.sampling.subset import narrow
 
 NONE = (Discrepancy((0.0,)),)
@@ -60,7 +61,7 @@ def test_the_papers_rule_gives_the_closed_form_box(rng):
         [(model, measured(model, 1.5, 0.05))], Matching(Rule(nth=2, cutoff=3), NONE)
     )
     assert second.volume == pytest.approx(0.3**3 + 3 * 0.3**2 * 0.7, rel=0.1)
-    drawn = posterior(found, 2000, rng)
+    drawn = found.posterior(2000)
     assert drawn.effective_size > 1000
     assert_allclose(drawn.points.std(axis=0), 0.0493, rtol=0.07)  # a normal of 0.05, cut at 3 sigma
 
@@ -87,8 +88,8 @@ def test_skipping_variances_changes_no_score(nth, pseudo, rng, monkeypatch):
     data = replace(toy.data(rng, [0.5] * 3, 0.01), pseudo=pseudo)
     target = prof_hm.target(model, data, write("w", "/TOY 1\n/TOY/h003 1 normA"))
     likelihood, points = Likelihood.of(model, target, np.zeros(42)), rng.random((200, 3))
-    wave = Wave(
-        1, likelihood, Rule(nth=nth), np.arange(1, 42), points, np.zeros(3), np.ones(3), 3.0
+    wave = Cut(
+        1, likelihood, Rule(nth=nth), np.arange(1, 42), points, Domain(np.zeros(3), np.ones(3)), 3.0
     )
     plain = np.sort(np.abs(likelihood.departure(points).pulls[:, 1:]))[:, -nth] / 3
     assert_allclose(wave.ranked(points).score(points), plain, rtol=1e-7)
@@ -117,7 +118,7 @@ def test_the_calibrated_cutoff_keeps_the_truth_on_lep(rule):
         if not i:
             found = prof_hm.match([(model, target)], Matching(Rule(rule), particles=200, points=20))
             assert found.volume < 2e-3
-        wave = found.region.waves[0]
+        wave = found.region.cuts[0]
         likelihood = Likelihood.of(model, target, wave.likelihood.discrepancy)
         again = replace(
             wave, likelihood=likelihood, anchors=model.space.to_unit(rest.points[i : i + 1])
@@ -157,10 +158,10 @@ def test_an_impossible_bin_and_a_conflicting_pair_are_named(rng):
         model, Reference(histograms_of(model.binning, value, np.full(6, 0.001)))
     )
     found = prof_hm.match([(model, target)], Matching(Rule(cutoff=3), particles=300, points=100))
-    conflict = found.outcomes[0].conflict
+    conflict = found.waves[0].conflict
     assert (list(conflict.bins), conflict.pairs) == (["/TOY/h002#1"], (("/TOY/h000", "/TOY/h001"),))
     # 1.5 (1 + 3 d) = 3 (1 - 3 d) is where the last histogram's two bins first meet.
-    assert found.outcomes[0].least_discrepancy == pytest.approx(1 / 9, rel=0.03)
+    assert found.waves[0].least_discrepancy == pytest.approx(1 / 9, rel=0.03)
 
 
 def test_waves_shrink_and_keep_the_truth():
@@ -180,7 +181,7 @@ def test_a_sampler_that_loses_the_best_fit_tries_again(rng, monkeypatch):
         sizes.append(len(found.points))
         return replace(found, volume=found.volume * (1e-3 if len(sizes) == 1 else 1))
 
-    monkeypatch.setattr("prof_hm.matching.sampling.narrow", unlucky)
+    monkeypatch.setattr("prof_hm.matching.volume.narrow", unlucky)
     found = prof_hm.match(
         [(model, measured(model, 1.5, 0.05))], Matching(Rule(cutoff=3), NONE, particles=300)
     )
@@ -259,6 +260,20 @@ def test_outputs_agree_with_the_points(toy):
         50,
     )
     points, model = read_points("match/points.dat")[1], prof_hm.load_ipol("two.dat")
+    drawn = read_points("match/posterior.dat")[1]
+    assert len(drawn) == 50 <= load("match/summary.json")["posterior"]["effective_sample_size"]
+    assert prof_hm.load_region("match")[0].contains(drawn).all()
+    # The same posterior by brute force: a grid over the region's box, weighed by the likelihood.
+    axes = np.linspace(points.min(axis=0), points.max(axis=0), 25).T
+    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+    weights = softmax(
+        -prof_hm.load_region("match")[0].likelihood.deviance(model.space.to_unit(grid)) / 2
+    )
+    width = np.sqrt(weights @ (grid - weights @ grid) ** 2)
+    # Fifty points give a mean to 0.14 of the width, and the width to 10%.
+    assert_allclose((drawn.mean(axis=0) - weights @ grid) / width, 0, atol=0.5)
+    assert_allclose(drawn.std(axis=0), width, rtol=0.35)
+    assert (width < 0.65 * points.std(axis=0)).all()
     assert prof_hm.load_region("match")[0].contains(points).all()
     mean, bands = (
         model.predict(points).mean,

@@ -11,10 +11,10 @@ from prof_hm.sampling.posterior import sample_posterior
 from prof_hm.sampling.subset import Population
 
 
-def sampled(log_density, dimension, seed=0, particles=1000, wanted=2000, place=np.copy):
+def sampled(log_density, dimension, seed=0, particles=1000, wanted=2000, place=np.copy, **more):
     rng = np.random.default_rng(seed)
     prior = Population.of_cube(rng, particles, dimension)
-    return sample_posterior(rng, log_density, place, prior, wanted)
+    return sample_posterior(rng, log_density, place, prior, wanted, **more)
 
 
 def correlated(dimension):
@@ -31,9 +31,10 @@ def assert_evidence(found, expected):
 @pytest.mark.parametrize("dimension", [1, 6, 23])
 def test_the_moments_and_evidence_of_a_correlated_normal(dimension):
     truth = correlated(dimension)
-    found, width = sampled(truth.logpdf, dimension), np.sqrt(np.diag(truth.cov))
+    found = sampled(truth.logpdf, dimension, peak=truth.logpdf(truth.mean))
+    width = np.sqrt(np.diag(truth.cov))
     assert found.effective_size >= 2000
-    assert not found.notes(2000, truth.logpdf(truth.mean))
+    assert not found.notes
     # Four standard errors of 2,000 independent points.
     assert_allclose((found.points.mean(axis=0) - truth.mean) / width, 0, atol=0.09)
     assert_allclose((np.cov(found.points.T) - truth.cov) / np.outer(width, width), 0, atol=0.13)
@@ -97,7 +98,8 @@ def test_places_without_a_likelihood_are_avoided_and_none_at_all_is_refused():
 
 
 def test_a_missed_peak_and_too_few_samples_are_told():
-    found = sampled(lambda x: np.zeros(len(x)), 3, particles=100, wanted=100)
-    few, missed = (note.reason for note in found.notes(10**4, peak=30))
+    # Moves that stop after one sweep leave the copies of a particle alike.
+    found = sampled(correlated(23).logpdf, 23, particles=700, wanted=700, peak=200, memory=100)
+    few, missed = (note.reason for note in found.notes)
     assert "worth only" in few
     assert "miss the best fit" in missed

@@ -14,10 +14,10 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import declare
 from prof_hm.core.target import Reference
 from prof_hm.core.whole import levels_of
+from prof_hm.design.in_region import next_design
 from prof_hm.formats.yoda_text import format_yoda
-from prof_hm.matching import uses
-from prof_hm.matching.implausibility import Rule
-from prof_hm.matching.match import Matching, match
+from prof_hm.matching.match import match
+from prof_hm.matching.settings import Matching, Rule
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.tuning.bootstrap import bootstrap
@@ -179,11 +179,11 @@ def test_volume_counts_the_values_of_a_mode_alike_over_two_waves():
     for value in (0, 1, 4):
         share = (grid[passes, 0] == value).mean()
         assert (found.sample[:, 0] == value).mean() == pytest.approx(share, abs=0.07)
-    drawn = uses.posterior(found, 500, np.random.default_rng(0)).points
+    drawn = found.posterior(500).points
     for points in (
         found.sample,
-        found.space.from_unit(found.likely),
-        uses.next_design(found, 20),
+        found.waves[0].near_best_fit,
+        next_design(found, 20),
         drawn,
     ):
         assert set(points[:, 0]) <= {0, 1, 4}
@@ -215,7 +215,6 @@ def test_a_later_wave_rules_nothing_out_at_a_mode_that_it_did_not_run():
 
 @pytest.mark.parametrize("effects", [CLOSE, 0.8 * WAVES[:1]])
 def test_nested_sampling_weighs_the_values_of_a_switch(effects):
-    pytest.importorskip("dynesty")
     fit = tune(*problem(effects, {"a": (0, 1)}, [1, 0.4][: len(effects)]))
     found = prof_hm.nested_sampling(fit, prof_hm.Nesting(points=300, tolerance=0.5))
     off = np.exp(-(0.8**2) / 2)
@@ -236,7 +235,7 @@ def test_a_match_of_switches_alone_and_an_empty_one():
     assert summary["bounding_box_volume"] == 1 / 8
     assert summary["value_shares"] == {"a": {1: 1}, "b": {0: 1}, "c": {1: 1}}
     assert Path("match/points.csv").read_text().splitlines()[1].startswith("1,0,1,")
-    assert uses.next_design(found, 3).tolist() == [[1, 0, 1]] * 3
+    assert next_design(found, 3).tolist() == [[1, 0, 1]] * 3
     between = replace(target, value=100 + np.array([0.6, 0, 1]) @ effects)
     assert match([(model, between)], FIXED, jobs=1).empty
 

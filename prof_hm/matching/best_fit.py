@@ -1,0 +1,105 @@
+"""The best fit, and the part of a region that fits nearly as well.
+
+An early region is mostly made of places where the emulator knows too little to rule anything out.
+The neighbourhood of the best fit can be so small a share of it that no uniform point lands there.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.likelihood.descent import Box, descend_all
+from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.likelihood.objective import Objective
+from prof_hm.matching.region import Region
+from prof_hm.sampling.evolution import minimise
+from prof_hm.sampling.mixture import Mixture, spread
+from prof_hm.sampling.moves import Steps, mix
+
+_STARTS = 4
+"""The best of the pilot points, from which descents start beside the centre."""
+_UNTRUSTED = 1e-6
+"""The weight of a bin that rules nothing out; none at all would make the covariance singular."""
+_WITHIN_SLICE = 0.1
+"""The spread within a whole value's slice, so that most neighbours keep the best fit's values."""
+_NEIGHBOURS, _WIDTH = 100, 2
+"""Points about the best fit, and their spread in its errors, which is about that of a region."""
+_CLEARLY = 0.95
+"""A search stops at this score, so that the region is more than the point found."""
+_PER_PARAMETER, _PER_BIN = 10, 0.2
+"""The deviance by which a point may fit worse than the best. Errors are correlated between bins,
+which the deviance ignores, so the allowance is wide."""
+_DRAWS, _LUCKY = 1000, 2
+"""Draws for a volume, and the largest weights to drop, so that luck raises no false alarm."""
+
+
+def around_best_fit(rng: np.random.Generator, likelihood: Likelihood, cloud: Floats) -> Floats:
+    """Return the best fit within the range of a sampler's points, and a cloud of neighbours."""
+    lattice = likelihood.space.lattice
+    unit = lattice.snap(cloud)
+    low, high = unit.min(axis=0), unit.max(axis=0)
+    box = Box(low, high, lattice.within(low, high))
+    objective = Objective(likelihood, weight=np.where(likelihood.model.trusted, 1.0, _UNTRUSTED))
+    starts = np.vstack([unit.mean(axis=0), unit[np.argsort(likelihood.deviance(unit))[:_STARTS]]])
+    best, state = descend_all(objective, box, starts, reweight=True)[0]
+    precision = np.linalg.inv(spread(cloud)) + state.curvature() * np.outer(box.free, box.free)
+    for i, values in lattice.levels.items():
+        precision[i, i] += (len(values) / _WITHIN_SLICE) ** 2
+    best, root = lattice.scatter(rng, best), np.linalg.inv(np.linalg.cholesky(precision))
+    steps = _WIDTH * rng.standard_normal((_NEIGHBOURS, len(best))) @ root
+    return np.vstack([best, np.clip(best + steps, 0, 1)])
+
+
+def least_implausible(
+    rng: np.random.Generator, region: Region, near: Floats, wide: Floats
+) -> tuple[Floats, float]:
+    """Return a point and its score, searching from the cloud ``near``, and then from ``wide``."""
+    first = minimise(rng, region.unit_score, near, enough=_CLEARLY)
+    second = first if first[1] <= 1 else minimise(rng, region.unit_score, wide, enough=_CLEARLY)
+    return second if second[1] < first[1] else first
+
+
+def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floats:
+    """Return the best of the points ``near`` the best fit that lies in the region, then others of
+    the region that fit nearly as well. Return none if the region lies elsewhere."""
+    likelihood, d = region.likelihood, near.shape[1]
+    inside = near[region.unit_score(near, 1.0) <= 1]
+    if not len(inside):
+        return inside
+    best = inside[likelihood.deviance(inside).argmin()]
+    top = likelihood.deviance(best[None])[0] + _PER_PARAMETER * d
+    top += _PER_BIN * len(likelihood.discrepancy)
+
+    def score(points: Floats, level: float) -> Floats:
+        values = region.unit_score(points, level)
+        rows = np.flatnonzero(values <= level)
+        values[rows[likelihood.deviance(points[rows]) > top]] = np.inf
+        return values
+
+    # Each point starts as far from the best as is allowed towards a neighbour of its own.
+    aim = np.vstack([near[1:], np.clip(2 * best - near[1:], 0, 1)])
+    points, waiting = np.tile(best, (len(aim), 1)), np.arange(len(aim))
+    for share in 0.4 ** np.arange(8):
+        trial = best + share * (aim[waiting] - best)
+        passes = score(trial, 1.0) <= 1
+        points[waiting[passes]], waiting = trial[passes], waiting[~passes]
+    scores, steps = score(points, 1.0), Steps()
+    for _ in range(4):
+        mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=12)
+    return np.vstack([best, rng.permutation(np.unique(points, axis=0))])
+
+
+def volume_around(rng: np.random.Generator, region: Region, points: Floats) -> float:
+    """Estimate the region's volume near some of its points, by importance sampling.
+
+    It sees only that neighbourhood, so a sampler whose whole volume is far less has lost it.
+    """
+    if len(points) <= 2 * points.shape[1]:
+        return 0.0
+    proposal = Mixture.of([points])
+    drawn = proposal.draw(rng, _DRAWS)
+    drawn = drawn[np.abs(drawn - 0.5).max(axis=1) <= 0.5]
+    inside = drawn[region.unit_score(drawn, 1.0) <= 1]
+    weights = np.exp(points.shape[1] / 2 * np.log(2 * np.pi) - proposal.log_density(inside))
+    return float(np.sort(weights)[:-_LUCKY].sum() / _DRAWS)

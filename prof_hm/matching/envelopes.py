@@ -1,0 +1,41 @@
+"""The span of a region's predictions, which is the paper's uncertainty band."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats
+from prof_hm.core.errors import InputError, Note
+from prof_hm.core.histogram import Histogram, histograms_of
+from prof_hm.core.pairing import gather, pair_bins
+from prof_hm.surrogates.model import Model
+
+PREDICTED = 2000
+"""Points behind an envelope. A further one lies outside it, in any one bin, once in 1,000 times."""
+
+
+def envelope(model: Model, points: Floats, centre: Floats) -> dict[str, Histogram]:
+    """Return the prediction at a unit point, with errors that span those at the other points."""
+    value, mean = model.surrogate.mean(centre[None])[0], model.surrogate.mean(points[:PREDICTED])
+    down, up = np.maximum(value - mean.min(axis=0), 0.0), np.maximum(mean.max(axis=0) - value, 0.0)
+    return histograms_of(model.binning, value, down, up)
+
+
+def combined_envelope(
+    ours: Mapping[str, Histogram], theirs: Mapping[str, Histogram]
+) -> tuple[list[Histogram], list[Note]]:
+    """Span two models' envelopes, about the mean of their central values."""
+    alone, both = "only one envelope has it", []
+    notes = [Note("histogram", path, alone) for path in sorted(set(ours) ^ set(theirs))]
+    for a, b in ((ours[path], theirs[path]) for path in ours if path in theirs):
+        paired = pair_bins(a.axis, b.axis)
+        value, down, up = gather(np.array([b.value, b.down, b.up]), paired)
+        notes += [Note("bin", f"{a.path}#{n}", alone) for n in a.axis.index[paired < 0]]
+        low, middle = np.minimum(a.value - a.down, value - down), (a.value + value) / 2
+        high = np.maximum(a.value + a.up, value + up)
+        both.append(Histogram(a.axis, middle, middle - low, high - middle))
+    if not both:
+        raise InputError("the two matches have no histogram in common, so nothing can be combined")
+    return both, notes
