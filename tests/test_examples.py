@@ -23,6 +23,8 @@ histograms are ``/TOY/h000`` to ``/TOY/h002``, of six bins each.
 
 import contextlib
 import doctest
+import inspect
+import re
 import shutil
 
 import numpy as np
@@ -62,7 +64,7 @@ def project(tmp_path_factory):
     return root
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if examples_of(name)])
+@pytest.mark.parametrize("name", NAMES)
 def test_the_example_prints_what_it_says(name, project, request):
     if name == "to_yoda":
         code = "import doctest, prof_hm; doctest.run_docstring_examples(prof_hm.to_yoda, vars())"
@@ -76,3 +78,17 @@ def test_the_example_prints_what_it_says(name, project, request):
     for docstring in examples_of(name):
         runner.run(docstring, out=report.append)
     assert not runner.failures, "".join(report)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_docstring_is_in_numpy_style_and_has_an_example(name):
+    found = getattr(prof_hm, name)
+    _, *parts = re.split(r"^(\w+)\n-{3,}\n", inspect.cleandoc(found.__doc__), flags=re.MULTILINE)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    assert ">>>" in sections.get("Examples", "")
+    if inspect.isfunction(found):
+        signature = inspect.signature(found)
+        described = set(re.findall(r"\w+", re.sub(r"(?m)^ .*", "", sections["Parameters"])))
+        required = {n for n, p in signature.parameters.items() if p.default is p.empty}
+        assert required <= described <= set(signature.parameters)
+        assert signature.return_annotation == "None" or "Returns" in sections

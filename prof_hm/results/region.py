@@ -133,7 +133,26 @@ def _cut(number: int, record: Mapping[str, Any], model: Model) -> Cut:
 
 
 def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
-    """Add the earlier waves' runs that lie in the region, named ``waveK/NAME``."""
+    """Add the earlier waves' runs that lie in a region, as ``ipol --reuse`` does.
+
+    Parameters
+    ----------
+    runs
+        The new wave's runs.
+    region, models
+        What `load_region` returns for the last match.
+
+    Returns
+    -------
+    Runs
+        The new runs, and then the earlier ones, named ``waveK/NAME``.
+
+    Examples
+    --------
+    >>> runs = prof_hm.with_reused("more", *prof_hm.load_region("match"))
+    >>> runs.names[:20] == prof_hm.load_runs("more").names
+    True
+    """
     names, points, values, errors = list(runs.names), [runs.points], [runs.values], [runs.errors]
     samples = list(runs.samples or runs.names)
     known = {row.tobytes() for row in runs.points_in(region.space)}
