@@ -9,6 +9,10 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.sampling.mixture import spread
 
+_STALLED = 2e-3
+"""A search ends when a dozen generations, and one for each parameter, gain less than this share.
+That is far below the noise of a calibrated cutoff."""
+
 
 def minimise(
     rng: np.random.Generator,
@@ -34,11 +38,8 @@ def minimise(
     mean, covariance, path = best, spread(cloud) / (1 + d / 8), np.zeros(d)
     history = [least]
     for _ in range(40 + 5 * d):
-        if not np.isfinite(least):
-            break
-        if least <= enough or (
-            len(history) > 12 + d and history[-12 - d] - least < 2e-3 * abs(least)
-        ):
+        stalled = len(history) > 12 + d and history[-12 - d] - least < _STALLED * abs(least)
+        if not np.isfinite(least) or least <= enough or stalled:
             break
         values, vectors = np.linalg.eigh(covariance)
         steps = rng.standard_normal((size, d)) * np.sqrt(np.maximum(values, 0.0)) @ vectors.T

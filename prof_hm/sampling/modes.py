@@ -13,8 +13,13 @@ from prof_hm.sampling.mixture import spread, whitener
 from prof_hm.sampling.moves import Score
 
 LANDMARKS = 300
-_ROUNDS = 40
-_BENT_ATTEMPTS = 24
+"""Points that are joined to one another. An island under 1/300 of the volume may have none."""
+_ROUNDS, _BENT_ATTEMPTS = 40, 24
+"""Tries at straight paths, and then at bent ones, before two groups count as separate."""
+_QUICK, _CLOSE = 2, 5
+"""Halvings of a path: 3 places pick the candidates, and 31 find a gap of 3% of its length."""
+_NEAREST = 12
+"""Landmarks that a point tries. If all of these are on one island, so is the point."""
 
 
 def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
@@ -26,13 +31,8 @@ def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
     marks, rest = order[:LANDMARKS], order[LANDMARKS:]
     label = np.zeros(len(points), dtype=np.intp)
     label[marks] = _connect(rng, score, points[marks], _distances(z[marks], z[marks]))
-    islands = np.unique(label[marks])
-    if len(islands) > 1 and len(rest):
-        label[rest] = _assign(
-            score, points[rest], points[marks], label[marks], _distances(z[rest], z[marks])
-        )
-    else:
-        label[:] = label[marks[0]] if len(islands) == 1 else label
+    distance = _distances(z[rest], z[marks])
+    label[rest] = _assign(score, points[rest], points[marks], label[marks], distance)
     return by_size(label)
 
 
@@ -68,11 +68,11 @@ def _connect(rng: np.random.Generator, score: Score, points: Floats, distance: F
             a = a[np.argsort(untried[a].min(axis=1))[: LANDMARKS // 4]]
         b = untried[a].argmin(axis=1)
         untried[a, b] = untried[b, a] = np.inf
-        seen = _clear(score, points[a], points[b], 2)
+        seen = _clear(score, points[a], points[b], _QUICK)
         a, b = a[seen], b[seen]
         # One false link would merge two islands, so each link that counts is tested closely.
         while (needed := _spanning(label, a, b)).size:
-            sound = needed[_clear(score, points[a[needed]], points[b[needed]], 5)]
+            sound = needed[_clear(score, points[a[needed]], points[b[needed]], _CLOSE)]
             for i, j in zip(a[sound], b[sound], strict=True):
                 label[label == label[i]] = label[j]
             a, b = np.delete(a, needed), np.delete(b, needed)
@@ -111,7 +111,7 @@ def _bent_path(rng: np.random.Generator, score: Score, a: Floats, b: Floats, clo
     for _ in range(20):
         out = np.flatnonzero(heights > 1)
         if not out.size:
-            return bool(_clear(score, nodes[:-1], nodes[1:], 2).all())
+            return bool(_clear(score, nodes[:-1], nodes[1:], _QUICK).all())
         z = rng.standard_normal((12, len(out), len(a))) * size[out, None]
         trial = np.clip(nodes[out] + (z - (z @ along)[..., None] * along) @ root.T, 0, 1)
         trial[0] = (nodes[np.maximum(out - 1, 0)] + nodes[np.minimum(out + 1, 16)]) / 2
@@ -125,11 +125,13 @@ def _bent_path(rng: np.random.Generator, score: Score, a: Floats, b: Floats, clo
 
 def _assign(score: Score, points: Floats, marks: Floats, label: Ints, distance: Floats) -> Ints:
     """Give each point the island of the nearest landmark that it can see, or else the nearest."""
-    nearest = np.argsort(distance, axis=1)[:, :12]
+    nearest = np.argsort(distance, axis=1)[:, :_NEAREST]
     found, waiting = label[nearest[:, 0]], np.arange(len(points))
     # Where all near landmarks agree there is nothing to test.
     waiting = waiting[(label[nearest] != found[:, None]).any(axis=1)]
     for mark in nearest.T:
+        if not waiting.size:
+            break
         seen = _clear(score, points[waiting], marks[mark[waiting]], 3)
         found[waiting[seen]] = label[mark[waiting[seen]]]
         waiting = waiting[~seen]

@@ -21,6 +21,8 @@ _KEPT = 0.3
 """The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
 _PER_PARAMETER = 30
 """With fewer particles for each parameter, the cloud would collapse along some direction."""
+_FEWEST = 4
+"""Survivors of a level: two for each half, or there is no difference to step along."""
 _SMALLEST_VOLUME = 1e-80
 """Far below any real region's; levels that get here are closing in on a point that fails."""
 _STUCK_LEVELS, _STUCK_FALL = 8, 0.02
@@ -95,7 +97,7 @@ def narrow(
             break
         fall = levels[-_STUCK_LEVELS] - level if len(levels) > _STUCK_LEVELS else np.inf
         stuck = fall < _STUCK_FALL * (level - 1)
-        if stuck or volume < _SMALLEST_VOLUME or kept.sum() < 4 or not np.isfinite(level):
+        if stuck or volume < _SMALLEST_VOLUME or kept.sum() < _FEWEST or not np.isfinite(level):
             raise StalledError
         levels.append(level)
         share = float(kept.mean())

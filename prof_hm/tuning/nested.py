@@ -160,7 +160,7 @@ def nested_sampling(
         return values[first:used]
 
     rng, passes, error = np.random.default_rng(asked.seed), list[Posterior](), np.inf
-    while error > asked.tolerance and len(passes) < _MOST_PASSES:
+    while not passes or (error > asked.tolerance and len(passes) < _MOST_PASSES):
         passes.append(_sample(rng, gof, fit, fit.box, asked.points, asked.efficiency / 2, progress))
         logs, errors = np.array([(x.log_evidence, x.log_evidence_error) for x in passes]).T
         scatter = logs.var() / max(len(logs) - 1, 1)
