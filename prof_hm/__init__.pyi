@@ -105,3 +105,5 @@ from .tuning.solution import Search as Search
 from .tuning.tune import Tune as Tune, tune as tune
 
 __version__: str
+from .design.for_tune import NextRuns as NextRuns, next_runs as next_runs
+from .results.next_runs import save_next_runs as save_next_runs

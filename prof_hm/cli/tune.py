@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import count, define, extra, option
 from prof_hm.cli._console import no_effect, progress_bars, say, tell
@@ -79,6 +80,15 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 )
 @_options.scan("uniform", "the scan and the starts")
 @_options.error_cap
+@extra(
+    "--next",
+    "next_runs",
+    type=count(1, 10_000),
+    metavar="N",
+    help="Write the N runs that would most improve this tune to OUTDIR/next.",
+)
+@_options.templates
+@extra("--pname", default="params.dat", metavar="NAME", help="Each new run's parameter file.")
 @option("--profiles", is_flag=True, help="Plot each parameter's slice and profile.")
 @option("--contours", is_flag=True, help="Plot each pair's contours.")
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
@@ -90,8 +100,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from pathlib import Path
 
     from prof_hm.cli import _inputs
-    from prof_hm.cli._outputs import claim
+    from prof_hm.cli._outputs import claim, typed
     from prof_hm.cli._summaries import show_tune
+    from prof_hm.formats.proposals import check_proposals
     from prof_hm.results.tune import TUNE_FILES, save_tune
     from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.minimise import Migrad
@@ -113,6 +124,13 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
         free = [i for i, name in enumerate(space.names) if name not in problem.limits.fixed]
         names += [name for kind in scanned for name in scan_names(space, kind, free)]
+    layout, directory = _inputs.layout_of(o), Path(o["outdir"], "next")
+    layout.files(space.mapping(space.low), {"N": "0000"})  # a faulty template shows before the fit
+    names += [template.name for template in layout.templates]
+    if o["next_runs"]:
+        check_proposals(directory, typed())
+    else:
+        no_effect("no runs are written without --next", "pname")
     claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
     with progress_bars() as progress:
         result = problem.tune(
@@ -128,11 +146,18 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     figures: dict[str, bytes] = {}
     for kind in scanned if result.valid else ():
         figures |= rendered(scans(result, kind))
-    show_tune(save_tune(result, o["outdir"], figures=figures))
+    show_tune(save_tune(result, o["outdir"], figures=figures, layout=layout))
     say(
         f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and "
         "ipolhistos.yoda."
     )
+    if o["next_runs"]:
+        runs = prof_hm.next_runs(result, o["next_runs"], seed=o["seed"])
+        written = prof_hm.save_next_runs(runs, directory, layout)
+        tell(runs.notes)
+        where = f"Wrote runs {written[0]} to {written[-1]} in" if written else "They are already in"
+        say(f"Next: {runs._headline()}. {where} {directory}.")
+        say(f"Run them, then train with prof-hm-ipol RUNS --add {directory}, and tune again.")
 
 
 def _mode_starts(directory: str, space: Any) -> Any:

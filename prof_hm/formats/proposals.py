@@ -75,9 +75,13 @@ def propose(
 
 
 def withdraw(root: Path, proposer: str) -> None:
-    """Remove the runs that another result than this one proposed, and that nobody has used."""
+    """Remove the runs that another result of this kind proposed, and that nobody has used.
+
+    A ``proposer`` names its kind before a colon, unless it is a match.
+    """
     place, table = Result(root, "next"), root / _TABLE
-    if list(lines_of(root / _PROPOSER)) == [proposer.encode()]:
+    earlier = b"".join(lines_of(root / _PROPOSER)).decode(errors="replace")
+    if earlier == proposer or earlier.rpartition(":")[0] != proposer.rpartition(":")[0]:
         return
     unused = place.unused_runs()
     used = _folders(root) - unused

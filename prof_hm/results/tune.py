@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,9 +16,12 @@ from prof_hm.core.space import Limits
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters
+from prof_hm.formats.proposals import withdraw
 from prof_hm.formats.records import FORMAT_VERSION, Provenance, format_json, plain
 from prof_hm.formats.results import StoredTune, format_results, read_tune
+from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.stored_data import STORED_DATA
+from prof_hm.formats.templates import template_notes
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
@@ -67,6 +71,7 @@ def save_tune(
     provenance: Provenance | None = None,
     *,
     figures: Mapping[str, bytes] | None = None,
+    layout: Layout | None = None,
 ) -> dict[str, Any]:
     """Write Professor's four files and ``results.json``, which `load_tune` and the commands read.
 
@@ -81,6 +86,8 @@ def save_tune(
         The seed and inputs to record, in place of those of the tune's problem.
     figures
         More files of this result, by name.
+    layout
+        Templates to fill at the tune. Their ``{N}`` is 9999, so that the seed is no run's.
 
     Returns
     -------
@@ -120,13 +127,35 @@ def save_tune(
         format_yoda(tune.histograms().values()),
         format_json(record),
     )
-    files = {**(figures or {}), **beside, **dict(zip(TUNE_FILES, contents, strict=True))}
+    files: dict[str, str | bytes] = {
+        **(figures or {}),
+        **beside,
+        **dict(zip(TUNE_FILES, contents, strict=True)),
+    }
+    cards = (
+        replace(layout, pname="tune.dat").files(tune.parameters, {"N": "9999"}) if layout else {}
+    )
+    if clash := sorted(cards.keys() & files.keys() - {"tune.dat"}):
+        raise InputError(f"the template {clash[0]} has the name of a tune's own file; rename it")
+    files = {name: text for name, (text, _) in cards.items()} | files
     # What is written now is no input to protect, and what an earlier save wrote may still be one.
     written = {str(root / name) for name in beside}
     read = {name: sha for name, sha in record["inputs"].items() if name not in written}
     spare = {STORED_MODEL, STORED_DATA} & {*record["settings"]["relative"].values()}
-    place.write(files, record | {"inputs": read}, spare=spare)
+    place.write(
+        files,
+        record | {"inputs": read},
+        spare=spare,
+        modes={name: mode for name, (_, mode) in cards.items()},
+    )
+    announce(template_notes(layout.templates, list(tune.parameters)) if layout else ())
+    withdraw(root / "next", identity_of(tune))
     return record
+
+
+def identity_of(tune: Tune) -> str:
+    """Return what tells one tune from another."""
+    return f"tune:{hashlib.sha256(repr(fit_of(tune)).encode()).hexdigest()}"
 
 
 def fit_of(tune: Tune) -> dict[str, Any]:

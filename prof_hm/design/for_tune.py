@@ -1,0 +1,179 @@
+"""The runs that would most improve a tune.
+
+A tune needs its emulator to be right only where the best fit may be, so runs there are worth far
+more than runs across the box. They are spread as widely as the fit could still move.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.space import Space
+from prof_hm.tuning import uncertainty
+from prof_hm.tuning.rivals import CLOSE
+from prof_hm.tuning.solution import Solution
+from prof_hm.tuning.tune import Tune, solution_of
+
+_WIDER = 1.5  # times the fit's errors, so that the next fit still lies among the runs
+_NARROWEST = 0.01  # of a range; runs closer than this would show no slope above their noise
+_POOL = 3  # candidates for each run; more would drive the runs into the tails
+_RIVALS_SHARE = 1 / 3  # of the runs, at most, go to the other minima
+_MOST_EVENTS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class NextRuns(Shown):
+    """What `next_runs` returns.
+
+    Attributes
+    ----------
+    points, minimum
+        Each run's parameters by name, and the minimum that it is near; 0 is the best fit.
+    events
+        The events that each run needs, as a multiple of those in a typical run so far.
+    wider_ranges
+        A range to scan for each parameter that ends where the runs do. No point lies beyond the
+        present range, since only you know how far it is physical.
+
+    Examples
+    --------
+    >>> prof_hm.next_runs("tunes", 6)
+    <NextRuns: 6 runs near 1 minimum, each with ... the events of a typical run>
+    """
+
+    tune: Tune
+    points: list[dict[str, float]]
+    minimum: list[int]
+    events: int
+    wider_ranges: dict[str, tuple[float, float]]
+    notes: tuple[Note, ...]
+
+    def _headline(self) -> str:
+        count = len(set(self.minimum))
+        return (
+            f"{len(self.points)} runs near {count} minim{'a' if count > 1 else 'um'}, each with "
+            f"{f'{self.events} times ' * (self.events > 1)}the events of a typical run"
+        )
+
+    def _rows(self) -> Rows:
+        return [list(self.points[0]), *(list(point.values()) for point in self.points)]
+
+
+def next_runs(tune: Tune, count: int, *, seed: int = 0) -> NextRuns:
+    """Choose the runs that would most improve a tune. `save_next_runs` writes them.
+
+    Parameters
+    ----------
+    tune
+        A tune, or its directory. Its fixed parameters and limits hold for the runs too.
+    count
+        The number of runs. Rounds of 10 to 20 work well, also with 20 parameters.
+    seed
+        Seed of the random numbers.
+
+    Returns
+    -------
+    NextRuns
+
+    Examples
+    --------
+    >>> points = prof_hm.next_runs("tunes", 6).points
+    >>> len(points), abs(points[0]["p0"] - 0.4) < 0.2
+    (6, True)
+    """
+    fit, space = solution_of(tune), tune.space
+    if count < 1 or not fit.box.varied.any():
+        raise InputError("no runs can be chosen; ask for one or more, and leave a parameter free")
+    if not tune.model.has_variance:
+        raise InputError(
+            "a classic ipol file does not know its own error, so it cannot choose runs; "
+            "train without --surrogate classic"
+        )
+    runs = tune.model.runs
+    known = space.to_unit(runs.points_in(space)) if runs else np.empty((0, len(space)))
+    # The count of runs so far keeps each round's draws apart from the last round's.
+    rng, centres = np.random.default_rng([seed, len(known)]), _competitive(tune)
+    others = int(_RIVALS_SHARE * count) * (len(centres) > 1)
+    minimum = [0] * (count - others) + sorted(1 + k % (len(centres) - 1) for k in range(others))
+    points = [
+        space.mapping(fit.in_own_units(point))
+        for k in sorted(set(minimum))
+        for point in _around(rng, fit, centres[k], minimum.count(k), known)
+    ]
+    wider = _wider_ranges(tune, space)
+    notes = [
+        caution("parameter", name, f"ends where the runs do; if physical, scan {a:.4g} to {b:.4g}")
+        for name, (a, b) in wider.items()
+    ]
+    if skipped := len(centres) - len(set(minimum)):
+        reason = f"{skipped} more fit about as well, and get no run; ask for more runs"
+        notes.append(caution("fit", "minima", reason))
+    return NextRuns(tune, points, minimum, _events(fit, minimum.count(0)), wider, tuple(notes))
+
+
+def _competitive(tune: Tune) -> list[Floats]:
+    """Return the best fit's unit point, and those that more runs could make the best."""
+    fit, space = solution_of(tune), tune.space
+    others = [space.to_unit(space.vector(one.parameters)) for one in tune.minima[1:]]
+    # Each is judged with its own variance, since the emulator may know it less well.
+    costs = [fit.floating.deviance(fit.floating(point)) for point in (fit.point, *others)]
+    close = costs[0] + CLOSE**2 * fit.typical_rise
+    found = [fit.point, *(x for x, cost in zip(others, costs[1:], strict=True) if cost < close)]
+    found += [rival.point for rival in fit.rivals if rival.sigmas < CLOSE]
+    return [
+        x for k, x in enumerate(found) if all(np.abs(x - y).max() > _NARROWEST for y in found[:k])
+    ]
+
+
+def _around(
+    rng: np.random.Generator, fit: Solution, centre: Floats, count: int, known: Floats
+) -> Floats:
+    """Draw unit points from a minimum's errors, each as far as can be from the runs before it.
+
+    The disagreement between histograms is left out of those errors, since no run can change it.
+    """
+    box, state = fit.box, fit.floating(centre)
+    errors = uncertainty.calibrated(fit.floating, box, centre, state, known_only=True).covariance
+    values, vectors = np.linalg.eigh(_WIDER**2 * errors + _NARROWEST**2 * np.eye(len(centre)))
+    pool = centre + rng.standard_normal((_POOL * count, len(centre))) * np.sqrt(values) @ vectors.T
+    # Reflection keeps the runs of a fit that lies on a bound from piling up there.
+    pool = np.where(pool < box.low, 2 * box.low - pool, pool)
+    pool = np.where(pool > box.high, 2 * box.high - pool, pool)
+    pool = box.clip(np.where(box.free, pool, centre))
+    whitened = [x @ vectors / np.sqrt(values) for x in (pool, known)]
+    distance = np.array(
+        [((whitened[1] - z) ** 2).sum(axis=1).min(initial=np.inf) for z in whitened[0]]
+    )
+    # Beyond the usual distance between two draws, further is no better.
+    distance, chosen = np.minimum(distance, len(centre)), []
+    for _ in range(count):
+        chosen.append(int(distance.argmax()))
+        distance = np.minimum(distance, ((whitened[0] - whitened[0][chosen[-1]]) ** 2).sum(axis=1))
+        distance[chosen] = -1.0
+    return pool[chosen]
+
+
+def _events(fit: Solution, count: int) -> int:
+    """Return the multiple of a run's events with which ``count`` runs would know the best fit's
+    prediction as well again as the emulator does."""
+    model, found = fit.floating.model, fit.floating.likelihood.departure(fit.point[None])
+    if model.noise is None:
+        return 1
+    noise = model.noise.stated(found.residual[0] + fit.floating.target.value)
+    worth = np.median(ratio(noise, found.surrogate[0], 1.0))  # in runs at this very point
+    return int(np.clip(2 ** np.round(np.log2(max(worth / count, 1.0))), 1, _MOST_EVENTS))
+
+
+def _wider_ranges(tune: Tune, space: Space) -> dict[str, tuple[float, float]]:
+    """Reach half a range beyond each fit that the runs' box has stopped."""
+    found, unit = {}, solution_of(tune).point
+    for i, name in enumerate(space.names):
+        if name in set(tune.on_bound) - set(tune.unconstrained) - set(tune.limits.bounds):
+            step = space.width[i] / 2 * np.sign(unit[i] - 0.5)
+            found[name] = float(space.low[i] + min(step, 0)), float(space.high[i] + max(step, 0))
+    return found
