@@ -6,6 +6,7 @@ import atexit
 import gc
 import importlib
 import os
+import re
 
 import click
 
@@ -29,18 +30,13 @@ PROFESSOR_COMMANDS = (
     "errors",
     "tune-nest",
 )
-COMMANDS = (
-    "demo",
-    *PROFESSOR_COMMANDS,
-    "match",
-    "validate",
-    "closure",
-    "compare",
-    "run",
-    "status",
-    "report",
-    "shims",
+_MODULES = sorted(
+    name[:-3] for name in os.listdir(__path__[0]) if re.fullmatch(r"[a-z]\w*\.py", name)
 )
+COMMANDS = (
+    *dict.fromkeys(["demo", *PROFESSOR_COMMANDS, *(x.replace("_", "-") for x in _MODULES)]),
+)
+"""Each module here whose name has no leading underscore is a command."""
 
 
 def _command(name: str) -> click.Command:

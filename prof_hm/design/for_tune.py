@@ -43,7 +43,7 @@ class NextRuns(Shown):
     Examples
     --------
     >>> prof_hm.next_runs("tunes", 6)
-    <NextRuns: 6 runs near 1 minimum, each with ... the events of a typical run>
+    <NextRuns: 6 runs near 1 minimum, each with ...the events of a typical run>
     """
 
     tune: Tune
