@@ -165,21 +165,9 @@ def run_with_law(
     program = shlex.quote(_LAW.format(home=str(Path(__file__).parents[2])))
     bootstrap = _BOOTSTRAP.format(python=shlex.quote(sys.executable), program=program)
     write_files({file: json.dumps(plan), directory / "bootstrap.sh": bootstrap})
-    arguments = [
-        "ProfHMWave",
-        "--directory",
-        str(directory),
-        "--workflow",
-        engine,
-        "--local-scheduler",
-    ]
-    arguments += [
-        "--poll-interval",
-        f"{config['batch.poll']}s",
-        "--log-level",
-        "WARNING",
-        "--transfer-logs",
-    ]
+    arguments = ["ProfHMWave", "--directory", str(directory), "--workflow", engine]
+    arguments += ["--local-scheduler", "--poll-interval", f"{config['batch.poll']}s"]
+    arguments += ["--log-level", "WARNING", "--transfer-logs"]
     # Every job is waited for: stopping early would bias the design against slow parameters.
     arguments += ["--retries", "2", "--tolerance", "1"]
     arguments += ["--parallel-jobs", str(config["batch.jobs"])] if config["batch.jobs"] else []

@@ -32,21 +32,14 @@ from prof_hm.results.problem import Problem
 ENGINES = ("local", "slurm", "htcondor")
 JOB_FIELDS = ("N", "seed", "events", "here", "python")
 
-_TEXT, _FLAG, _WHOLE, _NUMBER, _TABLE = (
-    "text in quotes",
-    "true or false",
-    "a whole number",
-    "a number",
-    "a table",
-)
-_TEXTS, _WHOLES = (
-    "text in quotes, or a list of texts",
-    "a whole number above 0, or one for each wave",
-)
-_KEYS: dict[str, tuple[str, Any]] = {
+_TEXT, _TEXTS = "text in quotes", "text in quotes, or a list of texts"
+_WHOLE, _WHOLES = "a whole number", "a whole number above 0, or one for each wave"
+_FLAG, _NUMBER, _TABLE = "true or false", "a number", "a table"
+# Each key's kind, its default (... if it is required), and any bounds.
+_KEYS: dict[str, tuple[Any, ...]] = {
     "ranges": (_TEXT, None),
     "parameters": (_TABLE, None),
-    "seed": (_WHOLE, 0),
+    "seed": (_WHOLE, 0, 0, 10_000),
     "data.reference": (_TEXT, ...),
     "data.weights": (_TEXT, None),
     "data.pseudo_data": (_FLAG, False),
@@ -57,56 +50,37 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "data.variations": (_TEXTS, []),
     "job.command": (_TEXT, ...),
     "job.templates": (_TEXTS, []),
-    "job.timeout": (_NUMBER, 86_400),
-    "job.retries": (_WHOLE, 1),
-    "job.split": (_WHOLE, 1),
+    "job.timeout": (_NUMBER, 86_400, 0.01, 1e8),
+    "job.retries": (_WHOLE, 1, 0, 100),
+    "job.split": (_WHOLE, 1, 1, 1000),
     "job.merge": (_TEXT, "rivet-merge -e -o {output} {inputs}"),
     "job.pool": (_FLAG, False),
     "waves.first": (_TEXT, None),
     "waves.pname": (_TEXT, "params.dat"),
     "waves.runs": (_WHOLES, ...),
     "waves.events": (_WHOLES, None),
-    "waves.least": (_WHOLE, 1),
-    "waves.most": (_WHOLE, 5),
+    "waves.least": (_WHOLE, 1, 1, 100),
+    "waves.most": (_WHOLE, 5, 1, 100),
     "match.discrepancy": (_TEXTS, []),
     "match.rule": (_TEXT, "max"),
     "match.nth": (_WHOLE, 1),
     "match.cutoff": (_NUMBER, None),
     "match.keep": (_NUMBER, 0.95),
-    "match.points": (_WHOLE, 1000),
-    "match.particles": (_WHOLE, None),
+    "match.points": (_WHOLE, 1000, 10, limits.POINTS),
+    "match.particles": (_WHOLE, None, 100, limits.POINTS),
     "batch.engine": (_TEXT, "local"),
-    "batch.jobs": (_WHOLE, None),
+    "batch.jobs": (_WHOLE, None, 1, 100_000),
     "batch.queue": (_TEXT, None),
     "batch.time": (_TEXT, None),
     "batch.memory": (_TEXT, None),
     "batch.setup": (_TEXT, None),
-    "batch.poll": (_NUMBER, 30),
+    "batch.poll": (_NUMBER, 30, 1, 86_400),
     "batch.options": (_TABLE, {}),
-}
-_BOUNDS = {
-    "seed": (0, 10_000),
-    "job.timeout": (0.01, 1e8),
-    "job.retries": (0, 100),
-    "job.split": (1, 1000),
-    "waves.least": (1, 100),
-    "waves.most": (1, 100),
-    "match.points": (10, limits.POINTS),
-    "match.particles": (100, limits.POINTS),
-    "batch.jobs": (1, 100_000),
-    "batch.poll": (1, 86_400),
 }
 _MAY_CHANGE = ("batch.", "waves.least", "waves.most", "job.timeout", "job.retries")
 # A range's other fields count only where they are set, so that stored fingerprints stay valid.
 _ALWAYS_HASHED = ("name", "edges", "bias", "above", "below")
-_BY_CONTENT = (
-    "ranges",
-    "parameters",
-    "data.reference",
-    "data.weights",
-    "job.templates",
-    "waves.first",
-)
+_BY_CONTENT = "ranges parameters data.reference data.weights job.templates waves.first"
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,20 +158,9 @@ class Config:
             "data.weights": weights,
             **contents,
         }
-        kept = {
-            k: x
-            for k, x in self.values.items()
-            if not k.startswith(_MAY_CHANGE) and k not in _BY_CONTENT
-        }
-        return dict(
-            plain(
-                kept
-                | {
-                    k: hashlib.sha256(one_line({k: x}).encode()).hexdigest()
-                    for k, x in files.items()
-                }
-            )
-        )
+        sums = {k: hashlib.sha256(one_line({k: x}).encode()).hexdigest() for k, x in files.items()}
+        fixed = {k: x for k, x in self.values.items() if not k.startswith(_MAY_CHANGE)}
+        return dict(plain({k: x for k, x in fixed.items() if k not in _BY_CONTENT.split()} | sums))
 
 
 def read_config(path: PathLike) -> Config:
@@ -227,9 +190,8 @@ def read_config(path: PathLike) -> Config:
         rule = Rule(*(values[f"match.{key}"] for key in ("rule", "nth", "cutoff", "keep")))
         discrepancy = tuple(map(Discrepancy.parse, values["match.discrepancy"]))
     except (RecursionError, InputError) as error:
-        raise InputError(
-            str(error) if str(error).startswith(str(path)) else f"{path}: {error}"
-        ) from error
+        place = "" if str(error).startswith(str(path)) else f"{path}: "
+        raise InputError(f"{place}{error}") from error
 
     def beside(name: str) -> Path:
         return file.parent / Path(name).expanduser()
@@ -267,11 +229,8 @@ def _document(text: str) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
-        hint = (
-            "retype its no-break space"
-            if "\xa0" in line
-            else "write key = value, with text in quotes"
-        )
+        usual = "write key = value, with text in quotes"
+        hint = "retype its no-break space" if "\xa0" in line else usual
         raise InputError(f"{error} in {line[:80]!r}; {hint}") from error
 
 
@@ -283,18 +242,15 @@ def _values(document: Mapping[str, Any]) -> dict[str, Any]:
         given |= {f"{name}.{key}": x for key, x in value.items()} if inner else {name: value}
     for key in given.keys() - _KEYS.keys():
         moved = [known for known in _KEYS if known.split(".")[-1] == key.split(".")[-1]]
-        hint = (
-            f"; did you mean {moved[0]}?" if moved else suggestion(key, {*_KEYS, *sections} - {key})
-        )
-        raise InputError(f"unknown key {key}{hint or '; docs/campaigns.md lists the keys'}")
+        hint = suggestion(key, {*_KEYS, *sections} - {key}) or "; docs/campaigns.md lists the keys"
+        raise InputError(f"unknown key {key}{f'; did you mean {moved[0]}?' if moved else hint}")
     values = {}
-    for key, (kind, default) in _KEYS.items():
+    for key, (kind, default, *bounds) in _KEYS.items():
         if key not in given and default is ...:
             raise InputError(f"{key} is missing; give it as {kind}")
         values[key] = _typed(key, kind, given[key]) if key in given else default
-        low, high = _BOUNDS.get(key, (None, None))
-        if low is not None and values[key] is not None and not low <= values[key] <= high:
-            raise InputError(f"{key} = {values[key]} is outside {low:g} to {high:g}")
+        if bounds and values[key] is not None and not bounds[0] <= values[key] <= bounds[1]:
+            raise InputError(f"{key} = {values[key]} is outside {bounds[0]:g} to {bounds[1]:g}")
     return values
 
 
@@ -310,20 +266,16 @@ def _typed(key: str, kind: str, value: Any) -> Any:
     if kind == _WHOLE and whole(value):
         return int(value)
     simple = {_TEXT: (str,), _FLAG: (bool,), _NUMBER: (int, float), _TABLE: (dict,)}
-    if (
-        type(value) in simple.get(kind, ())
-        and value != ""
-        and (kind != _NUMBER or math.isfinite(value))
-    ):
+    filled = value != "" and (type(value) is not float or math.isfinite(value))
+    if type(value) in simple.get(kind, ()) and filled:
         return value
     raise InputError(f"{key} = {value!r} should be {kind}")
 
 
 def _check_together(v: Mapping[str, Any]) -> None:
     if v["batch.engine"] not in ENGINES:
-        raise InputError(
-            f"batch.engine is one of {', '.join(ENGINES)}{suggestion(v['batch.engine'], ENGINES)}"
-        )
+        hint = suggestion(v["batch.engine"], ENGINES)
+        raise InputError(f"batch.engine is one of {', '.join(ENGINES)}{hint}")
     if v["waves.least"] > v["waves.most"]:
         raise InputError("waves.least is above waves.most")
     if not 4 <= min(v["waves.runs"]) <= max(v["waves.runs"]) <= limits.EMULATED_RUNS:
@@ -335,11 +287,8 @@ def _check_together(v: Mapping[str, Any]) -> None:
     if v["batch.memory"] and not re.fullmatch(r"\d+[MG]", v["batch.memory"]):
         raise InputError('write batch.memory like "2000M" or "4G"')
     for key, value in {"queue": v["batch.queue"] or "", **v["batch.options"]}.items():
-        if (
-            not re.fullmatch(r"\+?[\w.-]+", key)
-            or not str(value).isprintable()
-            or isinstance(value, list | dict)
-        ):
+        single = str(value).isprintable() and not isinstance(value, list | dict)
+        if not (single and re.fullmatch(r"\+?[\w.-]+", key)):
             raise InputError(
                 f"the batch option {key!r} should be one name with one value on one line"
             )

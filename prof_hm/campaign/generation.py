@@ -45,23 +45,15 @@ class Job:
 def jobs_of(config: Config, wave: int, run: str, values: dict[str, float]) -> list[Job]:
     """Describe a run's jobs. Its events are shared between them, and no two have the same seed."""
     split, events, jobs = config["job.split"], config.for_wave("waves.events", wave), []
+    shared = {"setup": config.setup} | {key: config[f"job.{key}"] for key in ("timeout", "retries")}
+    here = str(config.file.parent)
     for part in range(split):
         serial = int(run) * split + part
-        fields: dict[str, Any] = {
-            "N": f"{serial:04d}",
-            "here": str(config.file.parent),
-            "python": sys.executable,
-        }
-        fields["seed"] = 1 + (config["seed"] * _SEEDS_PER_CAMPAIGN + serial) % _LARGEST_SEED
-        fields |= {"events": -(-events // split)} if events else {}
-        spec = {
-            "command": config.command(fields | values),
-            "files": config.layout.files(values, fields),
-            "setup": config.setup,
-        }
-        jobs.append(
-            Job(run, part, spec | {key: config[f"job.{key}"] for key in ("timeout", "retries")})
-        )
+        seed = 1 + (config["seed"] * _SEEDS_PER_CAMPAIGN + serial) % _LARGEST_SEED
+        fields: dict[str, Any] = {"N": f"{serial:04d}", "here": here, "python": sys.executable}
+        fields |= {"seed": seed, "events": -(-events // split)} if events else {"seed": seed}
+        command, files = config.command(fields | values), config.layout.files(values, fields)
+        jobs.append(Job(run, part, {"command": command, "files": files, **shared}))
     return jobs
 
 
@@ -69,6 +61,10 @@ def planned(names: Sequence[str], points: Floats, first: int) -> dict[str, dict[
     """Name a design's runs."""
     rows = as_written(points).tolist()
     return {f"{i:04d}": dict(zip(names, row, strict=True)) for i, row in enumerate(rows, first)}
+
+
+def _table(runs: dict[str, dict[str, float]]) -> tuple[list[str], Floats]:
+    return list(next(iter(runs.values()))), np.array([list(x.values()) for x in runs.values()])
 
 
 def write_design(
@@ -79,10 +75,7 @@ def write_design(
     shutil.rmtree(part, ignore_errors=True)
     for run, values in runs.items():
         write_folder(part / run, jobs_of(config, wave, run, values)[0].spec["files"])
-    table = np.array([list(values.values()) for values in runs.values()])
-    write_files(
-        {part / "points.dat": format_points(list(next(iter(runs.values()))), table, list(runs))}
-    )
+    write_files({part / "points.dat": format_points(*_table(runs), list(runs))})
     part.rename(directory / "runs")
 
 
@@ -108,11 +101,9 @@ def generate(config: Config, wave: int, directory: Path, progress: Progress) -> 
             except UnlikeJobsError as error:
                 failures[run] = {"reason": str(error), "log": str(folder), "tail": ""}
             progress(f"Wave {wave}: merging", count, len(runs))
-    points = np.array([list(values.values()) for values in runs.values()])
-    names = list(next(iter(runs.values())))
     return {
         "failed": failures,
-        "clusters": failure_clusters(names, points, np.isin(list(runs), list(failures))),
+        "clusters": failure_clusters(*_table(runs), np.isin(list(runs), list(failures))),
         "merges": list(dict.fromkeys(notes)),
     }
 
@@ -126,16 +117,13 @@ def _run(
     def tally() -> tuple[list[Path], int, bool]:
         failed = [f for f in folders if (f / job.FAILED).is_file()]
         done = sum((f / job.OUTPUT).is_dir() for f in folders)
-        return (
-            failed,
-            done,
-            2 * len(failed) > len(folders) or (len(failed) >= _HOPELESS and not done),
-        )
+        hopeless = 2 * len(failed) > len(folders) or (len(failed) >= _HOPELESS and not done)
+        return failed, done, hopeless or (directory / _STOPPED).exists()
 
     def watch() -> None:
-        failed, done, hopeless = tally()
+        failed, done, stopped = tally()
         progress(done + len(failed), len(folders))
-        if hopeless or (directory / _STOPPED).exists():
+        if stopped:
             (directory / _STOPPED).touch()
             example = _failure(failed[0])
             raise ProfHMError(
@@ -145,8 +133,8 @@ def _run(
             )
 
     # Failures that stop a campaign get a new chance, with any that came in after the stop.
-    failed, _, hopeless = tally()
-    if hopeless or (directory / _STOPPED).exists():
+    failed, _, stopped = tally()
+    if stopped:
         for folder in failed:
             (folder / job.FAILED).unlink()
         (directory / _STOPPED).unlink(missing_ok=True)

@@ -62,12 +62,10 @@ def run_command(command: str, setup: str | None, folder: Path, timeout: float) -
 def check_output(folder: Path) -> str:
     """Return what is wrong with the histogram files of a folder, or nothing."""
     try:
-        counts = [
-            len(read_histograms(file, lambda _: False).skipped) for file in histogram_files(folder)
-        ]
+        paths = [read_histograms(x, lambda _: False).skipped for x in histogram_files(folder)]
     except InputError as error:
         return str(error).replace(f"{folder}/", "")
-    return "" if any(counts) else "wrote no histograms"
+    return "" if any(paths) else "wrote no histograms"
 
 
 def log_tail(folder: Path) -> str:
@@ -96,9 +94,8 @@ def _attempt(folder: Path, spec: Mapping[str, Any]) -> dict[str, str] | None:
     for name, (text, mode) in spec["files"].items():
         write_files({work / name: text})
         (work / name).chmod(mode)
-    if reason := run_command(spec["command"], spec["setup"], work, spec["timeout"]) or check_output(
-        work
-    ):
+    failed = run_command(spec["command"], spec["setup"], work, spec["timeout"])
+    if reason := failed or check_output(work):
         return _failure(work, reason)
     if not (folder / OUTPUT).exists():
         work.rename(folder / OUTPUT)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from prof_hm.campaign import job
-from prof_hm.campaign.averaging import averaged
 from prof_hm.campaign.config import Config
 from prof_hm.core import limits
+from prof_hm.core.arrays import ratio
 from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, ProfHMError, caution, listing
 from prof_hm.core.histogram import Histogram
@@ -192,9 +192,25 @@ def _means(files: Files, paths: set[str]) -> dict[str, Histogram]:
     means = {}
     for path, count in counts.items():
         found = [part[path] for part in parts if path in part]
-        bins = {(h.axis.low.tobytes(), h.axis.high.tobytes(), h.axis.labels) for h in found}
-        if len(found) == len(parts) and len(bins) == 1:
+        if len(found) == len(parts) and len({h.axis.key for h in found}) == 1:
             sums = [part[count].value[0] if count in part else 0.0 for part in parts]
             # Every job was asked for the same number of events.
             means[path] = averaged(found, sums if all(x > 0 for x in sums) else [1.0] * len(sums))
     return means
+
+
+def averaged(parts: Sequence[Histogram], weights: Sequence[float]) -> Histogram:
+    """Return the weighted mean of independent estimates of one histogram.
+
+    With each part's sum of event weights, this is exact for a histogram that is divided by that
+    sum. The weights do not come from the errors, which would favour downward fluctuations. A part
+    has no say in a bin where it has no value, as in an empty bin of a profile.
+    """
+    value, down, up = np.array([(h.value, h.down, h.up) for h in parts]).transpose(1, 0, 2)
+    known = np.isfinite(value)
+    share = known * np.array(weights)[:, None]
+    total = share.sum(axis=0)
+    value, down, up = (np.where(known, x, 0.0) * share for x in (value, down, up))
+    sums = value.sum(axis=0), np.hypot.reduce(down), np.hypot.reduce(up)
+    mean, below, above = (ratio(x, total, np.nan) for x in sums)
+    return Histogram(parts[0].axis, mean, below, above)

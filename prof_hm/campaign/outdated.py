@@ -37,9 +37,8 @@ def _fault_of_wave(wave: Path) -> str:
     if fault := fault_of_runs(wave / "runs"):
         return fault
     # The runs of waves.first may have been merged again by the campaign that made them.
-    unchecked = (wave / JOBS_RECORD).exists() and "merges" not in read_record(
-        wave / JOBS_RECORD, "jobs"
-    )
+    record = wave / JOBS_RECORD
+    unchecked = record.exists() and "merges" not in read_record(record, "jobs")
     mended = unchecked and any(wave.glob(f"runs/*/{merging.SUPERSEDED}"))
     return "its emulator is of the files as they were before mending" if mended else ""
 

@@ -51,15 +51,9 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
             done = sum(bool(histogram_files(folder)) for folder in folders)
             jobs, failed = folders, len(folders) - done
         record = read_record(wave / WAVE_RECORD, "wave") if (wave / WAVE_RECORD).is_file() else {}
-        counts = {
-            "done": done,
-            "failed": failed,
-            "waiting": (len(jobs) or len(folders)) - done - failed,
-        }
+        waiting = (len(jobs) or len(folders)) - done - failed
+        counts = {"done": done, "failed": failed, "waiting": waiting}
         waves.append({**record, "wave": len(waves) + 1, "runs": len(folders), "jobs": counts})
     with opened_record(root / STATE, "campaign") as state:
-        return {
-            "finished": bool(state["finished"]) and state["waves"] == len(waves),
-            "outdated": campaign_warnings(root),
-            "waves": waves,
-        }
+        finished = bool(state["finished"]) and state["waves"] == len(waves)
+        return {"finished": finished, "outdated": campaign_warnings(root), "waves": waves}

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from prof_hm.cli._base import given
-from prof_hm.core.display import Shown
+from prof_hm.core.display import Shown, cells_of, padded
 from prof_hm.core.errors import Note, caution, grouped, listing
 
 _MOST_NAMES, _MOST_GROUPS = 4, 3
@@ -34,13 +34,8 @@ def heading(text: str) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print aligned columns, which stay whole however narrow the terminal is."""
-    cells = [
-        list(header),
-        *([f"{x:.4g}" if isinstance(x, float) else str(x) for x in row] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for i, row in enumerate(cells):
-        (say if i else heading)(("  " + "  ".join(map(str.ljust, row, widths))).rstrip())
+    for i, row in enumerate(padded(cells_of([header, *rows], ".4g"))):
+        (say if i else heading)(("  " + "  ".join(row)).rstrip())
 
 
 def show(result: Shown, lead: str = "") -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -97,9 +97,15 @@ class Axis:
         labels = None if self.labels is None else tuple(self.labels[i] for i in at)
         return Axis(self.path, self.low[at], self.high[at], labels, self.index[at])
 
-    def renumbered(self) -> Axis:
-        """Count the bins from 0 again."""
-        return replace(self, numbers=None)
+    @property
+    def key(self) -> tuple[bytes, bytes, tuple[str, ...] | None]:
+        """Equal for axes of exactly the same bins."""
+        return self.low.tobytes(), self.high.tobytes(), self.labels
+
+    def finite_edges(self) -> tuple[Floats, Floats]:
+        """Return the edges, with an open-ended bin shrunk to its finite one."""
+        low = np.where(np.isinf(self.low), self.high, self.low)
+        return low, np.where(np.isinf(self.high), low, self.high)
 
     def describe(self, i: int) -> str:
         """Say where a bin lies."""

@@ -105,11 +105,10 @@ class Treatment:
         for rule in self.correlations:
             fitting = [label for label in labels if name_matches(rule.pattern, label)]
             if not fitting and rule != Correlation("*", "none"):
-                known = (
-                    f"the sources are {listing(labels, 12)}" if labels else "they name no sources"
-                )
+                known = f"the sources are {listing(labels, 12)}"
                 raise InputError(
-                    f"the correlation {rule} matches no error source of the data; {known}"
+                    f"the correlation {rule} matches no error source of the data; "
+                    + (known if labels else "they name no sources")
                 )
             found |= dict.fromkeys(fitting, rule)
         found = {label: rule for label, rule in found.items() if rule.scope != "none"}

@@ -11,6 +11,17 @@ Rows = Sequence[Sequence[object]]
 _MOST_ROWS = 60  # about a screen; the result's fields hold the rest
 
 
+def cells_of(rows: Rows, digits: str) -> list[list[str]]:
+    """Turn a table into text, with this format for the floats."""
+    return [[format(x, digits) if isinstance(x, float) else str(x) for x in row] for row in rows]
+
+
+def padded(cells: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Give each column one width."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [list(map(str.ljust, row, widths)) for row in cells]
+
+
 class Shown:
     """A base for results. A subclass gives `_headline`, and `_rows` if it has a table."""
 
@@ -26,10 +37,7 @@ class Shown:
 
     def _cells(self) -> list[list[str]]:
         rows = self._rows()
-        cells = [
-            [f"{x:.6g}" if isinstance(x, float) else str(x) for x in row]
-            for row in rows[: _MOST_ROWS + 1]
-        ]
+        cells = cells_of(rows[: _MOST_ROWS + 1], ".6g")
         if hidden := len(rows) - len(cells):
             cells.append([f"and {hidden} more", *[""] * (len(cells[0]) - 1)])
         return cells
@@ -38,9 +46,7 @@ class Shown:
         return f"<{type(self).__name__}: {self._headline()}>"
 
     def __str__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+        lines = ("  ".join(row).rstrip() for row in padded(self._cells()))
         return "\n".join([f"{type(self).__name__}: {self._headline()}", *lines])
 
     def _repr_html_(self) -> str:

@@ -129,14 +129,20 @@ def require_choice(what: str, value: object, choices: Collection[object]) -> Non
         raise InputError(f"{what} cannot be {value!r}{hint}")
 
 
+def require_among(name: str, known: Collection[str], fault: str, plural: str) -> None:
+    """Refuse an unknown name with the ``fault``, and name the closest known one or else all."""
+    if name not in known:
+        hint = suggestion(name, known) or f"; the {plural} are {', '.join(known)}"
+        raise InputError(fault + hint)
+
+
 def optional_import(module: str, purpose: str, install: str = "") -> Any:
     """Import a package that only some jobs need."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f"{purpose} needs the {module} package: {install or f'pip install {module}'}"
-        ) from error
+        remedy = install or f"pip install {module}"
+        raise MissingExtraError(f"{purpose} needs the {module} package: {remedy}") from error
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -33,9 +33,8 @@ class Estimate(Shown):
         name, value = ("goodness of fit", self.gof) if self.chi2 is None else ("chi2", self.chi2)
         fit = "" if value is None else f", {name} {value:.6g}"
         fit += "" if self.ndof is None else f" for {self.ndof} degrees of freedom"
-        fit += ", NOT CONVERGED" * (not self.valid) + f"; {len(self.notes)} notes" * bool(
-            self.notes
-        )
+        fit += "" if self.valid else ", NOT CONVERGED"
+        fit += f"; {len(self.notes)} notes" if self.notes else ""
         return f"{len(self.parameters)} parameters{fit}"
 
     def _rows(self) -> Rows:

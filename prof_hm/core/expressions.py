@@ -12,6 +12,7 @@ from typing import Any
 from prof_hm.core.errors import InputError, suggestion
 
 _LONGEST = 500
+_NO_ARITHMETIC = re.compile(r"""['"\\]|\d[a-df-zA-DF-Z]\w*\b(?!\()""")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -53,15 +54,12 @@ def evaluate(text: str, values: Mapping[str, float]) -> float:
         raise ValueError(f"only arithmetic and {', '.join(_FUNCTIONS)} are allowed")
 
     try:
-        if len(text) > _LONGEST or re.search(
-            r"""['"\\]|\d[a-df-zA-DF-Z]\w*\b(?!\()""", re.sub(r"log\d+", "", source)
-        ):
+        if len(text) > _LONGEST or _NO_ARITHMETIC.search(re.sub(r"log\d+", "", source)):
             raise ValueError("it is not short, plain arithmetic")
         result: float = visit(ast.parse(source.strip().replace("^", "**"), mode="eval").body)
         if not math.isfinite(result):
             raise ValueError("the result is not finite")
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
-        raise InputError(
-            f"cannot evaluate {text[:80]!r}: {getattr(error, 'msg', error)}"
-        ) from error
+        cause = getattr(error, "msg", error)
+        raise InputError(f"cannot evaluate {text[:80]!r}: {cause}") from error
     return result

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from prof_hm.core import limits
+from prof_hm.core import limits, whole
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Axis, Binning
 from prof_hm.core.display import Rows, Shown
@@ -19,22 +19,13 @@ from prof_hm.core.errors import (
     announce,
     caution,
     listing,
+    require_among,
     require_choice,
-    suggestion,
 )
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.variations import Member
-from prof_hm.core.whole import (
-    INTEGER,
-    KINDS,
-    MOST_LEVELS,
-    WHOLE,
-    first_fraction,
-    is_whole,
-    levels_of,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +98,7 @@ class Runs(Shown):
         levels = {
             name: found
             for name, column in zip(self.parameters, self.points.T, strict=True)
-            if (found := levels_of(column, self.declared.get(name)))
+            if (found := whole.levels_of(column, self.declared.get(name)))
         }
         return Space(tuple(names[varied]), low[varied], high[varied], constants, levels)
 
@@ -154,11 +145,8 @@ class Runs(Shown):
         for i, (point, values) in enumerate(zip(self.points, self.values, strict=True)):
             first.setdefault(hashlib.sha256(point.tobytes() + values.tobytes()).digest(), i)
         kept = np.sort(list(first.values()))
-        return (
-            self
-            if len(kept) == len(self)
-            else self.take(kept, "an exact copy of another run; give each job its own seed")
-        )
+        reason = "an exact copy of another run; give each job its own seed"
+        return self if len(kept) == len(self) else self.take(kept, reason)
 
     def within(self, given: Limits) -> Runs:
         """Leave out the runs on or outside a bound, as Professor's ``ipol --limits`` does."""
@@ -206,7 +194,7 @@ class Run:
         axes = {}
         for path, axis in self.axes.items():
             first = known.setdefault(path, axis)
-            axes[first.path] = first if _edges(first) == _edges(axis) else axis
+            axes[first.path] = first if first.key == axis.key else axis
         return replace(self, axes=axes)
 
 
@@ -232,25 +220,18 @@ def declare(runs: Runs, kinds: Mapping[str, str]) -> Runs:
     {'p0': 'continuous'}
     """
     for name, kind in kinds.items():
-        if name not in runs.parameters:
-            known = runs.parameters
-            hint = suggestion(name, known) or f"; the parameters are {', '.join(known)}"
-            raise InputError(f"{name} is not a parameter of the runs{hint}")
-        require_choice(name, kind, KINDS)
+        require_among(name, runs.parameters, f"{name} is not a parameter of the runs", "parameters")
+        require_choice(name, kind, whole.KINDS)
         column = runs.points[:, runs.parameters.index(name)]
-        if kind in WHOLE and not is_whole(column):
+        if kind in whole.WHOLE and not whole.is_whole(column):
             raise InputError(
-                f"{name} {first_fraction(runs, column)}, so it is not a whole-number parameter; "
-                "give that run the value that the generator used"
+                f"{name} {whole.first_fraction(runs, column)}, so it is not a whole-number "
+                "parameter; give that run the value that the generator used"
             )
-        if kind == INTEGER:
+        if kind == whole.INTEGER:
             count = int(np.ptp(column)) + 1
-            limits.require_within(name, "values", count, MOST_LEVELS, "declare it a choice")
+            limits.require_within(name, "values", count, whole.MOST_LEVELS, "declare it a choice")
     return replace(runs, declared={**runs.declared, **kinds})
-
-
-def _edges(axis: Axis) -> tuple[bytes, bytes, tuple[str, ...] | None]:
-    return axis.low.tobytes(), axis.high.tobytes(), axis.labels
 
 
 def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Runs:
@@ -266,44 +247,38 @@ def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Run
         Note("histogram", path, f"only {seen[path]} of {len(runs)} runs have it")
         for path in sorted(set(seen) - set(paths))
     ]
-    whole = []
+    complete = []
     for run in runs:
         if lacking := [path for path in paths if path not in run.axes]:
             notes.append(Note("run", run.name, f"lacks {listing(lacking, 2)}"))
         else:
-            whole.append(run)
-    if not whole or not paths:
+            complete.append(run)
+    if not complete or not paths:
         raise InputError(
             f"{place}: no run has all of the histograms; choose ones that they share with -w"
         )
-    count = sum(len(whole[0].axes[path]) for path in paths)
+    count = sum(len(complete[0].axes[path]) for path in paths)
     limits.require_within(place, "bins", count, limits.BINS, "select histograms with -w")
-    limits.require_within(place, "runs x bins", count * len(whole), limits.VALUES, "use -w")
+    limits.require_within(place, "runs x bins", count * len(complete), limits.VALUES, "use -w")
 
     axes, values, errors = [], [], []
     for path in paths:
-        axis, contents = _stack(path, whole, place)
+        axis, contents = _stack(path, complete, place)
         kept = contents[:, 2].min(axis=0) == 0
         notes += [
             Note("bin", f"{path} at {axis.describe(i)}", "masked in every run")
             for i in np.flatnonzero(~kept).tolist()
         ]
         if kept.any():
-            axes.append(axis if kept.all() else axis.take(kept).renumbered())
+            axes.append(axis if kept.all() else replace(axis.take(kept), numbers=None))
             values.append(contents[:, 0, kept])
             errors.append(contents[:, 1, kept])
     if not axes:
         raise InputError(f"{place}: the histograms have no bins; check the generator's output")
-    names = tuple(whole[0].parameters)
-    return Runs(
-        tuple(run.name for run in whole),
-        names,
-        np.array([_point(run, whole[0], place) for run in whole]),
-        Binning(tuple(axes)),
-        np.hstack(values),
-        np.hstack(errors),
-        tuple(notes),
-    )
+    names, parameters = tuple(run.name for run in complete), tuple(complete[0].parameters)
+    points = np.array([_point(run, complete[0], place) for run in complete])
+    bins = Binning(tuple(axes)), np.hstack(values), np.hstack(errors)
+    return Runs(names, parameters, points, *bins, tuple(notes))
 
 
 def _point(run: Run, first: Run, place: str) -> list[float]:
@@ -317,7 +292,7 @@ def _point(run: Run, first: Run, place: str) -> list[float]:
 
 def _stack(path: str, runs: Sequence[Run], place: str) -> tuple[Axis, Floats]:
     """Return the commonest axis, and every run's contents in its order."""
-    keys = [_edges(run.axes[path]) for run in runs]
+    keys = [run.axes[path].key for run in runs]
     usual_key = Counter(keys).most_common(1)[0][0]
     usual = runs[keys.index(usual_key)]
     axis, rows = usual.axes[path], []

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.errors import require_among
 
 
 def setting_names(*groups: Any) -> list[str]:
@@ -17,9 +17,8 @@ def setting_names(*groups: Any) -> list[str]:
 def with_settings(settings: Mapping[str, Any], *groups: Any) -> list[Any]:
     """Return each dataclass with those of the settings that are its own, and refuse any other."""
     known = setting_names(*groups)
-    for name in sorted(settings.keys() - known):
-        hint = suggestion(name, known) or f"; the settings are {', '.join(known)}"
-        raise InputError(f"there is no setting {name!r}{hint}")
+    for name in sorted(settings):
+        require_among(name, known, f"there is no setting {name!r}", "settings")
     return [
         replace(group, **{name: settings[name] for name in settings.keys() & setting_names(group)})
         for group in groups

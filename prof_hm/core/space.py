@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats
-from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
+from prof_hm.core.errors import InputError, Note, caution, listing, require_among, suggestion
 from prof_hm.core.lattice import Lattice
 from prof_hm.core.whole import describe
 
@@ -36,13 +36,8 @@ class Space:
 
     @cached_property
     def lattice(self) -> Lattice:
-        return Lattice(
-            {
-                i: (np.array(self.levels[name]) - self.low[i]) / self.width[i]
-                for i, name in enumerate(self.names)
-                if name in self.levels
-            }
-        )
+        whole = ((i, self.levels[name]) for i, name in enumerate(self.names) if name in self.levels)
+        return Lattice({i: (np.array(x) - self.low[i]) / self.width[i] for i, x in whole})
 
     def to_unit(self, points: Floats) -> Floats:
         """Map the box to the unit cube."""
@@ -72,8 +67,7 @@ class Space:
         values = getattr(values, "parameters", values)
         if not isinstance(values, Mapping):
             raise InputError(f"{place} has no names; give a dictionary of {listing(self.names)}")
-        missing = [name for name in self.names if name not in values]
-        if missing:
+        if missing := [name for name in self.names if name not in values]:
             hint = suggestion(missing[0], set(values) - set(self.names)).replace("mean", "write")
             raise InputError(f"{place} has no value for {listing(missing)}{hint or '; add it'}")
         for name, constant in self.constants.items():
@@ -99,25 +93,20 @@ class Space:
 
     def extrapolation_notes(self, point: Floats) -> list[Note]:
         """Warn of each coordinate at which a prediction would be an extrapolation."""
-        between = [
-            caution(
-                "parameter",
-                self.names[i],
+        notes, outside = [], self.outside(point)
+        for i in np.flatnonzero(self.skipped(point) & ~outside):
+            reason = (
                 f"takes only {describe(self.levels[self.names[i]])}, so the prediction at "
                 f"{point[i]:g} is a guess; if the generator takes that, run ipol --continuous "
-                f"{self.names[i]}",
             )
-            for i in np.flatnonzero(self.skipped(point) & ~self.outside(point))
-        ]
-        return between + [
-            caution(
-                "parameter",
-                self.names[i],
+            notes.append(caution("parameter", self.names[i], reason + self.names[i]))
+        for i in np.flatnonzero(outside):
+            reason = (
                 f"{point[i]:g} is outside the runs' range {self.low[i]:g} to {self.high[i]:g}, "
-                "so the prediction is extrapolated; add runs that cover it",
+                "so the prediction is extrapolated; add runs that cover it"
             )
-            for i in np.flatnonzero(self.outside(point))
-        ]
+            notes.append(caution("parameter", self.names[i], reason))
+        return notes
 
 
 @dataclass(frozen=True)
@@ -148,9 +137,7 @@ class Limits:
         """Return each parameter's lower and upper bound; they are equal for a fixed one."""
         known = (*space.names, *space.constants)
         for name in (*self.bounds, *self.fixed):
-            if name not in known:
-                hint = suggestion(name, known) or f"; the parameters are {', '.join(known)}"
-                raise InputError(f"{self.source}: {name} is not a parameter{hint}")
+            require_among(name, known, f"{self.source}: {name} is not a parameter", "parameters")
         space.vector({**space.mapping(space.low), **self.fixed}, self.source)
         low, high = space.low.copy(), space.high.copy()
         if extrapolate:

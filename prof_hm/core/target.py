@@ -203,10 +203,8 @@ def make_target(
         for axis, at, data in rivals:
             paired = pair_bins(axis, data.axis)
             exact = axis.path in keep_exact if isinstance(keep_exact, Collection) else keep_exact
-            wanted = weight[at] > 0
-            good = _good_bins(
-                axis, data, paired, wanted, usable[at], exact or reference.pseudo, notes
-            )
+            exact = exact or reference.pseudo
+            good = _good_bins(axis, data, paired, weight[at] > 0, usable[at], exact, notes)
             claims.append(Claim(axis, np.where(good, paired, -1), filled[at]))
         for (_, at, data), paired in zip(rivals, settle(claims, notes), strict=True):
             good = paired >= 0
@@ -222,28 +220,13 @@ def make_target(
         )
     placed = [(data, np.searchsorted(bins, ours), theirs) for data, ours, theirs in found]
     sources, (down, up) = split_errors(placed, treatment, notes)
-    return Target(
-        bins,
-        binning.take(bins),
-        value[bins],
-        error[bins],
-        (down + up) / 2,
-        (up - down) / 2,
-        weight[bins],
-        norm[bins],
-        sources,
-        reference.pseudo,
-        tuple(notes),
-        Lineup(reference, weights, treatment, bool(keep_exact)),
-    )
+    by_bin = value[bins], error[bins], (down + up) / 2, (up - down) / 2, weight[bins], norm[bins]
+    target = Target(bins, binning.take(bins), *by_bin, sources, reference.pseudo, tuple(notes))
+    return replace(target, lineup=Lineup(reference, weights, treatment, bool(keep_exact)))
 
 
 def _by_measurement(
-    binning: Binning,
-    wanted: Bools,
-    reference: Reference,
-    weights: Weights | None,
-    notes: list[Note],
+    binning: Binning, wanted: Bools, data: Reference, weights: Weights | None, notes: list[Note]
 ) -> list[list[tuple[Axis, slice, Histogram]]]:
     """Group the wanted histograms by their data, of which a copy is no new measurement."""
     groups: dict[tuple[str, bytes], list[tuple[Axis, slice, Histogram]]] = {}
@@ -255,10 +238,10 @@ def _by_measurement(
         if variation and nominal in present and not (weights and weights.wants(axis.path)):
             notes.append(Note("histogram", axis.path, "a weight variation; the nominal is used"))
             continue
-        reference.require_sound(axis.path)
-        if data := reference.find(axis.path):
-            key = bare_path(data.path), data.value.tobytes()
-            groups.setdefault(key, []).append((axis, at, data))
+        data.require_sound(axis.path)
+        if found := data.find(axis.path):
+            key = bare_path(found.path), found.value.tobytes()
+            groups.setdefault(key, []).append((axis, at, found))
         else:
             notes.append(Note("histogram", axis.path, _why_no_data(axis.path)))
     return [
@@ -272,10 +255,8 @@ def _doubt_of_pairing(ours: Axis, theirs: Axis, paired: Ints) -> str:
         if theirs.index[-1] != ours.index[-1]:
             return f"is paired by bin number, but has {ours.span()}, and the data {theirs.span()}"
         return ""
-    shifts = edge_shifts(
-        np.array([ours.low, ours.high]), np.array([theirs.low, theirs.high]), paired
-    )
-    shifts = shifts.max(axis=0)
+    edges = [np.array([axis.low, axis.high]) for axis in (ours, theirs)]
+    shifts = edge_shifts(edges[0], edges[1], paired).max(axis=0)
     if shifts.max() > _VISIBLE_SHIFT:
         mine, printed = ours.describe(i := int(shifts.argmax())), theirs.describe(paired[i])
         return f"its edges and the data's agree only once rounded: {mine} is paired with {printed}"

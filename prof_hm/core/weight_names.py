@@ -7,7 +7,7 @@ PDF variations alike, so a pattern easily catches both.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -75,8 +75,8 @@ def resolve(
 
 def _doubts_of_envelope(names: Sequence[str]) -> list[str]:
     doubts, members = [], [found for name in names if (found := pdf_member(name))]
-    if len({kind for kind, _ in members}) > 1 and len({number for _, number in members}) > 1:
-        numbers = [number for _, number in members]
+    numbers = [number for _, number in members]
+    if len({kind for kind, _ in members}) > 1 and len(set(numbers)) > 1:
         doubts.append(
             "mixes scale and PDF weights; for the scales alone, end its pattern with the nominal "
             f"PDF, as in *{max(numbers, key=numbers.count)}"
@@ -87,11 +87,7 @@ def _doubts_of_envelope(names: Sequence[str]) -> list[str]:
 
 
 def _pdf_set(
-    group: Group,
-    names: Sequence[str],
-    weights: Sequence[str],
-    spare: Collection[str],
-    doubts: list[str],
+    group: Group, names: list[str], weights: Sequence[str], spare: set[str], doubts: list[str]
 ) -> Group:
     """Check that weights are one PDF set; return their group with its member 0 and its level."""
     known = {name: found for name in weights if (found := pdf_member(name))}

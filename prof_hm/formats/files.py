@@ -19,6 +19,7 @@ from prof_hm.core.errors import InputError, ProfHMError
 PathLike = str | os.PathLike[str]
 Content = bytes | Iterable[str | bytes]
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)")
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -82,14 +83,7 @@ def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
     """Report a stored file as damaged if what is done with its contents fails."""
     try:
         yield
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
             f"{path}: damaged or truncated {what} ({cause[:120]}); {remedy}"
@@ -134,9 +128,8 @@ def _descriptor(path: Path) -> int | None:
 
 def is_stream(path: Path) -> bool:
     """Tell whether this is a device, a pipe, or a name such as ``/dev/stdout``."""
-    return _descriptor(path) is not None or (
-        path.exists() and not (path.is_file() or path.is_dir())
-    )
+    special = path.exists() and not (path.is_file() or path.is_dir())
+    return special or _descriptor(path) is not None
 
 
 def _packed(raw: BinaryIO, path: Path) -> BinaryIO | gzip.GzipFile:

@@ -12,6 +12,7 @@ from typing import Any
 from prof_hm.formats.files import lines_of
 
 LEDGER = ".prof_hm-{}.files"
+_DATA = re.compile(r"(\.(yoda(\.gz|\.h5)?|root)|tune-data\.json)$")
 # {} is a result's label.
 RECORDS = {
     "tune": "results.json",
@@ -48,11 +49,7 @@ def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
 
 def data_among(inputs: Mapping[str, str]) -> dict[str, str]:
     """Return those of a result's inputs that are files of histograms."""
-    return {
-        k: x
-        for k, x in inputs.items()
-        if re.search(r"(\.(yoda(\.gz|\.h5)?|root)|tune-data\.json)$", k)
-    }
+    return {name: sha for name, sha in inputs.items() if _DATA.search(name)}
 
 
 def agree(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:

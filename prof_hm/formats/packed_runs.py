@@ -9,7 +9,7 @@ import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.binning import Axis
-from prof_hm.core.errors import InputError, Note, optional_import
+from prof_hm.core.errors import InputError, optional_import
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import Run
 from prof_hm.formats.contents import is_observable
@@ -25,21 +25,16 @@ def read_hdf5(
     h5py = optional_import("h5py", f"reading {file}")
     try:
         with h5py.File(file, "r") as packed:
-            limits.require_within(
-                file, "runs x bins", packed["values"].size, limits.VALUES, "split it"
-            )
-            index = [
-                name.rpartition("#") for name in np.char.decode(packed["index"][:].astype(bytes))
-            ]
+            size = packed["values"].size
+            limits.require_within(file, "runs x bins", size, limits.VALUES, "split it")
+            index = [x.rpartition("#") for x in np.char.decode(packed["index"][:].astype(bytes))]
             names = np.char.decode(np.array(packed["params"].attrs["names"], dtype=bytes)).tolist()
             points, values, errors, low, high = (
                 np.array(packed[key], dtype=float)
                 for key in ("params", "values", "errors", "xmin", "xmax")
             )
-        if (
-            not values.shape == errors.shape == (len(index), len(points))
-            or not np.isfinite(points).all()
-        ):
+        shape = len(index), len(points)
+        if not (values.shape == errors.shape == shape and np.isfinite(points).all()):
             raise ValueError("its arrays do not fit together")
         rows: dict[str, list[int]] = {}
         for row in sorted(range(len(index)), key=lambda row: int(index[row][2])):
@@ -58,9 +53,7 @@ def read_hdf5(
         if any(np.isfinite(h.value).any() for h in found):
             readings.append(Reading(Run.of(str(i), parameters[i], found)))
         else:
-            readings.append(
-                Reading(notes=[Note("run", str(i), "every value is NaN (failed job?)")])
-            )
+            readings.append(Reading.failed(str(i), "every value is NaN (failed job?)"))
     return readings
 
 
@@ -86,7 +79,7 @@ def read_yaml(
         place = f"{file}, entry {i}"
         parameters = {name: number(x if isinstance(x, str) else "", place) for name, x in pairs}
         if missing := [f"{path}: {why}" for path in files if (why := why_unreachable(path))]:
-            readings.append(Reading(notes=[Note("run", str(i), missing[0])]))
+            readings.append(Reading.failed(str(i), missing[0]))
         else:
             readings.append(read_run(str(i), parameters, files, wanted))
     return readings

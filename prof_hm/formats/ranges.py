@@ -61,9 +61,8 @@ def read_ranges(path: PathLike) -> list[Range]:
             raise InputError(f"{place}: expected 'name low high' with blanks between them")
         rest = " ".join(words[count:])
         bias, kind = ("", rest.lower()) if rest.lower() in KINDS else (rest, "")
-        ranges[name] = _checked(
-            Range(name, tuple(map(float, words[:count])), bias, kind=kind), place
-        )
+        edges = tuple(map(float, words[:count]))
+        ranges[name] = _checked(Range(name, edges, bias, kind=kind), place)
     return _enough(list(ranges.values()), str(path))
 
 
@@ -88,10 +87,8 @@ def ranges_from(table: Mapping[str, Any], place: str) -> list[Range]:
             return number(str(bound), f"{place}: {name}")
         if bound not in table or bound in (*seen, name):
             cause = "leads round in a circle" if bound in table else "is no number and no parameter"
-            raise InputError(
-                f"{place}: {name}'s bound {bound!r} "
-                f"{cause}{suggestion(bound, {*table, *KINDS} - {bound})}"
-            )
+            hint = suggestion(bound, {*table, *KINDS} - {bound})
+            raise InputError(f"{place}: {name}'s bound {bound!r} {cause}{hint}")
         return outermost(bound, side, (*seen, name))
 
     _enough(list(table), place)
@@ -133,18 +130,17 @@ def _checked(found: Range, place: str) -> Range:
             raise InputError(f"{place}: {found.name} has {a:g} before {b:g}; its edges must rise")
     if found.bias and found.edges[0] < found.edges[-1]:
         try:
-            steps = np.diff(
-                [found.biased(x) for x in np.linspace(found.edges[0], found.edges[-1], 65).tolist()]
-            )
+            grid = np.linspace(found.edges[0], found.edges[-1], 65)
+            steps = np.diff([found.biased(x) for x in grid.tolist()])
         except InputError as error:
             raise InputError(
                 f"{place}: the bias is no function of x over the range ({error}); "
                 f"after the numbers write a bias, or one of {', '.join(KINDS)}, or # and a comment"
             ) from error
         if not ((steps > 0).all() or (steps < 0).all()):
+            remedy = "start a comment with #"
             raise InputError(
-                f"{place}: the bias {found.bias} must only rise or only fall; start a "
-                "comment with #"
+                f"{place}: the bias {found.bias} must only rise or only fall; {remedy}"
             )
     return found
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from prof_hm.core.binning import analysis_of, bare_path
 from prof_hm.core.errors import InputError, Note, caution, listing
@@ -59,7 +60,7 @@ def read_reference(
     made = {place / name for result in results_in(place) for name in result.files()}
     data = [file for file in files if file not in made] or files
     notes += [
-        Note("file", str(x), "is a result of prof_hm, not data") for x in sorted({*files} - {*data})
+        Note("file", str(x), "is a result of prof_hm, not data") for x in files if x not in data
     ]
     return _read(data, paths, pseudo, notes)
 
@@ -100,15 +101,12 @@ def _renamed(path: str, names: Mapping[str, str]) -> str:
 
 def _under_both_names(data: Reference, renamed: Mapping[str, str]) -> Reference:
     back = {new: old for old, new in renamed.items()}
-    return replace(
-        data,
-        histograms={
-            **{_renamed(p, back): h for p, h in data.histograms.items()},
-            **data.histograms,
-        },
-        faults={**{_renamed(p, back): why for p, why in data.faults.items()}, **data.faults},
-        damage={**{back.get(name, name): why for name, why in data.damage.items()}, **data.damage},
-    )
+
+    def both(by_path: Mapping[str, Any]) -> dict[str, Any]:
+        return {**{_renamed(path, back): x for path, x in by_path.items()}, **by_path}
+
+    damage = {**{back.get(name, name): why for name, why in data.damage.items()}, **data.damage}
+    return replace(data, histograms=both(data.histograms), faults=both(data.faults), damage=damage)
 
 
 def _bare(path: str) -> str:

@@ -18,10 +18,8 @@ FEWEST_REPLICAS = 3  # fewer give no covariance in even two parameters
 
 def format_replicas(names: Sequence[str], points: Floats, bins: int) -> str:
     """Return a row of parameter values for each replica."""
-    rows = "".join(
-        " ".join(repr(x).removesuffix(".0") for x in row) + "\n" for row in points.tolist()
-    )
-    return f"# Nbins {bins}\n# Parameters {' '.join(names)}\n{rows}"
+    rows = (" ".join(repr(x).removesuffix(".0") for x in row) + "\n" for row in points.tolist())
+    return f"# Nbins {bins}\n# Parameters {' '.join(names)}\n{''.join(rows)}"
 
 
 def replicas_checksum(points: Floats) -> str:
@@ -52,12 +50,10 @@ def read_replicas(directory: PathLike) -> list[Table]:
         gof = [number(x[0], place) for place, x in typed_lines(beside)] if beside.exists() else []
         if points:
             tables.append(Table(file, points, gof if len(gof) == len(points) else None))
-    if (
-        found := len({tuple(x.values()) for table in tables for x in table.points})
-    ) < FEWEST_REPLICAS:
-        raise InputError(
-            f"{directory}: has {found} replicas; run prof-hm-bootstrap -n 100 -o {directory}"
-        )
+    found = len({tuple(x.values()) for table in tables for x in table.points})
+    if found < FEWEST_REPLICAS:
+        remedy = f"run prof-hm-bootstrap -n 100 -o {directory}"
+        raise InputError(f"{directory}: has {found} replicas; {remedy}")
     return tables
 
 

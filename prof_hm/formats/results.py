@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,16 +21,9 @@ from prof_hm.formats.files import PathLike, is_number, number, read_text
 from prof_hm.formats.parameters import format_parameters, read_parameters
 from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
 
-_SECTIONS = (
-    "Limits:",
-    "Fixed:",
-    "Minimisation result:",
-    "MIGRAD errors:",
-    "MINOS errors:",
-    "Covariance matrix:",
-    "Weights used",
-    "Mean contribution:",
-    "Settings:",
+_SECTION = re.compile(
+    "(Limits|Fixed|Minimisation result|MIGRAD errors|MINOS errors|Covariance matrix"
+    "|Mean contribution|Settings):|Weights used"
 )
 
 
@@ -75,13 +69,10 @@ def format_results(record: Mapping[str, Any]) -> str:
         return ["#", f"# {title}", "#", *lines]
 
     covariance: Floats = np.array(record["covariance"])
-    matrix = [
-        f"# {name:<{width}} "
-        + " ".join(
-            f"{x:.16e}" if covariance[j, j] and any(row) else "---" for j, x in enumerate(row)
-        )
-        for name, row in zip(names, covariance, strict=True)
-    ]
+    matrix = []
+    for name, row in zip(names, covariance, strict=True):
+        cells = (f"{x:.16e}" if covariance[j, j] and any(row) else "---" for j, x in enumerate(row))
+        matrix.append(f"# {name:<{width}} {' '.join(cells)}")
     contributions = {path: h["gof"] / h["bins"] for path, h in record["histograms"].items()}
     weights = settings["weights"].splitlines() or [f"{path}$\t1.0" for path in contributions]
     lines = [
@@ -145,14 +136,11 @@ def read_tune(source: PathLike) -> StoredTune:
 def _from_record(path: Path) -> StoredTune:
     with opened_record(path, "tune") as r:
         s, bounds = r["settings"], {n: (float(a), float(b)) for n, (a, b) in r["limits"].items()}
-        parameters, fixed = (
-            {name: float(x) for name, x in r[key].items()} for key in ("parameters", "fixed")
-        )
         if s.get("runsdir"):
             s["runsdir"] = located_input(s["runsdir"], r, path)
         return StoredTune(
             source=str(path),
-            parameters=parameters,
+            parameters={name: float(x) for name, x in r["parameters"].items()},
             errors=dict(r["errors"]),
             covariance=np.array(r["covariance"], dtype=float),
             budget=dict(r["error_budget"]),
@@ -160,7 +148,7 @@ def _from_record(path: Path) -> StoredTune:
             **{key: r[key] for key in ("gof", "ndof", "valid", "error_scale")},
             chi2=r.get("chi2"),
             band_discrepancy=r.get("band_discrepancy"),
-            limits=Limits(bounds, fixed, str(path)),
+            limits=Limits(bounds, {name: float(x) for name, x in r["fixed"].items()}, str(path)),
             notes=notes_of(r),
             weights=s["weights"],
             ipol_files=tuple(located_input(name, r, path) for name in s["ipol_files"]),
@@ -170,11 +158,11 @@ def _from_record(path: Path) -> StoredTune:
 
 
 def _from_text(text: str, path: Path) -> StoredTune:
-    sections: dict[str, list[str]] = {title: [] for title in ("", *_SECTIONS)}
+    sections: dict[str, list[str]] = defaultdict(list)
     current, parameters = "", {}
     for count, line in enumerate(text.split("\n"), 1):
         content = line.strip().removeprefix("#").strip()
-        if content in _SECTIONS:
+        if _SECTION.fullmatch(content):
             current = content
         elif content and line.lstrip().startswith("#"):
             sections[current].append(content)
@@ -195,9 +183,7 @@ def _from_text(text: str, path: Path) -> StoredTune:
     fixed = {name: x for name, (x,) in table("Fixed:", 1).items()}
     bounds = {name: (a, b) for name, (a, b) in table("Limits:", 2).items() if a < b}
     errors = {name: x * (name not in fixed) for name, (x,) in table("MIGRAD errors:", 1).items()}
-    figures = {
-        name: x for title in ("", "Minimisation result:") for name, (x,) in table(title, 1).items()
-    }
+    figures = {name: x for name, (x,) in (table("", 1) | table("Minimisation result:", 1)).items()}
     return StoredTune(
         source=str(path),
         parameters=parameters,

@@ -1,17 +1,23 @@
-"""Find files where an installed Rivet finds them."""
+"""Find files where an installed Rivet finds them, and read the labels in its ``.plot`` files."""
 
 from __future__ import annotations
 
-import importlib
 import importlib.util
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
-from prof_hm.formats.files import read_text
+from prof_hm.core.binning import analysis_of, bare_path
+from prof_hm.core.errors import InputError
+from prof_hm.core.patterns import pattern_of
+from prof_hm.formats.files import PathLike, read_text
+
+_BEGIN = re.compile(r"^[# ]*BEGIN PLOT +(\S+)", re.MULTILINE)
+_SETTING = re.compile(r"^(Title|XLabel|YLabel|LogX|LogY) *=(.*)", re.MULTILINE)
 
 
 def rivet_directories(variable: str = "RIVET_REF_PATH") -> list[Path]:
@@ -67,3 +73,30 @@ def other_name(analysis: str, directories: Sequence[Path]) -> str:
         if len(others := names - {analysis}) == 1:
             return others.pop()
     return ""
+
+
+def read_plot_styles(
+    paths: Iterable[str], beside: Sequence[PathLike] = ()
+) -> dict[str, dict[str, str]]:
+    """Return each histogram's settings. Files ``beside`` the data come before Rivet's own."""
+    directories = [Path(p) if Path(p).is_dir() else Path(p).parent for p in beside]
+    directories += rivet_directories("RIVET_PLOT_PATH")
+
+    @cache
+    def blocks(analysis: str) -> list[tuple[str, str]]:
+        found = [file for d in directories if os.path.isfile(file := d / f"{analysis}.plot")]
+        parts = _BEGIN.split(read_text(found[0])) if found else []
+        return list(zip(parts[1::2], parts[2::2], strict=True))
+
+    styles: dict[str, dict[str, str]] = {}
+    too_slow = set()
+    for path in paths:
+        styles[path] = {}
+        for pattern, text in blocks(analysis_of(path)):
+            try:
+                if pattern not in too_slow and pattern_of(pattern).starts(bare_path(path)):
+                    settings = _SETTING.findall(text.partition("END PLOT")[0])
+                    styles[path] |= {key: value.strip() for key, value in settings}
+            except InputError:  # a broken pattern costs a label, not a result
+                too_slow.add(pattern)
+    return styles

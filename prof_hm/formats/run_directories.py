@@ -16,16 +16,10 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.weights import Weights
+from prof_hm.formats import histograms
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digest
-from prof_hm.formats.histograms import (
-    SUFFIXES,
-    are_copies,
-    histogram_files,
-    passed_over,
-    scan_histograms,
-    why_unreachable,
-)
+from prof_hm.formats.histograms import histogram_files, why_unreachable
 from prof_hm.formats.parameters import read_parameters
 
 
@@ -41,6 +35,10 @@ class Reading:
     skipped: list[str] = field(default_factory=list)
     hashes: str = ""
     damage: ProfHMError | None = None
+
+    @classmethod
+    def failed(cls, name: str, reason: str) -> Reading:
+        return cls(notes=[Note("run", name, reason)])
 
 
 def run_folders(directory: PathLike) -> list[Path]:
@@ -72,15 +70,12 @@ def unreachable_runs(directory: PathLike, pname: str) -> list[Note]:
 
 def read_points_of_runs(directory: PathLike, pname: str) -> dict[str, dict[str, float]]:
     """Return each run's parameters, whether or not it has output yet."""
-    files = [folder / pname for folder in run_folders(directory)]
-    points = {file.parent.name: read_parameters(file) for file in files if _can_read(file)}
+    files = (folder / pname for folder in run_folders(directory))
+    readable = (file for file in files if os.path.isfile(file) and not why_unreachable(file))
+    points = {file.parent.name: read_parameters(file) for file in readable}
     if not points:
         raise InputError(f"{directory}: no folder has a {pname}; name the file with --pname")
     return points
-
-
-def _can_read(file: Path) -> bool:
-    return os.path.isfile(file) and not why_unreachable(file)
 
 
 def require_known(place: PathLike, only: Collection[str] | None, names: Collection[str]) -> None:
@@ -99,7 +94,7 @@ def read_run_directory(
     progress: Progress = silent,
 ) -> list[Reading]:
     """Read each folder, or those named in ``only``."""
-    folders = run_folders(directory)
+    root, folders = Path(directory), run_folders(directory)
     lost = {n.name: n for n in unreachable_runs(directory, pname) if only is None or n.name in only}
     require_known(directory, only, [*lost, *(folder.name for folder in folders)])
     folders = [f for f in folders if (only is None or f.name in only) and f.name not in lost]
@@ -123,9 +118,7 @@ def read_run_directory(
             reading.run = reading.run.sharing(axes)
         readings.append(reading)
         progress("Reading runs", len(readings), len(folders))
-    loose = [
-        Note("file", str(f), "not in a run's folder") for f in histogram_files(Path(directory))
-    ]
+    loose = (Note("file", str(f), "not in a run's folder") for f in histogram_files(root))
     return [*readings, Reading(notes=[*lost.values(), *loose])]
 
 
@@ -134,9 +127,9 @@ def _read_folder(folder: Path, pname: str, wanted: Callable[[str], bool]) -> Rea
     if not (folder / pname).is_file():
         if files:
             raise InputError(f"{folder}: has histograms but no {pname}; add it or move the folder")
-        return Reading(notes=[Note("run", folder.name, f"not a run: no {pname} and no output")])
+        return Reading.failed(folder.name, f"not a run: no {pname} and no output")
     reading = read_run(folder.name, read_parameters(folder / pname), files, wanted)
-    reading.notes += passed_over(folder)
+    reading.notes += histograms.passed_over(folder)
     reading.hashes += digest(folder / pname)
     return reading
 
@@ -151,7 +144,7 @@ def read_run(
         if why := why_unreachable(file):
             reading.notes.append(Note("file", str(file), why))
             continue
-        contents = scan_histograms(file, wanted)
+        contents = histograms.scan_histograms(file, wanted)
         if contents.faults:
             contents.sound()
         reading.damage = reading.damage or contents.damage
@@ -159,7 +152,7 @@ def read_run(
             first, known = found.setdefault(path, (file, histogram))
             if first == file:
                 continue
-            if _stem(first) != _stem(file) or not are_copies(known, histogram):
+            if _stem(first) != _stem(file) or not histograms.are_copies(known, histogram):
                 raise InputError(
                     f"{first} and {file} both hold {path}; merge them into one file "
                     "with 'rivet-merge -e', and move the parts away"
@@ -181,7 +174,7 @@ def read_run(
 
 def _stem(file: Path) -> str:
     """Return the name that a file shares with its packed or converted copies."""
-    return min((file.name.removesuffix(suffix) for suffix in SUFFIXES), key=len)
+    return min((file.name.removesuffix(suffix) for suffix in histograms.SUFFIXES), key=len)
 
 
 def require_nothing_lost(readings: list[Reading], enough: Callable[[set[str]], bool]) -> None:
@@ -214,20 +207,14 @@ def combine(readings: list[Reading], place: str, weights: Weights | None) -> Run
             reason = f"has only weight variations; name one in the weight file, as PATH[{example}]"
             notes.append(Note("histogram", bare, reason))
     if unused := sorted({name for bare, name in varied if name and bare in kept}):
-        notes.append(
-            Note(
-                "variation",
-                listing(unused),
-                "not used; --variation NAME:envelope:PATTERN on ipol makes them a systematic error",
-            )
-        )
+        reason = "not used; --variation NAME:envelope:PATTERN on ipol makes them a systematic error"
+        notes.append(Note("variation", listing(unused), reason))
     if weights:
         notes += weights.unused(nominal)
     if not runs:
         told = [note for note in notes if note.kind not in ("run", "file") and present] or notes
-        raise InputError(
-            f"{place}: no run has a histogram to use ({told[0].name}: {told[0].reason})"
-        )
+        cause = f"{told[0].name}: {told[0].reason}"
+        raise InputError(f"{place}: no run has a histogram to use ({cause})")
     total = hashlib.sha256("".join(reading.hashes for reading in readings).encode())
     return replace(assemble(runs, place, notes), inputs={place: total.hexdigest()})
 

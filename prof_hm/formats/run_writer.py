@@ -23,6 +23,8 @@ from prof_hm.formats.scan_records import files_written, read_declared, scan_reco
 from prof_hm.formats.templates import Template, read_exactly, template_notes
 
 _TABLE = "points.dat"
+Files = dict[str, tuple[str, int]]
+"""The text and the mode of each file in a run's folder."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,7 @@ class Layout:
     pname: str = "params.dat"
     continuous: Collection[str] = ()
 
-    def files(
-        self, values: Mapping[str, float], extra: Mapping[str, str]
-    ) -> dict[str, tuple[str, int]]:
+    def files(self, values: Mapping[str, float], extra: Mapping[str, str]) -> Files:
         """Return each file's text and mode. ``extra`` holds the fields that are not parameters."""
         names = [self.pname, *(template.name for template in self.templates)]
         if twice := sorted({name for name in names if names.count(name) > 1}):
@@ -60,13 +60,13 @@ class Layout:
             raise InputError(f"{self.pname} would lie outside the run's folder; give a plain name")
         values = typed(values, self.continuous)
         text = "".join(f"{name} {exponent_form(value)}\n" for name, value in values.items())
-        filled = {
-            t.name: (t.fill({**extra, **values}, self.continuous), t.mode) for t in self.templates
-        }
-        return {self.pname: (text, 0o644), **filled}
+        files = {self.pname: (text, 0o644)}
+        for one in self.templates:
+            files[one.name] = one.fill({**extra, **values}, self.continuous), one.mode
+        return files
 
 
-def write_folder(folder: Path, files: Mapping[str, tuple[str, int]]) -> None:
+def write_folder(folder: Path, files: Files) -> None:
     """Make a new folder appear whole."""
     part = folder.with_name(f".{folder.name}.{os.getpid()}.part")
     try:
@@ -80,21 +80,18 @@ def write_folder(folder: Path, files: Mapping[str, tuple[str, int]]) -> None:
         shutil.rmtree(part, ignore_errors=True)
 
 
-def _write_into(folder: Path, files: Mapping[str, tuple[str, int]]) -> None:
+def _write_into(folder: Path, files: Files) -> None:
     write_files({folder / name: text for name, (text, _) in files.items()})
     for name, (_, mode) in files.items():
         (folder / name).chmod(mode)
 
 
-def _differing(folder: Path, files: Mapping[str, tuple[str, int]]) -> list[str]:
-    return [
-        n
-        for n, (text, _) in files.items()
-        if (folder / n).exists() and read_exactly(folder / n) != text
-    ]
+def _differing(folder: Path, files: Files) -> list[str]:
+    there = (name for name in files if (folder / name).exists())
+    return [name for name in there if read_exactly(folder / name) != files[name][0]]
 
 
-def refresh_folders(folders: Mapping[Path, Mapping[str, tuple[str, int]]]) -> None:
+def refresh_folders(folders: Mapping[Path, Files]) -> None:
     """Write folders that may exist, unless that would change one in which a generator has run."""
     for folder, files in folders.items():
         if folder.is_dir() and histogram_files(folder) and (changed := _differing(folder, files)):
@@ -196,7 +193,7 @@ def _for_scan(
     return replace(layout, continuous={*layout.continuous, *real})
 
 
-def _texts(folders: Mapping[str, Mapping[str, tuple[str, int]]]) -> dict[str, str]:
+def _texts(folders: Mapping[str, Files]) -> dict[str, str]:
     return {f"{run}/{n}": text for run, files in folders.items() for n, (text, _) in files.items()}
 
 
@@ -261,8 +258,6 @@ def extend_runs(directory: PathLike, layout: Layout) -> list[str]:
             "what is there; move the file away, or rename the template"
         )
     refresh_folders({root / run: files for run, files in folders.items()})
-    if new := {
-        name: text for name, text in texts.items() if name not in there or there[name] != text
-    }:
+    if new := {name: text for name, text in texts.items() if there.get(name) != text}:
         write_files(scan_record(root, new))
     return list(folders)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.binning import split_variation
@@ -77,9 +78,9 @@ def load_runs(
     def observed(path: str) -> bool:
         if exact is not None:
             return path in exact
-        return is_observable(path) and (
-            chosen.wants(path) if chosen else not split_variation(path)[1]
-        )
+        if not is_observable(path):
+            return False
+        return chosen.wants(path) if chosen else not split_variation(path)[1]
 
     @cache
     def needed(name: str) -> bool:
@@ -96,12 +97,11 @@ def load_runs(
         return bool(chosen and all(any(map(line.catches, found)) for line in chosen.lines))
 
     place = Path(source)
+    options: dict[str, Any] = {"pname": pname, "jobs": jobs, "progress": progress}
     if place.is_file() and place.suffix in (".h5", ".hdf5", ".yaml", ".yml"):
         readings = (read_yaml if place.suffix.startswith(".y") else read_hdf5)(place, wanted, only)
     else:
-        readings = read_run_directory(
-            place, wanted, pname=pname, only=only, jobs=jobs, progress=progress
-        )
+        readings = read_run_directory(place, wanted, only=only, **options)
     require_nothing_lost(readings, enough)
     whole = {reading.run.name: reading.run for reading in readings if reading.run}
     runs = combine([_nominal(reading, observed) for reading in readings], str(source), chosen)
@@ -114,13 +114,10 @@ def load_runs(
             members += _weights(group, own, runs, read, notes)
     for group in groups:
         for directory in group.directories:
-            other = load_runs(
-                directory, paths=runs.binning.paths, pname=pname, jobs=jobs, progress=progress
-            )
+            other = load_runs(directory, paths=runs.binning.paths, **options)
             members.append(_scan(group, directory, runs, other))
-            notes += [
-                replace(n, name=f"{directory}/{n.name}") for n in other.notes if n.kind == "run"
-            ]
+            lost = (note for note in other.notes if note.kind == "run")
+            notes += [replace(note, name=f"{directory}/{note.name}") for note in lost]
             inputs |= other.inputs
     origin = {"data_dir": str(place.resolve()), "pname": pname}
     runs = replace(runs, declared=read_declared(place), origin=origin)

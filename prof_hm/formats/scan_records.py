@@ -28,11 +28,8 @@ def scan_record(
     name = next(iter(texts)).partition("/")[0]
     while (path := root / _PATTERN.replace("*", name)).exists():
         name = text_digest(name)
-    return {
-        path: format_json(
-            {**more, "files": written, **(provenance or Provenance()).record("sample")}
-        )
-    }
+    origin = (provenance or Provenance()).record("sample")
+    return {path: format_json({**more, "files": written, **origin})}
 
 
 def files_written(root: Path) -> set[tuple[str, str]]:

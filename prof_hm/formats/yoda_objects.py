@@ -107,9 +107,8 @@ def _split(body: str, version: int) -> tuple[str, list[str], dict[str, str]]:
     """Return the annotations' text, the rows of numbers, and the lists such as ``Edges(A1)``."""
     fence = re.search(r"\n[ \t]*---[ \t]*\n", body)
     head, rest = (body[: fence.start()], body[fence.end() :]) if fence else ("", body)
-    rows = [
-        row for row in map(str.strip, rest.split("\n")) if row and row[0] != "#" and row != "---"
-    ]
+    stripped = map(str.strip, rest.split("\n"))
+    rows = [row for row in stripped if row and row[0] != "#" and row != "---"]
     if version < 3:
         annotations = [] if fence else [row for row in rows if _OLD_ANNOTATION.match(row)]
         rows = rows if fence else [row for row in rows if not _OLD_ANNOTATION.match(row)]

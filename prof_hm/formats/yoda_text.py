@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -115,9 +116,8 @@ def _pieces(file: PathLike) -> Iterator[str]:
             remedy, count = "is it a YODA file?", count + len(whole)
             limits.require_within(file, "objects", count, limits.YODA_OBJECTS, remedy)
             limits.require_within(file, "characters", size, limits.UNPACKED_CHARACTERS, remedy)
-            limits.require_within(
-                file, "characters in one object", len(rest), limits.YODA_OBJECT_CHARACTERS, remedy
-            )
+            largest = limits.YODA_OBJECT_CHARACTERS
+            limits.require_within(file, "characters in one object", len(rest), largest, remedy)
     yield rest
 
 
@@ -127,9 +127,7 @@ def format_yoda(histograms: Iterable[Histogram], comments: Iterable[str] = ()) -
     for h in sorted(histograms, key=lambda h: h.path):
         axis = h.axis
         labels = f"{LABELS_ANNOTATION}: {json.dumps(axis.labels)}\n" if axis.labels else ""
-        # An open-ended bin is drawn at its finite edge.
-        low = np.where(np.isinf(axis.low), axis.high, axis.low)
-        high = np.where(np.isinf(axis.high), low, axis.high)
+        low, high = axis.finite_edges()
         x = (low + high) / 2
         table = np.column_stack([x, x - low, high - x, h.value, h.down, h.up])
         rows = ("\t".join(["%.12e"] * 6) + "\n") * len(table) % tuple(table.ravel().tolist())
@@ -166,15 +164,9 @@ def format_counts(path: str, values: Floats, edges: Floats) -> str:
     place = np.searchsorted(edges, values, side="right")
     n, x, x2 = (np.bincount(place, values**k, len(edges) + 1) for k in range(3))
     sums = np.column_stack([n, n, x, x2, n])
-    rows = [
-        ("Total", "Total", sums.sum(axis=0)),
-        ("Underflow", "Underflow", sums[0]),
-        ("Overflow", "Overflow", sums[-1]),
-    ]
-    rows += [
-        (f"{a:e}", f"{b:e}", row) for a, b, row in zip(edges, edges[1:], sums[1:], strict=False)
-    ]
-    table = "".join("\t".join([a, b, *(f"{v:e}" for v in row)]) + "\n" for a, b, row in rows)
-    return (
-        f"{_BEGIN}HISTO1D_V2 {path}\nPath: {path}\nType: Histo1D\n---\n{table}{_END}HISTO1D_V2\n\n"
-    )
+    outflows = {"Total": sums.sum(axis=0), "Underflow": sums[0], "Overflow": sums[-1]}
+    rows = [(f"{name}\t{name}", row) for name, row in outflows.items()]
+    rows += zip((f"{a:e}\t{b:e}" for a, b in pairwise(edges)), sums[1:-1], strict=True)
+    table = "".join("\t".join([bounds, *(f"{v:e}" for v in row)]) + "\n" for bounds, row in rows)
+    head = f"{_BEGIN}HISTO1D_V2 {path}\nPath: {path}\nType: Histo1D\n"
+    return f"{head}---\n{table}{_END}HISTO1D_V2\n\n"

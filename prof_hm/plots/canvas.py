@@ -79,8 +79,7 @@ def write_drawn(
 
 def drawn_edges(axis: Axis) -> tuple[Floats, Floats]:
     """Return edges to draw by: a discrete or open-ended bin gets a width like its neighbours'."""
-    low = np.where(np.isinf(axis.low), axis.high, axis.low)
-    high = np.where(np.isinf(axis.high), low, axis.high)
+    low, high = axis.finite_edges()
     gaps = np.diff(np.unique(low))
     half = (gaps.min() if gaps.size else 1.0) / 2 * (low == high)
     return low - half, high + half

@@ -24,7 +24,7 @@ from prof_hm.core.parallel import parallel_map
 from prof_hm.core.target import Reference
 from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
-from prof_hm.formats.plot_files import read_plot_styles
+from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.likelihood.validation import Validation, validate
 from prof_hm.plots import emulator, fit, region
 from prof_hm.plots.canvas import (

@@ -13,8 +13,8 @@ from prof_hm.core.binning import Axis
 from prof_hm.core.parallel import parallel_map
 from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
-from prof_hm.formats.plot_files import read_plot_styles
 from prof_hm.formats.records import format_csv
+from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.plots.canvas import BLUE, RED, Drawing, render, write_drawn
 from prof_hm.plots.histograms import Layer, overlay

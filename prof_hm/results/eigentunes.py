@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.display import padded
 from prof_hm.core.errors import announce
 from prof_hm.core.histogram import histograms_of
 from prof_hm.formats.files import Content, PathLike
@@ -78,12 +79,8 @@ def save_eigentunes(
     def band(*sides: Floats, value: Floats = centre) -> str:
         return format_yoda(histograms_of(binning, value, *sides).values())
 
-    rows = [
-        ["Tune", *tune.parameters],
-        *([name, *map(repr, x.values())] for name, x in tunes.items()),
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["| " + " | ".join(map(str.ljust, row, widths)) + " |\n" for row in rows]
+    rows = ([name, *map(repr, x.values())] for name, x in tunes.items())
+    table = [f"| {' | '.join(row)} |\n" for row in padded([["Tune", *tune.parameters], *rows])]
     files: dict[str, Content] = {
         **(more or {}),
         f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table),

@@ -10,14 +10,8 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.space import Space
-from prof_hm.surrogates.protocol import (
-    Prediction,
-    Surrogate,
-    Tangent,
-    bundle_labels,
-    coherent,
-    influence,
-)
+from prof_hm.surrogates import protocol
+from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent
 
 
 def regroup(places: Sequence[Ints], bins: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
@@ -53,9 +47,8 @@ class Mapped:
     def onto(cls, inner: Surrogate, own: Space, outer: Space) -> Mapped:
         """Let a surrogate of the box ``own`` take unit points of the box ``outer``."""
         columns = np.array([outer.names.index(name) for name in own.names])
-        return cls(
-            inner, columns, own.to_unit(outer.low[columns]), outer.width[columns] / own.width
-        )
+        offset, scale = own.to_unit(outer.low[columns]), outer.width[columns] / own.width
+        return cls(inner, columns, offset, scale)
 
     def own(self, points: Floats) -> Floats:
         return self.offset + self.scale * points[..., self.columns]
@@ -69,21 +62,18 @@ class Mapped:
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         inner = self.inner.tangent(self.own(point), variance=variance)
         chain = self.scale[:, None] * np.eye(len(point))[self.columns]
-        return replace(
-            inner,
-            jacobian=inner.jacobian @ chain,
-            variance_slope=lambda c: inner.variance_slope(c) @ chain,
-        )
+        jacobian, slope = inner.jacobian @ chain, inner.variance_slope
+        return Tangent(inner.mean, inner.variance, jacobian, lambda c: slope(c) @ chain)
 
     def influence(self, point: Floats) -> Floats:
-        return influence(self.inner, self.own(point))
+        return protocol.influence(self.inner, self.own(point))
 
     def coherent(self, point: Floats, covariance: Floats) -> Floats:
         own = covariance[np.ix_(self.columns, self.columns)] * np.outer(self.scale, self.scale)
-        return coherent(self.inner, self.own(point), own)
+        return protocol.coherent(self.inner, self.own(point), own)
 
     def bundle_labels(self, size: int) -> Ints:
-        return bundle_labels(self.inner, size)
+        return protocol.bundle_labels(self.inner, size)
 
     def exported(self) -> dict[str, Any]:
         return {"kind": "mapped", **vars(self)}
@@ -136,19 +126,19 @@ class Joined:
         )
 
     def influence(self, point: Floats) -> Floats:
-        each = [influence(part, point) for part in self.parts]
+        each = [protocol.influence(part, point) for part in self.parts]
         for i, order in enumerate(self.rows):
             each[i] = each[i][order] if len(each[i]) else each[i]
         return side_by_side(each, self.places, self.size)
 
     def coherent(self, point: Floats, covariance: Floats) -> Floats:
-        each = [coherent(part, point, covariance) for part in self.parts]
+        each = [protocol.coherent(part, point, covariance) for part in self.parts]
         return side_by_side(each, self.places, self.size)
 
     def bundle_labels(self, size: int) -> Ints:
         labels = np.arange(size)
         for part, at in zip(self.parts, self.places, strict=True):
-            labels[at] = at[bundle_labels(part, len(at))]
+            labels[at] = at[protocol.bundle_labels(part, len(at))]
         return labels
 
     def exported(self) -> dict[str, Any]:
@@ -182,9 +172,8 @@ class Patched:
         patch = self.patch(points)
         each = [part.predict(points[patch == i]) for i, part in enumerate(self.parts)]
         back = np.argsort(np.argsort(patch, kind="stable"))
-        return Prediction(
-            np.vstack([p.mean for p in each])[back], np.vstack([p.variance for p in each])[back]
-        )
+        mean, variance = np.vstack([p.mean for p in each]), np.vstack([p.variance for p in each])
+        return Prediction(mean[back], variance[back])
 
     def mean(self, points: Floats) -> Floats:
         return self.predict(points).mean
@@ -193,10 +182,10 @@ class Patched:
         return self.parts[self.patch(point[None])[0]].tangent(point, variance=variance)
 
     def influence(self, point: Floats) -> Floats:
-        return influence(self.parts[self.patch(point[None])[0]], point)
+        return protocol.influence(self.parts[self.patch(point[None])[0]], point)
 
     def coherent(self, point: Floats, covariance: Floats) -> Floats:
-        return coherent(self.parts[self.patch(point[None])[0]], point, covariance)
+        return protocol.coherent(self.parts[self.patch(point[None])[0]], point, covariance)
 
     def exported(self) -> dict[str, Any]:
         return {"kind": "patched", **vars(self)}

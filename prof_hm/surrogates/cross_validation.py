@@ -80,9 +80,8 @@ class CrossValidation(Shown):
     def best_orders(self) -> Ints:
         """Return each bin's order with the least mean square of (fit - MC) / fit."""
         scores = {int(k): column_mean(x**2) for k, x in self.ratios().items() if k != EMULATOR}
-        return np.array(list(scores))[
-            np.nan_to_num(list(scores.values()), nan=np.inf).argmin(axis=0)
-        ]
+        best = np.nan_to_num(list(scores.values()), nan=np.inf).argmin(axis=0)
+        return np.array(list(scores))[best]
 
 
 def cross_validate(
@@ -140,6 +139,5 @@ def cross_validate(
                 keep(repeat, model)
                 polynomials[repeat].append(model)
     tested = runs.take(np.concatenate([out for out, _ in splits]))
-    return CrossValidation(
-        tested, {name: np.vstack(rows) for name, rows in found.items()}, polynomials
-    )
+    predictions = {name: np.vstack(rows) for name, rows in found.items()}
+    return CrossValidation(tested, predictions, polynomials)

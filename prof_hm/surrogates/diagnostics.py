@@ -14,9 +14,7 @@ INFLATIONS = (1.0, 1.5, 2.0, 3.0, 4.5, 6.5, 9.0)
 """The factors tried on a failing bin's variance. One that needs more is not trusted."""
 
 MAD_TO_SIGMA = 1.48  # a normal distribution's standard deviation over its median absolute one
-SIGNIFICANT = (
-    3.0  # standard deviations: the history-matching paper's bound for a standardised error
-)
+SIGNIFICANT = 3.0  # the history-matching paper's bound for a standardised error
 
 _TAIL = 0.01  # the share of values that may lie beyond it; a normal distribution has 0.003
 _FALSE_ALARM = 1e-3  # the chance that a sound bin fails by its tail
@@ -57,9 +55,8 @@ def needed_inflation(left_out: Prediction, values: Floats, errors: Floats, noise
     sound, needed = ~outlying_runs(z), np.full(values.shape[1], np.inf)
     for factor in INFLATIONS:
         if factor > 1:
-            z = standardised(
-                Prediction(left_out.mean, factor * left_out.variance), values, errors, noise
-            )
+            wider = Prediction(left_out.mean, factor * left_out.variance)
+            z = standardised(wider, values, errors, noise)
         needed[~failing(z[sound]) & np.isinf(needed)] = factor
         if np.isfinite(needed).all():
             break

@@ -40,9 +40,8 @@ def over_space(model: Model, space: Space) -> Model:
     if model.space is space:
         return model
     if unknown := sorted(set(model.space.names) - set(space.names)):
-        raise InputError(
-            f"{_names([model])} has parameters that the others lack: {listing(unknown)}"
-        )
+        lacked = listing(unknown)
+        raise InputError(f"{_names([model])} has parameters that the others lack: {lacked}")
     mapped, every = Mapped.onto(model.surrogate, model.space, space), np.arange(len(model.binning))
     return replace(
         model,
@@ -102,17 +101,13 @@ def _join(models: Sequence[Model]) -> Model:
         for m, f, at in zip(models, maps, places, strict=True)
         if m.mc_error
     ]
+    rows = _shared_first([m.runs.names if m.runs else () for m in models])
     noises = [vars(model.noise).values() for model in models if model.noise]
     return _merged(
         models,
         space=space,
         binning=binning,
-        surrogate=Joined(
-            tuple(maps),
-            places,
-            size,
-            rows=_shared_first([m.runs.names if m.runs else () for m in models]),
-        ),
+        surrogate=Joined(tuple(maps), places, size, rows=rows),
         trusted=np.concatenate([model.trusted for model in models]),
         mc_error=Joined(tuple(e for e, _ in errors), tuple(at for _, at in errors), size, 0.0),
         noise=Noise(*map(np.concatenate, zip(*noises, strict=True))) if noises else None,
@@ -167,9 +162,8 @@ def _patch(models: Sequence[Model]) -> Model:
         )
     triples = list(zip(models, maps, orders, strict=True))
     errors = tuple(replace(f, inner=m.mc_error.select(at)) for m, f, at in triples if m.mc_error)
-    scatters = [
-        (m.scatter.vectors[:, at], m.scatter.excess[at]) for m, _, at in triples if m.scatter
-    ]
+    vectors = [m.scatter.vectors[:, at] for m, _, at in triples if m.scatter]
+    excess = [m.scatter.excess[at] for m, _, at in triples if m.scatter]
     if any(model.shifts for model in models) or 0 < len(errors) < len(models):
         raise InputError(
             f"{_names(models)} are patches, which need the same --ierr and no variations"
@@ -180,9 +174,5 @@ def _patch(models: Sequence[Model]) -> Model:
         surrogate=Patched(tuple(maps), low, high),
         trusted=np.all([m.trusted[at] for m, _, at in triples], axis=0),
         mc_error=Patched(errors, low, high) if errors else None,
-        scatter=Scatter(
-            np.vstack([v for v, _ in scatters]), np.mean([e for _, e in scatters], axis=0)
-        )
-        if scatters
-        else None,
+        scatter=Scatter(np.vstack(vectors), np.mean(excess, axis=0)) if vectors else None,
     )

@@ -168,14 +168,10 @@ class Model(Shown):
 
     def require_training(self, purpose: str) -> Training:
         """Return the `training`, or say why there is none."""
-        if self.training is None:
-            raise InputError(
-                f"{purpose} needs the training runs, which "
-                + (
-                    "a model of several ipol files does not keep; take one file at a time"
-                    if self.has_variance
-                    else "a classic ipol file does not hold and its DataDir line does not lead to; "
-                    "give them with --runs"
-                )
-            )
-        return self.training
+        if self.training:
+            return self.training
+        cause = "a model of several ipol files does not keep; take one file at a time"
+        if not self.has_variance:
+            cause = "a classic ipol file does not hold and its DataDir line does not lead to; "
+            cause += "give them with --runs"
+        raise InputError(f"{purpose} needs the training runs, which {cause}")

@@ -106,9 +106,8 @@ class Noise:
         share = np.nan_to_num(column_mean(ratio(noise, total)))
         # The model's own variance shrinks with the scatter, so it is taken off the top.
         alone = np.maximum(ratio(seen - (1 - share), share, 1.0), np.maximum(seen / 2, _QUIETEST))
-        alone = np.where(
-            self.noise_dominated(left_out, values, errors), np.minimum(alone, 1.0), 1.0
-        )
+        telling = self.noise_dominated(left_out, values, errors)
+        alone = np.where(telling, np.minimum(alone, 1.0), 1.0)
         together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
         # Each power of this is one standard deviation of a variance measured from so many runs.
         chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
@@ -133,9 +132,8 @@ class CappedError:
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         inner = self.inner.tangent(point, variance=False)
         below = inner.mean < self.largest
-        return Tangent.exact(
-            np.where(below, inner.mean, self.largest), inner.jacobian * below[:, None]
-        )
+        error = np.where(below, inner.mean, self.largest)
+        return Tangent.exact(error, inner.jacobian * below[:, None])
 
     def select(self, bins: Ints) -> CappedError:
         return CappedError(self.inner.select(bins), self.largest[bins])

@@ -71,9 +71,8 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
     """
     repeated = (np.diff(np.sort(runs.values, axis=0), axis=0) == 0).mean(axis=0)
     # Differences of neighbouring bins keep the fluctuations, and lose a smooth misfit.
-    rough = np.nan_to_num(
-        np.diff(np.clip(z[:, noisy & (repeated < _DISCRETE)], -_CLIP, _CLIP), axis=1)
-    )
+    clipped = np.clip(z[:, noisy & (repeated < _DISCRETE)], -_CLIP, _CLIP)
+    rough = np.nan_to_num(np.diff(clipped, axis=1))
     rough = rough[:, :: 1 + rough.shape[1] // _COMPARED_BINS]
     rough = ratio(rough, np.linalg.norm(rough, axis=1, keepdims=True))
     # Fisher's transform gives the correlation that no pair of these runs reaches by chance.

@@ -159,9 +159,6 @@ def join_shifts(
     for part, mapped, at in zip(parts, maps, places, strict=True):
         if part:
             own = monomials(len(mapped.columns), part.order).at(2 * mapped.own(points) - 1)
-            rows = np.array([names.index(name) for name in part.names])
-            relative[at], fields[np.ix_(rows, at)] = (
-                part.relative,
-                part.coefficients @ (inverse @ own).T,
-            )
+            rows, turn = np.array([names.index(name) for name in part.names]), inverse @ own
+            relative[at], fields[np.ix_(rows, at)] = part.relative, part.coefficients @ turn.T
     return Shifts(names, tuple(groups.values()), order, relative, fields)

@@ -112,12 +112,9 @@ def _cleaned(runs: Runs, recipe: Recipe) -> Runs:
 
 def _entry_notes(runs: Runs, dropped: Bools, reason: str) -> list[Note]:
     bins, names = np.flatnonzero(dropped.any(axis=0)), np.array(runs.names)
-    return [
-        caution(
-            "bin", name, f"trained without run {listing(names[dropped[:, b]].tolist())}: {reason}"
-        )
-        for b, name in zip(bins, runs.binning.names(bins), strict=True)
-    ]
+    lists = (listing(names[dropped[:, b]].tolist()) for b in bins)
+    told = zip(runs.binning.names(bins), lists, strict=True)
+    return [caution("bin", name, f"trained without run {which}: {reason}") for name, which in told]
 
 
 def _remarks(training: Training, usable: Bools) -> list[Note]:

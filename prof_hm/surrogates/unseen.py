@@ -13,15 +13,9 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
+from prof_hm.surrogates import protocol
 from prof_hm.surrogates.noise import Noise
-from prof_hm.surrogates.protocol import (
-    Prediction,
-    Surrogate,
-    Tangent,
-    bundle_labels,
-    exported,
-    influence,
-)
+from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent
 
 _STEP = 1e-6
 
@@ -49,20 +43,16 @@ class Unseen:
     def at(self, points: Floats) -> Floats:
         """Return the functions, points by functions."""
         u = np.column_stack([2 * points - 1, np.ones(len(points))])
-        square = (
-            (points**2).sum(axis=1)[:, None]
-            + (self.centres**2).sum(axis=1)
-            - 2 * points @ self.centres.T
-        )
+        lengths = (points**2).sum(axis=1)[:, None] + (self.centres**2).sum(axis=1)
+        square = lengths - 2 * points @ self.centres.T
         bumps = np.maximum(1 - square / self.radii**2, 0.0) ** 2
         return np.hstack([u[:, self.terms].prod(axis=2) @ self.coefficients, bumps])
 
     def tangent(self, point: Floats) -> tuple[Floats, Floats]:
         """Return the functions at one point, and their slopes: parameters by functions."""
         steps = _STEP * np.eye(len(point))
-        here, up, down = np.split(
-            self.at(point + np.vstack([0 * point, steps, -steps])), [1, len(point) + 1]
-        )
+        around = self.at(point + np.vstack([0 * point, steps, -steps]))
+        here, up, down = np.split(around, [1, len(point) + 1])
         return here[0], (up - down) / (2 * _STEP)
 
     @cached_property
@@ -107,9 +97,8 @@ class Widened:
 
         def variance_slope(c: Floats) -> Floats:
             by_mean = c * common * self.noise.log_slope(inner.mean) @ inner.jacobian
-            return (
-                inner.variance_slope(c) + by_mean + 2 * slopes * values @ self.unseen.variance @ c
-            )
+            by_unseen = 2 * slopes * values @ self.unseen.variance @ c
+            return inner.variance_slope(c) + by_mean + by_unseen
 
         total = inner.variance + values**2 @ self.unseen.variance + common
         return replace(inner, variance=total, variance_slope=variance_slope)
@@ -120,13 +109,13 @@ class Widened:
         return size[self.unseen.owner, None] * self.unseen.patterns
 
     def influence(self, point: Floats) -> Floats:
-        return influence(self.inner, point)
+        return protocol.influence(self.inner, point)
 
     def bundle_labels(self, size: int) -> Ints:
-        return bundle_labels(self.inner, size)
+        return protocol.bundle_labels(self.inner, size)
 
     def exported(self) -> dict[str, Any]:
-        return exported(self.inner)
+        return protocol.exported(self.inner)
 
     def select(self, bins: Ints) -> Widened:
         return Widened(self.inner.select(bins), self.unseen.take(bins), self.noise.take(bins))

@@ -34,12 +34,8 @@ def with_unseen(training: Training) -> Training:
 
     A polynomial is what its user asked for, so it is widened by shared noise alone.
     """
-    runs, points, noise, left_out = (
-        training.runs,
-        training.points,
-        training.noise,
-        training.left_out,
-    )
+    runs, points = training.runs, training.points
+    noise, left_out = training.noise, training.left_out
     spots, polynomial = blind_spots(points, training.space), training.fit.is_polynomial
     variances, patterns, blind = _sized(training, spots) if spots else ([], [], [])
     result = "and the errors do not cover that" if polynomial else "so the errors are wider there"
@@ -75,10 +71,8 @@ def with_unseen(training: Training) -> Training:
 def _table(spots: Sequence[Spot]) -> tuple[Ints, Floats]:
     """Return the terms and coefficients of `Unseen`."""
     place = {term: i for i, term in enumerate(dict.fromkeys(t for s in spots for t in s.terms))}
-    terms, coefficients = (
-        np.full((len(place), HIGHEST_POWER), -1),
-        np.zeros((len(place), len(spots))),
-    )
+    terms = np.full((len(place), HIGHEST_POWER), -1)
+    coefficients = np.zeros((len(place), len(spots)))
     for term, i in place.items():
         terms[i, : len(term)] = term
     for k, spot in enumerate(spots):

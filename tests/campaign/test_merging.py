@@ -10,8 +10,7 @@ from helpers import ROOT, cli, refusal, write
 
 import prof_hm
 from prof_hm import Axis, Histogram
-from prof_hm.campaign.averaging import averaged
-from prof_hm.campaign.merging import UnlikeJobsError, merge_run
+from prof_hm.campaign.merging import UnlikeJobsError, averaged, merge_run
 from prof_hm.formats.histograms import histogram_files
 
 # Rivet 4.1.4 drops the first two. Told to keep them, it reproduces only the first one's results.

@@ -69,8 +69,8 @@ class Classic(Family):
 
     @staticmethod
     def model(training: Training, recipe: Recipe) -> Model:
-        binning, pieces = training.runs.binning, training.error_pieces
-        model = _model(training.space, binning, recipe, training.surrogate, pieces)
+        binning, errors = training.runs.binning, training.error_pieces or ()
+        model = _model(training.space, binning, recipe, training.surrogate, errors)
         return replace(model, training=training)
 
     def format(self, model: Model, training: Training, own: Mapping[str, Any]) -> Iterator[str]:
@@ -108,11 +108,7 @@ class Classic(Family):
 
 
 def _model(
-    space: Space,
-    binning: Binning,
-    recipe: Recipe,
-    values: Surrogate,
-    errors: Sequence[Piece] | None,
+    space: Space, binning: Binning, recipe: Recipe, values: Surrogate, errors: Sequence[Piece]
 ) -> Model:
     mc_error = error_surrogate(errors, len(binning), logy=recipe.logy)
     return Model(space, binning, values, recipe, np.ones(len(binning), dtype=bool), mc_error)

@@ -97,11 +97,8 @@ def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[I
     for first in range(len(groups)):
         bins = groups[first][:0]
         for k in [first, *np.argsort(-table @ table[first])] if free[first] else ():
-            if (
-                free[k]
-                and masks[k] == masks[first]
-                and (k == first or len(bins) + len(groups[k]) / 2 < size)
-            ):
+            fits = k == first or len(bins) + len(groups[k]) / 2 < size
+            if free[k] and fits and masks[k] == masks[first]:
                 bins, free[k] = np.concatenate([bins, groups[k]]), False
         merged += [bins] * bool(len(bins))
     return merged

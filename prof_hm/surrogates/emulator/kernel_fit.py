@@ -88,11 +88,8 @@ class Evidence:
 
         def kernel_at(pulls: Floats) -> Kernel:
             relevance, warp, amplitude = np.split(pulls * width, [d, 2 * d])
-            return Kernel(
-                prior.relevance * np.exp(relevance),
-                prior.warp + warp,
-                prior.amplitude * np.exp(amplitude),
-            )
+            relevance = prior.relevance * np.exp(relevance)
+            return Kernel(relevance, prior.warp + warp, prior.amplitude * np.exp(amplitude))
 
         def cost_and_slope(pulls: Floats) -> tuple[float, Floats]:
             held = np.clip(pulls, low, high)

@@ -38,10 +38,8 @@ class Transform:
         value, slope = z.copy(), np.ones_like(z)
         root, log = self.power == ROOT, self.power == LOG
         positive = np.maximum(z[..., root], 0.0)
-        value[..., root], slope[..., root] = (
-            positive**2 + (self.bias - self.shift)[root],
-            2 * positive,
-        )
+        value[..., root] = positive**2 + (self.bias - self.shift)[root]
+        slope[..., root] = 2 * positive
         slope[..., log] = bounded_exp(z[..., log] + self.bias[log] / 2)
         value[..., log] = slope[..., log] - self.shift[log]
         return value, slope

@@ -56,9 +56,7 @@ class Weighted(Family):
                 f"the covariances of {len(orders)} polynomials of order {order} are too large; "
                 "lower --order or use --surrogate bayes-linear"
             )
-        found = fit_weighted(
-            points, values, errors, order, penalty=recipe.penalty, logy=recipe.logy
-        )
+        found = fit_weighted(points, values, errors, order, recipe.penalty, recipe.logy)
         training = cls(order, recipe.logy, *found).on(design)
         return replace(training, error_pieces=fit_error_pieces(points, errors, recipe, orders))
 

@@ -19,7 +19,7 @@ _LEAST_ERROR = 1e-4  # of the bin's usual one; a larger weight makes the normal 
 
 
 def fit_weighted(
-    points: Floats, values: Floats, errors: Floats, order: int, *, penalty: str, logy: bool
+    points: Floats, values: Floats, errors: Floats, order: int, penalty: str, logy: bool
 ) -> tuple[Floats, Floats]:
     """Return the coefficients and each bin's ridge strength, which cross-validation finds."""
     design = monomials(points.shape[1], order).at(2 * points - 1)
@@ -36,9 +36,8 @@ def fit_weighted(
             coefficients[b], ridge[b] = _ridge(design, y[:, b], weight[:, b])
             continue
         root = np.sqrt(weight[:, b])
-        solution, _, rank, _ = np.linalg.lstsq(
-            design * root[:, None], y[:, b] * root, rcond=_SINGULAR
-        )
+        x = design * root[:, None]
+        solution, _, rank, _ = np.linalg.lstsq(x, y[:, b] * root, rcond=_SINGULAR)
         coefficients[b] = solution if rank == design.shape[1] else np.nan
     return coefficients, ridge
 
