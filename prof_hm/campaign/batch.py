@@ -1,8 +1,6 @@
 """Slurm and HTCondor, through law. Importing law changes luigi for good, so this module is imported
 only when it is needed."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

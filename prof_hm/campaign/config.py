@@ -1,7 +1,5 @@
 """The campaign file. All of it is checked here, before any job starts."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import re

@@ -1,7 +1,5 @@
 """Where a campaign keeps its files."""
 
-from __future__ import annotations
-
 from itertools import count, takewhile
 from pathlib import Path
 

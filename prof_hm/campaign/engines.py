@@ -1,7 +1,5 @@
 """Run a wave's jobs, here or on a batch system."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import os
 import re

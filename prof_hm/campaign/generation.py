@@ -1,7 +1,5 @@
 """From a wave's points to its finished runs directory."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import sys

@@ -5,8 +5,6 @@ The folder holds ``job.json``. Each attempt works in a folder of its own, which 
 leaves ``failed.json``. An attempt that is killed from outside leaves neither, and does not count.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

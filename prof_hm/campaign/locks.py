@@ -1,7 +1,5 @@
 """Keep two processes from doing the same work, on file systems with and without locks."""
 
-from __future__ import annotations
-
 import errno
 import fcntl
 import os

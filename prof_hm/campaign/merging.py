@@ -1,7 +1,5 @@
 """Merge the jobs of a split run, file by file, so that no histogram is lost."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Stored results that a fault of their release made wrong, and how to make them again."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a scheduler's words mean for a job. These are law's job managers, with that added."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """How far a campaign has come, read from its directory alone."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

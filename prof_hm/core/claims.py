@@ -3,8 +3,6 @@
 Such rivals are one observable under several analysis options, names or weight variations.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Split the data's errors into nuisances and an independent rest, and list their sources."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 

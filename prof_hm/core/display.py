@@ -1,7 +1,5 @@
 """How a result shows itself: a line at the prompt, and a table when printed or in a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from html import escape
 

@@ -1,7 +1,5 @@
 """What can go wrong, and the record of what was left out."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 import inspect

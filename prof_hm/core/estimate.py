@@ -1,7 +1,5 @@
 """Parameter values with their errors: what a tune and a stored tune have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

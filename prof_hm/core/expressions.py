@@ -1,7 +1,5 @@
 """Arithmetic that users type, evaluated without running any code."""
 
-from __future__ import annotations
-
 import ast
 import math
 import operator

@@ -1,7 +1,5 @@
 """The largest inputs accepted, each well above real use. docs/formats.md lists them."""
 
-from __future__ import annotations
-
 from prof_hm.core.errors import InputError
 
 PARAMETERS = 200

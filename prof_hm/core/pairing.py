@@ -1,7 +1,5 @@
 """Find the same bin in two histograms, by edges, labels or numbers."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

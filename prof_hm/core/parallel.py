@@ -1,7 +1,5 @@
 """Spread independent jobs over the cores that this process was given."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -3,8 +3,6 @@
 The syntax is that of `re`. The matching is done by ``regex``, which can be given a time limit.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import time

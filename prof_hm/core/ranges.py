@@ -1,7 +1,5 @@
 """The range in which a parameter is to be sampled."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import pairwise

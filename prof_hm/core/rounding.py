@@ -1,7 +1,5 @@
 """How far a table's printed bin edges may lie from the true ones."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from prof_hm.core.arrays import Floats

@@ -1,7 +1,5 @@
 """Settings that are given by name, whichever group they belong to."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any

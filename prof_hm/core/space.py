@@ -1,7 +1,5 @@
 """The parameters, their box, and limits placed on them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

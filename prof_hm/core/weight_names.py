@@ -4,8 +4,6 @@ ATLAS writes ``MUR0.5_MUF1_PDF261000`` and Sherpa ``MUR=0.5__MUF=1__LHAPDF=26100
 PDF variations alike, so a pattern easily catches both.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Which bins enter a fit, and how much each counts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

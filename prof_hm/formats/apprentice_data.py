@@ -1,7 +1,5 @@
 """Apprentice's ``data.json``: a value and an error for each bin, by number and without edges."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """The Pythia 8 runs and LEP data that come with the package."""
 
-from __future__ import annotations
-
 import shutil
 from importlib import resources
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Open text, plain or gzipped, and write files so that they appear whole or not at all."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import math

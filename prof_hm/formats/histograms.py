@@ -1,7 +1,5 @@
 """Read a file of histograms in whichever format its name says."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

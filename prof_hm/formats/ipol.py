@@ -1,7 +1,5 @@
 """The text of ipol files: Professor's header, then our records or Professor's polynomials."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """The kinds of result: where each has its record, and which belong together."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

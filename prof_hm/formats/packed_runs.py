@@ -1,7 +1,5 @@
 """Runs that come as one file: Professor's and Apprentice's HDF5, or Professor's YAML list."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Parameter files, limits files and tables of points."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Container, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The runs that a result proposes. They go with it, unless somebody has used them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path

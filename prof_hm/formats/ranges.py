@@ -1,7 +1,5 @@
 """Range files: Professor's ``name e0 e1 [e2 ...] [bias or kind]``, or Apprentice's JSON."""
 
-from __future__ import annotations
-
 import json
 import runpy
 from collections.abc import Callable, Mapping, Sequence

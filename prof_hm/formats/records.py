@@ -1,7 +1,5 @@
 """Versioned JSON results, each with the record of how it was made."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """Reference data, from a file, a directory or a Rivet installation."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The files that ``bootstrap`` writes and ``errors`` reads."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Professor's ``results.txt``."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections import defaultdict

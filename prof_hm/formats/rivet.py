@@ -1,7 +1,5 @@
 """Find files where an installed Rivet finds them, and read the labels in its ``.plot`` files."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re

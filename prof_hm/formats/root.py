@@ -4,8 +4,6 @@ A TH1 may hold sums of weights, as YODA's Histo1D does, or finished values, as i
 ROOT has no flag for that, but the histogram's running statistics show how it was made.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Write run directories, ready for the generator. No existing run is ever changed."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

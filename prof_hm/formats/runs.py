@@ -1,7 +1,5 @@
 """Load generator runs, in any of their forms, with the variations asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache

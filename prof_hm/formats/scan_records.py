@@ -1,7 +1,5 @@
 """The hidden records in a runs directory: what was written there, and what the ranges declared."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path

@@ -4,8 +4,6 @@ That is so for a lone file, for a result that was copied without its hidden file
 releases 0.1.0 and 0.2.0 wrote. A new kind of result needs no entry here.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from glob import escape

@@ -1,7 +1,5 @@
 """Data that existed only in memory, kept beside a result with every digit and error source."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Professor's weight files: ``PATTERN[SELECTOR] [WEIGHT] [NORM]`` on each line."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -8,8 +8,6 @@ source record, and then for each object its counts of edges, its masked bins and
 Each object is rendered as YODA text, so that one reader decides what it means.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 

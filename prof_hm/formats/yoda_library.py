@@ -3,8 +3,6 @@
 Everything passes through YODA text, so that one reader decides what an object means.
 """
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path

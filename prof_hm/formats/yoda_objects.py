@@ -1,7 +1,5 @@
 """Turn the text of one YODA object, of any generation, into a histogram."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Read and write YODA text files."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Which parameters move which bins: the paper's active variables."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio

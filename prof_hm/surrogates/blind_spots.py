@@ -6,8 +6,6 @@ The same holds for u v on lines through one point, and for u - v if the two are 
 polynomial is a blind spot. All are written in u = 2 x - 1, for x in the unit cube.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations

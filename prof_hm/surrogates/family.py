@@ -1,7 +1,5 @@
 """What a family of surrogates says: how to check a recipe, fit, leave out, store and load."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Make one model of several ipol files."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace

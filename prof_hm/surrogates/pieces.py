@@ -1,7 +1,5 @@
 """Unweighted polynomials, each over the box of its bin's runs: Professor's fit, and ``--ierr``."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

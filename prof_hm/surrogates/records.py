@@ -1,7 +1,5 @@
 """The body of an ipol file of our own: a JSON record per line. docs/formats.md has the layout."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace

@@ -1,7 +1,5 @@
 """Find the training runs of a classic ipol file, which does not hold them."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 

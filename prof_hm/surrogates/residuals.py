@@ -1,7 +1,5 @@
 """How far a surrogate lies from runs, in the terms of Professor's ``residuals``."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

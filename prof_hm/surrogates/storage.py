@@ -1,7 +1,5 @@
 """Save a model as an ipol file, and load one, ours or Professor's. The family writes the body."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

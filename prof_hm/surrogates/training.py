@@ -1,7 +1,5 @@
 """Train a model from runs, test it on them, and say what could not be used."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

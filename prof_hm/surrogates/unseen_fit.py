@@ -1,7 +1,5 @@
 """Say how large the unseen parts of a response may be, from the parts that the runs did show."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress

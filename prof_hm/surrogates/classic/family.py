@@ -1,7 +1,5 @@
 """Fit Professor's polynomials, and carry them to and from its ``val:`` and ``err:`` lines."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain

@@ -1,7 +1,5 @@
 """Give a user's own surrogate what ours have, by cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

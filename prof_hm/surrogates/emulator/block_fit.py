@@ -1,7 +1,5 @@
 """Learn a block's beliefs from its runs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

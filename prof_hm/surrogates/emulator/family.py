@@ -1,7 +1,5 @@
 """Train the emulator, adjust it by the runs, and store it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

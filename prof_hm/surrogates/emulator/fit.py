@@ -1,7 +1,5 @@
 """Sort bins into blocks and learn the beliefs of each, across cores."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Test the emulator on its left-out runs, and widen it until it passes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -8,8 +8,6 @@ The powers are the linear, quadratic and cubic basis functions with a prior vari
 coefficients, so any number of runs will do. A parameter of zero relevance is inactive.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

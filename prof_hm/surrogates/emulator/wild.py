@@ -4,8 +4,6 @@ Dropping a sound value biases the emulator and leaves it sure of itself just whe
 a far value is wild only if nothing explains it: not its own error, and not the other runs.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio

@@ -1,7 +1,5 @@
 """Train the weighted polynomial, give it its covariance, and store it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache

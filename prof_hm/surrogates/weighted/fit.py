@@ -1,7 +1,5 @@
 """Weighted least squares for each bin: plain, or with a ridge or lasso penalty."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_median, ratio
