@@ -12,24 +12,9 @@ import click
 
 from prof_hm.core.version import VERSION
 
-PROFESSOR_COMMANDS = (
-    "sample",
-    "runcombs",
-    "ipol",
-    "ls",
-    "ncoeffs",
-    "predict",
-    "tune",
-    "eigentunes",
-    "envelopes",
-    "residuals",
-    "sens",
-    "plotspace",
-    "bootstrap",
-    "jackknife",
-    "errors",
-    "tune-nest",
-)
+_OF_PROFESSOR = """sample runcombs ipol ls ncoeffs predict tune eigentunes envelopes residuals sens
+plotspace bootstrap jackknife errors tune-nest"""
+PROFESSOR_COMMANDS = tuple(_OF_PROFESSOR.split())
 _MODULES = sorted(
     name[:-3] for name in os.listdir(__path__[0]) if re.fullmatch(r"[a-z]\w*\.py", name)
 )

@@ -1,7 +1,5 @@
 """What every command shares: Professor's way with flags, and failure without a traceback."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -26,6 +24,25 @@ def option(*flags: str, **settings: Any) -> Decorator:
 def extra(*flags: str, **settings: Any) -> Decorator:
     """Declare an option of our own."""
     return option(*flags, cls=Extra, **settings)
+
+
+def theirs(flags: str, value: Any, text: str, **settings: Any) -> Decorator:
+    """Declare one of Professor's options, in the order of its line of help.
+
+    ``value`` is ``bool`` for a switch, a word such as ``FILE`` for text, the choices, or a type.
+    """
+    if value is bool:
+        settings["is_flag"] = True
+    elif isinstance(value, str):
+        settings["metavar"] = value
+    else:
+        settings["type"] = click.Choice(value) if isinstance(value, list | tuple) else value
+    return option(*flags.split(), help=text, **settings)
+
+
+def ours(flags: str, value: Any, text: str, **settings: Any) -> Decorator:
+    """Declare an option of our own, as `theirs` does."""
+    return theirs(flags, value, text, cls=Extra, **settings)
 
 
 def stack(*decorators: Decorator) -> Decorator:
@@ -58,26 +75,15 @@ class Command(click.Command):
     """Takes unique prefixes of long options, and reports failures in one line."""
 
     def __init__(self, *args: Any, **settings: Any) -> None:
-        settings["context_settings"] = {
-            "help_option_names": ["-h", "--help"],
-            "max_content_width": 100,
-        }
         super().__init__(*args, **settings)
-        shared = (
-            ("-v", "--debug", "Say more, and list every note."),
-            ("-q", "--quiet", "Print only warnings and errors."),
-        )
-        for short, long, text in shared:
-            self.params.append(
-                click.Option(
-                    [short, long], is_flag=True, help=text, expose_value=False, callback=_remember
-                )
-            )
+        self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        switch = partial(click.Option, is_flag=True, expose_value=False, callback=_remember)
+        self.params.append(switch(["-v", "--debug"], help="Say more, and list every note."))
+        self.params.append(switch(["-q", "--quiet"], help="Print only warnings and errors."))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = {
-            flag: p for p in self.get_params(ctx) if isinstance(p, click.Option) for flag in p.opts
-        }
+        known = (p for p in self.get_params(ctx) if isinstance(p, click.Option))
+        options = {flag: p for p in known for flag in p.opts}
         words, is_value = list(args), False
         for i, word in enumerate(args):
             if word == "--":
@@ -104,9 +110,8 @@ class Command(click.Command):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise click.ClickException(
-                f"{error.filename}: {error.strerror}; check the path"
-            ) from error
+            cause = f"{error.filename}: {error.strerror}"
+            raise click.ClickException(f"{cause}; check the path") from error
         except MemoryError as error:
             raise click.ClickException("out of memory; select fewer histograms with -w") from error
         except KeyboardInterrupt:
@@ -136,9 +141,6 @@ def define(name: str, example: str) -> Callable[[Callable[..., Any]], click.Comm
 def given(*names: str) -> list[str]:
     """Return the flags, among the named options, that the user typed."""
     ctx = click.get_current_context()
-    typed = click.core.ParameterSource.COMMANDLINE
-    return [
-        max(p.opts, key=len)
-        for p in ctx.command.params
-        if p.name in names and ctx.get_parameter_source(str(p.name)) is typed
-    ]
+    source, typed = ctx.get_parameter_source, click.core.ParameterSource.COMMANDLINE
+    named = (p for p in ctx.command.params if p.name in names)
+    return [max(p.opts, key=len) for p in named if source(str(p.name)) is typed]

@@ -1,7 +1,5 @@
 """Everything that a command prints. Users' text is never read as markup."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -55,16 +53,13 @@ def tell(notes: Iterable[Note], where: str = "") -> None:
             hidden += len(names)
             continue
         most = len(names) if flag("debug") else _MOST_NAMES if many else 25
-        what = (
-            f"{kind} " if len(names) == 1 else f"{len(names)} {kind}{'e' * kind.endswith('ch')}s, "
-        )
+        plural = f"{len(names)} {kind}{'e' * kind.endswith('ch')}s, "
+        what = plural if len(names) > 1 else f"{kind} "
         label = click.style("Left out" if left_out else "Warning", fg="yellow")
         click.echo(f"{label}: {what}{listing(names, most)}: {reason}", err=True)
     if hidden:
-        click.echo(
-            f"Warnings on {hidden} more bins are shown by -v{where and f', and kept in {where}'}",
-            err=True,
-        )
+        kept = where and f", and kept in {where}"
+        click.echo(f"Warnings on {hidden} more bins are shown by -v{kept}", err=True)
 
 
 def no_effect(reason: str, *names: str) -> None:
@@ -90,10 +85,9 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
     columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
     more = progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    console = Console(stderr=True)
     # No refreshing thread, because workers are forked while the bars are up.
-    with progress.Progress(
-        *columns, *more, console=Console(stderr=True), auto_refresh=False
-    ) as bars:
+    with progress.Progress(*columns, *more, console=console, auto_refresh=False) as bars:
 
         def by_bar(step: str, done: int, total: int) -> None:
             if step not in tasks:

@@ -1,7 +1,5 @@
 """Turn the shared options into models, data and recipes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -72,29 +70,20 @@ def recipe_of(o: Options, surrogate: str) -> Recipe:
         no_effect("only --ierr symm uses it", "eorder")
     if o["auto_omin"] > o["auto_omax"]:
         raise click.UsageError("--auto-omin is above --auto-omax")
-    return Recipe(
-        surrogate,
-        o["order"],
-        o["ierr"],
-        o["eorder"],
-        o["logy"],
-        o["medianfilt"] if o["medianfilt"] > 0 else None,
-        o.get("penalty", "none"),
-        OrderSearch(o["auto_omin"], o["auto_omax"], o["auto_nit"], o["auto_split"]),
-        o.get("seed", 0),
-    )
+    search = OrderSearch(*(o[name] for name in ORDER_SEARCH))
+    named = {name: o[name] for name in setting_names(Recipe) if name in o and name != "surrogate"}
+    cut = o["medianfilt"] if o["medianfilt"] > 0 else None
+    return Recipe(surrogate, median_filter=cut, search=search, **named)
 
 
 def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
     """Set a fit up, and say which of the options on MC errors have no effect."""
     problem = Problem(tuple(files), source).changed(**settings_of(o))
     model, _ = problem.model, problem.target  # so that a faulty input shows before all else
+    method = o.get("method") or ("conv" if model.has_variance else "error")
     if not o.get("limit_errs"):
         no_effect("only --limit-errs uses the runs", "runsdir")
-    elif (
-        not model.mc_error
-        or (o.get("method") or ("conv" if model.has_variance else "error")) != "error"
-    ):
+    elif not model.mc_error or method != "error":
         no_effect("this fit uses no modelled MC error", "limit_errs")
     return problem
 

@@ -1,7 +1,5 @@
 """Make sure of the place for a command's output before the work is done."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any

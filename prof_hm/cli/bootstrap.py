@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, given, option
+from prof_hm.cli._base import count, define, given, theirs
 from prof_hm.cli._console import no_effect, progress_bars, say, show, table, tell
+from prof_hm.cli._outputs import claim
 
 # Each option of training, and the field of the recipe that it sets.
 _TRAINING = {name: name for name in ("order", "ierr", "eorder", "logy")}
@@ -19,16 +21,16 @@ _TRAINING |= {"medianfilt": "median_filter"} | dict.fromkeys(_options.ORDER_SEAR
 @_options.results
 @_options.comparison
 @_options.outdir("bootstrap")
-@option("-n", "number", type=count(1, 100_000), default=1, help="Replicas to fit.")
-@option("--smear-data", is_flag=True, help="Smear the data. This is the default.")
-@option(
+@theirs("-n number", count(1, 100_000), "Replicas to fit.", default=1)
+@theirs("--smear-data", bool, "Smear the data. This is the default.")
+@theirs(
     "--smear-signal",
-    is_flag=True,
-    help="Smear the runs and train again, as the ipol file was unless told otherwise.",
+    bool,
+    "Smear the runs and train again, as the ipol file was unless told otherwise.",
 )
 @_options.limits
 @_options.error_cap
-@option("--scan-n", type=count(0), default=0, help="Also start each fit from this many points.")
+@theirs("--scan-n", count(0), "Also start each fit from this many points.", default=0)
 @_options.scan("latin", "the smearing and of those points")
 @_options.pname
 @_options.training()
@@ -36,7 +38,6 @@ _TRAINING |= {"medianfilt": "median_filter"} | dict.fromkeys(_options.ORDER_SEAR
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Tune again to smeared inputs, and give thresholds for eigentunes' --target."""
     from prof_hm.cli._inputs import load_tune
-    from prof_hm.cli._outputs import claim
     from prof_hm.formats.replicas import bootstrap_files
     from prof_hm.results.tune import fit_of
 
@@ -67,8 +68,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
 def _retraining(model: prof_hm.Model, o: dict[str, Any]) -> Any:
     """Return the runs and the trainer: the ipol file's recipe, but for the options typed."""
-    from dataclasses import replace
-
     from prof_hm.cli._inputs import recipe_of
 
     typed = recipe_of(o, model.recipe.surrogate)

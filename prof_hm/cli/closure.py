@@ -1,58 +1,43 @@
 """``prof-hm closure``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, extra
+from prof_hm.cli._base import count, define, ours
 from prof_hm.cli._console import no_effect, progress_bars, say, show, tell
+from prof_hm.cli._outputs import claim
 from prof_hm.core.errors import FitError, listing
 
 
 @define("closure", "ipol.dat -w weights.txt")
 @click.argument("ifile", default="ipol.dat")
-@extra(
-    "--runs",
-    metavar="DIR",
-    help="Use these runs as the data.  [default: the training runs, left out in folds]",
+@ours(
+    "--runs", "DIR", "Use these runs as the data.  [default: the training runs, left out in folds]"
 )
 @_options.weights
 @_options.pname
 @_options.method
-@extra("-n", "--count", type=count(), help="Use only this many runs as the data.  [default: all]")
-@extra(
-    "--folds",
-    type=count(2),
-    default=10,
-    help="The model is trained again without each fold of its runs.",
-)
-@extra("--no-match", is_flag=True, help="Only tune.")
+@ours("-n --count", count(), "Use only this many runs as the data.  [default: all]")
+@ours("--folds", count(2), "The model is trained again without each fold of its runs.", default=10)
+@ours("--no-match", bool, "Only tune.")
 @_options.outdir("closure")
 @_options.jobs
 @_options.seed
 def command(ifile: str, **o: Any) -> None:
     """Tune and match with left-out runs as the data; report bias, pulls and coverage."""
     from prof_hm.cli._inputs import other_runs
-    from prof_hm.cli._outputs import claim
 
     path = claim(o["outdir"], "closure", ["closure.json"]).root / "closure.json"
-    model, passed = prof_hm.load_ipol(ifile), {key: o[key] for key in ("count", "folds", "seed")}
+    model, goodness = prof_hm.load_ipol(ifile), prof_hm.Goodness(o["method"])
+    passed = {"weights": o["wfile"], "goodness": goodness, "match": not o["no_match"]}
+    passed |= {key: o[key] for key in ("count", "folds", "seed")}
     if o["runs"]:
         no_effect("--runs needs no folds", "folds")
     with progress_bars() as progress:
-        found = prof_hm.closure(
-            model,
-            other_runs(model, o, progress),
-            weights=o["wfile"],
-            goodness=prof_hm.Goodness(o["method"]),
-            match=not o["no_match"],
-            progress=progress,
-            **passed,
-        )
+        found = prof_hm.closure(model, other_runs(model, o, progress), progress=progress, **passed)
     prof_hm.save_closure(found, path.parent)
     tell(found.notes, str(path))
     show(found, "Closure with ")

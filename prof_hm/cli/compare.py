@@ -1,43 +1,40 @@
 """``prof-hm compare``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, define, extra
+from prof_hm.cli._base import Number, define, ours
 from prof_hm.cli._console import flag, heading, say, table, tell
+from prof_hm.cli._outputs import typed
+from prof_hm.core.errors import FitError, InputError, listing
+from prof_hm.formats.outputs import check_file, write_file
 
 
 @define("compare", "tunes professor-tunes --tolerance 2 -o compare.json")
 @click.argument("a")
 @click.argument("b")
-@extra(
+@ours(
     "--tolerance",
-    type=Number(0),
+    Number(0),
+    "Exit with 1 if a parameter shifts by more standard deviations.",
     default=3.0,
-    help="Exit with 1 if a parameter shifts by more standard deviations.",
 )
-@extra(
-    "--ipol",
-    "ipol_files",
+@ours(
+    "--ipol ipol_files",
+    "IFILE",
+    "The surrogate for the chi-squares.  [default: the first that a tune names]",
     multiple=True,
-    metavar="IFILE",
-    help="The surrogate for the chi-squares.  [default: the first that a tune names]",
 )
 @_options.comparison
 @_options.method
-@extra("--region", metavar="MATCHDIR", help="Also tell whether this match rules each tune out.")
-@extra("-o", "--output", default="compare.json", metavar="FILE", help="Where to write the JSON.")
+@ours("--region", "MATCHDIR", "Also tell whether this match rules each tune out.")
+@ours("-o --output", "FILE", "Where to write the JSON.", default="compare.json")
 def command(a: str, b: str, **o: Any) -> None:
     """Set two tunes side by side. Each is a tune directory or a parameter file, ours or
     Professor's."""
     from prof_hm.cli._inputs import data_source, settings_of
-    from prof_hm.cli._outputs import typed
-    from prof_hm.core.errors import FitError, InputError, listing
-    from prof_hm.formats.outputs import check_file, write_file
     from prof_hm.formats.records import format_json, notes_of
     from prof_hm.results.compare import compare
 
@@ -61,20 +58,11 @@ def _show(record: Any) -> None:
     head, *rows = record._rows()
     table(head, ([name, f"{x:.6g}", f"{y:.6g}", *rest] for name, x, y, *rest in rows))
     if "gof" in record:
-        ranked = sorted(
-            record["histograms"].items(), key=lambda item: -abs(item[1]["a"] - item[1]["b"])
-        )
-        rows = [[path, h["bins"], f"{h['a']:.2f}", f"{h['b']:.2f}"] for path, h in ranked]
-        total = [
-            "(all)",
-            sum(h["bins"] for _, h in ranked),
-            f"{record['gof']['a']:.2f}",
-            f"{record['gof']['b']:.2f}",
-        ]
-        table(
-            ["chi-square, largest change first", "bins", "A", "B"],
-            [total, *rows[: None if flag("debug") else 15]],
-        )
+        ranked = sorted(record["histograms"].items(), key=lambda x: -abs(x[1]["a"] - x[1]["b"]))
+        total = "(all)", {"bins": sum(h["bins"] for _, h in ranked), **record["gof"]}
+        shown = [total, *ranked[: None if flag("debug") else 15]]
+        rows = [[path, h["bins"], f"{h['a']:.2f}", f"{h['b']:.2f}"] for path, h in shown]
+        table(["chi-square, largest change first", "bins", "A", "B"], rows)
     for side, verdict in record.get("region", {}).items():
         bins = f", by {', '.join(list(verdict['bins'])[:6])}" if verdict["ruled_out"] else ""
         state = "ruled out" if verdict["ruled_out"] else "not ruled out"

@@ -1,14 +1,13 @@
 """``prof-hm demo``."""
 
-from __future__ import annotations
-
 import shlex
+from contextlib import chdir
 from typing import Any
 
 import click
 
 import prof_hm
-from prof_hm.cli import _options
+from prof_hm.cli import _options, group
 from prof_hm.cli._base import define
 from prof_hm.cli._console import flag, heading, say
 
@@ -27,15 +26,9 @@ STEPS = (
 @_options.outdir("demo")
 def command(**o: Any) -> None:
     """Do the whole job on the bundled Pythia 8 runs and LEP data."""
-    from contextlib import chdir
-
-    from prof_hm.cli import group
-
     root, ctx = prof_hm.demo_inputs(o["outdir"]).parent, click.get_current_context()
-    say(
-        "Tuning six Pythia 8 parameters to LEP and SLC measurements by ALEPH, DELPHI, OPAL and SLD,"
-    )
-    say(f"and the PDG's hadron yields. The inputs are in {root / 'lep'}, with their credits.")
+    say("Tuning six Pythia 8 parameters to LEP and SLC measurements by ALEPH, DELPHI, OPAL and")
+    say(f"SLD, and the PDG's hadron yields. The inputs are in {root / 'lep'}, with their credits.")
     shared = [f"--{name}" for name in ("quiet", "debug") if flag(name)]
     with chdir(root):
         for step in STEPS:

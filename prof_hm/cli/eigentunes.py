@@ -1,14 +1,14 @@
 """``prof-hm eigentunes``."""
 
-from __future__ import annotations
-
+from pathlib import Path
 from typing import Any
 
 import click
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, extra, given, option
+from prof_hm.cli._base import Number, count, define, given, ours, theirs
 from prof_hm.cli._console import heading, no_effect, say, table, tell
+from prof_hm.cli._outputs import claim
 
 
 @define("eigentunes", "ipol.dat -d ref -m tunes/results.txt -o valley -t pythia.cmnd")
@@ -16,38 +16,30 @@ from prof_hm.cli._console import heading, no_effect, say, table, tell
 @_options.results
 @_options.comparison
 @_options.outdir("valley")
-@extra(
+@ours(
     "--cl",
-    type=Number(1, 100, max_open=True),
+    Number(1, 100, max_open=True),
+    "Confidence level of the calibrated eigentunes, in percent.",
     default=68.27,
-    help="Confidence level of the calibrated eigentunes, in percent.",
 )
-@option(
+@theirs(
     "--target",
-    metavar="NUMBER|ndf",
-    help=(
-        "One rise of the goodness of fit for all directions instead.  [default for a "
-        "classic file: 2]"
-    ),
+    "NUMBER|ndf",
+    "One rise of the goodness of fit for all directions instead.  [default for a classic file: 2]",
 )
 @_options.templates
 @_options.limits
-@option(
-    "--kernel",
-    is_flag=True,
-    help="Take the directions from samples of exp(-GOF/2), not from the curvature.",
+@theirs(
+    "--kernel", bool, "Take the directions from samples of exp(-GOF/2), not from the curvature."
 )
-@option("--kernel-np", type=count(100), default=1000, help="Effective samples for --kernel.")
+@theirs("--kernel-np", count(100), "Effective samples for --kernel.", default=1000)
 @_options.error_cap
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Move a tune along plus and minus each principal direction of its error."""
-    from pathlib import Path
-
     import numpy as np
 
     from prof_hm.cli._inputs import layout_of, load_tune
-    from prof_hm.cli._outputs import claim
     from prof_hm.results.eigentunes import save_eigentunes
     from prof_hm.results.tune import fit_of
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes, label_of
@@ -71,12 +63,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     found = eigentunes(tune, cl=o["cl"], rise=rise, directions=covariance)
     save_eigentunes(tune, found, o["outdir"], label, layout_of(o))
     tell([*tune.target.notes, *bound_notes(found)])
-    heading(
-        f"Eigentunes for a rise of {rise:g}" if rise else f"Eigentunes at {o['cl']:.4g}% confidence"
-    )
+    level = f"for a rise of {rise:g}" if rise else f"at {o['cl']:.4g}% confidence"
+    heading(f"Eigentunes {level}")
     rows = [[one.name, one.rise, *one.parameters.values()] for one in found]
     table(["tune", "rise", *tune.parameters], [["Central", 0, *tune.parameters.values()], *rows])
-    say(
-        f"Wrote tables and bands to {o['outdir']}, and a run for each to "
-        f"{Path(o['outdir'], f'runs_{label}')}."
-    )
+    runs = Path(o["outdir"], f"runs_{label}")
+    say(f"Wrote tables and bands to {o['outdir']}, and a run for each to {runs}.")

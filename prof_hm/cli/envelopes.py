@@ -1,15 +1,14 @@
 """``prof-hm envelopes``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, option
+from prof_hm.cli._base import define, theirs
 from prof_hm.cli._console import progress_bars, say, tell
+from prof_hm.cli._outputs import claim
 
 
 @define("envelopes", "scan -d ref -w weights.txt")
@@ -19,12 +18,11 @@ from prof_hm.cli._console import progress_bars, say, tell
 @_options.weights
 @_options.pname
 @_options.outdir("envelopes")
-@option("-H", "--no-html", is_flag=True, help="Write the PDF files only.")
+@theirs("-H --no-html", bool, "Write the PDF files only.")
 @_options.jobs
 def command(runs: str, refdir: str | None, **o: Any) -> None:
     """Plot the spread of the runs against the data, to see whether the ranges cover them."""
     from prof_hm.cli._inputs import data_source
-    from prof_hm.cli._outputs import claim
 
     source, root, jobs = data_source(o, refdir, required=False), o["outdir"], o["jobs"]
     claim(root, "envelopes", [] if o["no_html"] else ["index.html"])

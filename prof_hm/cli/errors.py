@@ -1,14 +1,12 @@
 """``prof-hm errors``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, define, option, stack
+from prof_hm.cli._base import Number, define, option, stack, theirs
 from prof_hm.cli._console import no_effect, say, show, tell
 
 # Professor declares these and never reads them.
@@ -26,20 +24,9 @@ _idle = stack(
 @click.argument("directory", metavar="DIR")
 @click.argument("refdir")
 @click.argument("ifile", required=False)
-@option(
-    "-r",
-    "--result",
-    metavar="FILE",
-    help="The tune's results.txt.  [default: the one that was bootstrapped]",
-)
-@option(
-    "--cl",
-    "--perc",
-    type=Number(1, 100, max_open=True),
-    default=95.0,
-    help="Confidence level, in percent.",
-)
-@option("-O", "--outdir", metavar="DIR", help="Output directory.  [default: DIR]")
+@theirs("-r --result", "FILE", "The tune's results.txt.  [default: the one that was bootstrapped]")
+@theirs("--cl --perc", Number(1, 100, max_open=True), "Confidence level, in percent.", default=95.0)
+@theirs("-O --outdir", "DIR", "Output directory.  [default: DIR]")
 @_options.weights
 @_options.zero_filter
 @_options.limits

@@ -1,15 +1,18 @@
 """``prof-hm ipol``."""
 
-from __future__ import annotations
-
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, define, extra, option, stack
+from prof_hm.cli._base import Number, define, ours, stack, theirs
 from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
+from prof_hm.cli._outputs import typed
+from prof_hm.formats.files import digests
+from prof_hm.formats.outputs import check_file
 from prof_hm.surrogates import FAMILIES
 from prof_hm.surrogates.recipe import PENALTIES, Recipe
 
@@ -25,70 +28,51 @@ _KINDS = {
 @click.argument("ifile", default="ipol.dat")
 @_options.weights
 @_options.pname
-@extra(
+@ours(
     "--surrogate",
-    type=click.Choice([name for name, (_, about) in FAMILIES.items() if about]),
+    [name for name, (_, about) in FAMILIES.items() if about],
+    "; ".join(f"{name}: {about}" for name, (_, about) in FAMILIES.items() if about) + ".",
     default=Recipe.surrogate,
-    help="; ".join(f"{name}: {about}" for name, (_, about) in FAMILIES.items() if about) + ".",
 )
 @_options.training()
-@extra(
-    "--penalty",
-    type=click.Choice(PENALTIES),
-    default="none",
-    help="For polynomial; its strength is cross-validated.",
-)
-@extra(
+@ours("--penalty", PENALTIES, "For polynomial; its strength is cross-validated.", default="none")
+@ours(
     "--variation",
+    "NAME:HOW:PATTERN",
+    "Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, "
+    "hessian or symmetric; hessian90 is for a set at 90%. Repeatable.",
     multiple=True,
-    metavar="NAME:HOW:PATTERN",
-    help=(
-        "Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, "
-        "hessian or symmetric; hessian90 is for a set at 90%. Repeatable."
-    ),
 )
-@extra(
+@ours(
     "--variation-runs",
+    "NAME:HOW:DIR,...",
+    "The same, with whole runs directories as the variations.",
     multiple=True,
-    metavar="NAME:HOW:DIR,...",
-    help="The same, with whole runs directories as the variations.",
 )
-@extra(
-    "--reuse",
-    metavar="MATCHDIR",
-    help="Also train on the earlier waves' runs that lie in this match's region.",
+@ours(
+    "--reuse", "MATCHDIR", "Also train on the earlier waves' runs that lie in this match's region."
 )
 @stack(
     *(
-        extra(f"--{kind}", multiple=True, metavar="NAME", help=f"This parameter {how}. Repeatable.")
+        ours(f"--{kind}", "NAME", f"This parameter {how}. Repeatable.", multiple=True)
         for kind, how in _KINDS.items()
     )
 )
-@option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
-@option("--rc", metavar="FILE:N", help="Use the runs on line N of FILE, counted from 0.")
-@option(
+@theirs("--limits", "FILE", "Drop the runs on or outside these bounds.")
+@theirs("--rc", "FILE:N", "Use the runs on line N of FILE, counted from 0.")
+@theirs(
     "--split",
-    type=Number(0, 1, min_open=True, max_open=True),
-    help="Hold this share of the runs out, and test on them.",
+    Number(0, 1, min_open=True, max_open=True),
+    "Hold this share of the runs out, and test on them.",
 )
-@option(
-    "--subspace",
-    metavar="TEXT",
-    help="Accepted for old scripts; it has no effect in Professor either.",
-)
-@option("--summ", default="", metavar="TEXT", help="Text for the file's Summary line.")
+@theirs("--subspace", "TEXT", "Accepted for old scripts; it has no effect in Professor either.")
+@theirs("--summ", "TEXT", "Text for the file's Summary line.", default="")
 @_options.jobs
 @_options.seed
 def command(runs: str, ifile: str, **o: Any) -> None:
     """Train a surrogate of every bin on RUNS, and write it to IFILE."""
-    from dataclasses import replace
-    from pathlib import Path
-
     from prof_hm.cli._inputs import recipe_of
-    from prof_hm.cli._outputs import typed
     from prof_hm.core.variations import describe_groups
-    from prof_hm.formats.files import digests
-    from prof_hm.formats.outputs import check_file
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
     from prof_hm.surrogates.residuals import error_ratios
@@ -98,10 +82,8 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     check_file(ifile, "ipol", typed("ifile"))
     no_effect("use --limits to train on part of the box", "subspace")
     recipe, limits = recipe_of(o, o["surrogate"]), o["limits"] and prof_hm.read_limits(o["limits"])
-    groups = [
-        *o["variation"],
-        *(prof_hm.Group.parse(x, directories=True) for x in o["variation_runs"]),
-    ]
+    scans = [prof_hm.Group.parse(x, directories=True) for x in o["variation_runs"]]
+    groups = [*o["variation"], *scans]
     kinds = {name: kind for kind in _KINDS for name in o[kind]}
     if twice := [name for kind in _KINDS for name in o[kind] if kinds[name] != kind]:
         raise click.UsageError(f"{twice[0]} is given two kinds; name it once")

@@ -1,56 +1,39 @@
 """``prof-hm jackknife``."""
 
-from __future__ import annotations
-
+from pathlib import Path
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, option
+from prof_hm.cli._base import count, define, theirs
 from prof_hm.cli._console import no_effect, progress_bars, say, show, tell
+from prof_hm.cli._outputs import typed
 
 
 @define("jackknife", "scan -d 10 -n 3 -M 3 --wfile weights.txt")
 @click.argument("runs")
-@option("-d", "omit", type=count(), default=10, help="Runs left out each time.")
-@option(
-    "-n",
-    "repeats",
-    type=count(1, 1000),
-    default=1,
-    help="Times to repeat, with other runs left out.",
-)
-@option("-m", "lowest", type=count(0, 100), default=1, help="Lowest polynomial order.")
-@option(
-    "-M",
-    "highest",
-    type=count(0, 100),
-    default=100,
-    help="Highest order, as far as the runs allow.",
-)
-@option(
-    "-p", "prefix", default="jackknife", metavar="PREFIX", help="Start of the names of the files."
-)
-@option("-o", "outdir", default=".", metavar="DIR", help="Output directory.")
+@theirs("-d omit", count(), "Runs left out each time.", default=10)
+@theirs("-n repeats", count(1, 1000), "Times to repeat, with other runs left out.", default=1)
+@theirs("-m lowest", count(0, 100), "Lowest polynomial order.", default=1)
+@theirs("-M highest", count(0, 100), "Highest order, as far as the runs allow.", default=100)
+@theirs("-p prefix", "PREFIX", "Start of the names of the files.", default="jackknife")
+@theirs("-o outdir", "DIR", "Output directory.", default=".")
 @_options.weights
-@option("--limits", metavar="FILE", help="Drop the runs on or outside these bounds.")
+@theirs("--limits", "FILE", "Drop the runs on or outside these bounds.")
 @_options.pname
-@option("--summ", default="", metavar="TEXT", help="Text for the files' Summary line.")
-@option("--no-plots", is_flag=True, help="Draw nothing.")
-@option("--tot-only", is_flag=True, help="Plot only the totals over all histograms.")
-@option("--logx", is_flag=True, help="Plot the residuals' sizes on a log axis.")
-@option("--log", is_flag=True, help="Plot counts on a log axis.")
+@theirs("--summ", "TEXT", "Text for the files' Summary line.", default="")
+@theirs("--no-plots", bool, "Draw nothing.")
+@theirs("--tot-only", bool, "Plot only the totals over all histograms.")
+@theirs("--logx", bool, "Plot the residuals' sizes on a log axis.")
+@theirs("--log", bool, "Plot counts on a log axis.")
 @_options.jobs
 @_options.seed
 def command(runs: str, **o: Any) -> None:
     """Cross-validate Professor's polynomials of each order, beside the emulator."""
-    from pathlib import Path
-
     from numpy.random import default_rng
 
-    from prof_hm.cli._outputs import typed
     from prof_hm.plots.checks import jackknife_place, jackknife_plots
 
     file, jobs = Path(o["outdir"], f"{o['prefix']}.json"), o["jobs"]

@@ -9,14 +9,14 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, option
+from prof_hm.cli._base import define, theirs
 from prof_hm.cli._console import flag, no_effect, table, tell
 
 
 @define("ls", "ipol.dat -w > weights.txt")
 @click.argument("ifile", default="ipol.dat")
-@option("-w", "as_weights", is_flag=True, help="Print the histograms as a weight file.")
-@option("-p", "as_limits", is_flag=True, help="Print the ranges as a limits file.")
+@theirs("-w as_weights", bool, "Print the histograms as a weight file.")
+@theirs("-p as_limits", bool, "Print the ranges as a limits file.")
 @_options.data
 @_options.correlations
 def command(ifile: str, as_weights: bool, as_limits: bool, **o: Any) -> None:

@@ -1,17 +1,15 @@
 """``prof-hm ncoeffs``."""
 
-from __future__ import annotations
-
 import math
 
 import click
 
-from prof_hm.cli._base import count, define, option
+from prof_hm.cli._base import count, define, theirs
 
 
 @define("ncoeffs", "6 --order 3")
 @click.argument("dim", type=count(1, 10_000))
-@option("--order", type=count(0, 100), help="Only this order.  [default: 0 to 10]")
+@theirs("--order", count(0, 100), "Only this order.  [default: 0 to 10]")
 def command(dim: int, order: int | None) -> None:
     """Count a polynomial's coefficients, and so the runs it needs. Emulators need no such
     number."""

@@ -1,21 +1,19 @@
 """``prof-hm plotspace``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, option
+from prof_hm.cli._base import define, theirs
 from prof_hm.cli._console import say
 
 
 @define("plotspace", "scan")
 @click.argument("runs")
 @_options.outdir("plotscan")
-@option("-p", "--pfile", default="params.dat", metavar="NAME", help="Each run's parameter file.")
+@theirs("-p --pfile", "NAME", "Each run's parameter file.", default="params.dat")
 def command(runs: str, **o: Any) -> None:
     """Plot where the runs lie: each parameter, and each pair."""
     plots, count = prof_hm.plot_space(runs, o["outdir"], o["pfile"])

@@ -1,31 +1,32 @@
 """``prof-hm predict``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, extra, option
+from prof_hm.cli._base import define, ours, theirs
 from prof_hm.cli._console import say
+from prof_hm.cli._outputs import typed
+from prof_hm.core.errors import require_choice
+from prof_hm.formats.outputs import check_file
 
 
 @define("predict", "tunes/tune.dat ipol.dat -o pred.yoda")
 @click.argument("paramfile")
 @_options.ipol_files
-@option("-o", "--output", default="pred.yoda", metavar="FILE", help="Output file; .gz works.")
+@theirs("-o --output", "FILE", "Output file; .gz works.", default="pred.yoda")
 @_options.weights
-@extra(
+@ours(
     "--band",
-    metavar="TUNE",
-    help="Give the 68% band of this tune for a measurement of each bin, less its own error.",
+    "TUNE",
+    "Give the 68% band of this tune for a measurement of each bin, less its own error.",
 )
-@extra(
+@ours(
     "--part",
-    metavar="NAME",
-    help="Give one part of the band: parameters, emulator, discrepancy or 'variation GROUP'.",
+    "NAME",
+    "Give one part of the band: parameters, emulator, discrepancy or 'variation GROUP'.",
 )
 def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     """Predict the histograms at a point.
@@ -34,10 +35,6 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     order. The y error is the surrogate's standard deviation (classic: the MC error model),
     or with --band the whole band.
     """
-    from prof_hm.cli._outputs import typed
-    from prof_hm.core.errors import require_choice
-    from prof_hm.formats.outputs import check_file
-
     if o["part"] and not o["band"]:
         raise click.UsageError("--part is a part of the band; give --band TUNE too")
     check_file(o["output"], "predict", typed())

@@ -1,24 +1,20 @@
 """``prof-hm report``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, extra
+from prof_hm.cli._base import define, ours
 from prof_hm.cli._console import progress_bars, say
 
 
 @define("report", "tunes --classic professor-tunes")
 @click.argument("directory", metavar="DIR")
-@extra("--classic", metavar="PATH", help="A tune or parameter file to mark in the region.")
-@extra("--other", metavar="PATH", help="Another model's match, tune or YODA file, to overlay.")
-@extra(
-    "--ipol", "files", multiple=True, metavar="IFILE", help="The tune's ipol file, if it has moved."
-)
+@ours("--classic", "PATH", "A tune or parameter file to mark in the region.")
+@ours("--other", "PATH", "Another model's match, tune or YODA file, to overlay.")
+@ours("--ipol files", "IFILE", "The tune's ipol file, if it has moved.", multiple=True)
 @_options.data
 @_options.jobs
 def command(directory: str, **o: Any) -> None:

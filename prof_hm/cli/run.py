@@ -1,24 +1,18 @@
 """``prof-hm run``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, extra
+from prof_hm.cli._base import define, ours
 from prof_hm.cli._console import heading, progress_bars, say, tell
 
 
 @define("run", "campaign.toml -o campaign")
 @click.argument("config")
 @_options.outdir("campaign")
-@extra(
-    "--dry-run",
-    is_flag=True,
-    help="Check the file and show what would be submitted; write nothing.",
-)
+@ours("--dry-run", bool, "Check the file and show what would be submitted; write nothing.")
 def command(config: str, **o: Any) -> None:
     """Run a whole campaign: sample, generate, emulate, match, and repeat.
 
@@ -27,13 +21,7 @@ def command(config: str, **o: Any) -> None:
     from prof_hm.campaign.config import read_config
     from prof_hm.campaign.driver import plan_campaign, run_campaign
     from prof_hm.campaign.status import campaign_status
-    from prof_hm.cli._summaries import (
-        show_failures,
-        show_match,
-        show_outdated,
-        show_status,
-        show_tune,
-    )
+    from prof_hm.cli import _summaries
     from prof_hm.formats.records import notes_of, read_record
     from prof_hm.plots.report import write_report
 
@@ -44,16 +32,13 @@ def command(config: str, **o: Any) -> None:
         return
 
     def after_wave(record: dict[str, Any]) -> None:
-        show_failures(record)
-        say(
-            f"Wave {record['wave']} leaves {record['volume']:.2g} of the box. Advice: "
-            f"{record['stopping']['advice']}."
-        )
+        _summaries.show_failures(record)
+        advice = record["stopping"]["advice"]
+        say(f"Wave {record['wave']} leaves {record['volume']:.2g} of the box. Advice: {advice}.")
 
     def on_outdated(faults: list[str]) -> None:
-        show_outdated(
-            (f"{fault} These results are being made again." for fault in faults), o["outdir"]
-        )
+        told = (f"{fault} These results are being made again." for fault in faults)
+        _summaries.show_outdated(told, o["outdir"])
 
     with progress_bars() as progress:
         root = run_campaign(
@@ -62,30 +47,24 @@ def command(config: str, **o: Any) -> None:
         report = write_report(root, progress=progress)
     summary = read_record(root / "summary.json", "match")
     tell(notes_of(summary), "summary.json")
-    show_status(campaign_status(root))
-    show_match(summary)
+    _summaries.show_status(campaign_status(root))
+    _summaries.show_match(summary)
     for i in range(1, len(summary["modes"]) + 1):
         heading(f"\nMode {i}, in {root / f'mode{i}'}")
-        show_tune(read_record(root / f"mode{i}" / "results.json", "tune"))
+        _summaries.show_tune(read_record(root / f"mode{i}" / "results.json", "tune"))
     say(f"\nOpen {report}.")
 
 
 def _show_plan(plan: Any) -> None:
     config = plan.config
-    heading(
-        f"{config.file} is sound: {len(config.ranges)} parameters, {config['waves.least']} to "
-        f"{config['waves.most']} waves"
-    )
+    waves = f"{config['waves.least']} to {config['waves.most']} waves"
+    heading(f"{config.file} is sound: {len(config.ranges)} parameters, {waves}")
     for wave in range(1, config["waves.most"] + 1):
         runs, events = (config.for_wave(f"waves.{key}", wave) for key in ("runs", "events"))
-        work = (
-            f"{runs} runs{f' of {events} events' if events else ''}, as "
-            f"{runs * config['job.split']} {config['batch.engine']} jobs"
-        )
-        say(
-            f"  wave {wave}: "
-            f"{work if wave > 1 or plan.jobs else 'the runs in ' + config['waves.first']}"
-        )
+        jobs = f"{runs * config['job.split']} {config['batch.engine']} jobs"
+        work = f"{runs} runs{f' of {events} events' if events else ''}, as {jobs}"
+        work = work if wave > 1 or plan.jobs else f"the runs in {config['waves.first']}"
+        say(f"  wave {wave}: {work}")
     site = {key: x for key, x in config.values.items() if key.startswith("batch.") and x}
     say("  " + ", ".join(f"{key} = {x}" for key, x in site.items()))
     for one in plan.jobs:

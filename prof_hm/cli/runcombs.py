@@ -1,14 +1,12 @@
 """``prof-hm runcombs``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, option
+from prof_hm.cli._base import define, theirs
 from prof_hm.cli._console import say
 
 
@@ -16,7 +14,7 @@ from prof_hm.cli._console import say
 @click.argument("runs")
 @click.argument("specs", nargs=-1, required=True, metavar="M:N...")
 @_options.pname
-@option("-o", "--output", default="runcombs.dat", metavar="FILE", help="Output file.")
+@theirs("-o --output", "FILE", "Output file.", default="runcombs.dat")
 @_options.seed
 def command(runs: str, specs: tuple[str, ...], **o: Any) -> None:
     """For each M:N, write N different lists of runs that omit M of them, for ipol's --rc."""

@@ -1,88 +1,64 @@
 """``prof-hm sample``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, option
+from prof_hm.cli._base import Number, count, define, theirs
 from prof_hm.cli._console import no_effect, say
+from prof_hm.formats.files import digests
 
 
 @define("sample", "ranges.dat -n 120 -t pythia.cmnd -o scan")
 @click.argument("rangefile", required=False)
-@option(
-    "-n",
-    "number",
-    type=count(1, 100_000),
+@theirs(
+    "-n number",
+    count(1, 100_000),
+    "Points per patch; per axis for grid; rounded up to a power of two for sobol.",
     default=100,
-    help="Points per patch; per axis for grid; rounded up to a power of two for sobol.",
 )
-@option(
-    "-t",
-    "templates",
-    multiple=True,
-    metavar="FILE",
-    help="Fill this file for each run; repeatable.",
-)
+@theirs("-t templates", "FILE", "Fill this file for each run; repeatable.", multiple=True)
 @_options.outdir("scan")
-@option(
-    "-p",
-    "--pfile",
-    "pname",
-    default="params.dat",
-    metavar="NAME",
-    help="Each run's parameter file.",
-)
-@option(
+@theirs("-p --pfile pname", "NAME", "Each run's parameter file.", default="params.dat")
+@theirs(
     "--sampler",
-    type=click.Choice(["uniform", "latin", "sobol", "grid", "normal", "extend"]),
+    ["uniform", "latin", "sobol", "grid", "normal", "extend"],
+    "How points are drawn.",
     default="uniform",
-    help="How points are drawn.",
 )
-@option(
+@theirs(
     "--normal-spec",
-    metavar="MEAN,COV,S",
-    help="For normal: two text files, and a factor on the standard deviations.",
+    "MEAN,COV,S",
+    "For normal: two text files, and a factor on the standard deviations.",
 )
-@option(
+@theirs(
     "--seed",
-    type=count(0, 2**32 - 1),
+    count(0, 2**32 - 1),
+    "Seed. The same seed gives Professor's uniform points.",
     default=0,
-    help="Seed. The same seed gives Professor's uniform points.",
 )
-@option(
+@theirs(
     "--overlap-fraction",
-    type=Number(0, 1),
+    Number(0, 1),
+    "Move each inner patch edge out by this share of the patch.",
     default=0.0,
-    help="Move each inner patch edge out by this share of the patch.",
 )
-@option(
-    "--extend", is_flag=True, help="Draw nothing; fill more templates for the runs already there."
-)
-@option(
+@theirs("--extend", bool, "Draw nothing; fill more templates for the runs already there.")
+@theirs(
     "--veto",
-    metavar="FILE",
-    help=(
-        "Python file, which is run: where its prof_sample_veto(point) is true, the point is "
-        "drawn again."
-    ),
+    "FILE",
+    "Python file, which is run: where its prof_sample_veto(point) is true, the point is "
+    "drawn again.",
 )
-@option(
-    "--hsphere",
-    is_flag=True,
-    help="Draw again the points outside the ellipsoid inscribed in the box.",
-)
+@theirs("--hsphere", bool, "Draw again the points outside the ellipsoid inscribed in the box.")
 def command(rangefile: str | None, **o: Any) -> None:
     """Draw parameter points, and write a run directory for each.
 
     Runs that are already in the directory stay, and new points are added after them.
     """
     from prof_hm.cli._inputs import layout_of
-    from prof_hm.formats.files import digests
     from prof_hm.formats.ranges import read_normal_spec, read_veto
 
     root, layout = o["outdir"], layout_of(o)

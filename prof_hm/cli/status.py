@@ -1,15 +1,13 @@
 """``prof-hm status``."""
 
-from __future__ import annotations
-
 import click
 
-from prof_hm.cli._base import define, extra
+from prof_hm.cli._base import define, ours
 
 
 @define("status", "campaign")
 @click.argument("directory", default="campaign")
-@extra("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@ours("--json as_json", bool, "Print JSON instead of a table.")
 def command(directory: str, as_json: bool) -> None:
     """Show a campaign's jobs, volume and advice, wave by wave."""
     from prof_hm.campaign.status import campaign_status

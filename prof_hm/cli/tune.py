@@ -1,15 +1,15 @@
 """``prof-hm tune``."""
 
-from __future__ import annotations
-
+from pathlib import Path
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, extra, option
+from prof_hm.cli._base import count, define, ours, theirs
 from prof_hm.cli._console import no_effect, progress_bars, say, tell
+from prof_hm.cli._outputs import claim, typed
 
 
 @define("tune", "ipol.dat -d ref -w weights.txt -o tunes")
@@ -18,89 +18,61 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 @_options.limits
 @_options.outdir("tunes")
 @_options.method
-@extra(
+@ours(
     "--variance",
-    type=click.Choice(["auto", "floating", "held"]),
+    ["auto", "floating", "held"],
+    "Let the denominator follow the parameters, or hold it at the best fit; auto holds it if "
+    "it would pull the fit.",
     default="auto",
-    help=(
-        "Let the denominator follow the parameters, or hold it at the best fit; auto holds it if "
-        "it would pull the fit."
-    ),
 )
-@extra(
-    "--plain-errors",
-    is_flag=True,
-    help="Give Minuit's errors for a rise of 1 instead of calibrated ones.",
-)
-@extra(
+@ours("--plain-errors", bool, "Give Minuit's errors for a rise of 1 instead of calibrated ones.")
+@ours(
     "--without-disagreement",
-    is_flag=True,
-    help="Leave the disagreement between histograms and between analyses out of the errors.",
+    bool,
+    "Leave the disagreement between histograms and between analyses out of the errors.",
 )
-@option("-m", "--minos", is_flag=True, help="Also find asymmetric errors with MINOS.")
-@option("-x", "--allow-extrapolation", is_flag=True, help="Let parameters leave the runs' box.")
-@option(
-    "--gof-function",
-    "function",
-    type=click.Choice(["chi2", "chiRegularized", "tanhChi2", "sigmoidChi2", "chi2xsec"]),
+@theirs("-m --minos", bool, "Also find asymmetric errors with MINOS.")
+@theirs("-x --allow-extrapolation", bool, "Let parameters leave the runs' box.")
+@theirs(
+    "--gof-function function",
+    ["chi2", "chiRegularized", "tanhChi2", "sigmoidChi2", "chi2xsec"],
+    "The goodness of fit.",
     default="chi2",
-    help="The goodness of fit.",
 )
 @_options.discrepancy("0")
-@option("--norm-weights", is_flag=True, help="Divide each weight by the sum over its histogram.")
-@extra(
+@theirs("--norm-weights", bool, "Divide each weight by the sum over its histogram.")
+@ours(
     "--fit-envelopes",
-    is_flag=True,
-    help="Fit each envelope as a Gaussian nuisance, instead of adding its shift to the errors.",
+    bool,
+    "Fit each envelope as a Gaussian nuisance, instead of adding its shift to the errors.",
 )
-@extra("--starts", type=count(1, 10_000), default=8, help="Starting points.")
-@extra(
-    "--region", metavar="MATCHDIR", help="Also fit from each mode of this match, and report each."
+@ours("--starts", count(1, 10_000), "Starting points.", default=8)
+@ours("--region", "MATCHDIR", "Also fit from each mode of this match, and report each.")
+@theirs(
+    "-s --strategy", count(0, 2), "MIGRAD's strategy; HESSE runs afterwards in any case.", default=1
 )
-@option(
-    "-s",
-    "--strategy",
-    type=count(0, 2),
-    default=1,
-    help="MIGRAD's strategy; HESSE runs afterwards in any case.",
-)
-@option(
-    "--max-calls",
-    type=count(1, 10**9),
-    default=10_000,
-    help="Most evaluations in one MIGRAD attempt.",
-)
-@option("--max-attempts", type=count(), default=10, help="Most MIGRAD attempts.")
-@option(
-    "--scan-num",
-    "--scan",
-    type=count(0),
-    default=0,
-    help="Also start from the best of this many points.",
-)
+@theirs("--max-calls", count(1, 10**9), "Most evaluations in one MIGRAD attempt.", default=10_000)
+@theirs("--max-attempts", count(), "Most MIGRAD attempts.", default=10)
+@theirs("--scan-num --scan", count(0), "Also start from the best of this many points.", default=0)
 @_options.scan("uniform", "the scan and the starts")
 @_options.error_cap
-@extra(
-    "--next",
-    "next_runs",
-    type=count(1, 10_000),
+@ours(
+    "--next next_runs",
+    count(1, 10_000),
+    "Write the N runs that would most improve this tune to OUTDIR/next.",
     metavar="N",
-    help="Write the N runs that would most improve this tune to OUTDIR/next.",
 )
 @_options.templates
-@extra("--pname", default="params.dat", metavar="NAME", help="Each new run's parameter file.")
-@option("--profiles", is_flag=True, help="Plot each parameter's slice and profile.")
-@option("--contours", is_flag=True, help="Plot each pair's contours.")
+@ours("--pname", "NAME", "Each new run's parameter file.", default="params.dat")
+@theirs("--profiles", bool, "Plot each parameter's slice and profile.")
+@theirs("--contours", bool, "Plot each pair's contours.")
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Fit the parameters to data, with errors that include the surrogate's.
 
     Ipol files of different histograms are fitted jointly; those of the same histograms over
     different boxes are patches.
     """
-    from pathlib import Path
-
     from prof_hm.cli import _inputs
-    from prof_hm.cli._outputs import claim, typed
     from prof_hm.cli._summaries import show_tune
     from prof_hm.formats.proposals import check_proposals
     from prof_hm.results.tune import TUNE_FILES, save_tune
@@ -147,10 +119,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     for kind in scanned if result.valid else ():
         figures |= rendered(scans(result, kind))
     show_tune(save_tune(result, o["outdir"], figures=figures, layout=layout))
-    say(
-        f"Wrote {Path(o['outdir'], 'tune.dat')}, results.txt, results.json, tune.npy and "
-        "ipolhistos.yoda."
-    )
+    first = Path(o["outdir"], "tune.dat")
+    say(f"Wrote {first}, results.txt, results.json, tune.npy and ipolhistos.yoda.")
     if o["next_runs"]:
         runs = prof_hm.next_runs(result, o["next_runs"], seed=o["seed"])
         written = prof_hm.save_next_runs(runs, directory, layout)
@@ -161,8 +131,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
 
 def _mode_starts(directory: str, space: Any) -> Any:
-    from pathlib import Path
-
     import numpy as np
 
     from prof_hm.formats.records import opened_record

@@ -1,12 +1,12 @@
 """``prof-hm tune-nest``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, option
+from prof_hm.cli._base import Number, count, define, theirs
 from prof_hm.cli._console import heading, progress_bars, say, table, tell
+from prof_hm.cli._outputs import claim
+from prof_hm.formats.outputs import check_file
 
 
 @define("tune-nest", "ipol.dat -d ref --wfile weights.txt --nest-points 400")
@@ -16,19 +16,17 @@ from prof_hm.cli._console import heading, progress_bars, say, table, tell
 @_options.limits
 @_options.method
 @_options.error_cap
-@option("--nest-points", type=count(3, 100_000), default=1000, help="Particles of the sampler.")
-@option("--nest-tol", type=Number(0, min_open=True), default=0.1, help="Error to aim at in ln Z.")
-@option("--nest-eff", type=Number(0.001, 1), default=0.8, help="Lower mixes the particles better.")
-@option("--nest-resume", is_flag=True, help="Go on from the checkpoint in the output directory.")
-@option("--nest-update", type=count(), default=1000, help="Evaluations between checkpoints.")
+@theirs("--nest-points", count(3, 100_000), "Particles of the sampler.", default=1000)
+@theirs("--nest-tol", Number(0, min_open=True), "Error to aim at in ln Z.", default=0.1)
+@theirs("--nest-eff", Number(0.001, 1), "Lower mixes the particles better.", default=0.8)
+@theirs("--nest-resume", bool, "Go on from the checkpoint in the output directory.")
+@theirs("--nest-update", count(), "Evaluations between checkpoints.", default=1000)
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Sample the posterior of a flat prior and ln L = -GOF / 2, and find its evidence."""
     from pathlib import Path
 
     from prof_hm.cli import _inputs
-    from prof_hm.cli._outputs import claim
-    from prof_hm.formats.outputs import check_file
     from prof_hm.results.nested import NEST_FILES, Checkpoint, save_nested
     from prof_hm.tuning.nested import Nesting, nested_sampling
 

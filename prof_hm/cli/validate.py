@@ -1,25 +1,24 @@
 """``prof-hm validate``."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import define, extra
+from prof_hm.cli._base import define, ours
 from prof_hm.cli._console import progress_bars, say, show, table, tell
+from prof_hm.cli._outputs import claim
 from prof_hm.core.errors import listing
 
 
 @define("validate", "ipol.dat --runs more-runs")
 @click.argument("ifile", default="ipol.dat")
-@extra("--runs", metavar="DIR", help="Test on these runs.  [default: leave each training run out]")
+@ours("--runs", "DIR", "Test on these runs.  [default: leave each training run out]")
 @_options.data
 @_options.pname
 @_options.outdir("validation")
-@extra("--no-plots", is_flag=True, help="Write validation.json only.")
+@ours("--no-plots", bool, "Write validation.json only.")
 @_options.jobs
 def command(ifile: str, **o: Any) -> None:
     """Test a surrogate on runs that it was not given.
@@ -27,7 +26,6 @@ def command(ifile: str, **o: Any) -> None:
     With data, the implausibility classification is against them; otherwise against a central run.
     """
     from prof_hm.cli._inputs import data_source, other_runs
-    from prof_hm.cli._outputs import claim
 
     names = ["validation.json", *["diagnostics.pdf"] * (not o["no_plots"])]
     place = claim(o["outdir"], "validation", names)
@@ -39,22 +37,16 @@ def command(ifile: str, **o: Any) -> None:
     tell(result.notes)
     show(result)
     if together := s["left_out_together"]:
-        table(
-            ["left out together", "error ratio", "within 1", "beyond 3"],
-            (
-                [name, x["error_ratio"], f"{x['within_1_sigma']:.1%}", f"{x['beyond_3_sigma']:.2%}"]
-                for name, x in together.items()
-            ),
-        )
+        rows = [
+            [name, x["error_ratio"], f"{x['within_1_sigma']:.1%}", f"{x['beyond_3_sigma']:.2%}"]
+            for name, x in together.items()
+        ]
+        table(["left out together", "error ratio", "within 1", "beyond 3"], rows)
     ratios = {path: h["error_ratio"] for path, h in s["histograms"].items()}
     worst = sorted(ratios.items(), key=lambda item: -(item[1] > 0 and item[1]))
     table(["least accurate histograms", "error ratio"], worst[:5])
-    titles = {
-        "failing_bins": "Bins that fail",
-        "untrusted_bins": "Bins that rule nothing out",
-        "outlying_runs": "Outlying runs",
-    }
-    for key, title in titles.items():
-        say(f"{title}: {listing(s[key], 25 if key == 'outlying_runs' else 4) or 'none'}.")
+    say(f"Bins that fail: {listing(s['failing_bins']) or 'none'}.")
+    say(f"Bins that rule nothing out: {listing(s['untrusted_bins']) or 'none'}.")
+    say(f"Outlying runs: {listing(s['outlying_runs'], 25) or 'none'}.")
     say(f"Advice: {s['advice']}.")
     say(f"Wrote {place.root / 'validation.json'}{'' if o['no_plots'] else ' and diagnostics.pdf'}.")
