@@ -5,8 +5,6 @@ Anything else is refused by name. Only calls through ``prof_hm.NAME`` pass here,
 check nothing twice.
 """
 
-from __future__ import annotations
-
 import inspect
 import math
 import os

@@ -1,7 +1,5 @@
 """The inputs of a tune, from files or from memory: runs, models and data."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -59,16 +57,13 @@ def make_runs(
     """
     if unknown := sorted(set(samples or ()) - set(runs)):
         raise InputError(f"samples names {listing(unknown)}, which is not among the runs")
-    listed = [
-        Run.of(name, dict(point), _histograms(items)) for name, (point, items) in runs.items()
-    ]
+    listed = [Run.of(name, dict(x), _histograms(items)) for name, (x, items) in runs.items()]
     made = assemble(listed, "the runs")
     if not samples:
         return made
     first = {label: name for name, label in reversed(list(samples.items()))}
-    return replace(
-        made, samples=tuple(first[samples[n]] if n in samples else n for n in made.names)
-    )
+    labels = tuple(first[samples[name]] if name in samples else name for name in made.names)
+    return replace(made, samples=labels)
 
 
 def _histograms(items: Histograms) -> list[Histogram]:

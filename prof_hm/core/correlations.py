@@ -1,10 +1,9 @@
 """Which of the data's error sources move bins together."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Correlation:
     variation: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> Correlation:
+    def parse(cls, text: str) -> Self:
         """Read ``SCOPE:PATTERN``, or ``variation=NAME:PATTERN``."""
         scope, _, pattern = text.partition(":")
         if pattern and scope.startswith("variation=") and scope != "variation=":
@@ -66,7 +65,7 @@ class Source:
     bins: Ints
     shift: Floats
 
-    def take(self, keep: Ints) -> Source:
+    def take(self, keep: Ints) -> Self:
         """Return the source over the kept bins, numbered anew."""
         kept = np.isin(self.bins, keep)
         return replace(self, bins=np.searchsorted(keep, self.bins[kept]), shift=self.shift[kept])

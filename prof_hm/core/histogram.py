@@ -1,9 +1,8 @@
 """One histogram's values and errors, with every error source kept."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -54,7 +53,7 @@ class Histogram:
         """The mean of the two sides."""
         return (self.down + self.up) / 2
 
-    def at(self, path: str) -> Histogram:
+    def at(self, path: str) -> Self:
         """Return the same contents under another path."""
         return replace(self, axis=replace(self.axis, path=path))
 

@@ -1,11 +1,10 @@
 """The data that a model is compared with, lined up with the model's bins."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -164,7 +163,7 @@ class Target(Shown):
         """What a discrepancy is a share of. A measured zero has no size, so its error stands in."""
         return np.maximum(np.abs(self.value), self.error)
 
-    def take(self, keep: Ints) -> Target:
+    def take(self, keep: Ints) -> Self:
         """Return the target of some of its bins, given in rising order."""
         by_bin = ("bins", "value", "error", "independent", "skew", "weight", "norm")
         taken = {name: getattr(self, name)[keep] for name in by_bin}

@@ -1,11 +1,10 @@
 """Groups of scale or PDF variations, and the shifts that they cause in each run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Self
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, listing, require_choice
@@ -51,7 +50,7 @@ class Group:
         require_choice(f"the combination of group {self.name}", self.combination, COMBINATIONS)
 
     @classmethod
-    def parse(cls, text: str, *, directories: bool = False) -> Group:
+    def parse(cls, text: str, *, directories: bool = False) -> Self:
         """Read ``NAME:COMBINATION:PATTERN``, or ``NAME:COMBINATION:DIR,DIR,...``."""
         fields = text.split(":", 2)
         if len(fields) != 3 or not all(fields):

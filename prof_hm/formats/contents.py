@@ -1,9 +1,8 @@
 """What a reader found in a file of histograms, sound or not."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Self
 
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note, ProfHMError, caution, listing
@@ -77,7 +76,7 @@ class Contents:
         """Record that a wanted object cannot be read."""
         self.faults[path] = f"{self.file}: {path} is corrupt ({cause}); make the file again"
 
-    def sound(self) -> Contents:
+    def sound(self) -> Self:
         """Return the contents, unless the file or a wanted object is at fault."""
         if self.damage:
             raise self.damage

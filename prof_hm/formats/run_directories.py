@@ -1,12 +1,11 @@
 """Professor's run directories: one folder per run, with its parameters and histograms."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Progress, silent
@@ -37,7 +36,7 @@ class Reading:
     damage: ProfHMError | None = None
 
     @classmethod
-    def failed(cls, name: str, reason: str) -> Reading:
+    def failed(cls, name: str, reason: str) -> Self:
         return cls(notes=[Note("run", name, reason)])
 
 

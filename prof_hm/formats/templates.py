@@ -1,13 +1,11 @@
 """Generator cards and job scripts with ``{parameter}`` fields."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO, cast
+from typing import Self, TextIO, cast
 
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note, caution, listing, suggestion
@@ -56,7 +54,7 @@ class Template:
     mode: int
 
     @classmethod
-    def read(cls, path: PathLike) -> Template:
+    def read(cls, path: PathLike) -> Self:
         content, file = read_exactly(path), Path(path)
         if "\0" in content:
             raise InputError(f"{path}: not UTF-8 text; check the path, or save it as UTF-8")

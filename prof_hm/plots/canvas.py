@@ -1,7 +1,5 @@
 """The look of every figure, and how one is saved."""
 
-from __future__ import annotations
-
 import io
 import re
 import warnings
@@ -23,15 +21,8 @@ from prof_hm.formats.outputs import Result
 Drawing = Callable[[], Figure]
 
 # Okabe and Ito's colours, which stay apart under the common forms of colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-)
-COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "#000000")
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 DASHES = ("-", "--", ":", "-.")
 
 
@@ -54,9 +45,8 @@ def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     with matplotlib.rc_context({"text.usetex": False}), warnings.catch_warnings():
         # Very long names and rare letters spoil a label, which is no reason to alarm anybody.
         warnings.filterwarnings("ignore", "constrained_layout not applied|Glyph .* missing")
-        figure.savefig(
-            data, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None
-        )
+        undated = {"CreationDate": None} if kind == "pdf" else None
+        figure.savefig(data, format=kind, dpi=dpi, metadata=undated)
     return data.getvalue()
 
 

@@ -3,8 +3,6 @@
 matplotlib is imported only for figures, since it takes longer than the numbers do.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from glob import escape

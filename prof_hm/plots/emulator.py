@@ -1,6 +1,6 @@
 """Figures of a surrogate's quality."""
 
-from __future__ import annotations
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -29,35 +29,21 @@ def diagnostics(result: Validation) -> Figure:
         (classes, result.simulated, result.emulated, result.misclassified, "wrongly ruled out"),
     )
     for plot, x, y, bad, name in panels:
-        plot.plot(
-            x[shown & ~bad], y[shown & ~bad], ".", ms=1.5, color=BLUE, alpha=0.4, rasterized=True
-        )
-        share = bad.sum() / np.isfinite(z).sum()
-        plot.plot(
-            x[shown & bad],
-            y[shown & bad],
-            "x",
-            ms=3,
-            color=RED,
-            label=f"{name}: {share:.2%}",
-            rasterized=True,
-        )
+        good, wrong, share = shown & ~bad, shown & bad, bad.sum() / np.isfinite(z).sum()
+        dots = partial(plot.plot, rasterized=True)
+        dots(x[good], y[good], ".", ms=1.5, color=BLUE, alpha=0.4)
+        dots(x[wrong], y[wrong], "x", ms=3, color=RED, label=f"{name}: {share:.2%}")
         plot.legend(loc="upper left")
     agreement.axline((0, 0), slope=1, color="black", lw=0.8)
     agreement.set(xlabel="Simulator (in units of each bin's spread)", ylabel="Emulator")
     classes.axhline(CUTOFF, color="black", lw=0.8)
     classes.axvline(CUTOFF, color="black", lw=0.8)
-    classes.set(
-        xlabel="Simulator implausibility",
-        ylabel="Emulator implausibility",
-        xlim=(0, 12),
-        ylim=(0, 12),
-    )
+    classes.set(xlabel="Simulator implausibility", xlim=(0, 12))
+    classes.set(ylabel="Emulator implausibility", ylim=(0, 12))
     grid = np.linspace(-6, 6, 61)
     errors.hist(np.clip(z[np.isfinite(z)], -6, 6), grid, density=True, color=BLUE, log=True)
-    errors.plot(
-        grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), color="black", label="standard normal"
-    )
+    normal = np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi)
+    errors.plot(grid, normal, color="black", label="standard normal")
     errors.set(xlabel="Standardised error", ylabel="Density", ylim=(2e-5, 2))
     errors.legend(loc="upper left")
     return figure
@@ -84,12 +70,10 @@ def surface(model: Model, centre: Floats) -> Figure:
     found, space = model.select(np.array([b])).unit_predict(points), model.space
     figure, plots = canvas(1, 2, (10, 4))
     x, y = (space.low[k] + grid * space.width[k] for k in pair)
-    for plot, values, name in zip(
-        plots, (found.mean, np.sqrt(found.variance)), ("Mean", "Standard deviation"), strict=True
-    ):
-        mesh = plot.pcolormesh(
-            x, y, values.reshape(len(grid), -1), cmap="cividis", shading="gouraud", rasterized=True
-        )
+    maps = {"Mean": found.mean, "Standard deviation": np.sqrt(found.variance)}
+    for plot, (name, values) in zip(plots, maps.items(), strict=True):
+        table = values.reshape(len(grid), -1)
+        mesh = plot.pcolormesh(x, y, table, cmap="cividis", shading="gouraud", rasterized=True)
         figure.colorbar(mesh, label=name)
         plot.set(xlabel=literal(space.names[pair[0]]), ylabel=literal(space.names[pair[1]]))
     figure.suptitle(literal(model.binning.names([b])[0]), fontsize=10)

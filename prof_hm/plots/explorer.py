@@ -1,7 +1,5 @@
 """What the report's sliders need to evaluate a model in the browser; explorer.js does that."""
 
-from __future__ import annotations
-
 import base64
 import json
 from typing import Any

@@ -1,7 +1,5 @@
 """Figures of a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from itertools import combinations
@@ -32,33 +30,19 @@ def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count:
     plot.plot(x, rises(tune, [i], [grid], profiled=profiled), "o" if whole else "-", color=BLUE)
     if whole:
         plot.locator_params("x", integer=True)
-    plot.axvspan(
-        max(value - error, x[0]),
-        min(value + error, x[-1]),
-        color=ORANGE,
-        alpha=0.25,
-        lw=0,
-        label="68% interval",
-    )
+    low, high = max(value - error, x[0]), min(value + error, x[-1])
+    plot.axvspan(low, high, color=ORANGE, alpha=0.25, lw=0, label="68% interval")
     plot.set(xlabel=literal(name), ylabel=r"$\Delta\chi^2$")
 
 
 def draw_contour(
-    plot: Any,
-    tune: Tune,
-    i: int,
-    j: int,
-    *,
-    profiled: bool = True,
-    ndf: bool = True,
-    count: int = 9,
+    plot: Any, tune: Tune, *pair: int, profiled: bool = True, ndf: bool = True, count: int = 9
 ) -> None:
     """Draw the rise for 68% in two parameters, the paper's rise of ndf, and the calibrated
     ellipse."""
-    space, pair = tune.space, [i, j]
-    levels = [(_TWO_PARAMETER_68, BLUE, "-", "2.30")] + [(tune.ndof, RED, ":", "ndf")] * (
-        ndf and tune.ndof > 0
-    )
+    space, levels = tune.space, [(_TWO_PARAMETER_68, BLUE, "-", "2.30")]
+    if ndf and tune.ndof > 0:
+        levels.append((tune.ndof, RED, ":", "ndf"))
     for level, colour, dash, name in levels:
         grids = [scan_values(tune, k, count, level, errors=0.0) for k in pair]
         x, y = (space.low[k] + grid * space.width[k] for k, grid in zip(pair, grids, strict=True))
@@ -69,19 +53,16 @@ def draw_contour(
             smooth = RectBivariateSpline(y, x, found)(*fine)
             plot.contour(fine[1], fine[0], smooth, [level], colors=[colour], linestyles=[dash])
             plot.plot([], [], dash, color=colour, label=rf"$\Delta\chi^2$ = {name}")
-    centre = space.vector(tune.parameters)[pair]
+    centre = space.vector(tune.parameters)[list(pair)]
     if tune.calibrated:
         values, vectors = np.linalg.eigh(tune.covariance[np.ix_(pair, pair)])
         turn = np.linspace(0, 2 * np.pi, 100)
-        ring = (
-            vectors
-            * np.sqrt(_TWO_PARAMETER_68 * np.maximum(values, 0))
-            @ np.array([np.cos(turn), np.sin(turn)])
-        )
+        axes = vectors * np.sqrt(_TWO_PARAMETER_68 * np.maximum(values, 0))
+        ring = axes @ np.array([np.cos(turn), np.sin(turn)])
         plot.plot(*(centre[:, None] + ring), "--", color=ORANGE, label="calibrated 68%")
     plot.plot(*centre, "k+")
     plot.locator_params(nbins=4)
-    plot.set(xlabel=literal(space.names[i]), ylabel=literal(space.names[j]))
+    plot.set(xlabel=literal(space.names[pair[0]]), ylabel=literal(space.names[pair[1]]))
 
 
 def scan_names(space: Space, kind: str, free: Iterable[int]) -> dict[str, tuple[int, ...]]:
@@ -141,9 +122,8 @@ def contours(tune: Tune) -> Figure:
     figure, plots = _panels(len(chosen))
     for plot, (i, j) in zip(plots, chosen, strict=True):
         draw_contour(plot, tune, i, j, ndf=False, count=7)
-    figure.legend(
-        *plots[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
-    )
+    entries = plots[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 
@@ -155,15 +135,8 @@ def correlations(tune: Tune) -> Figure:
     plot.set_xticks(range(len(names)), names, rotation=90)
     plot.set_yticks(range(len(names)), names)
     for (row, column), x in np.ndenumerate(table) if len(names) < 10 else ():
-        plot.text(
-            column,
-            row,
-            f"{x:.2f}",
-            ha="center",
-            va="center",
-            fontsize=8,
-            color="white" if abs(x) > 0.6 else "black",
-        )
+        colour = "white" if abs(x) > 0.6 else "black"
+        plot.text(column, row, f"{x:.2f}", ha="center", va="center", fontsize=8, color=colour)
     return figure
 
 
@@ -181,21 +154,14 @@ def chi2_by_histogram(tune: Tune) -> Figure:
 
 def budget(tune: Tune) -> Figure:
     """Draw each cause's share of each parameter's variance."""
-    parts = {
-        name: np.array([x[n] for n in tune.space.names]) ** 2 for name, x in tune.budget.items()
-    }
+    parts = {k: np.array([x[n] for n in tune.space.names]) ** 2 for k, x in tune.budget.items()}
     total, names = np.sum(list(parts.values()), axis=0), list(map(literal, tune.space.names))
     figure, plot = canvas(size=(6.5, 1.8 + 0.25 * len(names)))
     left = np.zeros(len(names))
     for k, (name, part) in enumerate(parts.items()):
-        plot.barh(
-            range(len(names)),
-            ratio(part, total),
-            left=left,
-            color=COLOURS[k % len(COLOURS)],
-            label=literal(name),
-        )
-        left += ratio(part, total)
+        share, colour = ratio(part, total), COLOURS[k % len(COLOURS)]
+        plot.barh(range(len(names)), share, left=left, color=colour, label=literal(name))
+        left += share
     plot.set_yticks(range(len(names)), names)
     plot.set(xlabel="Share of the variance", xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)

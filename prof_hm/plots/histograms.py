@@ -1,7 +1,5 @@
 """Figures of histograms: predictions and bands against data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +10,8 @@ from matplotlib.figure import Figure
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.binning import Axis
 from prof_hm.plots.canvas import canvas, drawn_edges, label_bins, literal, mathtext, steps
+
+_DATA = {"fmt": "o", "color": "black", "lw": 0.8, "label": "Data"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,21 +32,13 @@ def _draw(plot: Any, axis: Axis, layer: Layer, divisor: Floats) -> None:
     label: str | None = literal(layer.label)
     if layer.low is not None and layer.high is not None:
         x, low, high = steps(axis, *(ratio(y, divisor, np.nan) for y in (layer.low, layer.high)))
-        look = (
-            {"facecolor": "none", "edgecolor": layer.colour, "hatch": layer.hatch}
-            if layer.hatch
-            else {"color": layer.colour}
-        )
+        hatched = {"facecolor": "none", "edgecolor": layer.colour, "hatch": layer.hatch}
+        look = hatched if layer.hatch else {"color": layer.colour}
         plot.fill_between(x, low, high, alpha=layer.alpha, lw=0, label=label, **look)
         label = None
     if layer.line is not None:
-        plot.plot(
-            *steps(axis, ratio(layer.line, divisor, np.nan)),
-            layer.dash,
-            color=layer.colour,
-            lw=1.3,
-            label=label,
-        )
+        x, y = steps(axis, ratio(layer.line, divisor, np.nan))
+        plot.plot(x, y, layer.dash, color=layer.colour, lw=1.3, label=label)
 
 
 def overlay(
@@ -62,9 +54,8 @@ def overlay(
     figure, (top, bottom) = canvas(2, 1, (5.2, 4.4), sharex=True, height_ratios=(2.2, 1))
     # Fixed margins: there is one such figure per histogram, and a solved layout doubles its cost.
     figure.set_layout_engine(None)
-    figure.subplots_adjust(
-        left=0.16, right=0.97, bottom=0.2 if axis.labels else 0.13, top=0.89, hspace=0.06
-    )
+    margin = 0.2 if axis.labels else 0.13
+    figure.subplots_adjust(left=0.16, right=0.97, bottom=margin, top=0.89, hspace=0.06)
     style, (low, high) = style or {}, drawn_edges(axis)
     measured = data is not None and bool(np.isfinite(data[0]).any())
     first = next(x for layer in reversed(layers) for x in (layer.line, layer.high) if x is not None)
@@ -74,17 +65,7 @@ def overlay(
             _draw(plot, axis, layer, divisor)
         if data and measured:
             y, error = (ratio(x, divisor, np.nan) for x in data)
-            plot.errorbar(
-                (low + high) / 2,
-                y,
-                np.abs(error),
-                (high - low) / 2,
-                "o",
-                color="black",
-                ms=2.5,
-                lw=0.8,
-                label="Data",
-            )
+            plot.errorbar((low + high) / 2, y, np.abs(error), (high - low) / 2, ms=2.5, **_DATA)
 
     seen = np.concatenate([base, first])
     positive = seen[seen > 0]
@@ -93,18 +74,12 @@ def overlay(
         top.set(yscale="log", ylim=(positive.min() / 3, positive.max() * 3))
     if style.get("LogX") == "1" and high.max() > 0:
         bottom.set(xscale="log", xlim=(low[low > 0].min(initial=high.max() / 2), high.max()))
-    misses = np.abs(ratio(first, base, np.nan) - 1)
-    reach = (
-        float(np.clip(2 * np.quantile(misses[np.isfinite(misses)], 0.85), 0.15, 0.95))
-        if np.isfinite(misses).any() and measured
-        else 0.5
-    )
+    misses, reach = np.abs(ratio(first, base, np.nan) - 1), 0.5
+    if np.isfinite(misses).any() and measured:
+        reach = float(np.clip(2 * np.quantile(misses[np.isfinite(misses)], 0.85), 0.15, 0.95))
     bottom.axhline(1, color="black", lw=0.6)
-    bottom.set(
-        ylim=(1 - reach, 1 + reach),
-        ylabel="MC / data" if measured else "Ratio",
-        xlabel=mathtext(style.get("XLabel", "")),
-    )
+    bottom.set(ylim=(1 - reach, 1 + reach), ylabel="MC / data" if measured else "Ratio")
+    bottom.set_xlabel(mathtext(style.get("XLabel", "")))
     top.set_ylabel(mathtext(style.get("YLabel", "")))
     title = mathtext(style.get("Title", ""))
     top.set_title(f"{title}\n{literal(axis.path)}".strip(), fontsize=9, y=1.0)
@@ -119,16 +94,7 @@ def yields(names: Sequence[str], layers: Sequence[Layer], data: tuple[Floats, Fl
     x = np.arange(len(names), dtype=float)
     for layer in layers:
         _draw(plot, Axis("", x - 0.4, x + 0.4), layer, data[0])
-    plot.errorbar(
-        x,
-        np.ones(len(x)),
-        np.abs(ratio(data[1], data[0])),
-        fmt="o",
-        color="black",
-        ms=3,
-        lw=0.8,
-        label="Data",
-    )
+    plot.errorbar(x, np.ones(len(x)), np.abs(ratio(data[1], data[0])), ms=3, **_DATA)
     plot.set_xticks(x, names, rotation=90, fontsize=7)
     low, high = plot.get_ylim()
     plot.set(ylabel="MC / data", ylim=(max(low, 0), min(high, 2.5)))

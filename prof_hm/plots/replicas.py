@@ -1,7 +1,5 @@
 """The directories of a bootstrap, and of the errors that follow from it."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """One self-contained HTML page, and each of its figures as PDF and PNG."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,20 +19,13 @@ from prof_hm.core.errors import announce, caution
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather as paired_values, pair_bins
 from prof_hm.core.parallel import parallel_map
-from prof_hm.core.target import Reference
+from prof_hm.core.target import Reference, Target
 from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.likelihood.validation import Validation, validate
 from prof_hm.plots import emulator, fit, region
-from prof_hm.plots.canvas import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    literal,
-    mathtext,
-    render,
-)
+from prof_hm.plots.canvas import BLUE, GREEN, ORANGE, literal, mathtext, render
 from prof_hm.plots.explorer import explorer_data
 from prof_hm.plots.histograms import Layer, overlay, yields
 from prof_hm.plots.pages import page
@@ -202,9 +193,8 @@ def _band(histograms: Mapping[str, Histogram], binning: Binning) -> Floats:
     found = np.full((3, len(binning)), np.nan)
     for axis, at in binning:
         if h := histograms.get(axis.path):
-            found[:, at] = paired_values(
-                np.array([h.value, h.value - h.down, h.value + h.up]), pair_bins(axis, h.axis)
-            )
+            ends = np.array([h.value, h.value - h.down, h.value + h.up])
+            found[:, at] = paired_values(ends, pair_bins(axis, h.axis))
     return found
 
 
@@ -216,48 +206,40 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     main, waves = [], []
     if match:
         bands = [_band(one, target.binning) * factor for one in match.envelopes]
-        name = (
-            "Region"
-            + f" at {100 * (match.summary['discrepancy_used'] or 0):.3g}% discrepancy"
-            * match.summary["empty"]
-        )
-        main.append(
-            Layer(name, ORANGE, None if tune else bands[-1][0], bands[-1][1], bands[-1][2], 0.35)
-        )
+        name, (line, low, high) = "Region", bands[-1]
+        if match.summary["empty"]:
+            name += f" at {100 * (match.summary['discrepancy_used'] or 0):.3g}% discrepancy"
+        main.append(Layer(name, ORANGE, None if tune else line, low, high, 0.35))
         shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.7, len(bands)))]
-        waves = [
-            Layer(f"Wave {k + 1}", shades[k], None, b[1], b[2], 1.0) for k, b in enumerate(bands)
-        ]
+        for k, (_, low, high) in enumerate(bands):
+            waves.append(Layer(f"Wave {k + 1}", shades[k], None, low, high, 1.0))
     if subject.other:
         line, low, high = _band(subject.other[1], target.binning)
         main.append(Layer(subject.other[0], GREEN, line, low, high, 0.6, "--", "////"))
     if tune:
         centre = tune.predict()[0][target.bins]
-        sides = (
-            shifts_of(tune, eigentunes(tune))
-            if solution_of(tune).box.free.any()
-            else np.zeros((2, 1, len(tune.model.binning)))
-        )
+        sides = np.zeros((2, 1, len(tune.model.binning)))
+        if solution_of(tune).box.free.any():
+            sides = shifts_of(tune, eigentunes(tune))
         down, up = (np.linalg.norm(side, axis=0)[target.bins] for side in sides)
         rest = np.linalg.norm([*tune.other_errors().values()], axis=0)[target.bins]
         if tune.calibrated:
             low, high = centre - np.hypot(down, rest), centre + np.hypot(up, rest)
-            main.append(
-                Layer("68% band, with emulator and discrepancy", BLUE, None, low, high, 0.15)
-            )
-        main.append(
-            Layer("Best fit, with eigentunes", BLUE, centre, centre - down, centre + up, 0.4)
-        )
+            name = "68% band, with emulator and discrepancy"
+            main.append(Layer(name, BLUE, None, low, high, 0.15))
+        low, high = centre - down, centre + up
+        main.append(Layer("Best fit, with eigentunes", BLUE, centre, low, high, 0.4))
     return main, waves if len(waves) > 1 else []
 
 
-def _cut(layers: list[Layer], at: slice | Ints) -> list[Layer]:
+def _cut(layers: list[Layer], target: Target, at: slice | Ints) -> tuple[Any, Any]:
+    """Return the layers and the data of some bins."""
+
     def part(x: Floats | None) -> Floats | None:
         return None if x is None else x[at]
 
-    return [
-        replace(one, line=part(one.line), low=part(one.low), high=part(one.high)) for one in layers
-    ]
+    cut = [replace(x, line=part(x.line), low=part(x.low), high=part(x.high)) for x in layers]
+    return cut, (target.value[at], target.error[at])
 
 
 def _histogram_pictures(subject: Subject) -> Iterator[Picture]:
@@ -268,13 +250,9 @@ def _histogram_pictures(subject: Subject) -> Iterator[Picture]:
     for suffix, layers in [("", main), *[("_waves", waves)] * bool(waves)]:
         for number, (axis, at) in enumerate(binning):
             if len(axis) > 1:
-                stem, style = (
-                    f"{number:03d}_{file_name(axis.path.strip('/'))[:150]}{suffix}",
-                    styles[axis.path],
-                )
-                draw = partial(
-                    overlay, axis, _cut(layers, at), (target.value[at], target.error[at]), style
-                )
+                stem = f"{number:03d}_{file_name(axis.path.strip('/'))[:150]}{suffix}"
+                style = styles[axis.path]
+                draw = partial(overlay, axis, *_cut(layers, target, at), style=style)
                 yield Picture(stem, "", draw, f"{axis.path} {style.get('Title', '')} {suffix[1:]}")
         for k in range(0, len(single), _YIELDS_AT_ONCE):
             bins = single[k : k + _YIELDS_AT_ONCE]
@@ -284,12 +262,6 @@ def _histogram_pictures(subject: Subject) -> Iterator[Picture]:
                 mathtext(t) if t and titles.count(t) == 1 else literal(p)
                 for p, t in zip(paths, titles, strict=True)
             ]
-            draw = partial(
-                yields, names, _cut(layers, bins), (target.value[bins], target.error[bins])
-            )
-            yield Picture(
-                f"yields{k // _YIELDS_AT_ONCE}{suffix}",
-                "Histograms of one bin.",
-                draw,
-                " ".join([*paths, *titles, suffix[1:]]),
-            )
+            stem, words = f"yields{k // _YIELDS_AT_ONCE}{suffix}", [*paths, *titles, suffix[1:]]
+            draw = partial(yields, names, *_cut(layers, target, bins))
+            yield Picture(stem, "Histograms of one bin.", draw, " ".join(words))

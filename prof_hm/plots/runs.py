@@ -1,7 +1,5 @@
 """Figures of the runs themselves, and simple distributions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,16 +21,12 @@ def distribution(
 ) -> Figure:
     """Draw a histogram of numbers, with a labelled line at each mark."""
     figure, plot = canvas()
-    plot.hist(
-        values[np.isfinite(values)], bins, color=BLUE, cumulative=cumulative, density=cumulative
-    )
+    finite = values[np.isfinite(values)]
+    plot.hist(finite, bins, color=BLUE, cumulative=cumulative, density=cumulative)
     for i, (name, x) in enumerate((marks or {}).items()):
         plot.axvline(x, color=COLOURS[1 + i % 6], ls=DASHES[i % 4], label=literal(name))
-    plot.set(
-        xlabel=literal(label),
-        ylabel="Share at or below" if cumulative else "Count",
-        xscale="log" if log_x else "linear",
-    )
+    plot.set(xlabel=literal(label), xscale="log" if log_x else "linear")
+    plot.set_ylabel("Share at or below" if cumulative else "Count")
     if marks:
         plot.legend(frameon=False)
     return figure
@@ -78,18 +72,9 @@ def distributions(
     edges = np.geomspace(1e-4 * reach, reach, 41) if log_x else np.linspace(-reach, reach, 41)
     for i, (name, x) in enumerate(sets.items()):
         inside = np.clip(np.abs(x) if log_x else x, edges[0], edges[-1])[np.isfinite(x)]
-        plot.stairs(
-            np.histogram(inside, edges)[0],
-            edges,
-            color=COLOURS[i % 7],
-            ls=DASHES[i % 4],
-            label=name,
-        )
-    plot.set(
-        xlabel=label,
-        ylabel="Count",
-        xscale="log" if log_x else "linear",
-        yscale="symlog" if log_y else "linear",
-    )
+        counts = np.histogram(inside, edges)[0]
+        plot.stairs(counts, edges, color=COLOURS[i % 7], ls=DASHES[i % 4], label=name)
+    plot.set(xlabel=label, xscale="log" if log_x else "linear")
+    plot.set(ylabel="Count", yscale="symlog" if log_y else "linear")
     plot.legend(title="Order", frameon=False)
     return figure

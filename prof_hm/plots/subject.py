@@ -1,7 +1,5 @@
 """What a report is about, gathered from a tune, match or campaign directory."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -68,10 +66,7 @@ def _load_match(root: Path) -> StoredMatch:
     with intact(root / "points.csv", "table", "run prof-hm-match again"):
         rows = list(csv.reader(read_text(root / "points.csv", 2**31).splitlines()))[1:]
         table = np.array(rows, dtype=float).reshape(summary["points"], len(region.space) + 2)
-    files = [
-        *(root / f"envelope_wave{k}.yoda" for k in range(1, len(models))),
-        root / "envelope.yoda",
-    ]
+    files = [*(f"envelope_wave{k}.yoda" for k in range(1, len(models))), "envelope.yoda"]
     return StoredMatch(
         summary,
         region,
@@ -79,7 +74,7 @@ def _load_match(root: Path) -> StoredMatch:
         region.space.to_unit(table[:, :-2]),
         table[:, -2].astype(np.intp) - 1,
         table[:, -1],
-        [read_histograms(file).histograms for file in files],
+        [read_histograms(root / file).histograms for file in files],
         {sha for model in models for sha in model.origin["files"].values()},
     )
 
@@ -132,27 +127,21 @@ def gather(
         )
     match = _load_match(matches[0]) if matches else None
     stored = [read_tune(path) for path in tunes]
-    marks = {
-        f"best fit{f', mode {i}' * bool(modes[1:])}": s.parameters for i, s in enumerate(stored, 1)
-    }
+    label = "best fit, mode {}" if modes[1:] else "best fit"
+    marks = {label.format(i): one.parameters for i, one in enumerate(stored, 1)}
     tune, records = None, [s.record for s in stored if s.record]
     if stored:
         moved = {key: x for key, x in (("ipol_files", files), ("data", data)) if x}
         problem, tune = load_tune(min(stored, key=lambda s: s.gof or 0.0), **moved)
-        objective, start, source = (
-            solution_of(tune).objective,
-            solution_of(tune).point,
-            problem.data,
-        )
+        fit = solution_of(tune)
+        objective, start, source = fit.objective, fit.point, problem.data
         records = records or [tune_record(tune, problem.provenance)]
     else:
         assert match
         objective = Objective(match.region.likelihood)
         best = match.summary["best_fit"] or match.summary["modes"][0]["best_point"]
-        start, source = (
-            objective.space.to_unit(objective.space.vector(best)),
-            located_data(match.summary, matches[0] / "summary.json"),
-        )
+        start = objective.space.to_unit(objective.space.vector(best))
+        source = located_data(match.summary, matches[0] / "summary.json")
         marks["best point"] = best
     if classic:
         marks["classic tune"] = read_tune(classic).parameters

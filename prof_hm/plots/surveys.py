@@ -1,7 +1,5 @@
 """Directories of figures that survey a scan: its points, its spread and its sensitivities."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -96,9 +94,8 @@ def save_envelopes(
             for i, (tail, (low, high)) in enumerate(found.bands.items())
         ]
         data = found.data and (found.data[0][at], found.data[1][at])
-        figure = overlay(
-            axis, [*layers, Layer("Mean", RED, found.mean[at])], data, styles[axis.path]
-        )
+        layers.append(Layer("Mean", RED, found.mean[at]))
+        figure = overlay(axis, layers, data, styles[axis.path])
         return {f"{stems[axis.path]}.{ending}": render(figure, ending) for ending in endings}
 
     for done, drawn in enumerate(parallel_map(draw, list(found.binning), jobs), 1):
@@ -132,10 +129,8 @@ def save_sensitivities(
     scans = {name: found.along(name) for name in names if maps}
     plots: dict[str, Drawing] = {}
     for axis, at in found.model.binning:
-        stem, here = (
-            f"sens_{file_name(axis.path)}",
-            dict(zip(names, found.values[at].T, strict=True)),
-        )
+        stem = f"sens_{file_name(axis.path)}"
+        here = dict(zip(names, found.values[at].T, strict=True))
         if lines:
             plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, here, label)
         for name, (scanned, values) in scans.items():

@@ -1,7 +1,5 @@
 """Set two tunes side by side."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,7 +9,7 @@ from typing import Any
 from prof_hm import api
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
-from prof_hm.formats.files import PathLike, digest
+from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.kinds import data_among
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.results import StoredTune, read_tune
@@ -34,17 +32,11 @@ class Comparison(Shown, dict[str, Any]):
         return f"{self['a']} and {self['b']}"
 
     def _rows(self) -> Rows:
-        rows = (
-            [
-                n,
-                x["a"],
-                x["b"],
-                x["error"] or "",
-                "differs" if x["shift"] is None else f"{x['shift']:+.2f}",
-            ]
-            for n, x in self["parameters"].items()
-        )
-        return [["parameter", "A", "B", "larger error", "shift / error"], *rows]
+        rows: list[list[Any]] = [["parameter", "A", "B", "larger error", "shift / error"]]
+        for name, x in self["parameters"].items():
+            shift = "differs" if x["shift"] is None else f"{x['shift']:+.2f}"
+            rows.append([name, x["a"], x["b"], x["error"] or "", shift])
+        return rows
 
 
 def compare(
@@ -84,9 +76,8 @@ def compare(
     ([], 1.0)
     """
     sides = {key: x if isinstance(x, Side) else read_tune(x) for key, x in (("a", a), ("b", b))}
-    names = {
-        k: x.source if isinstance(x, StoredTune) else f"tune {k.upper()}" for k, x in sides.items()
-    }
+    files = {key: x.source for key, x in sides.items() if isinstance(x, StoredTune)}
+    names = {key: files.get(key, f"tune {key.upper()}") for key in sides}
     first, second = sides.values()
     if odd := sorted(set(first.parameters) ^ set(second.parameters)):
         raise InputError(
@@ -117,22 +108,14 @@ def compare(
         }
     record["parameters"] = shifts = {name: _shift(name, first, second) for name in first.parameters}
     beyond = [n for n, x in shifts.items() if x["shift"] is None or abs(x["shift"]) > tolerance]
-    read = {
-        x.source: digest(x.source)
-        for x in sides.values()
-        if isinstance(x, StoredTune) and os.path.isfile(x.source)
-    }
-    origin = Provenance(inputs={**inputs, **read}).record("comparison", notes)
+    origin = Provenance(inputs={**inputs, **digests(*files.values())}).record("comparison", notes)
     return Comparison(plain(record | {"tolerance": tolerance, "beyond_tolerance": beyond} | origin))
 
 
 def _shift(name: str, a: Side, b: Side) -> dict[str, float | None]:
     x, y, error = a.parameters[name], b.parameters[name], max(s.errors.get(name, 0) for s in (a, b))
-    same = (
-        math.isclose(x, y, rel_tol=10**-_DECIMALS)
-        or round(x, _DECIMALS) == y
-        or round(y, _DECIMALS) == x
-    )
+    rounded = round(x, _DECIMALS) == y or round(y, _DECIMALS) == x
+    same = rounded or math.isclose(x, y, rel_tol=10**-_DECIMALS)
     shift = (y - x) / error if error else 0.0 if same else None
     return {"a": x, "b": y, "error": error or None, "shift": shift}
 
@@ -143,12 +126,9 @@ def _common(
     """Return the one objective for both sides, if there is one, and the hashes of its inputs."""
     tunes = [x for x in sides if isinstance(x, Tune)]
     if tunes and not settings:
-        lineup = tunes[0].target.lineup
-        inputs = {
-            **tunes[0].model.origin.get("files", {}),
-            **(lineup.reference.inputs if lineup else {}),
-        }
-        return solution_of(tunes[0]).floating, inputs
+        files, lineup = tunes[0].model.origin.get("files", {}), tunes[0].target.lineup
+        data_files = lineup.reference.inputs if lineup else {}
+        return solution_of(tunes[0]).floating, {**files, **data_files}
     stored = sorted((x for x in sides if isinstance(x, StoredTune)), key=lambda x: not x.record)
     problems = [*(x.problem for x in tunes if x.problem), *map(stored_problem, stored)]
     whole = [p for p in problems if p.ipol_files and all(map(os.path.isfile, p.ipol_files))]
@@ -156,9 +136,8 @@ def _common(
     data = [p.data for p in (problem, *problems) if p.data == api.RIVET or os.path.exists(p.data)]
     found = {"ipol_files": problem.ipol_files if whole else (), "data": data[0] if data else ""}
     # A tune's method may not suit another kind of surrogate.
-    problem = problem.changed(
-        **found | ({"method": None} if "ipol_files" in settings else {}) | {**settings}
-    )
+    method = {"method": None} if "ipol_files" in settings else {}
+    problem = problem.changed(**{**found, **method, **settings})
     if problem.ipol_files and problem.data:
         return problem.objective(), problem.provenance.inputs
     if tunes:

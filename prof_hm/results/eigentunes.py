@@ -1,7 +1,5 @@
 """The files of a tune's eigentunes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -99,21 +97,13 @@ def save_eigentunes(
         files[f"Band_{tag}_parameters.yoda"] = band(*np.linalg.norm([down, up], axis=1))
     for name, part in others.items():
         files[f"Band_{tag}_{re.sub(r'[^A-Za-z0-9.-]', '_', name)}.yoda"] = band(part)
-    record = {
-        "threshold": label,
-        **fit_of(tune),
-        **({"replicas": replicas} if replicas else {}),
-        "eigentunes": {
-            one.name: {
-                "parameters": tunes[one.name],
-                "target": one.wanted,
-                "rise": one.rise,
-                "on_bound": one.on_bound,
-            }
-            for one in found
-        },
-        **provenance.record("eigentunes", (*tune.notes, *bound_notes(found))),
+    record = {"threshold": label, **fit_of(tune), **({"replicas": replicas} if replicas else {})}
+    record["eigentunes"] = {
+        x.name: {"parameters": x.parameters, "target": x.wanted, "rise": x.rise}
+        | {"on_bound": x.on_bound}
+        for x in found
     }
+    record |= provenance.record("eigentunes", (*tune.notes, *bound_notes(found)))
     modes = {}
     announce(template_notes(layout.templates if layout else (), tune.space.names))
     for i, (run, values) in enumerate(tunes.items()):

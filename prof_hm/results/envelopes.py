@@ -1,7 +1,5 @@
 """The spread of the runs against the data, which shows whether the ranges cover them."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Give a `Problem` to a tune that was made from objects, so that it can be loaded once saved."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Mapping

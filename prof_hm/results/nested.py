@@ -1,14 +1,12 @@
 """The files of ``tune-nest``, in the layout that MultiNest's tools read."""
 
-from __future__ import annotations
-
 import io
 import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,7 +35,7 @@ class Checkpoint:
     key: str
 
     @classmethod
-    def of(cls, path: Path, tune: Tune, settings: Nesting) -> Checkpoint:
+    def of(cls, path: Path, tune: Tune, settings: Nesting) -> Self:
         """The tolerance is no part of the key, so that a run can go on to a smaller one."""
         inputs = sorted(provenance_of(tune).inputs.values())
         return cls(path, json.dumps([inputs, tune.gof, {**vars(settings), "tolerance": None}]))

@@ -1,7 +1,5 @@
 """What a model says at one point: its histograms, and how they respond to each parameter."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -4,14 +4,12 @@ A new setting is a field of `Problem` or `Goodness`, and a command's option of t
 Results then store it, and the commands that go on from a result take it over.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +20,7 @@ from prof_hm.core.settings import setting_names, with_settings
 from prof_hm.core.space import Limits
 from prof_hm.core.target import Reference, Target
 from prof_hm.core.weights import Weights
-from prof_hm.formats.files import PathLike, digest
+from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.weights import load_weights, parse_weights
@@ -108,12 +106,12 @@ class Problem(Shown):
             limits=as_limits(self.limits),
         )
 
-    def changed(self, **settings: Any) -> Problem:
+    def changed(self, **settings: Any) -> Self:
         """Return the problem with other values for any of its own fields or of `Goodness`'s."""
         own, goodness = with_settings(settings, self, settings.get("goodness", self.goodness))
         return replace(own, goodness=goodness)
 
-    def with_data(self, reference: Reference) -> Problem:
+    def with_data(self, reference: Reference) -> Self:
         """Return the problem with its data already read, so that they are not read again."""
         other = replace(self)
         vars(other)["reference"] = reference
@@ -148,19 +146,15 @@ class Problem(Shown):
     def _keeps_exact(self, path: str) -> bool:
         if self.keep_exact is not None:
             return self.keep_exact
-        rules = [
-            rule for rule in Discrepancy.rules(self.goodness.discrepancy) if rule.applies(path)
-        ]
+        rules = [x for x in Discrepancy.rules(self.goodness.discrepancy) if x.applies(path)]
         rules.sort(key=lambda rule: bool(rule.pattern))
         return all(rules[-1].shares) if rules else bool(self.goodness.theory_error)
 
     @cached_property
     def provenance(self) -> Provenance:
         """The seed, and each input's hash."""
-        others = {name: digest(name) for name in self.other_files if os.path.isfile(name)}
-        return Provenance(
-            self.seed, {**self.model.origin["files"], **self.reference.inputs, **others}
-        )
+        inputs = {**self.model.origin["files"], **self.reference.inputs}
+        return Provenance(self.seed, inputs | digests(*self.other_files))
 
     def objective(self) -> Objective:
         """Return the goodness of fit as a function of the model's unit cube."""
@@ -202,7 +196,7 @@ class Problem(Shown):
         return dict(plain(record))
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], source: str = "the settings") -> Problem:
+    def from_record(cls, record: Mapping[str, Any], source: str = "the settings") -> Self:
         """Undo `record`, of any format. What is absent has its default."""
         known = {"keep_exact": False} if record.get("drop_exact") else {}  # formats 1 and 2
         settings = known | {name: x for name, x in record.items() if name in SETTINGS}

@@ -1,7 +1,5 @@
 """Intervals and eigentunes from a bootstrap's replicas, be they in memory or stored."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

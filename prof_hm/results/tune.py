@@ -1,7 +1,5 @@
 """A tune's files: writing them, and setting the tune up again from them."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 from collections.abc import Mapping
@@ -240,13 +238,12 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
         )
     calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
     fit = restore(objective, Search(limits, problem.extrapolate), point, calibrated)
-    local = {
-        key: tuple(LocalFit(**x) for x in stored.record.get(key, ())) for key in ("minima", "modes")
-    }
     remarks = [note for note in stored.notes if note.kind in ("fit", "parameter", "design")]
     if fit.calibrated and stored.record.get("format_version", FORMAT_VERSION) < 3:
         reason = "are from a release that left out the disagreement between histograms; tune again"
         remarks.append(caution("fit", "errors", reason))
-    more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks), **local}
+    more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks)}
+    for key in ("minima", "modes"):
+        more[key] = tuple(LocalFit(**x) for x in stored.record.get(key, ()))
     more["minos_at_limit"] = stored.record.get("minos_at_limit", {})
     return problem, replace(fit, problem=problem, **more)

@@ -1,8 +1,7 @@
 """Judge a surrogate by runs that it was not given."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -89,7 +88,7 @@ class Scatter:
     kept: Bools | None = None
 
     @classmethod
-    def of(cls, z: Floats) -> Scatter:
+    def of(cls, z: Floats) -> Self:
         kept = ~outlying_runs(z) & np.isfinite(z).any(axis=1)
         z = z[kept]
         if not len(z):

@@ -1,12 +1,10 @@
 """Polynomials in Professor's monomial order: 1, a, b, aa, ab, bb, aaa, ..."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -121,6 +119,6 @@ class Polynomial:
         own = {"coefficients": self.coefficients, "exponential": self.exponential}
         return {"kind": "polynomial", "terms": self.basis.terms, **own}
 
-    def select(self, bins: Ints) -> Polynomial:
+    def select(self, bins: Ints) -> Self:
         spread = None if self.spread is None else self.spread[bins]
         return replace(self, coefficients=self.coefficients[bins], spread=spread)

@@ -4,10 +4,9 @@ Runs with the same events err together. Their noise then shows as no scatter, or
 no number of them averages it away.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -41,7 +40,7 @@ class Twins:
     ignored: Bools
 
     @classmethod
-    def of(cls, points: Floats, values: Floats, errors: Floats) -> Twins:
+    def of(cls, points: Floats, values: Floats, errors: Floats) -> Self:
         own, same = np.arange(len(points)), first_equal(values)
         ignored, stated = np.zeros(points.shape[1], dtype=bool), (errors > 0).any(axis=1)
         if (same == own)[stated].all():

@@ -4,8 +4,6 @@ The errors of the parameters are only one part of it. The surrogate errs too, an
 generator itself: that discrepancy is learnt from how the fit misses the data that it has.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -65,9 +63,8 @@ def band_parts(
     found = model.surrogate.tangent(point, variance=False)
     bins = np.flatnonzero(model.usable)
     none = np.zeros(len(bins))
-    exact = Target(
-        bins, model.binning.take(bins), found.mean[bins], none, none, none, 1 + none, 0 * bins
-    )
+    binning, value = model.binning.take(bins), found.mean[bins]
+    exact = Target(bins, binning, value, none, none, none, 1 + none, 0 * bins)
     slopes = np.nan_to_num(found.jacobian)
     parts = {PARAMETERS: np.sqrt(np.maximum((slopes @ covariance * slopes).sum(axis=1), 0.0))}
     for name, variance in Likelihood.of(model, exact).departure(point[None]).parts.items():

@@ -1,7 +1,5 @@
 """Find the best fit without letting the surrogate's variance lure it away from the data."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

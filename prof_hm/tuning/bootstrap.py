@@ -1,7 +1,5 @@
 """Tune again and again to smeared inputs, to see how far the best fit moves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -174,15 +172,11 @@ def bootstrap(
             data = replace(target, value=smear(rng))
         if retrain:
             runs, train = retrain
-            values = _smeared(
-                rng, runs.values, runs.errors, None if fit.calibrated else runs.binning.histogram
-            )
-            model = replace(
-                over_space(train(replace(runs, values=values)), tune.space), shifts=model.shifts
-            )
-        best = find_best(
-            Objective.of(model, data, objective.goodness), fit.box, begin, fit.search.migrad
-        )[1][0]
+            kept_sums = None if fit.calibrated else runs.binning.histogram
+            smeared = replace(runs, values=_smeared(rng, runs.values, runs.errors, kept_sums))
+            model = replace(over_space(train(smeared), tune.space), shifts=model.shifts)
+        again = Objective.of(model, data, objective.goodness)
+        best = find_best(again, fit.box, begin, fit.search.migrad)[1][0]
         return [best.state.value, objective(best.point).value - tune.gof, best.valid, *best.point]
 
     rows = []

@@ -5,8 +5,6 @@ own way. A jackknife measures that: leave one histogram out, see how the fit mov
 squares. Histograms of one analysis pull alike, so it is repeated for whole analyses.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints

@@ -1,7 +1,5 @@
 """Eigentunes: the best fit moved along plus and minus each principal direction of its error."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -223,13 +221,5 @@ def shifts_of(tune: Tune, found: Sequence[Eigentune]) -> Floats:
 
 def bound_notes(found: Sequence[Eigentune]) -> list[Note]:
     """Warn of the eigentunes that a bound has cut short."""
-    return [
-        caution(
-            "eigentune",
-            one.name,
-            f"stops at a bound after a rise of {one.rise:.3g} of {one.wanted:.3g}; "
-            "widen the ranges",
-        )
-        for one in found
-        if not one.reached
-    ]
+    reason = "stops at a bound after a rise of {0.rise:.3g} of {0.wanted:.3g}; widen the ranges"
+    return [caution("eigentune", one.name, reason.format(one)) for one in found if not one.reached]

@@ -1,7 +1,5 @@
 """Finish each distinct end of the descents with MIGRAD, and measure its curvature."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,12 +65,9 @@ def polish(objective: Objective, box: Box, start: Floats, settings: Migrad) -> M
     assert minuit.fmin is not None
     # A parameter without effect fails Minuit's test of the covariance, though the fit has
     # converged.
-    settled = (
-        not minuit.fmin.has_reached_call_limit and _distance(objective, box, point, state) < 0.01
-    )
-    return Minimum(
-        point, state, bool(np.isfinite(state.value) and (minuit.valid or settled)), minuit
-    )
+    stopped = minuit.fmin.has_reached_call_limit
+    settled = minuit.valid or (not stopped and _distance(objective, box, point, state) < 0.01)
+    return Minimum(point, state, bool(np.isfinite(state.value) and settled), minuit)
 
 
 def hesse(objective: Objective, box: Box, best: Minimum) -> Floats | None:
@@ -135,8 +130,7 @@ def _apart(
             continue
         top = max(state.value, other.state.value) + 0.1 * objective.unit
         between = (point + t * (other.point - point) for t in (0.5, 0.25, 0.1, 0.75))
-        if np.abs(point - other.point).max() < 0.01 or not any(
-            objective(x).value > top for x in between
-        ):
+        near = np.abs(point - other.point).max() < 0.01
+        if near or not any(objective(x).value > top for x in between):
             return False
     return True

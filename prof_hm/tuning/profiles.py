@@ -1,7 +1,5 @@
 """The objective along one parameter or over two, with the others held or fitted again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -23,13 +21,10 @@ def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float
     if fit.box.whole[i]:
         levels = fit.box.lattice.levels[i]
         return np.sort(levels[np.argsort(np.abs(levels - fit.point[i]))[:count]])
-    variance = max(
-        errors**2 * fit.covariance[i, i], _MARGIN * rise * fit.plain.covariance[i, i], 1e-18
-    )
-    centre, reach = fit.point[i], np.sqrt(variance)
-    return np.linspace(
-        max(centre - reach, fit.box.low[i]), min(centre + reach, fit.box.high[i]), count
-    )
+    own, plain = fit.covariance[i, i], fit.plain.covariance[i, i]
+    reach = np.sqrt(max(errors**2 * own, _MARGIN * rise * plain, 1e-18))
+    low, high = fit.point[i] - reach, fit.point[i] + reach
+    return np.linspace(max(low, fit.box.low[i]), min(high, fit.box.high[i]), count)
 
 
 def rises(tune: Tune, chosen: Sequence[int], grids: Sequence[Floats], *, profiled: bool) -> Floats:
@@ -45,10 +40,9 @@ def rises(tune: Tune, chosen: Sequence[int], grids: Sequence[Floats], *, profile
         low, high = fit.box.low.copy(), fit.box.high.copy()
         starts[:, at] = low[at] = high[at] = values
         box = replace(fit.box, low=low, high=high)
-        states = (
-            [descend(fit.objective, box, start, precision=0.05)[1] for start in starts]
-            if profiled
-            else [fit.objective(starts[0])]
-        )
+        if profiled:
+            states = [descend(fit.objective, box, start, precision=0.05)[1] for start in starts]
+        else:
+            states = [fit.objective(starts[0])]
         found.append(min(state.value for state in states) - tune.gof)
     return np.reshape(found, [len(grid) for grid in grids])

@@ -1,7 +1,5 @@
 """The other values of whole-number parameters beside a tune's own, and how much worse they fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

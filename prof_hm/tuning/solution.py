@@ -1,10 +1,8 @@
 """A minimum in the unit cube, with all that is needed to work on from it. A `Tune` wraps one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -104,7 +102,7 @@ class Solution:
     rivals: tuple[Rival, ...] = ()
 
     @classmethod
-    def at(cls, objective: Objective, search: Search, best: Minimum, calibrated: bool) -> Solution:
+    def at(cls, objective: Objective, search: Search, best: Minimum, calibrated: bool) -> Self:
         """Work out the errors at a minimum. A classic model has only the plain ones."""
         box, held = search.box(objective.space), bool(objective.frozen)
         place = objective, box, best.point, best.state

@@ -1,11 +1,9 @@
 """A whole tune: the minima, the best one's errors, and what the user should know about them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations, compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from iminuit import Minuit
@@ -30,14 +28,7 @@ from prof_hm.tuning.solution import Search, Solution, errors_of, own_covariance,
 
 Point = Mapping[str, float] | Floats
 
-_OF_THE_TARGET = {
-    "weights",
-    "pseudo_data",
-    "correlations",
-    "ignore_labels",
-    "average_errors",
-    "keep_exact",
-}
+_OF_THE_TARGET = "weights pseudo_data correlations ignore_labels average_errors keep_exact"
 _SAME_PLACE = 0.01  # of each range: closer than runs are ever placed
 _ROUNDING = 1e-4  # of a range: how far Professor's six decimals may put a tune beyond its bound
 _NO_WEIGHT = 1e-10  # of a bin's given weight; chi2xsec leaves a discrete bin about 1e-15
@@ -113,10 +104,11 @@ class Tune(Estimate):
     _solution: Solution
 
     @classmethod
-    def of(cls, found: Solution, *, valid: bool = True) -> Tune:
+    def of(cls, found: Solution, *, valid: bool = True) -> Self:
         """Give a solution's values in the parameters' own units."""
         space, errors, names = found.space, found.uncertainty, np.array(found.space.names)
         likelihood = found.floating.likelihood
+        unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
         return cls(
             parameters=space.mapping(found.in_own_units(found.point)),
             errors=errors_of(space, found.covariance),
@@ -126,9 +118,7 @@ class Tune(Estimate):
             budget={cause: errors_of(space, part) for cause, part in errors.budget.items()},
             error_scale=float(errors.scale),
             gof=found.state.value,
-            chi2=Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))(
-                found.point
-            ).value,
+            chi2=unweighted(found.point).value,
             band_discrepancy=learnt_discrepancy(likelihood, found.point),
             ndof=len(found.objective.weight) - int(found.box.varied.sum()),
             valid=valid,
@@ -162,9 +152,8 @@ class Tune(Estimate):
         ``point`` holds values by name or in the model's order, and is the best fit by default.
         """
         point = self.parameters if point is None else point
-        found = self.model.predict(
-            self.space.vector(point) if isinstance(point, Mapping) else point
-        )
+        point = self.space.vector(point) if isinstance(point, Mapping) else point
+        found = self.model.predict(point)
         target, histogram = self.target, self.model.binning.histogram
         mean, factor = found.mean[0], np.ones(len(histogram))
         fitted = self._solution.floating.likelihood.norm.factor(mean[target.bins])
@@ -241,7 +230,7 @@ def tune(
     >>> fit.valid, fit.parameters["p1"], fit.errors["p1"]
     (True, 0.6, 0.0)
     """
-    for name in settings.keys() & _OF_THE_TARGET:
+    for name in settings.keys() & _OF_THE_TARGET.split():
         raise InputError(f"tune takes no {name}; give target(model, data, {name}=...)")
     goodness, search = with_settings(settings, goodness or Goodness(), search or Search())
     for rule in Discrepancy.rules(goodness.discrepancy):
@@ -288,9 +277,8 @@ def _local(found: Solution, objective: Objective, minimum: Minimum) -> LocalFit:
             uncertainty.calibrated(*place) if found.calibrated else uncertainty.plain(*place, None)
         )
     values = found.space.mapping(found.in_own_units(minimum.point))
-    return LocalFit(
-        values, errors_of(found.space, errors.covariance), minimum.state.value, minimum.valid
-    )
+    named = errors_of(found.space, errors.covariance)
+    return LocalFit(values, named, minimum.state.value, minimum.valid)
 
 
 def _minos(found: Solution, minuit: Minuit) -> dict[str, Any]:
@@ -355,7 +343,5 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
         )
         notes.append(caution("fit", "errors", reason))
         reason = "is in neither the fit nor these errors; --fit-envelopes puts it in both"
-        notes += [
-            caution("envelope", term.name, reason) for term in solution_of(result).objective.offset
-        ]
+        notes += [caution("envelope", term.name, reason) for term in found.objective.offset]
     return notes

@@ -5,8 +5,6 @@ G = (J^T C^-1 J)^-1 J^T C^-1. Its covariance is then G Cov[e] G^T, whatever the 
 Cov[e] is the real one: it has the correlations between bins that chi-square leaves out.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -86,10 +84,8 @@ def calibrated(
     # The chi-square that these errors would leave once the parameters have been fitted.
     diagonal, expected = sum((variance for variance, _ in errors.values()), 0 * gain[0]), 0.0
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(diagonal), 64))
-    for columns in (
-        *(columns for _, columns in errors.values()),
-        np.sqrt(diagonal / 64)[:, None] * probes,
-    ):
+    coherent = [columns for _, columns in errors.values()]
+    for columns in (*coherent, np.sqrt(diagonal / 64)[:, None] * probes):
         for some in np.array_split(columns, 1 + columns.size // _NUMBERS_AT_ONCE, axis=1):
             left = some - state.jacobian @ (gain @ some)
             expected += float((left * state.solve(left)).sum())
@@ -108,10 +104,8 @@ def calibrated(
     # A blind spot matters where the truth is, and the wider the errors, the further into it that
     # may be. Off a tie this has no end, and leaves the direction unconstrained.
     for _ in range(_ROUNDS):
-        moved, before = (
-            gain @ objective.likelihood.blind_spots(state.at, covariance),
-            np.diag(covariance),
-        )
+        moved = gain @ objective.likelihood.blind_spots(state.at, covariance)
+        before = np.diag(covariance)
         if not moved.any():
             break
         budget[BLIND] = moved @ moved.T / scale**2

@@ -5,10 +5,8 @@ independently. Most of a histogram's response lies in a few components, so every
 the runs of the others.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -76,7 +74,7 @@ class Block:
     resolved: Floats
     floor: Floats
 
-    def take(self, bins: Ints) -> Block:
+    def take(self, bins: Ints) -> Self:
         """Return the block of some of its bins."""
         by_bin = ("to_bins", "level", "coefficients", "prior", "resolved", "floor")
         taken: dict[str, Any] = {name: columns_of(getattr(self, name), bins) for name in by_bin}

@@ -1,9 +1,8 @@
 """Choose a kernel by the likelihood of the runs, under a weak prior."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Prior(Kernel):
     rigid: Bools
 
     @classmethod
-    def plain(cls, rigid: Bools, order: int) -> Prior:
+    def plain(cls, rigid: Bools, order: int) -> Self:
         """Equal relevances, no warp, and each degree smaller than the last."""
         amplitude, d = np.exp(_LOG_AMPLITUDES), len(rigid)
         amplitude[min(order, DEGREE) : DEGREE] = 0.0

@@ -1,8 +1,7 @@
 """A block's values on the scale on which they are emulated, in units of their noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class Scaled:
     stated: Bools
 
     @classmethod
-    def of(cls, values: Floats, errors: Floats, spike: Bools, power: float) -> Scaled:
+    def of(cls, values: Floats, errors: Floats, spike: Bools, power: float) -> Self:
         """Apply ``power`` to each bin that allows it; NaN marks a missing value.
 
         Only the plain average counts the rare large weights in ``spike`` in full, so their bins
@@ -73,7 +72,7 @@ class Scaled:
         lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
         return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
 
-    def take(self, rows: Ints) -> Scaled:
+    def take(self, rows: Ints) -> Self:
         return replace(self, z=self.z[rows], own=self.own[rows], precision=self.precision[rows])
 
     def evidence(self, updates: Updates, z: Floats, components: int | None = None) -> Evidence:

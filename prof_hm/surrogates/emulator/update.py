@@ -4,9 +4,8 @@ An output's runs have Var[D] = noise * (signal * K + diag(w)), where w holds the
 MC variances. One eigendecomposition of K then serves every output, whatever its ``signal``.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class Update:
     @classmethod
     def of(
         cls, matrix: Floats, precision: Floats, *, rank: int | None = None, constant: bool = True
-    ) -> Update:
+    ) -> Self:
         """Diagonalise ``matrix``. ``precision`` is 1/w, and 0 for a run that takes no part.
 
         With a ``rank``, beliefs are adjusted by only that many combinations of the runs.
