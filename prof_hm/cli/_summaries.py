@@ -8,6 +8,7 @@ from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import Note, caution, listing
+from prof_hm.results.next_steps import what_limits
 
 
 def show_tune(r: Mapping[str, Any]) -> None:
@@ -71,6 +72,7 @@ def show_tune(r: Mapping[str, Any]) -> None:
                     *rows,
                 ],
             )
+    heading(what_limits(r))
 
 
 def show_match(s: Mapping[str, Any]) -> None:

@@ -63,6 +63,7 @@ def _show(record: Any) -> None:
         shown = [total, *ranked[: None if flag("debug") else 15]]
         rows = [[path, h["bins"], f"{h['a']:.2f}", f"{h['b']:.2f}"] for path, h in shown]
         table(["chi-square, largest change first", "bins", "A", "B"], rows)
+        heading(_ranking(record))
     for side, verdict in record.get("region", {}).items():
         bins = f", by {', '.join(list(verdict['bins'])[:6])}" if verdict["ruled_out"] else ""
         state = "ruled out" if verdict["ruled_out"] else "not ruled out"
@@ -70,3 +71,17 @@ def _show(record: Any) -> None:
             f"{side.upper()} is {state}: implausibility {verdict['implausibility']:.2f} "
             f"against {verdict['cutoff']:.2f}{bins}."
         )
+
+
+def _ranking(record: Any) -> str:
+    real = "run the generator at both, and give the runs to prof-hm verify"
+    if "expected_gof" not in record:
+        return f"This surrogate does not know its own error, so it cannot rank the two; {real}."
+    a, b = record["expected_gof"].values()
+    figures = (
+        f"Runs without noise should give {a:.5g} for A and {b:.5g} for B. The emulator's error on "
+        f"the difference is {record['difference_error']:.3g}"
+    )
+    if record["better"]:
+        return f"{figures}, so {record['better'].upper()} fits better."
+    return f"{figures}, so it cannot tell which fits better" + f"; {real}" * (a != b) + "."

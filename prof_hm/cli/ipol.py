@@ -26,6 +26,12 @@ _KINDS = {
 @define("ipol", "scan ipol.dat -w weights.txt")
 @click.argument("runs")
 @click.argument("ifile", default="ipol.dat")
+@ours(
+    "--add",
+    "RUNS",
+    "Train on this runs directory too, such as tunes/next. Repeatable.",
+    multiple=True,
+)
 @_options.weights
 @_options.pname
 @ours(
@@ -93,7 +99,13 @@ def command(runs: str, ifile: str, **o: Any) -> None:
     only = read_run_list(o["rc"]) if o["rc"] else None
     with progress_bars() as progress:
         read = prof_hm.load_runs(
-            runs, o["wfile"], variations=groups, pname=o["pname"], only=only, progress=progress
+            runs,
+            o["wfile"],
+            add=o["add"],
+            variations=groups,
+            pname=o["pname"],
+            only=only,
+            progress=progress,
         )
         read = prof_hm.declare(read, kinds)
         read = read.within(limits) if limits else read

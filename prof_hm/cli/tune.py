@@ -75,6 +75,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli import _inputs
     from prof_hm.cli._summaries import show_tune
     from prof_hm.formats.proposals import check_proposals
+    from prof_hm.results.next_steps import next_steps
     from prof_hm.results.tune import TUNE_FILES, save_tune
     from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.minimise import Migrad
@@ -118,7 +119,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     figures: dict[str, bytes] = {}
     for kind in scanned if result.valid else ():
         figures |= rendered(scans(result, kind))
-    show_tune(save_tune(result, o["outdir"], figures=figures, layout=layout))
+    show_tune(record := save_tune(result, o["outdir"], figures=figures, layout=layout))
     first = Path(o["outdir"], "tune.dat")
     say(f"Wrote {first}, results.txt, results.json, tune.npy and ipolhistos.yoda.")
     if o["next_runs"]:
@@ -127,7 +128,10 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         tell(runs.notes)
         where = f"Wrote runs {written[0]} to {written[-1]} in" if written else "They are already in"
         say(f"Next: {runs._headline()}. {where} {directory}.")
-        say(f"Run them, then train with prof-hm-ipol RUNS --add {directory}, and tune again.")
+    for step in next_steps(
+        record, problem.model.origin, o["outdir"], proposed=bool(o["next_runs"])
+    ):
+        say(step)
 
 
 def _mode_starts(directory: str, space: Any) -> Any:

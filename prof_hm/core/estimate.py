@@ -22,6 +22,9 @@ class Estimate(Shown):
     band_discrepancy: float | None = None
     gof: float | None = None
     chi2: float | None = None
+    expected_chi2: float | None = None
+    emulator_limited: bool | None = None
+    emulator_share: float | None = None
     ndof: int | None = None
     valid: bool = True
     limits: Limits = field(default_factory=Limits)
@@ -31,6 +34,7 @@ class Estimate(Shown):
         name, value = ("goodness of fit", self.gof) if self.chi2 is None else ("chi2", self.chi2)
         fit = "" if value is None else f", {name} {value:.6g}"
         fit += "" if self.ndof is None else f" for {self.ndof} degrees of freedom"
+        fit += ", limited by the emulator" if self.emulator_limited else ""
         fit += "" if self.valid else ", NOT CONVERGED"
         fit += f"; {len(self.notes)} notes" if self.notes else ""
         return f"{len(self.parameters)} parameters{fit}"

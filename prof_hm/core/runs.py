@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class Runs(Shown):
     # The kinds of parameters, as in `core.whole`. Those of the others are told from their values.
     declared: Mapping[str, str] = field(default_factory=dict)
     samples: tuple[str, ...] = ()
-    origin: Mapping[str, str] = field(default_factory=dict)
+    origin: Mapping[str, Any] = field(default_factory=dict)
 
     def _headline(self) -> str:
         return f"{len(self)} runs of {len(self.parameters)} parameters, {self.binning}"

@@ -21,6 +21,7 @@ RECORDS = {
     "jackknife": "{}.json",
     "validation": "validation.json",
     "closure": "closure.json",
+    "verify": "verify.json",
 }
 DERIVED = {"eigentunes", "bootstrap"}  # from a stored tune
 # Results of these kinds share a directory only if they `agree`.

@@ -33,6 +33,8 @@ class StoredTune(Estimate):
     ----------
     parameters, errors, covariance, budget, error_scale, minos, gof, ndof, valid, limits, notes
         As in a `Tune`. Of Professor's tunes, the first two, ``gof``, ``ndof`` and ``limits``.
+    expected_chi2, emulator_limited, emulator_share
+        As in a `Tune`, or None if they were not stored.
     source
         The file that was read.
     ipol_files, data, weights
@@ -145,6 +147,9 @@ def _from_record(path: Path) -> StoredTune:
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
             **{key: r[key] for key in ("gof", "ndof", "valid", "error_scale")},
             chi2=r.get("chi2"),
+            expected_chi2=r.get("expected_chi2"),
+            emulator_limited=r.get("emulator_limited"),
+            emulator_share=r.get("emulator_share"),
             band_discrepancy=r.get("band_discrepancy"),
             limits=Limits(bounds, {name: float(x) for name, x in r["fixed"].items()}, str(path)),
             notes=notes_of(r),

@@ -13,6 +13,7 @@ from prof_hm.core.pairing import gather, pair_bins
 from prof_hm.core.runs import Run, Runs
 from prof_hm.core.variations import Group, Member, in_natural_order
 from prof_hm.core.weight_names import may_need, resolve
+from prof_hm.formats.added_runs import with_added
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.packed_runs import read_hdf5, read_yaml
@@ -30,6 +31,7 @@ def load_runs(
     source: PathLike,
     weights: Weighting = None,
     *,
+    add: Sequence[PathLike] = (),
     paths: Collection[str] | None = None,
     pname: str = "params.dat",
     only: Collection[str] | None = None,
@@ -45,6 +47,9 @@ def load_runs(
         A directory with a folder for each run, or an HDF5 or YAML file of runs.
     weights
         Keep the histograms that any line names, whatever its range and weight.
+    add
+        Further sources of runs, of any size. Their runs are named ``DIRECTORY/NAME``, and
+        ``source`` decides the histograms.
     variations
         Systematic errors to carry: each a `Group`, or ``"NAME:COMBINATION:PATTERN"``.
     paths
@@ -52,7 +57,7 @@ def load_runs(
     pname
         The name of each run's parameter file.
     only
-        Read only the runs with these names.
+        Of ``source``, read only the runs with these names.
     jobs, progress
         The cores to use, and a function to call with a step's name, the units done and all units.
 
@@ -64,6 +69,8 @@ def load_runs(
     --------
     >>> prof_hm.load_runs("mc", {"/TOY/h001": 1}).values.shape
     (40, 6)
+    >>> prof_hm.load_runs("mc", add=["more"]).names[39:41]
+    ('0039', 'more/0000')
     """
     groups = [Group.parse(x) if isinstance(x, str) else x for x in variations]
     chosen = load_weights(weights)
@@ -117,9 +124,24 @@ def load_runs(
             lost = (note for note in other.notes if note.kind == "run")
             notes += [replace(note, name=f"{directory}/{note.name}") for note in lost]
             inputs |= other.inputs
-    origin = {"data_dir": str(place.resolve()), "pname": pname}
-    runs = replace(runs, declared=read_declared(place), origin=origin)
-    return replace(runs, variations=tuple(members), notes=tuple(notes), inputs=inputs)
+    runs = replace(runs, variations=tuple(members), notes=tuple(notes), inputs=inputs)
+    runs, places = replace(runs, declared=read_declared(place)), [str(place.resolve())]
+    for added in add:
+        if (full := str(Path(added).resolve())) in places:
+            raise InputError(
+                f"{added}: is given twice, so its runs would count twice; give it once"
+            )
+        places.append(full)
+        reading: dict[str, Any] = {"paths": paths, "pname": pname, "jobs": jobs}
+        try:
+            more = load_runs(added, chosen, variations=patterns, progress=progress, **reading)
+        except InputError as error:
+            if str(added) in str(error):
+                raise
+            raise InputError(f"{added}: {error}") from None
+        runs = with_added(runs, more, source, added)
+    origin = {"data_dir": places[0], "pname": pname} | ({"added": places[1:]} if add else {})
+    return replace(runs, origin=origin)
 
 
 def _nominal(reading: Reading, observed: Callable[[str], bool]) -> Reading:

@@ -1,7 +1,7 @@
 """The hidden records in a runs directory: what was written there, and what the ranges declared."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +40,15 @@ def files_written(root: Path) -> set[tuple[str, str]]:
 
 
 def read_declared(directory: PathLike) -> dict[str, str]:
-    """Return the kinds that the runs' ranges declared. Where ranges differ, the most wary holds."""
-    said: list[tuple[str, int]] = []
+    """Return the kinds that the runs' ranges declared."""
+    said: list[tuple[str, str]] = []
     for path in Path(directory).glob(_PATTERN):
         with opened_record(path, "sample") as record:
             if any((path.parent / run).is_dir() for run in record.get("runs", ())):
-                declared = record.get("declared", {})
-                said += [(name, _WARINESS.index(kind)) for name, kind in declared.items()]
-    return {name: _WARINESS[rank] for name, rank in sorted(said)}
+                said += wariest(record.get("declared", {}).items()).items()
+    return wariest(said)
+
+
+def wariest(said: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return each parameter's kind. Where ranges differ, the most wary holds."""
+    return dict(sorted(said, key=lambda one: (one[0], _WARINESS.index(one[1]))))

@@ -58,6 +58,7 @@ class Subject:
     other: tuple[str, Mapping[str, Histogram]] | None
     data: str
     difference: str
+    tune_directory: str
 
 
 def _load_match(root: Path) -> StoredMatch:
@@ -153,4 +154,5 @@ def gather(
         match = None
         apart += " The match is left out; report it by itself, or make the older one again."
     name = root.resolve().name
-    return Subject(name, objective, start, tune, records, match, marks, overlay, source, apart)
+    told = match, marks, overlay, source, apart, str(tunes[0]) if len(tunes) == 1 else "TUNE"
+    return Subject(name, objective, start, tune, records, *told)

@@ -9,6 +9,8 @@ from typing import Any
 from prof_hm.campaign.outdated import result_warnings
 from prof_hm.core.errors import listing
 from prof_hm.plots.subject import Subject
+from prof_hm.results.next_steps import next_steps, what_limits
+from prof_hm.results.tune import forecast_of
 
 _TENSE = 3.0  # chi-square per bin
 
@@ -45,7 +47,9 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
         )
         columns[name] = {n: _value(n, r) for n in r["parameters"]}
     if records:
-        r = min(records, key=lambda r: r["gof"])
+        assert subject.tune
+        r = forecast_of(subject.tune) | dict(min(records, key=lambda r: r["gof"]))
+        (alerts if r["emulator_limited"] else summary).append(what_limits(r))
         per_bin = {path: h["unit_gof"] / h["bins"] for path, h in r["histograms"].items()}
         tension += [
             f"{path}: χ² per bin is {per_bin[path]:.1f}"
@@ -58,7 +62,7 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
             )
         if edge := [name for name in r["on_bound"] if name not in r["unconstrained"]]:
             advice.append(f"Widen the range of {listing(edge, 10)}, as far as that is physical.")
-        advice.append("Run the generator at the tune, to confirm the prediction.")
+        advice += next_steps(r, subject.tune.model.origin, subject.tune_directory)
     if s:
         at = f", at {100 * s['discrepancy_used']:.3g}% discrepancy," if s["empty"] else ""
         summary.append(

@@ -17,6 +17,7 @@ from prof_hm.likelihood.objective import Objective
 from prof_hm.results.problem import Problem
 from prof_hm.results.region import load_region
 from prof_hm.results.tune import same_gof, stored_problem
+from prof_hm.tuning.forecast import rank
 from prof_hm.tuning.solution import Search
 from prof_hm.tuning.tune import Tune, restore, solution_of
 
@@ -66,7 +67,9 @@ def compare(
     Returns
     -------
     dict
-        The contents of ``compare.json``. It has ``gof`` if a model and data were found.
+        The contents of ``compare.json``. It has ``gof`` if a model and data were found. ``better``
+        then names the side that real runs should favour, or is None if the difference in
+        ``expected_gof`` lies within twice the emulator's ``difference_error``.
 
     Examples
     --------
@@ -95,6 +98,11 @@ def compare(
             axis.path: {"bins": len(axis), **{key: x[at].sum() for key, x in terms.items()}}
             for axis, at in objective.target.binning
         }
+        record["better"] = None
+        if ranking := rank(objective, points["a"], points["b"]):
+            record["expected_gof"] = dict(zip("ab", ranking.expected, strict=True))
+            record["difference_error"] = ranking.error
+            record["better"] = None if ranking.better is None else "ab"[ranking.better]
         for key, side in sides.items():
             notes += _other_inputs(side, names[key], record["gof"][key], inputs)
         if not (first.errors or second.errors):

@@ -23,6 +23,7 @@ from prof_hm.formats.templates import template_notes
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
+from prof_hm.tuning.forecast import RUN_SIZE
 from prof_hm.tuning.solution import Search
 from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
@@ -48,6 +49,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
     plain_errors = np.sqrt(np.maximum(np.diag(tune.plain_covariance), 0.0))
     record = {
         **{name: getattr(tune, name) for name in _AS_THEY_ARE.split()},
+        **forecast_of(tune),
         "unit_gof": sum(h["unit_gof"] for h in histograms.values()),
         "error_kind": fit_of(tune)["error_kind"],
         "minuit_errors": dict(zip(tune.parameters, plain_errors, strict=True)),
@@ -160,6 +162,12 @@ def fit_of(tune: Tune) -> dict[str, Any]:
     """Return the keys by which a result that rests on a tune names it."""
     kind = "calibrated" if tune.calibrated else "plain"
     return {"gof": tune.gof, "central": tune.parameters, "error_kind": kind}
+
+
+def forecast_of(tune: Tune) -> dict[str, Any]:
+    """Return the keys that say what a real run should give, and what limits the tune."""
+    names = ("expected_chi2", "emulator_limited", "emulator_share")
+    return {name: getattr(tune, name) for name in names} | {"expected_chi2_run_size": RUN_SIZE}
 
 
 def provenance_of(tune: Tune) -> Provenance:

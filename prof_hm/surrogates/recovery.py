@@ -34,17 +34,25 @@ def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = No
     if model.runs is not None:
         return model
     stored = model.origin.get("data_dir", "")
-    source = runs or located(stored, next(iter(model.origin.get("files", ())), "."))
-    if not os.path.exists(source):
+    file = next(iter(model.origin.get("files", ())), ".")
+    source = runs or located(stored, file)
+    added = [located(directory, file) for directory in model.origin.get("added", ())]
+    if not all(map(os.path.exists, [source, *added])):
         return model
     from prof_hm.surrogates.training import train
 
+    names = model.origin.get("run_names", ())
     read = load_runs(
         source,
+        add=added,
         paths=model.binning.paths,
         pname=pname or model.origin.get("pname", "params.dat"),
-        only=model.origin.get("run_names") or None,
+        only=[name for name in names if not (added and "/" in name)] or None,
     )
+    if added:
+        read = read.take(np.isin(read.names, names))
+        if len(read) < len(names):
+            return model
     again = train(read.on(model.binning), model.recipe)
     if source not in (runs, stored):  # found in a moved project, and only by its name
         point = (model.space.low + model.space.high) / 2

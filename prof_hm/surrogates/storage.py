@@ -49,7 +49,7 @@ def format_model(model: Model, provenance: Provenance | None = None) -> Iterator
         raise InputError("only a whole model that prof_hm trained can be saved")
     provenance = provenance or Provenance(model.recipe.seed, training.runs.inputs)
     origin = {**training.runs.origin, **model.origin}
-    own = {key: x for key, x in origin.items() if key in ("summary", "data_dir", "pname")}
+    own = {key: x for key, x in origin.items() if key in ("summary", "data_dir", "pname", "added")}
     own |= provenance.record("ipol", model.notes)
     own |= {"recipe": model.recipe, "levels": model.space.levels}
     return training.fit.format(model, training, own)
@@ -76,6 +76,8 @@ def load_model(path: PathLike) -> Model:
         "summary": header.get("Summary", ""),
         "data_dir": header.get("DataDir", ""),
         "pname": own.get("pname", "params.dat"),
+        "added": own.get("added", ()),
+        "command": own.get("command", ""),
         "run_names": tuple(header.get("Runs", "").split()),
         "header": {key: value for key, value in header.items() if key != ipol.OWN_KEY},
         "files": {str(path): digest(path)},

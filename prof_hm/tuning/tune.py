@@ -22,6 +22,7 @@ from prof_hm.surrogates.model import Model
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.band import PARAMETERS, band_parts, learnt_discrepancy
 from prof_hm.tuning.best_fit import find_best
+from prof_hm.tuning.forecast import LIMITING, forecast
 from prof_hm.tuning.minimise import Minimum, make_minuit
 from prof_hm.tuning.rivals import CLOSE, rival_notes
 from prof_hm.tuning.solution import Search, Solution, errors_of, own_covariance, unit_covariance
@@ -64,6 +65,13 @@ class Tune(Estimate):
         that a limit has cut short.
     chi2, ndof
         The fit's quality: chi-square without weights, and its degrees of freedom.
+    expected_chi2
+        What a real run at the tune should give as the sum of (run - data)^2 / (data error^2 + run's
+        error^2), if it has ten times the events of a typical training run.
+    emulator_limited, emulator_share
+        Whether more runs would change the answer. They would if the emulator's error makes up over
+        a quarter of the chi-square to expect, or of a parameter's variance; the share is the
+        larger. These two and ``expected_chi2`` are None for a classic model.
     gof, valid
         The goodness of fit that was minimised, and whether MIGRAD converged.
     band_discrepancy
@@ -109,6 +117,7 @@ class Tune(Estimate):
         space, errors, names = found.space, found.uncertainty, np.array(found.space.names)
         likelihood = found.floating.likelihood
         unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
+        expected, share = forecast(found)
         return cls(
             parameters=space.mapping(found.in_own_units(found.point)),
             errors=errors_of(space, found.covariance),
@@ -119,6 +128,9 @@ class Tune(Estimate):
             error_scale=float(errors.scale),
             gof=found.state.value,
             chi2=unweighted(found.point).value,
+            expected_chi2=expected,
+            emulator_limited=None if share is None else share > LIMITING,
+            emulator_share=share,
             band_discrepancy=learnt_discrepancy(likelihood, found.point),
             ndof=len(found.objective.weight) - int(found.box.varied.sum()),
             valid=valid,

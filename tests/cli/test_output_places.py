@@ -26,6 +26,7 @@ WRITERS = {
     f"{MATCH} -d ref -o out": "points.dat",
     f"{MATCH} -d ref --next 3 --next-dir out": "points.dat",
     "validate ipol.dat --no-plots -o out": "validation.json",
+    "verify fit mc/0000 --no-plots -o out": "verify.json",
     "closure ipol.dat -n 2 --folds 2 --no-match -o out": "closure.json",
     "jackknife mc -n 1 -d 2 --no-plots -o out": "jackknife_I_0_O_1.dat",
     "residuals mc ipol.dat --no-plots -o out": "res.log",

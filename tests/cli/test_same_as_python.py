@@ -33,6 +33,9 @@ CASES = {
     "validate classic.dat -d ref --no-plots -o out": (
         "save_validation(validate('classic.dat', reference='ref'), 'out', plots=False)"
     ),
+    "verify tunes mc/0000 --beside mc/0001 --no-plots -o out": (
+        "save_verification(verify('tunes', 'mc/0000', beside='mc/0001'), 'out', plots=False)"
+    ),
     "closure ipol.dat --runs mc -n 2 --no-match -o out": (
         "save_closure(closure('ipol.dat', 'mc', count=2, match=False), 'out')"
     ),

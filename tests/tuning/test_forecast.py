@@ -1,0 +1,83 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import cli, load, write
+from toys import smooth, write_data, write_runs
+
+import prof_hm
+from prof_hm.results.next_steps import next_steps
+
+TRUTH = [0.4, 0.6, 0.5]
+
+
+def tuned(toy, rng, runs, error, factor=1.0, **settings):
+    model, data = prof_hm.train(toy.runs(rng, runs), jobs=1), toy.data(rng, TRUTH, error, factor)
+    return prof_hm.tune(model, prof_hm.target(model, data), **settings)
+
+
+def test_expected_chi2_is_what_real_runs_give_where_chi2_is_not():
+    toy, rng, found = smooth(3, 3, 6, noise=0.03), np.random.default_rng(0), []
+    for _ in range(8):
+        fit = tuned(toy, rng, 40, 0.003, 1 + 0.04 * rng.standard_normal(18))
+        best, large = np.array([*fit.parameters.values()]), replace(toy, noise=0.03 / 10**0.5)
+        runs = large.runs(rng, np.tile(best, (20, 1)))
+        terms = (runs.values - fit.target.value) ** 2 / (fit.target.error**2 + runs.errors**2)
+        found.append([terms.sum(axis=1).mean(), fit.expected_chi2, fit.chi2])
+    real, expected, chi2 = np.mean(found, axis=0)
+    assert 0.7 < real / expected < 1.2
+    assert real > 2 * chi2
+
+
+def test_a_discrepancy_can_make_the_emulator_good_enough():
+    toy = smooth(3, 3, 6)
+    for settings, limited in (({}, True), ({"discrepancy": "5%"}, False)):
+        assert (
+            tuned(toy, np.random.default_rng(0), 40, 0.002, **settings).emulator_limited is limited
+        )
+
+
+def test_the_terminal_and_the_report_say_what_limits_a_tune(toy):
+    assert "The data limit" in (
+        said := cli("tune", toy / "ipol.dat", "-d", toy / "ref", "--discrepancy", "10%").output
+    )
+    assert "prof-hm verify tunes RUN" in said
+    assert prof_hm.read_tune("tunes").emulator_limited is False
+    generator, rng = smooth(3, 1, 6, noise=0.03), np.random.default_rng(0)
+    write_data(generator.data(rng, TRUTH, 0.003), Path("ref"))
+    cli("ipol", write_runs(generator.runs(rng, 15), Path("mc")))
+    said = cli("tune", "-d", "ref", "-o", "few").output
+    cli("report", "few")
+    for text in (said, Path("few/report.html").read_text()):
+        assert "The emulator limits" in text
+        assert "--next 10" in text
+        assert "--add few/next" in text
+    record = load("few/results.json")
+    assert record["expected_chi2"] == pytest.approx(prof_hm.load_tune("few")[1].expected_chi2)
+    cli("tune", toy / "classic.dat", "-d", toy / "ref", "-o", "old")
+    assert load("old/results.json")["emulator_limited"] is None
+
+
+def test_next_commands_keep_the_options_and_add_a_directory_once():
+    record = {"emulator_limited": True, "limits": {}, "command": "prof-hm-tune -d ref -w w"}
+    for typed in ("prof-hm ipol mc -w w", "prof-hm ipol mc -w w --add t/next"):
+        choose, train, _ = next_steps(record, {"command": typed}, "t")
+        assert choose.endswith("prof-hm-tune -d ref -w w --next 10 -t TEMPLATE")
+        assert train.endswith(": prof-hm ipol mc -w w --add t/next")
+
+
+def test_compare_ranks_only_beyond_the_emulators_error_and_then_rightly():
+    toy, rng, verdicts = smooth(3, 3, 6, noise=0.03), np.random.default_rng(1), []
+    for _ in range(4):
+        fit = tuned(toy, rng, 20, 0.003)
+        best = np.array([*fit.parameters.values()])
+        for step in (0.003, 0.003, 0.01, 0.01, 0.3):
+            other = best + step * rng.choice([-1, 1], 3)
+            file = write("b", "".join(f"p{i} {x}\n" for i, x in enumerate(other)))
+            pulls = (toy.function(np.array([best, other])) - fit.target.value) / fit.target.error
+            better = prof_hm.compare(fit, file)["better"]
+            assert better in (None, "ab"[(pulls**2).sum(axis=1).argmin()])
+            verdicts.append(better)
+    assert verdicts[::5] == [None] * 4
+    assert verdicts[4::5] == ["a"] * 4
