@@ -1,7 +1,5 @@
 """Where to run within a region: the next wave's design, and tunes that represent it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio

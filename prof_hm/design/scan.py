@@ -1,7 +1,5 @@
 """Draw a first design, and write it as run directories."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

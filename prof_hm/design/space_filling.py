@@ -1,7 +1,5 @@
 """A first design: points that fill the ranges of the parameters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The run directories that a tune proposes."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from prof_hm.design.for_tune import NextRuns
