@@ -80,7 +80,8 @@ def main() -> None:
             f"region: {found.volume:.1e} +- {found.volume_error:.0e} of the box. It holds "
             "the best fit: "
             f"{found.region.contains(vector(best.parameters))[0]}, and "
-            f"{found.region.contains(np.array(halves)).mean():.0%} of the halves' fits"
+            f"{found.region.contains(np.array(halves)).mean():.0%} of the halves' fits. "
+            f"{len(found.raised)} of {len(target.bins)} bins are raised"
         )
 
 

@@ -48,6 +48,7 @@ from .likelihood.objective import Goodness as Goodness
 from .likelihood.validation import Validation as Validation, validate as validate
 from .matching.match import Match as Match, match as match
 from .matching.region import Region as Region
+from .matching.scan import DiscrepancyScan as DiscrepancyScan, scan_discrepancy as scan_discrepancy
 from .matching.settings import Matching as Matching, Rule as Rule
 from .matching.wave import Wave as Wave
 from .plots.checks import (
@@ -55,6 +56,7 @@ from .plots.checks import (
     save_residuals as save_residuals,
     save_validation as save_validation,
 )
+from .plots.discrepancy import save_discrepancy_scan as save_discrepancy_scan
 from .plots.replicas import (
     save_bootstrap as save_bootstrap,
     save_replica_errors as save_replica_errors,

@@ -44,7 +44,8 @@ def test_the_python_examples_give_what_they_gave(monkeypatch):
     assert prof_hm.read_tune("api-tune").parameters == now["fit"].parameters
 
     found = now["found"]
-    assert (found.empty, list(found.sample.shape)) == (then["empty"], then["shape"])
+    # An empty match had the points of a region at a higher discrepancy, and now has none.
+    assert (found.empty, found.sample.shape) == (then["empty"], (0, then["shape"][1]))
     summary = load("api-match/summary.json")
-    assert summary["volume"] == found.volume > 0
+    assert summary["volume"] == found.volume == 0
     assert summary["smallest_discrepancy"] == pytest.approx(then["smallest_discrepancy"], rel=0.1)

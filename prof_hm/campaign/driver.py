@@ -7,7 +7,7 @@ on from what is on disk and ends as an undisturbed one does.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +21,11 @@ from prof_hm.campaign.directory import JOBS_RECORD, STATE, WAVE_RECORD, wave_dir
 from prof_hm.campaign.engines import check_engine
 from prof_hm.campaign.locks import sole_driver
 from prof_hm.campaign.merging import MERGED
+from prof_hm.campaign.mode_tunes import tune_mode
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.correlations import Correlation
-from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.errors import InputError, Note, announce, caution, listing
+from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference
 from prof_hm.core.variations import Group
 from prof_hm.design.in_region import next_design
@@ -41,14 +43,14 @@ from prof_hm.matching.match import Match, match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
 from prof_hm.results.match import save_match
 from prof_hm.results.problem import Problem
-from prof_hm.results.region import with_reused
+from prof_hm.results.region import with_earlier, with_reused
 from prof_hm.results.tune import save_tune
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.surrogates.training import train
 
 IPOL = "ipol.dat"
-_LEAST_MARGIN = 0.01  # of the box, around a mode, so that one of a few points leaves room to fit
+POOLED = "all-waves-ipol.dat"
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,10 +274,7 @@ def _waves(
         old = read_record(told, "wave") if told.exists() else {}
         if old.get("volume") != result.volume or outdated.has_wrong_volumes(old):
             summary = _save_match(plan, problems, result, directory / "match")
-            record = {
-                key: summary[key]
-                for key in ("volume", "volume_error", "empty", "discrepancy_used", "stopping")
-            }
+            record = {key: summary[key] for key in ("volume", "volume_error", "empty", "stopping")}
             record |= {
                 "wave": number,
                 "modes": len(summary["modes"]),
@@ -290,9 +289,8 @@ def _waves(
         )
         # A wave that has been started is finished, whatever the limits say now.
         begun = (wave_directory(root, number + 1) / "runs").is_dir()
-        if not begun and (
-            number >= config["waves.most"] or not (helps or number < config["waves.least"])
-        ):
+        wanted = number < config["waves.most"] and (helps or number < config["waves.least"])
+        if result.empty or not (begun or wanted):
             return problems, result
 
 
@@ -314,15 +312,8 @@ def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress
     def step(name: str, done: int, total: int) -> None:
         progress(f"Wave {number}: {name.lower()}", done, total)
 
-    read = load_runs(
-        runs,
-        config.weights,
-        variations=config["data.variations"],
-        pname=config["waves.pname"],
-        progress=step,
-    )
-    declared = {**read.declared, **{r.name: r.kind for r in config.ranges if r.kind}}
-    read = replace(read, declared=declared, notes=(*read.notes, *outcome["merges"]))
+    read = _runs(config, directory, step)
+    read = replace(read, notes=(*read.notes, *outcome["merges"]))
     if before:
         read = with_reused(read, before.region, [wave.model for wave in before.waves])
     model = train(read, Recipe(seed=config["seed"]), progress=step)
@@ -335,6 +326,18 @@ def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress
         }
     )
     save_model(replace(model, origin={"data_dir": str(runs), "pname": config["waves.pname"]}), file)
+
+
+def _runs(config: Config, directory: Path, progress: Progress) -> Runs:
+    read = load_runs(
+        directory / "runs",
+        config.weights,
+        variations=config["data.variations"],
+        pname=config["waves.pname"],
+        progress=progress,
+    )
+    declared = {r.name: r.kind for r in config.ranges if r.kind}
+    return replace(read, declared={**read.declared, **declared})
 
 
 def _design(
@@ -361,15 +364,16 @@ def _save_match(plan: Plan, problems: Sequence[Problem], result: Match, to: Path
     return save_match(result, to, _provenance(plan, problems), settings=problems[-1].record(to))
 
 
-def _around(
-    ranges: Mapping[str, list[float]], box: Mapping[str, list[float]]
-) -> dict[str, tuple[float, float]]:
-    """Widen ranges by half of their size each way, within the box."""
-    found = {}
-    for name, (low, high) in ranges.items():
-        margin = max((high - low) / 2, _LEAST_MARGIN * (box[name][1] - box[name][0]))
-        found[name] = max(low - margin, box[name][0]), min(high + margin, box[name][1])
-    return found
+def _pooled(plan: Plan, root: Path, result: Match, progress: Progress) -> Problem:
+    """Train an emulator on the runs of all waves. The last wave's alone may no longer see a
+    parameter that the earlier ones have pinned down."""
+    config, directory = plan.config, wave_directory(root, len(result.waves))
+    earlier = [wave.model for wave in result.waves[:-1]]
+    runs = with_earlier(_runs(config, directory, progress), earlier, result.space)
+    model = train(runs, Recipe(seed=config["seed"]), progress=progress)
+    origin = {"data_dir": str(directory / "runs"), "pname": config["waves.pname"]}
+    save_model(replace(model, origin=origin), directory / POOLED)
+    return config.problem(directory / POOLED).with_data(plan.reference)
 
 
 def _finish(
@@ -380,20 +384,13 @@ def _finish(
     for stale in root.glob("mode[0-9]*"):  # from an earlier finish, with fewer waves
         if stale.name[4:].isdecimal() and int(stale.name[4:]) > len(summary["modes"]):
             stale.rename(root / f"superseded-{stale.name}-{time.time_ns()}")
+    pooled = []
+    if problems[1:] and not result.empty:
+        try:
+            pooled.append(_pooled(plan, root, result, progress))
+        except InputError as error:
+            announce([caution("emulator", "of all waves", f"cannot be made ({error})")])
     for i, mode in enumerate(summary["modes"], 1):
-        # A wave knows nothing of a switch's value that it did not run.
-        best = result.space.to_unit(result.space.vector(mode["best_point"]))[None]
-        k = next(x.number for x in reversed(result.region.cuts) if x.domain.covers(best)[0])
-        rules = Discrepancy.rules(plan.config.matching.discrepancy)
-        problem = (
-            problems[k - 1]
-            .changed(
-                discrepancy=[replace(rule, shares=rule.shares[:k][-1:]) for rule in rules],
-                # Each of several fits is kept near its mode, or it might slide into a better one.
-                limits=_around(mode["ranges"], summary["box"]) if summary["modes"][1:] else None,
-            )
-            .with_data(plan.reference)
-        )
-        fit = problem.tune(modes=problem.model.space.vector(mode["best_point"])[None])
-        save_tune(fit, root / f"mode{i}", _provenance(plan, problems))
+        fit = tune_mode(result, mode, problems, pooled)
+        save_tune(fit, root / f"mode{i}", _provenance(plan, [*pooled, *problems]))
         progress("Tuning each mode", i, len(summary["modes"]))

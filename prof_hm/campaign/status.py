@@ -53,5 +53,7 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
         counts = {"done": done, "failed": failed, "waiting": waiting}
         waves.append({**record, "wave": len(waves) + 1, "runs": len(folders), "jobs": counts})
     with opened_record(root / STATE, "campaign") as state:
-        finished = bool(state["finished"]) and state["waves"] == len(waves)
+        # An empty wave ends a campaign, even if an earlier release went on from it.
+        last = next((w["wave"] for w in waves if w.get("volume") == 0), len(waves))
+        finished = bool(state["finished"]) and state["waves"] == last
         return {"finished": finished, "outdated": campaign_warnings(root), "waves": waves}

@@ -8,7 +8,10 @@ from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import Note, caution, listing
+from prof_hm.matching.summary import neediest, raised_level
 from prof_hm.results.next_steps import what_limits
+
+_WORST = 5  # histograms
 
 
 def show_tune(r: Mapping[str, Any]) -> None:
@@ -77,10 +80,30 @@ def show_tune(r: Mapping[str, Any]) -> None:
 
 def show_match(s: Mapping[str, Any]) -> None:
     """Print the contents of ``summary.json``."""
+    if statement := s.get("discrepancy", {}).get("statement"):
+        first, _, rest = statement.partition(". ")
+        heading(first + "." * bool(rest))
+        if rows := neediest(s):
+            table([f"worst {len(rows[:_WORST])}", "bins raised", "up to"], rows[:_WORST])
+        if rest:
+            say(f"{rest} summary.json lists every raised bin.")
     for wave in s["waves"]:
         if wave["empty"]:
             _show_conflict(wave)
-    label = f" AT {100 * s['discrepancy_used']:.3g}% DISCREPANCY" if s["empty"] else ""
+    if s["modes"]:
+        _show_region(s)
+    if "checked" in s:
+        out = s["checked"]["ruled_out"]
+        say(
+            f"Checked {s['checked']['points']} point(s): {len(out)} ruled "
+            f"out{': ' * bool(out)}{listing(out)}."
+        )
+    heading(f"Advice: {s['stopping']['advice']}")
+    say(f"{s['stopping']['reason'][0].upper()}{s['stopping']['reason'][1:]}.")
+
+
+def _show_region(s: Mapping[str, Any]) -> None:
+    label = raised_level(s)
     heading(
         f"Region{label}: {s['volume']:.2g} +- {s['volume_error']:.1g} of the box, in "
         f"{len(s['modes'])} mode(s)"
@@ -120,19 +143,11 @@ def show_match(s: Mapping[str, Any]) -> None:
         f"Chi-square per bin over the region, on all bins: median {chi2['median']:.3g}, least "
         f"{chi2['min']:.3g}."
     )
-    if "checked" in s:
-        out = s["checked"]["ruled_out"]
-        say(
-            f"Checked {s['checked']['points']} point(s): {len(out)} ruled "
-            f"out{': ' * bool(out)}{listing(out)}."
-        )
     if "posterior" in s:
         say(
             "The posterior's effective sample size is "
             f"{s['posterior']['effective_sample_size']:.0f}."
         )
-    heading(f"Advice: {s['stopping']['advice']}")
-    say(f"{s['stopping']['reason'][0].upper()}{s['stopping']['reason'][1:]}.")
 
 
 def _show_conflict(wave: Mapping[str, Any]) -> None:
@@ -157,7 +172,7 @@ def _show_conflict(wave: Mapping[str, Any]) -> None:
         if names:
             say(f"{title} ({len(names)}):" + "".join(f"\n  {name}" for name in names[:5]))
     say(
-        "The smallest discrepancy that leaves a point is "
+        "The least flat discrepancy that leaves a point is "
         f"{100 * wave['smallest_discrepancy']:.3g}%."
     )
 
@@ -185,10 +200,8 @@ def show_status(status: Mapping[str, Any]) -> None:
     def verdict(w: Mapping[str, Any]) -> list[Any]:
         if "volume" not in w:
             return ["", "", "not matched yet"]
-        raised = (
-            f" (empty; at {100 * w['discrepancy_used']:.3g}% discrepancy)" if w["empty"] else ""
-        )
-        return [f"{w['volume']:.2g}{raised}", w["modes"], w["stopping"]["advice"]]
+        volume = f"{w['volume']:.2g}{raised_level(w)}" if w["volume"] else "empty"
+        return [volume, w["modes"], w["stopping"]["advice"]]
 
     table(
         ["wave", "runs", "jobs done", "failed", "waiting", "volume", "modes", "advice"],

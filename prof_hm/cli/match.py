@@ -8,7 +8,7 @@ import click
 
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, count, define, extra
-from prof_hm.cli._console import no_effect, progress_bars, say, tell
+from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, tell
 
 
 @define(
@@ -17,7 +17,13 @@ from prof_hm.cli._console import no_effect, progress_bars, say, tell
 @_options.ipol_files
 @_options.comparison
 @_options.outdir("match")
-@_options.discrepancy("2%; 0 for pseudo-data")
+@_options.discrepancy("learnt; 0 for pseudo-data")
+@extra("--discrepancy-floor", metavar="X%", default="2%", help="The least that is learnt.")
+@extra(
+    "--scan-discrepancy",
+    metavar="X%,Y%,...",
+    help="Also give the volume and ranges at these levels, flat and as the floor.",
+)
 @extra(
     "--rule",
     "measure",
@@ -91,7 +97,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.design.in_region import POOL
     from prof_hm.formats.outputs import Result
     from prof_hm.formats.proposals import check_proposals
+    from prof_hm.likelihood.discrepancy import Discrepancy, levels_of
     from prof_hm.matching.match import match
+    from prof_hm.matching.scan import scan_discrepancy
     from prof_hm.matching.settings import Matching, Rule
     from prof_hm.results import match as stored
 
@@ -103,11 +111,17 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     theory = () if o["theory_error"] is None else f"{o['theory_error']}%"
     discrepancy = _inputs.goodness_of(o).discrepancy or theory
     points = max(o["points"], POOL * (o["next_runs"] or 0))
-    settings = Matching(rule, discrepancy, points, o["particles"], o["seed"])
+    settings = Matching(
+        rule, discrepancy, points, o["particles"], o["seed"], o["discrepancy_floor"]
+    )
+    levels = o["scan_discrepancy"] and levels_of(o["scan_discrepancy"])
     files, folders = _inputs.split_arguments(ifiles)
     source = str(_inputs.data_source(o, *folders[:1]))
     more = {"other_files": o["combine"] and Path(o["combine"], "envelope.yoda")}
     problems = [_inputs.load_problem([file], source, o | more) for file in files]
+
+    if problems[0].target.pseudo or any(not x.pattern for x in Discrepancy.rules(discrepancy)):
+        no_effect("no discrepancy is learnt here", "discrepancy_floor")
 
     # Whatever can be wrong with the other inputs, or with the output's place, shows at once.
     space = problems[0].model.space
@@ -120,6 +134,10 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     inputs = {name: sha for p in problems for name, sha in p.provenance.inputs.items()}
     provenance = replace(problems[0].provenance, inputs=inputs)
     names = stored.match_files(len(problems), **wanted)
+    if levels:
+        from prof_hm.plots.discrepancy import SCAN_FILES, scan_files
+
+        names += SCAN_FILES
     root = claim(o["outdir"], "match", names, provenance.record("match")).root
     directory = Path((o["next_runs"] and o["next_dir"]) or root / "next")
     if directory.resolve() == root.resolve():
@@ -132,14 +150,22 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     with progress_bars() as progress:
         waves = [(problem.model, problem.target) for problem in problems]
         result = match(waves, settings, jobs=o["jobs"], progress=progress)
+        if levels:
+            scan = scan_discrepancy(result, levels, jobs=o["jobs"], progress=progress)
+            wanted["figures"] = scan_files(scan, provenance)
     wanted |= {"unmatched": also, "settings": problems[-1].record(root)}
     with using(o["jobs"]):
         summary = stored.save_match(result, root, provenance, **wanted)
-    tell((n for n in result.notes if n not in problems[-1].model.notes), "summary.json")
     show_match(summary)
-    say(f"Wrote {len(result.sample)} points, the envelope and summary.json to {o['outdir']}.")
+    if levels:
+        heading(f"Against the discrepancy (see {' and '.join(SCAN_FILES)})")
+        header, *rows = scan.table()
+        table(header, rows)
+    tell((n for n in result.notes if n not in problems[-1].model.notes), "summary.json")
+    wrote = "conflicts.txt" if result.empty else f"{len(result.sample)} points, the envelope"
+    say(f"Wrote {wrote} and summary.json to {o['outdir']}.")
     if o["next_runs"]:
         if written := stored.save_next_wave(result, o["next_runs"], directory, layout):
             say(f"Wrote runs {written[0]} to {written[-1]} in {directory}.")
-        else:
+        elif not result.empty:
             say(f"{directory} already has these runs.")

@@ -46,12 +46,13 @@ def command(config: str, **o: Any) -> None:
         )
         report = write_report(root, progress=progress)
     summary = read_record(root / "summary.json", "match")
+    _summaries.show_match(summary)
     tell(notes_of(summary), "summary.json")
     _summaries.show_status(campaign_status(root))
-    _summaries.show_match(summary)
     for i in range(1, len(summary["modes"]) + 1):
         heading(f"\nMode {i}, in {root / f'mode{i}'}")
-        _summaries.show_tune(read_record(root / f"mode{i}" / "results.json", "tune"))
+        _summaries.show_tune(tuned := read_record(root / f"mode{i}" / "results.json", "tune"))
+        tell(note for note in notes_of(tuned) if note.kind == "fit")
     say(f"\nOpen {report}.")
 
 

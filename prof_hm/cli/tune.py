@@ -48,6 +48,7 @@ from prof_hm.cli._outputs import claim, typed
 )
 @ours("--starts", count(1, 10_000), "Starting points.", default=8)
 @ours("--region", "MATCHDIR", "Also fit from each mode of this match, and report each.")
+@ours("--region-discrepancy", bool, "Fit with each bin's discrepancy as in that match.")
 @theirs(
     "-s --strategy", count(0, 2), "MIGRAD's strategy; HESSE runs afterwards in any case.", default=1
 )
@@ -85,6 +86,12 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         raise click.UsageError(f"{folders[2]} is a directory, not an ipol file")
     o["runsdir"] = o["runsdir"] or (folders[1] if len(folders) > 1 else None)
     problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
+    if o["region_discrepancy"]:
+        from prof_hm.results.region import load_region
+
+        if not o["region"] or o["discrepancy"] or o["theory_error"]:
+            raise click.UsageError("--region-discrepancy needs --region, and no other discrepancy")
+        problem = problem.with_discrepancy_of(load_region(o["region"])[0].likelihood)
     space = problem.model.space
     if not o["scan_num"]:
         no_effect("there is no scan without --scan-num", "scan_sampler")
@@ -137,7 +144,10 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 def _mode_starts(directory: str, space: Any) -> Any:
     import numpy as np
 
+    from prof_hm.core.errors import InputError
     from prof_hm.formats.records import opened_record
 
     with opened_record(Path(directory, "summary.json"), "match") as summary:
+        if not summary["modes"]:
+            raise InputError(f"{directory}: that match is empty, so it has no mode to start from")
         return np.array([space.vector(mode["best_point"], directory) for mode in summary["modes"]])

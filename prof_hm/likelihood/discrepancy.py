@@ -15,7 +15,8 @@ from prof_hm.core.target import Target
 from prof_hm.formats.files import is_number
 
 MEASURED_DATA = 0.02
-"""The default for measured data: the middle of the paper's 1 to 3%. Pseudo-data need none."""
+"""The floor for measured data: the middle of the paper's 1 to 3%. Pseudo-data need none."""
+_BIN = re.compile(r".+#\d+")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Discrepancy:
     shares
         One for each wave. The last serves all later waves.
     pattern
-        A regular expression: only the histograms whose path starts with it are meant.
+        A regular expression: only the histograms whose path starts with it are meant. A whole
+        path followed by ``#N`` means that one bin.
 
     Examples
     --------
@@ -61,7 +63,7 @@ class Discrepancy:
             raise InputError(
                 f"the discrepancy {words} is ambiguous; write a decimal point, or % on each"
             )
-        if fault := pattern_of(pattern).fault:
+        if fault := not _BIN.fullmatch(pattern) and pattern_of(pattern).fault:
             raise InputError(f"the discrepancy pattern {pattern} is malformed: {fault}")
         return cls(tuple(shares), pattern)
 
@@ -82,16 +84,39 @@ class Discrepancy:
         shares = ",".join(f"{100 * share:.12g}%" for share in self.shares)
         return f"{self.pattern}={shares}" if self.pattern else shares
 
+    @property
+    def reach(self) -> int:
+        """0 for all bins, 1 for some histograms, 2 for one bin. The higher rule wins."""
+        return bool(self.pattern) + bool(_BIN.fullmatch(self.pattern))
+
     def applies(self, path: str) -> bool:
+        """Tell whether the rule is for this histogram, or for one of its bins."""
+        if self.reach == 2:
+            return path == self.pattern.rpartition("#")[0]
         return path == self.pattern or pattern_of(self.pattern).starts(path)
 
 
 Discrepancies = Discrepancy | str | float | Sequence[Discrepancy | str | float]
 
 
+def percent(share: float) -> str:
+    return f"{float(f'{100 * share:.3g}'):g}%"
+
+
+def levels_of(given: Discrepancies) -> list[float]:
+    """Read plain shares, such as ``2%,5%``, and put them in order."""
+    rules = Discrepancy.rules(given)
+    if not rules or any(rule.pattern for rule in rules):
+        raise InputError(f"cannot read {given!r} as levels of discrepancy; write such as 2%")
+    return sorted({share for rule in rules for share in rule.shares})
+
+
 def require_used(rules: Sequence[Discrepancy], targets: Sequence[Target]) -> None:
     """Refuse a pattern that would do nothing."""
+    bins = {name for target in targets if rules for name in target.binning.names()}
     for rule in rules:
+        if rule.reach == 2 and rule.pattern not in bins:
+            raise InputError(f"the discrepancy of {rule.pattern} is for no bin in use")
         if not any(rule.applies(path) for target in targets for path in target.binning.paths):
             raise InputError(f"the discrepancy pattern {rule.pattern} matches no histogram in use")
 
@@ -99,10 +124,22 @@ def require_used(rules: Sequence[Discrepancy], targets: Sequence[Target]) -> Non
 def discrepancy_of(
     rules: Sequence[Discrepancy], target: Target, otherwise: float = 0.0, wave: int = 1
 ) -> Floats:
-    """Return each bin's share in a wave, counted from 1. A pattern beats a global rule."""
-    shares = np.full(len(target.bins), otherwise)
-    for rule in sorted(rules, key=lambda rule: bool(rule.pattern)):
+    """Return each bin's share in a wave, counted from 1."""
+    shares, of_bins = np.full(len(target.bins), otherwise), {}
+    for rule in sorted(rules, key=lambda rule: rule.reach):
+        share = rule.shares[min(wave, len(rule.shares)) - 1]
+        if rule.reach == 2:
+            of_bins[rule.pattern] = share
+            continue
         for axis, at in target.binning:
             if rule.applies(axis.path):
-                shares[at] = rule.shares[min(wave, len(rule.shares)) - 1]
-    return shares
+                shares[at] = share
+    return np.array([*map(of_bins.get, target.binning.names(), shares)]) if of_bins else shares
+
+
+def rules_for(shares: Floats, target: Target) -> list[Discrepancy]:
+    """Undo `discrepancy_of`: the commonest share for all, and a rule for each other bin."""
+    values, counts = np.unique(shares, return_counts=True)
+    usual, bins = float(values[counts.argmax()]), zip(target.binning.names(), shares, strict=True)
+    others = [Discrepancy((float(share),), name) for name, share in bins if share != usual]
+    return [Discrepancy((usual,))] * bool(usual) + others

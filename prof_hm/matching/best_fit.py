@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.lattice import Lattice
 from prof_hm.likelihood.descent import Box, descend_all
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import Objective
@@ -34,13 +35,22 @@ _DRAWS, _LUCKY = 1000, 2
 """Draws for a volume, and the largest weights to drop, so that luck raises no false alarm."""
 
 
+def trusting(likelihood: Likelihood) -> Objective:
+    """Return the chi-square that a wave's own best fit minimises: no weights, and trusted bins."""
+    return Objective(likelihood, weight=np.where(likelihood.model.trusted, 1.0, _UNTRUSTED))
+
+
+def box_of(lattice: Lattice, points: Floats) -> Box:
+    """Return the range of some unit points."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    return Box(low, high, lattice.within(low, high))
+
+
 def around_best_fit(rng: np.random.Generator, likelihood: Likelihood, cloud: Floats) -> Floats:
     """Return the best fit within the range of a sampler's points, and a cloud of neighbours."""
     lattice = likelihood.space.lattice
     unit = lattice.snap(cloud)
-    low, high = unit.min(axis=0), unit.max(axis=0)
-    box = Box(low, high, lattice.within(low, high))
-    objective = Objective(likelihood, weight=np.where(likelihood.model.trusted, 1.0, _UNTRUSTED))
+    box, objective = box_of(lattice, unit), trusting(likelihood)
     starts = np.vstack([unit.mean(axis=0), unit[np.argsort(likelihood.deviance(unit))[:_STARTS]]])
     best, state = descend_all(objective, box, starts, reweight=True)[0]
     precision = np.linalg.inv(spread(cloud)) + state.curvature() * np.outer(box.free, box.free)

@@ -62,6 +62,12 @@ class NullPulls:
             (vectors * np.sqrt(like_runs))[:, outputs], independent[outputs], columns[outputs]
         )
 
+    def draw(self, rng: np.random.Generator, rows: Ints, count: int) -> Floats:
+        """Simulate the pulls of ``count`` truths, from these of the runs in turn."""
+        draws = self.runs[np.resize(rows, count)]
+        draws += rng.standard_normal(draws.shape) * self.independent
+        return draws + rng.standard_normal((count, self.coherent.shape[1])) @ self.coherent.T
+
     def whiteners(self, groups: Sequence[slice], without: Ints | None = None) -> list[Floats]:
         """Return W for each group of bins, such that ``pulls @ W`` is uncorrelated."""
         runs = self.runs if without is None else np.delete(self.runs, without, axis=0)
@@ -87,13 +93,17 @@ def calibrated_cutoff(null: NullPulls, groups: Sequence[slice], rule: Rule, wave
     for rows in np.array_split(np.arange(n), min(n, _FOLDS)):
         # A run is whitened by the others only, as the truth would be.
         whiteners = null.whiteners(groups, rows) if rule.measure == "multivariate" else None
-        draws = null.runs[np.resize(rows, count * len(rows) // n)]
-        draws += rng.standard_normal(draws.shape) * null.independent
-        draws += rng.standard_normal((len(draws), null.coherent.shape[1])) @ null.coherent.T
+        draws = null.draw(rng, rows, count * len(rows) // n)
         alone.append(nth_largest(implausibility(null.runs[rows], groups, whiteners), rule.nth))
         mixed.append(nth_largest(implausibility(draws, groups, whiteners), rule.nth))
     simulated = float(np.quantile(np.concatenate(mixed), 1 - rate))
     return max(_upper_limit(np.concatenate(alone), rate), simulated)
+
+
+def most_by_chance(null: NullPulls, pull: float, rate: float) -> float:
+    """Return the number of bins beyond a ``pull`` that the truth exceeds at this ``rate``."""
+    draws = null.draw(np.random.default_rng(0), np.arange(len(null.runs)), 2 * _FEWEST_DRAWS)
+    return float(np.quantile((np.abs(draws) > pull).sum(axis=1), 1 - rate))
 
 
 def _upper_limit(sample: Floats, rate: float) -> float:

@@ -24,9 +24,6 @@ _DISCREPANCIES, _HALVINGS = (1e-7, 1e6), 14
 """The range in which the least discrepancy is sought, and the steps that find it to 0.2%."""
 _ROUNDS, _SETTLED = 5, 0.98
 """Searches for the least discrepancy, which end once one gains under 2%."""
-_MARGINS = (1.1, 1.5, 3.0)
-"""At the very least discrepancy the region is a point, so the one given has a tenth more.
-The others are for when the cutoff, calibrated anew, takes that back."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +32,14 @@ class Conflict:
 
     ``bins`` and ``histograms`` cannot be matched even alone; each is given with its least
     implausibility. The two histograms of each of ``pairs`` can be matched, but not together.
-    ``worst`` are beyond the cutoff at the best fit, and are the first to consider leaving out.
+    ``worst`` are beyond the cutoff at the ``best_fit``, and are the first to consider leaving out.
     """
 
     bins: Mapping[str, float]
     histograms: Mapping[str, float]
     pairs: tuple[tuple[str, str], ...]
     worst: Mapping[str, float]
+    best_fit: Mapping[str, float]
 
 
 def diagnose(rng: np.random.Generator, cut: Cut, cloud: Floats, best_fit: Floats) -> Conflict:
@@ -87,7 +85,9 @@ def diagnose(rng: np.random.Generator, cut: Cut, cloud: Floats, best_fit: Floats
     names = binning.names()
     worst = {names[b]: abs(pulls[0, b]) for b in trusted if abs(pulls[0, b]) > cut.cutoff}
     bins = {names[b]: alone[b] for b in hopeless}
-    return Conflict(_ranked(bins), _ranked(histograms), tuple(pairs), _ranked(worst))
+    space = cut.likelihood.space
+    fit = space.mapping(space.from_unit(snap(best_fit)))
+    return Conflict(_ranked(bins), _ranked(histograms), tuple(pairs), _ranked(worst), fit)
 
 
 def _ranked(values: Mapping[str, float]) -> dict[str, float]:
@@ -96,14 +96,11 @@ def _ranked(values: Mapping[str, float]) -> dict[str, float]:
 
 def _at_least(cut: Cut, discrepancy: float) -> Cut:
     """Raise every bin's discrepancy to a common floor."""
-    shares = np.maximum(cut.likelihood.discrepancy, discrepancy)
-    return replace(cut, likelihood=replace(cut.likelihood, discrepancy=shares))
+    return cut.with_discrepancy(np.maximum(cut.likelihood.discrepancy, discrepancy))
 
 
-def least_discrepancy(
-    rng: np.random.Generator, earlier: Region, cut: Cut, cloud: Floats
-) -> tuple[float, Floats]:
-    """Return the least common discrepancy with which some point passes, and that point.
+def least_discrepancy(rng: np.random.Generator, earlier: Region, cut: Cut, cloud: Floats) -> float:
+    """Return the least common discrepancy with which some point passes.
 
     The best point at one discrepancy shows how much it needs, and the search is repeated there.
     """
@@ -117,7 +114,7 @@ def least_discrepancy(
         if settled:
             break
         trial, cloud = _at_least(cut, needed), best + (cloud - best) / 2
-    return needed, point
+    return needed
 
 
 def _needed(cut: Cut, point: Floats) -> float:
@@ -131,16 +128,3 @@ def _needed(cut: Cut, point: Floats) -> float:
     if high == _DISCREPANCIES[1]:
         raise FitError("no discrepancy reconciles the model with the data; check the data's units")
     return high
-
-
-def raised(
-    rng: np.random.Generator, earlier: Region, cut: Cut, needed: float, cloud: Floats
-) -> tuple[Cut, float]:
-    """Return the cut at a discrepancy just above the least one, and that discrepancy."""
-    for margin in _MARGINS:
-        digit = 10.0 ** (math.floor(math.log10(margin * needed)) - 1)
-        floor = float(f"{math.ceil(margin * needed / digit) * digit:.2g}")  # so it can be typed
-        wider = _at_least(cut, floor).calibrated()
-        if minimise(rng, earlier.after(wider).unit_score, cloud, enough=0.99)[1] <= 1:
-            break
-    return wider, floor

@@ -45,9 +45,15 @@ class Cut:
         ends = [0, *(np.flatnonzero(np.diff(histogram)) + 1), len(histogram)]
         return [slice(a, b) for a, b in pairwise(ends)]
 
+    def null_of(self, bins: Ints) -> NullPulls:
+        return NullPulls.at(self.likelihood, self.anchors, bins)
+
     @cached_property
     def _null(self) -> NullPulls:
-        return NullPulls.at(self.likelihood, self.anchors, self.outputs)
+        return self.null_of(self.outputs)
+
+    def with_discrepancy(self, shares: Floats) -> Cut:
+        return replace(self, likelihood=replace(self.likelihood, discrepancy=shares))
 
     @cached_property
     def whiteners(self) -> list[Floats] | None:

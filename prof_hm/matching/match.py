@@ -11,15 +11,15 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, Progress, ratio, silent
 from prof_hm.core.display import Rows, Shown
-from prof_hm.core.errors import InputError, Note
+from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.parallel import using
 from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
-from prof_hm.likelihood.discrepancy import Discrepancy, require_used
+from prof_hm.likelihood.discrepancy import Discrepancy, percent, require_used
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Matching
-from prof_hm.matching.wave import Wave, apply_wave
+from prof_hm.matching.wave import Wave, apply_waves
 from prof_hm.sampling.modes import LANDMARKS, by_size, find_modes
 from prof_hm.sampling.posterior import Posterior, sample_posterior
 from prof_hm.sampling.subset import draw
@@ -72,10 +72,10 @@ def match(
     given, rule = with_settings(options, given, given.rule)
     given = replace(given, rule=rule)
     require_used(Discrepancy.rules(given.discrepancy), [data for _, data in pairs])
-    waves = list(done)
     with using(jobs):
-        for own, data in pairs[len(done) :]:
-            waves.append(apply_wave(waves[-1] if waves else None, own, data, given, progress))
+        waves = apply_waves(pairs, given, progress, done)
+        if waves[-1].empty:
+            return Match(tuple(waves), waves[-1].sample, np.zeros(0, np.intp), given, tuple(pairs))
         rng, region = np.random.default_rng([given.seed, 0]), waves[-1].region
         progress("Drawing points and finding modes", 0, 1)
         # Fewer points would leave gaps that look like the edges of modes.
@@ -84,7 +84,7 @@ def match(
         modes = by_size(find_modes(rng, region.unit_score, points)[: given.points])
         progress("Drawing points and finding modes", 1, 1)
     sample = region.space.from_unit(region.space.lattice.snap(points[: given.points]))
-    return Match(tuple(waves), sample, modes, given)
+    return Match(tuple(waves), sample, modes, given, tuple(pairs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +102,17 @@ class Match(Shown):
     best_fit
         The parameters that fit best, or None if they are ruled out.
     empty
-        True if the discrepancy asked for left nothing. All else is then of the region at a raised
-        one, and the ``conflict`` of a wave says why.
+        True if a discrepancy that was set leaves nothing. The volume is then 0, there are no
+        points, modes or ranges, and the ``conflict`` of the last wave says why.
+    raised
+        The bins that need more discrepancy than the floor, with their shares, the largest first.
+        They are learnt from the same data that the region is matched to.
     region
         The `Region`, which judges any point.
     model, target, waves
-        Those of the last wave, and each `Wave`.
-    settings, notes
-        The `Matching`, and what was left out or is in doubt.
+        Those of the last wave, and each `Wave`. None is applied after one that leaves nothing.
+    pairs, settings, notes
+        Each model with its target, the `Matching`, and what was left out or is in doubt.
 
     Examples
     --------
@@ -124,6 +127,7 @@ class Match(Shown):
     sample: Floats
     modes: Ints
     settings: Matching
+    pairs: tuple[tuple[Model, Target], ...]
 
     @property
     def region(self) -> Region:
@@ -151,7 +155,11 @@ class Match(Shown):
 
     @property
     def empty(self) -> bool:
-        return any(wave.conflict for wave in self.waves)
+        return self.waves[-1].empty
+
+    @property
+    def raised(self) -> dict[str, float]:
+        return self.waves[-1].raised
 
     @property
     def best_fit(self) -> dict[str, float] | None:
@@ -159,11 +167,13 @@ class Match(Shown):
 
     @property
     def ranges(self) -> dict[str, list[float]]:
-        return ranges_of(self.space, np.vstack([self.sample, self.waves[-1].near_best_fit]))
+        return ranges_of(self.space, self.sample, self.waves[-1].good_points)
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        return tuple(dict.fromkeys(note for wave in self.waves for note in wave.notes))
+        later = range(len(self.waves) + 1, len(self.pairs) + 1)
+        idle = (caution("match", f"wave {k}", "is not applied: nothing is left") for k in later)
+        return (*dict.fromkeys(note for wave in self.waves for note in wave.notes), *idle)
 
     @cached_property
     def reduced_chi2(self) -> Floats:
@@ -174,6 +184,8 @@ class Match(Shown):
             found = self.region.likelihood.departure(batch)
             return np.mean([ratio(found.residual**2, found.outer), found.pulls**2], axis=2).T
 
+        if self.empty:
+            return np.zeros((2, 0))
         return self.region.in_batches(both, self.space.to_unit(self.sample)).T
 
     def posterior(self, count: int = 1000) -> Posterior:
@@ -204,6 +216,8 @@ class Match(Shown):
             found[inside] = -region.likelihood.deviance(points[inside]) / 2
             return found
 
+        if self.empty:
+            raise InputError("the region is empty, so there is no posterior within it")
         region, last, space = self.region, self.waves[-1], self.space
         rng = np.random.default_rng([self.settings.seed, 0, 1])
         batched = partial(region.in_batches, log_density)
@@ -213,12 +227,15 @@ class Match(Shown):
         return replace(found, points=own, log_density=found.log_density[:count])
 
     def _headline(self) -> str:
+        if self.empty:
+            needed = percent(self.waves[-1].least_discrepancy or 0)
+            return f"empty; the least flat discrepancy that leaves a point is {needed}"
         modes, waves = self.modes.max() + 1, len(self.waves)
-        raised = max(wave.raised_to or 0 for wave in self.waves)
         return (
-            f"empty; with the discrepancy raised to {100 * raised:g}%, " * self.empty
-            + f"{self.volume:.2g} +- {self.volume_error:.1g} of the box in {modes} "
-            + f"mode{'s' * int(modes > 1)}, after {waves} wave{'s' * (waves > 1)}"
+            f"{self.volume:.2g} +- {self.volume_error:.1g} of the box in {modes} "
+            f"mode{'s' * int(modes > 1)}, after {waves} wave{'s' * (waves > 1)}"
+            + f"; more discrepancy was learnt for {len(self.raised)} bin(s)"
+            * bool(self.raised)
         )
 
     def _rows(self) -> Rows:
@@ -227,19 +244,21 @@ class Match(Shown):
         return [["parameter", "from", "to", "best fit", "box from", "box to"], *rows]
 
 
-def ranges_of(space: Space, points: Floats) -> dict[str, list[float]]:
-    """Return each parameter's least and greatest value among points."""
+def ranges_of(space: Space, *rows: Floats) -> dict[str, list[float]]:
+    """Return each parameter's least and greatest value among points, if there are any."""
+    if not len(points := np.vstack(rows)):
+        return {}
     ends = np.column_stack([points.min(axis=0), points.max(axis=0)])
     return dict(zip(space.names, ends.tolist(), strict=True))
 
 
 def judge_truth(model: Model, target: Target, truth: Floats, settings: Matching) -> dict[str, Any]:
     """Match one wave for a closure test: is the true point kept, and in what volume?"""
-    wave = apply_wave(None, model, target, settings)
+    wave = apply_waves([(model, target)], settings, explain=False)[0]
     verdict = wave.region.judge(truth)
     return {
-        "kept": not (verdict["ruled_out"] or wave.conflict),
+        "kept": not (verdict["ruled_out"] or wave.empty),
         "implausibility": verdict["implausibility"],
         "cutoff": verdict["cutoff"],
-        "volume": 0.0 if wave.conflict else wave.volume,
+        "volume": wave.volume,
     }

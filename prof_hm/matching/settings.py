@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 from prof_hm.core.errors import InputError, require_choice
-from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy
+from prof_hm.likelihood.discrepancy import MEASURED_DATA, Discrepancies, Discrepancy, levels_of
 
 RULES = ("max", "multivariate")
 OUTPUTS = ("principal", "all")
@@ -71,8 +71,8 @@ class Matching:
     rule
         A `Rule`, or the name of its measure.
     discrepancy
-        ``"3%"``, ``"5%,3%"`` for wave after wave, ``"/ALEPH.*=5%"``, or a list of such. The default
-        is 2% for measured data, and none for pseudo-data.
+        ``"3%"``, ``"5%,3%"`` for wave after wave, ``"/ALEPH.*=5%"``, or a list of such. Where none
+        is set, it is learnt from measured data, and pseudo-data get none.
     points
         How many points of the region to return.
     particles
@@ -80,6 +80,8 @@ class Matching:
         more for a model that is cheap.
     seed
         The same seed gives the same result, on any number of cores.
+    floor
+        The least discrepancy of a bin where it is learnt.
 
     Examples
     --------
@@ -92,10 +94,14 @@ class Matching:
     points: int = 1000
     particles: int | None = None
     seed: int = 0
+    floor: float | str = MEASURED_DATA
 
     def __post_init__(self) -> None:
         rule = self.rule if isinstance(self.rule, Rule) else Rule(self.rule)
         vars(self).update(rule=rule, discrepancy=Discrepancy.rules(self.discrepancy))
+        vars(self)["floor"], *more = levels_of(self.floor)
+        if more:
+            raise InputError("the floor of the discrepancy is one value, such as 2%")
         _require_count("points", self.points, 1)
         _require_count("particles", self.particles or 0, 0)
         _require_count("seed", self.seed, 0)

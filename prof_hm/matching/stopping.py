@@ -39,6 +39,12 @@ def run_pulls(wave: Wave) -> Floats | None:
 
 def stopping(result: Match) -> dict[str, Any]:
     """Evaluate the criteria on the last wave."""
+    if result.empty:
+        remedy = "raise it, let it be learnt, or leave out the bins in conflicts.txt"
+        reason = f"nothing matches at the discrepancy that was set; {remedy}"
+        unmet = dict.fromkeys(("emulators_subdominant", "region_stable", "runs_match"), False)
+        table = {name: {"met": x} for name, x in (unmet | {"region_empty": True}).items()}
+        return {"advice": STOP, "reason": reason, "criteria": table}
     last, before = result.waves[-1], result.waves[-2] if result.waves[1:] else None
     likelihood, outputs = result.region.likelihood, result.region.cuts[-1].outputs
     found = likelihood.departure(result.space.to_unit(result.sample[:_SAMPLE]))
@@ -56,7 +62,7 @@ def stopping(result: Match) -> dict[str, Any]:
     criteria: dict[str, dict[str, Any]] = {
         "emulators_subdominant": {"share": subdominant, "met": subdominant > SUBDOMINANT_SHARE},
         "region_stable": {"volume_removed": removed, "met": stable},
-        "region_empty": {"met": last.conflict is not None},
+        "region_empty": {"met": False},
         "runs_match": {"share_of_bins": matched, "met": (matched or 0.0) >= MATCHED_SHARE},
     }
     quiet = False
@@ -72,9 +78,6 @@ def _advice(
     met: set[str], quiet: bool, subdominant: float, removed: float, *, first: bool
 ) -> tuple[str, str]:
     share = f"the emulator's error is subdominant in {subdominant:.0%} of the outputs"
-    if "region_empty" in met:
-        remedy = "raise it, or leave out the bins in conflicts.txt"
-        return STOP, f"nothing matches at this discrepancy; {remedy}"
     if "emulators_subdominant" in met:
         return STOP, f"{share}, so more runs would change little"
     if quiet and met & {"region_stable", "runs_match"}:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.likelihood.discrepancy import percent
 from prof_hm.matching.match import Match, ranges_of
 from prof_hm.matching.stopping import run_pulls, stopping
 from prof_hm.matching.wave import Wave
@@ -15,7 +17,8 @@ from prof_hm.matching.wave import Wave
 def match_summary(result: Match) -> dict[str, Any]:
     """Describe the region."""
     sample, space, (outer, full) = result.sample, result.space, result.reduced_chi2
-    raised = [wave for wave in result.waves if wave.conflict]
+    last, learnt = result.waves[-1], any(wave.raised for wave in result.waves)
+    kind = "with a discrepancy learnt from the same data" if learnt else "as asked for"
     modes = [
         {
             "share": (result.modes == i).mean(),
@@ -27,18 +30,18 @@ def match_summary(result: Match) -> dict[str, Any]:
         for i, row in enumerate(best_rows(result))
     ]
     return {
+        "discrepancy": _discrepancy(result),
         "empty": result.empty,
-        "region": "at a raised discrepancy, not the one asked for" if raised else "as asked for",
+        "region": "empty" if result.empty else kind,
         "volume": result.volume,
         "volume_error": result.volume_error,
-        "bounding_box_volume": space.lattice.bounding_volume(space.to_unit(sample)),
-        "smallest_discrepancy": max((w.least_discrepancy or 0 for w in raised), default=None),
-        "discrepancy_used": max((w.raised_to or 0 for w in raised), default=None),
-        "conflict": raised[0].conflict if raised else None,
+        "bounding_box_volume": _bounding_volume(last, space.to_unit(sample)),
+        "smallest_discrepancy": last.least_discrepancy,
+        "conflict": last.conflict,
         "points": len(sample),
-        "box": ranges_of(space, np.array([space.low, space.high])),
+        "box": ranges_of(space, space.low, space.high),
         "ranges": result.ranges,
-        "value_shares": space.shares(sample),
+        "value_shares": {} if result.empty else space.shares(sample),
         "best_fit": result.best_fit,
         "modes": modes,
         "reduced_chi2": _quantiles(outer),
@@ -51,8 +54,84 @@ def match_summary(result: Match) -> dict[str, Any]:
 
 def best_rows(result: Match) -> list[int]:
     """Return each mode's point of least chi-square."""
-    own = result.modes == np.unique(result.modes)[:, None]
-    return [int(row) for row in np.where(own, result.reduced_chi2[0], np.inf).argmin(axis=1)]
+    chi2, modes = result.reduced_chi2[0], result.modes
+    return [int(np.where(modes == i, chi2, np.inf).argmin()) for i in np.unique(modes)]
+
+
+def _discrepancy(result: Match) -> dict[str, Any]:
+    """Say what discrepancy the last wave used, and where the model needed more than the floor."""
+    wave, target = result.waves[-1], result.target
+    learnt, shares, raised = wave.learnt, wave.discrepancy, wave.raised
+    histograms: dict[str, dict[str, Any]] = {
+        axis.path: {
+            "learnt": bool(learnt and learnt.free[at].any()),
+            "bins": len(axis),
+            "raised": int(learnt.raised[at].sum()) if learnt else 0,
+            "least": shares[at].min(),
+            "median": np.median(shares[at]),
+            "most": shares[at].max(),
+        }
+        for axis, at in target.binning
+    }
+    place = {name: b for b, name in enumerate(target.binning.names())}
+    bins: dict[str, dict[str, Any]] = {
+        name: {
+            "discrepancy": share,
+            "share_of": "value" if target.size[b] == abs(target.value[b]) else "error",
+            "pull_at_floor": learnt and learnt.pulls[b],
+        }
+        for name, share in raised.items()
+        for b in [place[name]]
+    }
+    said = []
+    if learnt and raised:
+        count = sum(bool(h["raised"]) for h in histograms.values())
+        # A share of a measured zero's error would be taken for one of a value.
+        sizes = [x["discrepancy"] for x in bins.values() if x["share_of"] == "value"]
+        extent = (
+            sizes and f": typically {percent(float(np.median(sizes)))}, up to {percent(sizes[0])}"
+        )
+        said.append(
+            f"The model needs more than {percent(learnt.floor)} discrepancy in {len(raised)} of "
+            f"{learnt.free.sum()} bins, in {count} histogram(s){extent or ''}."
+        )
+    elif learnt:
+        said.append(
+            "Within the errors of the data and the emulator, the model needs no more than "
+            f"{percent(learnt.floor)} discrepancy."
+        )
+    if earlier := [w for w in result.waves[:-1] if w.raised and not raised]:
+        said.append(f"Wave {earlier[-1].number} needed more, in {len(earlier[-1].raised)} bin(s).")
+    if raised or earlier:
+        said.append("This is learnt from the same data, so the region is no test of the model.")
+    return {
+        "statement": " ".join(said),
+        "learnt_from_the_same_data": bool(raised or earlier),
+        "floor": learnt and learnt.floor,
+        "histograms": histograms,
+        "raised_bins": bins,
+    }
+
+
+def neediest(summary: Mapping[str, Any]) -> list[list[str]]:
+    """List the histograms with raised bins, the worst first: how many bins, and how far."""
+    told = summary.get("discrepancy", {})  # formats 1 and 2 have none
+    rows: dict[str, list[str]] = {}
+    for name, worst in told.get("raised_bins", {}).items():
+        own = told["histograms"][path := name.rpartition("#")[0]]
+        most = percent(worst["discrepancy"]) + " of the error" * (worst["share_of"] == "error")
+        rows.setdefault(path, [path, f"{own['raised']} of {own['bins']}", most])
+    return list(rows.values())
+
+
+def raised_level(record: Mapping[str, Any]) -> str:
+    """Label the region that formats 1 and 2 stored in place of an empty one."""
+    level = record.get("discrepancy_used")
+    return f" (empty; shown at {percent(level)} discrepancy)" if level else ""
+
+
+def _bounding_volume(wave: Wave, points: Floats) -> float:
+    return 0.0 if wave.empty else wave.region.space.lattice.bounding_volume(points)
 
 
 def _wave_summary(wave: Wave) -> dict[str, Any]:
@@ -61,10 +140,11 @@ def _wave_summary(wave: Wave) -> dict[str, Any]:
         "wave": wave.number,
         "volume": wave.volume,
         "volume_error": wave.volume_error,
-        "bounding_box_volume": wave.region.space.lattice.bounding_volume(wave.particles().points),
+        "bounding_box_volume": _bounding_volume(wave, wave.particles().points),
         "cutoff": wave.cutoff,
         "discrepancy": [wave.discrepancy.min(), wave.discrepancy.max()],
-        "empty": wave.conflict is not None,
+        "raised_bins": wave.raised,
+        "empty": wave.empty,
         "smallest_discrepancy": wave.least_discrepancy,
         "conflict": wave.conflict,
         "runs_reduced_chi2": None if pulls is None else _quantiles(np.nanmean(pulls**2, axis=1)),
@@ -73,6 +153,8 @@ def _wave_summary(wave: Wave) -> dict[str, Any]:
     }
 
 
-def _quantiles(values: Floats) -> dict[str, float]:
+def _quantiles(values: Floats) -> dict[str, float] | None:
+    if not values.size:
+        return None
     found = np.quantile(values, [0, 0.16, 0.5, 0.84, 1])
     return dict(zip(("min", "16%", "median", "84%", "max"), found.tolist(), strict=True))

@@ -25,6 +25,8 @@ _ATTEMPTS, _LOST = 3, 10
 attempt doubles the particles."""
 _RANKING = 400
 """Points that choose the next stage's histograms. They give a share to about 2%."""
+_FEW = 30
+"""Particles for each parameter, with which the sampler just keeps its shape."""
 
 
 def first_particles(
@@ -67,6 +69,15 @@ def sample_cut(
         left = replace(left, log_variance=left.log_variance + np.log(seen / left.volume) ** 2)
     left = replace(left, points=space.lattice.snap(left.points))
     return earlier.after(cut), space.from_unit(space.lattice.snap(good)), left, lost
+
+
+def last_resort(rng: np.random.Generator, region: Region, start: Population) -> Floats:
+    """Return any points of a region in which searches found none. The sampler closes in on every
+    place that comes near the cutoff, where a search follows one."""
+    few = rng.permutation(start.points)[: max(_RANKING, _FEW * len(region.space))]
+    with suppress(StalledError):
+        return narrow(rng, region.unit_score, replace(start, points=few), last=False).points
+    return few[:0]
 
 
 def _stage_by_stage(

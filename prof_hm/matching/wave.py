@@ -1,4 +1,4 @@
-"""One wave of a history match. `apply_wave` tells the story, from the top.
+"""One wave of a history match. `_apply` tells the story, from the top.
 
 The paper's section 2 has seven steps. The design and the generator's runs (2) and the emulators
 (4) have been made by the time that a wave is applied. Here the informative outputs are chosen (3),
@@ -10,28 +10,29 @@ whole-number parameter owns a slice. ``snap`` goes from slices to values, and ``
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.arrays import Bools, Floats, Progress, silent
 from prof_hm.core.display import Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.target import Target
-from prof_hm.likelihood.discrepancy import MEASURED_DATA, Discrepancy, discrepancy_of
+from prof_hm.likelihood.discrepancy import Discrepancy, discrepancy_of, percent
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching import conflicts
 from prof_hm.matching.best_fit import around_best_fit, least_implausible
 from prof_hm.matching.conflicts import Conflict
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.domain import Domain
+from prof_hm.matching.learning import Learnt, learn
 from prof_hm.matching.region import Region
 from prof_hm.matching.selection import informative
 from prof_hm.matching.settings import Matching
-from prof_hm.matching.volume import first_particles, sample_cut
-from prof_hm.sampling.evolution import minimise
+from prof_hm.matching.volume import first_particles, last_resort, sample_cut
 from prof_hm.sampling.subset import Population
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
@@ -46,12 +47,32 @@ _SLOW = 0.8
 """A memory at which the sampler's copies have hardly left their ancestors."""
 
 
-def apply_wave(
+def apply_waves(
+    pairs: Sequence[tuple[Model, Target]],
+    settings: Matching,
+    progress: Progress = silent,
+    done: Sequence[Wave] = (),
+    *,
+    explain: bool = True,
+) -> list[Wave]:
+    """Apply the waves that are not ``done``, until one leaves nothing; ``explain`` asks why."""
+    waves = list(done)
+    for model, target in pairs[len(done) :]:
+        if waves and waves[-1].empty:
+            break
+        waves.append(
+            _apply(waves[-1] if waves else None, model, target, settings, progress, explain)
+        )
+    return waves
+
+
+def _apply(
     before: Wave | None,
     model: Model,
     target: Target,
     settings: Matching,
-    progress: Progress = silent,
+    progress: Progress,
+    explain: bool,
 ) -> Wave:
     """Discard what one more emulator finds implausible, and return what is left."""
     # Start from the region that the waves before have left, or from the whole box.
@@ -65,52 +86,68 @@ def apply_wave(
     # Set the emulator against the data, allowing for the generator's discrepancy from nature.
     # It may rule points out only where it was trained, and only in bins that pass diagnostics.
     domain = Domain.of(model, earlier.space, lattice.snap(start.points), number)
-    likelihood = _likelihood(over_space(model, earlier.space), target, settings, number)
-    trusted = np.flatnonzero(likelihood.model.trusted)
-    cut = Cut(number, likelihood, settings.rule, trusted, lattice.snap(pilot[:_ANCHORS]), domain)
+    likelihood, free = _likelihood(over_space(model, earlier.space), target, settings, number)
+    trusted, anchors = np.flatnonzero(likelihood.model.trusted), lattice.snap(pilot[:_ANCHORS])
+    cut = Cut(number, likelihood, settings.rule, trusted, anchors, domain, cutoff=1.0)
 
-    # Calibrate the cutoff, so that the truth passes: roughly, then where the truth may well be.
-    ranked = pilot[np.argsort(earlier.after(cut.calibrated()).unit_score(pilot))]
-    cut = replace(cut, anchors=lattice.snap(ranked[:_ANCHORS])).calibrated()
+    def ranked(cut: Cut) -> Floats:
+        return pilot[np.argsort(earlier.after(cut).unit_score(pilot))]
 
-    # Look for a point that passes, near the best fit first.
-    near, seeds = around_best_fit(rng, likelihood, pilot), ranked[:_SEEDS]
-    best, score = least_implausible(rng, earlier.after(cut), near, seeds)
+    def calibrated(cut: Cut) -> Cut:
+        """Set the cutoff so that the truth passes, with the errors where it may well be."""
+        return replace(cut, anchors=lattice.snap(ranked(cut)[:_ANCHORS])).calibrated()
 
-    # Keep only the informative outputs. Fewer outputs have a lower cutoff, so look again.
-    if settings.rule.principal:
-        cut = informative(cut, lattice.snap(pilot), lattice.snap(best)).calibrated()
-        best, score = least_implausible(rng, earlier.after(cut), np.vstack([best, near]), seeds)
+    def finish(cut: Cut, best: Floats) -> Cut:
+        """Keep only the informative outputs, which have a lower cutoff than all."""
+        if not settings.rule.principal:
+            return calibrated(cut)
+        return informative(calibrated(cut), lattice.snap(pilot), lattice.snap(best)).calibrated()
 
-    # Sample what passes, and measure its volume. The most restrictive histograms go first.
+    # Where the user has set no discrepancy, learn it from how the best fits miss the data.
+    if free.any():
+        known = earlier.space.to_unit(before.good_points) if before else pilot[:0]
+        cloud = np.vstack([pilot, lattice.scatter(rng, known)])
+        cut, learnt = learn(rng, earlier, cut, free, cloud, finish)
+        near = around_best_fit(rng, cut.likelihood, cloud)
+        near = np.vstack([near, lattice.scatter(rng, learnt.fits)])
+        best = near[0]
+    else:
+        near, learnt, rough = around_best_fit(rng, likelihood, pilot), None, calibrated(cut)
+        best = least_implausible(rng, earlier.after(rough), near, ranked(rough)[:_SEEDS])[0]
+        cut = finish(cut, best)
+
+    # Look for a point that passes, near the best fit first. The most restrictive histograms lead.
+    wide = ranked(cut)
+    seeds = wide[:_SEEDS]
+    best, score = least_implausible(rng, earlier.after(cut), np.vstack([best, near]), seeds)
     cut = cut.ranked(lattice.snap(np.vstack([seeds, best + (seeds - best) / 3, near])))
 
-    def left_by(cut: Cut) -> Wave:
-        return Wave(model, *sample_cut(rng, earlier, cut, start, near, progress))
+    # Sample what passes, and measure its volume.
+    if score <= 1 or len(last_resort(rng, earlier.after(cut), start)):
+        return Wave(model, *sample_cut(rng, earlier, cut, start, near, progress), learnt)
 
-    if score <= 1:
-        return left_by(cut)
-
-    # Nothing passes. Say what is in conflict, and give the region at a raised discrepancy.
+    # Nothing passes. Say what is in conflict, and what flat discrepancy would leave a point.
+    wave = Wave(model, earlier.after(cut), pilot[:0], Population(pilot[:0], 0.0), False, learnt)
+    if not explain:
+        return wave
     progress(step := f"Wave {number} is empty: looking for the cause", 0, 1)
-    conflict = conflicts.diagnose(rng, cut, ranked, near[0])
-    needed, point = conflicts.least_discrepancy(rng, earlier, cut, np.vstack([best, ranked]))
-    wider, raised_to = conflicts.raised(rng, earlier, cut, needed, np.vstack([point, near]))
+    conflict = conflicts.diagnose(rng, cut, wide, near[0])
+    needed = conflicts.least_discrepancy(rng, earlier, cut, np.vstack([best, wide]))
     progress(step, 1, 1)
-    wave = replace(left_by(wider), conflict=conflict, least_discrepancy=needed, raised_to=raised_to)
-    # The sampler has now seen every place that comes close, which the search may not have.
-    close = lattice.scatter(rng, wave._population.points[:_PILOT])
-    passes = minimise(rng, earlier.after(cut).unit_score, close, enough=1.0)[1] <= 1
-    return left_by(cut) if passes else wave
+    return replace(wave, conflict=conflict, least_discrepancy=needed)
 
 
-def _likelihood(model: Model, target: Target, settings: Matching, number: int) -> Likelihood:
-    """Set a wave's model against the data, with each bin's discrepancy in that wave."""
-    rules, default = Discrepancy.rules(settings.discrepancy), 0 if target.pseudo else MEASURED_DATA
-    likelihood = Likelihood.of(model, target, discrepancy_of(rules, target, default, number))
+def _likelihood(
+    model: Model, target: Target, settings: Matching, number: int
+) -> tuple[Likelihood, Bools]:
+    """Set a wave's model against the data, and mark the bins whose discrepancy is to be learnt."""
+    rules, unset = Discrepancy.rules(settings.discrepancy), 0.0 if target.pseudo else np.nan
+    shares = discrepancy_of(rules, target, unset, number)
+    likelihood = Likelihood.of(model, target, np.nan_to_num(shares, nan=float(settings.floor)))
     if (count := likelihood.model.trusted.sum()) < settings.rule.nth:
         raise InputError(f"wave {number}: only {count} emulators pass their diagnostics; add runs")
-    return likelihood
+    # An exact zero has no size that a share could widen.
+    return likelihood, np.isnan(shares) & (target.size > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,9 +166,10 @@ class Wave(Shown):
     cutoff, outputs, discrepancy
         The implausibility beyond which a point is ruled out, the names of the bins that count, and
         the discrepancy of each of the target's bins as a share of its value.
-    conflict, least_discrepancy, raised_to
-        If the discrepancy asked for left nothing: why, the least that leaves a point, and the one
-        with which the wave was applied instead.
+    raised
+        The discrepancy of each bin, by name, for which more than the floor was learnt.
+    empty, conflict, least_discrepancy
+        Whether nothing is left; if so why, and the least flat discrepancy that leaves a point.
 
     Examples
     --------
@@ -146,9 +184,9 @@ class Wave(Shown):
     near_best_fit: Floats
     _population: Population
     _lost: bool
+    learnt: Learnt | None = None
     conflict: Conflict | None = None
     least_discrepancy: float | None = None
-    raised_to: float | None = None
 
     @property
     def number(self) -> int:
@@ -161,6 +199,25 @@ class Wave(Shown):
     @property
     def discrepancy(self) -> Floats:
         return self.region.likelihood.discrepancy
+
+    @property
+    def raised(self) -> dict[str, float]:
+        bins = np.flatnonzero(self.learnt.raised if self.learnt else [])
+        bins = bins[np.argsort(-self.discrepancy[bins], kind="stable")]
+        names = self.target.binning.names()
+        return {names[b]: float(self.discrepancy[b]) for b in bins}
+
+    @property
+    def empty(self) -> bool:
+        return not len(self._population.points)
+
+    @property
+    def good_points(self) -> Floats:
+        """The points `near_best_fit`, and those fits of the learning that are in the region."""
+        if self.empty or not self.learnt:
+            return self.near_best_fit
+        fits = self.region.space.from_unit(self.learnt.fits)
+        return np.vstack([self.near_best_fit, fits[self.region.contains(fits)]])
 
     @property
     def cutoff(self) -> float:
@@ -209,5 +266,7 @@ class Wave(Shown):
     def _headline(self) -> str:
         return (
             f"{self.number} leaves {self.volume:.2g} of the box, by {len(self.outputs)} outputs "
-            f"with a cutoff of {self.cutoff:.3g}{' and a raised discrepancy' * bool(self.conflict)}"
+            f"with a cutoff of {self.cutoff:.3g}"
+            + f", and a discrepancy of up to {percent(self.discrepancy.max())}"
+            * bool(self.raised)
         )

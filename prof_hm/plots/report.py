@@ -24,7 +24,8 @@ from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.likelihood.validation import Validation, validate
-from prof_hm.plots import emulator, fit, region
+from prof_hm.matching.summary import raised_level
+from prof_hm.plots import discrepancy, emulator, fit, region
 from prof_hm.plots.canvas import BLUE, GREEN, ORANGE, literal, mathtext, render
 from prof_hm.plots.explorer import explorer_data
 from prof_hm.plots.histograms import Layer, overlay, yields
@@ -43,6 +44,9 @@ _CAPTIONS = {
     "correlations": "Correlations of the fitted parameters.",
     "error_budget": "Where each parameter's error comes from.",
     "chi2_by_histogram": "Unweighted χ² at the best fit; at most the 60 worst histograms.",
+    "discrepancy": "The bins for which the model needs more than the floor, as learnt from these "
+    "data; at most the 40 worst histograms. Each is a share of the data's value, or of its error "
+    "if that is larger.",
     "region": "Uniform points of the region. Above the diagonal is the whole box, with the ranges "
     "along the top; below it is a zoom, with the ranges by the names.",
     "least_implausibility": "The best constrained parameters, over the whole box. The others are "
@@ -172,6 +176,10 @@ def _fit_pictures(tune: Tune) -> Iterator[Picture]:
 
 def _region_pictures(match: StoredMatch, named: Mapping[str, Any]) -> Iterator[Picture]:
     space, points = match.region.space, match.points
+    if match.summary.get("discrepancy", {}).get("raised_bins"):
+        yield _picture("discrepancy", discrepancy.by_histogram, match.summary["discrepancy"])
+    if not len(points):
+        return
     marks = {name: space.to_unit(space.vector(x, name)) for name, x in named.items()}
     yield _picture("region", region.corner, space, points, match.islands, marks)
     if len(space) > 1:
@@ -204,15 +212,16 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     # Envelopes are not normalised, so they take the best fit's factor.
     factor = subject.objective(subject.start).at.factor
     main, waves = [], []
-    if match:
+    if match and match.envelopes:
         bands = [_band(one, target.binning) * factor for one in match.envelopes]
-        name, (line, low, high) = "Region", bands[-1]
-        if match.summary["empty"]:
-            name += f" at {100 * (match.summary['discrepancy_used'] or 0):.3g}% discrepancy"
+        name, (line, low, high) = f"Region{raised_level(match.summary)}", bands[-1]
         main.append(Layer(name, ORANGE, None if tune else line, low, high, 0.35))
         shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.7, len(bands)))]
         for k, (_, low, high) in enumerate(bands):
             waves.append(Layer(f"Wave {k + 1}", shades[k], None, low, high, 1.0))
+    elif match and not tune:
+        fitted = subject.objective(subject.start).at.value
+        main.append(Layer("Best fit, ruled out", ORANGE, fitted, fitted, fitted))
     if subject.other:
         line, low, high = _band(subject.other[1], target.binning)
         main.append(Layer(subject.other[0], GREEN, line, low, high, 0.6, "--", "////"))

@@ -75,7 +75,7 @@ def _load_match(root: Path) -> StoredMatch:
         region.space.to_unit(table[:, :-2]),
         table[:, -2].astype(np.intp) - 1,
         table[:, -1],
-        [read_histograms(root / file).histograms for file in files],
+        [read_histograms(root / file).histograms for file in files if len(table)],
         {sha for model in models for sha in model.origin["files"].values()},
     )
 
@@ -140,7 +140,10 @@ def gather(
     else:
         assert match
         objective = Objective(match.region.likelihood)
-        best = match.summary["best_fit"] or match.summary["modes"][0]["best_point"]
+        s = match.summary
+        best = s["best_fit"] or (
+            s["modes"][0]["best_point"] if s["modes"] else s["conflict"]["best_fit"]
+        )
         start = objective.space.to_unit(objective.space.vector(best))
         source = located_data(match.summary, matches[0] / "summary.json")
         marks["best point"] = best

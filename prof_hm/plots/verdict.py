@@ -8,6 +8,8 @@ from typing import Any
 
 from prof_hm.campaign.outdated import result_warnings
 from prof_hm.core.errors import listing
+from prof_hm.likelihood.discrepancy import percent
+from prof_hm.matching.summary import neediest, raised_level
 from prof_hm.plots.subject import Subject
 from prof_hm.results.next_steps import next_steps, what_limits
 from prof_hm.results.tune import forecast_of
@@ -64,23 +66,25 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
             advice.append(f"Widen the range of {listing(edge, 10)}, as far as that is physical.")
         advice += next_steps(r, subject.tune.model.origin, subject.tune_directory)
     if s:
-        at = f", at {100 * s['discrepancy_used']:.3g}% discrepancy," if s["empty"] else ""
-        summary.append(
-            f"The region not ruled out{at} is {s['volume']:.2g} ± {s['volume_error']:.1g} of "
-            f"the box, in {len(s['modes'])} mode(s), after {len(s['waves'])} wave(s)."
-        )
+        told = s.get("discrepancy", {})
+        if told.get("statement"):
+            (alerts if told["learnt_from_the_same_data"] else summary).append(told["statement"])
+        if s["modes"]:
+            summary.append(
+                f"The region not ruled out{raised_level(s)} is {s['volume']:.2g} ± "
+                f"{s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s), after "
+                f"{len(s['waves'])} wave(s)."
+            )
         for name, key in (("Region", "ranges"), ("Box", "box")):
-            columns[name] = {n: f"{low:.4g} to {high:.4g}" for n, (low, high) in s[key].items()}
+            if s[key]:
+                columns[name] = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in s[key].items()}
         advice.insert(0, f"History matching: {s['stopping']['advice']}; {s['stopping']['reason']}.")
     if s and s["empty"]:
-        far = (
-            "" if s["best_fit"] else " Its worst bins shape it, and it does not hold the best fit."
-        )
         alerts.append(
-            "No parameters match all of the data at the discrepancy asked for. The smallest "
-            "that leaves a point is "
-            f"{100 * s['smallest_discrepancy']:.3g}%, and the region shown is that at "
-            f"{100 * s['discrepancy_used']:.3g}%.{far}"
+            "The region is empty. No parameters match all of the data at the discrepancy asked "
+            f"for. The least flat one that leaves a point is {percent(s['smallest_discrepancy'])}."
+            + " The region shown is at a higher one, and its worst bins shape it."
+            * bool(s["modes"])
         )
         conflict = s["conflict"]
         tension[:0] = [
@@ -100,12 +104,15 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
         ["Parameter", *columns],
         *([n, *(column.get(n, "") for column in columns.values())] for n in names),
     ]
-    told = [*records, *([s] if s else [])]
+    results = [*records, *([s] if s else [])]
     lists = {
+        "Where the model needs more discrepancy": [
+            f"{path}: up to {most}, in {count} bins" for path, count, most in neediest(s or {})
+        ],
         "What to do next": advice,
         "In tension": tension,
-        "Left out": _notes(told, "left_out"),
-        "Warnings": _notes(told, "warnings"),
+        "Left out": _notes(results, "left_out"),
+        "Warnings": _notes(results, "warnings"),
     }
     return Verdict(alerts, summary, table, lists)
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.errors import Note, announce
+from prof_hm.core.errors import InputError, Note, announce, caution
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.space import Space
 from prof_hm.design.in_region import next_design, representative
@@ -41,6 +41,7 @@ Envelope = Mapping[str, Histogram]
 _COVARIANCE_POINTS, _RANK = 1000, 1e-4
 """Points that give the outputs' covariance, to 4%. Weaker directions than this share of the
 strongest carry under 1e-8 of its variance, and are not stored."""
+_NOTHING = "is not written: the region is empty, so it has no points"
 _ALWAYS = """points.dat points.csv envelope.yoda active_variables.csv output_covariance.npz
 region.json summary.json"""
 
@@ -64,10 +65,12 @@ def save_match(
     unmatched: Sequence[Model] = (),
     combine: Envelope | PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    figures: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Write a match directory, which `load_region` and the commands read.
 
-    A wave's model that no file holds is written too, as ``waveK-ipol.dat``.
+    A wave's model that no file holds is written too, as ``waveK-ipol.dat``. An empty match has
+    no points, envelope, tunes or posterior, and has ``conflicts.txt``.
 
     Parameters
     ----------
@@ -83,6 +86,8 @@ def save_match(
         Models of more histograms, to add to the envelope.
     combine
         Another model's match directory or envelope, to span together with this one.
+    figures
+        More files of this result, by name.
 
     Returns
     -------
@@ -99,43 +104,32 @@ def save_match(
     root, space, sample = Path(directory), result.space, result.sample
     region, files, inputs, notes = region_files(result, root)
     provenance = provenance or Provenance(result.settings.seed, inputs)
-    summary, effect = match_summary(result), active_effects(result)
-    summary["parameter_blocks"] = [np.array(space.names)[at] for at in parameter_blocks(effect)]
-    label = [f"Region {summary['region']}", *provenance.comments()]
-    files |= _envelopes(result, unmatched, combine, label, notes)
-
-    rows = np.union1d(np.arange(min(len(sample), PREDICTED)), best := best_rows(result))
-    predicted = result.region.likelihood.whole.surrogate.mean(space.to_unit(sample[rows]))
-    values = ([*map(space.mapping(x).get, space.names)] for x in sample)
+    summary, names = match_summary(result), space.names
+    values = ([*map(space.mapping(x).get, names)] for x in sample)
     columns = zip(values, (result.modes + 1).tolist(), result.reduced_chi2[0].tolist(), strict=True)
     table = ([*x, mode, chi2] for x, mode, chi2 in columns)
-    bins = zip(result.target.binning.names(), effect, strict=True)
-    effects = ([name, *(float(f"{x:.4g}") for x in row)] for name, row in bins)
     files |= {
-        "points.dat": format_points(space.names, sample),
-        "points.csv": format_csv([[*space.names, "mode", "reduced_chi2"], *table]),
-        "active_variables.csv": format_csv([["bin", *space.names], *effects]),
-        "output_covariance.npz": _covariance(result.model, predicted[:_COVARIANCE_POINTS]),
+        **(figures or {}),
+        "points.dat": format_points(names, sample),
+        "points.csv": format_csv([[*names, "mode", "reduced_chi2"], *table]),
         "region.json": format_json(region | provenance.record("region")),
     }
-    if result.empty:
-        files["conflicts.txt"] = _weight_lines(result)
-    if tunes:
-        first = np.searchsorted(rows, best).tolist()
-        picked, share = representative(np.nan_to_num(predicted), first, tunes)
-        summary["representative_tunes"] = {"count": len(picked), "share_of_envelope": share}
-        for i, row in enumerate(rows[picked]):
-            files[f"tunes/tune_{i:02d}.dat"] = format_parameters(space.mapping(sample[row]))
-    if posterior:
+    if conflict := result.waves[-1].conflict:
+        files["conflicts.txt"] = _weight_lines(conflict.worst)
+        asked = {"posterior.dat": posterior, "combined_envelope.yoda": combine}
+        notes += [caution("file", name, _NOTHING) for name in filter(asked.get, asked)]
+    else:
+        label = [f"Region {summary['region']}", *provenance.comments()]
+        files |= _envelopes(result, unmatched, combine, label, notes)
+        files |= _predictions(result, tunes, summary)
+    if posterior and not result.empty:
         drawn = result.posterior(posterior)
         summary["posterior"] = {"samples": posterior, "effective_sample_size": drawn.effective_size}
-        files["posterior.dat"] = format_points(space.names, drawn.points)
+        files["posterior.dat"] = format_points(names, drawn.points)
         notes += drawn.notes
     if check is not None:
         verdicts = {n: result.region.judge(x) for n, x in points_to_check(check, space).items()}
-        # A verdict at a raised discrepancy must not pass for one at the discrepancy asked for.
-        raised = {"discrepancy_raised_to": summary["discrepancy_used"]} if result.empty else {}
-        files["check.json"] = format_json({name: x | raised for name, x in verdicts.items()})
+        files["check.json"] = format_json(verdicts)
         out = [name for name, verdict in verdicts.items() if verdict["ruled_out"]]
         summary["checked"] = {"points": len(verdicts), "ruled_out": out}
     summary |= {"settings": settings or {}, **provenance.record("match", [*result.notes, *notes])}
@@ -166,7 +160,7 @@ def save_next_wave(
     -------
     list of str
         The new runs' names. They go on from the earlier waves', so that ``{N}`` in a template
-        never repeats a random seed.
+        never repeats a random seed. An empty match writes none, and warns.
 
     Examples
     --------
@@ -175,6 +169,9 @@ def save_next_wave(
     >>> prof_hm.save_next_wave(found, 3, "wave2")
     ['0040', '0041', '0042']
     """
+    if result.empty:
+        announce([caution("design", f"in {directory}", _NOTHING)])
+        return []
     points = [result.space.mapping(x) for x in next_design(result, count)]
     first = number_after(name for w in result.waves if w.model.runs for name in w.model.runs.names)
     return propose(Path(directory), points, layout or Layout(), first, _identity(result))
@@ -201,7 +198,30 @@ def load_envelope(given: Envelope | PathLike) -> Envelope:
     """Read a match directory's envelope."""
     if isinstance(given, Mapping):
         return given
+    if Path(given, "conflicts.txt").is_file() and not Path(given, "envelope.yoda").exists():
+        raise InputError(f"{given}: that match is empty, so it has no envelope")
     return read_histograms(Path(given, "envelope.yoda")).histograms
+
+
+def _predictions(result: Match, tunes: int, summary: dict[str, Any]) -> dict[str, Any]:
+    """Format what the region's points predict, and add to the ``summary``."""
+    space, sample, effect = result.space, result.sample, active_effects(result)
+    summary["parameter_blocks"] = [np.array(space.names)[at] for at in parameter_blocks(effect)]
+    rows = np.union1d(np.arange(min(len(sample), PREDICTED)), best := best_rows(result))
+    predicted = result.region.likelihood.whole.surrogate.mean(space.to_unit(sample[rows]))
+    bins = zip(result.target.binning.names(), effect, strict=True)
+    effects = ([name, *(float(f"{x:.4g}") for x in row)] for name, row in bins)
+    files = {
+        "active_variables.csv": format_csv([["bin", *space.names], *effects]),
+        "output_covariance.npz": _covariance(result.model, predicted[:_COVARIANCE_POINTS]),
+    }
+    if tunes:
+        first = np.searchsorted(rows, best).tolist()
+        picked, share = representative(np.nan_to_num(predicted), first, tunes)
+        summary["representative_tunes"] = {"count": len(picked), "share_of_envelope": share}
+        for i, row in enumerate(rows[picked]):
+            files[f"tunes/tune_{i:02d}.dat"] = format_parameters(space.mapping(sample[row]))
+    return files
 
 
 def _envelopes(
@@ -210,6 +230,7 @@ def _envelopes(
     """Format every wave's envelope, about the best fit, and add to the ``notes``."""
     near, sample = map(result.space.to_unit, (result.waves[-1].near_best_fit, result.sample))
     centre = near[0] if len(near) else sample[result.reduced_chi2[0].argmin()]
+    near = result.space.to_unit(result.waves[-1].good_points)
     bands: dict[str, Histogram] = {}
     for model in (*unmatched, result.model):
         bands |= envelope(over_space(model, result.space), np.vstack([near, sample]), centre)
@@ -223,9 +244,8 @@ def _envelopes(
     return {name: format_yoda(histograms, label) for name, histograms in spans.items()}
 
 
-def _weight_lines(result: Match) -> str:
+def _weight_lines(worst: Iterable[str]) -> str:
     """Return the lines of a weight file that leave out the bins in conflict."""
-    worst = dict.fromkeys(name for w in result.waves if w.conflict for name in w.conflict.worst)
     bins = (name.rpartition("#") for name in worst)
     lines = (re.escape(path).replace("\\-", "-") + f"$#{n} 0\n" for path, _, n in bins)
     return "# Add these lines to the weight file to leave the bins out.\n" + "".join(lines)

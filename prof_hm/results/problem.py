@@ -5,7 +5,7 @@ Results then store it, and the commands that go on from a result take it over.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +24,8 @@ from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.weights import load_weights, parse_weights
-from prof_hm.likelihood.discrepancy import Discrepancy
+from prof_hm.likelihood.discrepancy import Discrepancy, rules_for
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
@@ -57,7 +58,8 @@ class Problem(Shown):
     without_variation
         Groups of the model's variations to leave out, or ``"all"``.
     keep_exact
-        Whether to fit bins whose data error is 0. By default, only those that have a discrepancy.
+        Whether to fit bins whose data error is 0, or in which histograms. By default, only those
+        that have a discrepancy.
     limit_errs, runsdir
         Cap each modelled MC error at the largest in the runs, and where a classic file's runs are.
     seed, other_files
@@ -83,7 +85,7 @@ class Problem(Shown):
     ignore_labels: bool = False
     average_errors: bool = False
     without_variation: tuple[str, ...] = ()
-    keep_exact: bool | None = None
+    keep_exact: bool | Sequence[str] | None = None
     limit_errs: bool = False
     runsdir: str | None = None
     seed: int = 0
@@ -117,6 +119,18 @@ class Problem(Shown):
         vars(other)["reference"] = reference
         return other
 
+    def with_discrepancy_of(self, matched: Likelihood) -> Self:
+        """Return the problem with each bin's discrepancy as in a match's ``region.likelihood``.
+
+        Bins that were not matched get the commonest one.
+        """
+        target = matched.target
+        exact = [axis.path for axis, at in target.binning if not target.error[at].all()]
+        rules, own = rules_for(matched.discrepancy, target), self.changed(keep_exact=exact)
+        bins = {"", *own.with_data(self.reference).target.binning.names()}
+        rules = [rule for rule in rules if rule.pattern in bins]
+        return own.changed(discrepancy=rules, theory_error=0.0).with_data(self.reference)
+
     @cached_property
     def model(self) -> Model:
         model = api.load_ipol(*self.ipol_files).without_variations(self.without_variation)
@@ -144,10 +158,10 @@ class Problem(Shown):
         )
 
     def _keeps_exact(self, path: str) -> bool:
-        if self.keep_exact is not None:
-            return self.keep_exact
+        if (keep := self.keep_exact) is not None:
+            return path in keep if isinstance(keep, Sequence) else keep
         rules = [x for x in Discrepancy.rules(self.goodness.discrepancy) if x.applies(path)]
-        rules.sort(key=lambda rule: bool(rule.pattern))
+        rules.sort(key=lambda rule: rule.reach)
         return all(rules[-1].shares) if rules else bool(self.goodness.theory_error)
 
     @cached_property

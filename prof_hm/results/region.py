@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.correlations import Correlation, Source
 from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.runs import Runs
+from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.ipol import floats
@@ -153,13 +155,20 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
     >>> runs.names[:20] == prof_hm.load_runs("more").names
     True
     """
+    return with_earlier(runs, models, region.space, region.contains)
+
+
+def with_earlier(
+    runs: Runs, models: list[Model], space: Space, wanted: Callable[[Floats], Bools] | None = None
+) -> Runs:
+    """Add the earlier waves' runs, or those at the ``wanted`` points of a space."""
     names, points, values, errors = list(runs.names), [runs.points], [runs.values], [runs.errors]
     samples = list(runs.samples or runs.names)
-    known = {row.tobytes() for row in runs.points_in(region.space)}
+    known = {row.tobytes() for row in runs.points_in(space)}
     for number, model in enumerate(models, 1):
         old = model.require_training("reusing runs").runs.on(runs.binning)
-        own = old.points_in(region.space)
-        for i in np.flatnonzero(region.contains(own)).tolist():
+        own = old.points_in(space)
+        for i in np.flatnonzero(wanted(own) if wanted else np.ones(len(own))).tolist():
             if own[i].tobytes() not in known:
                 known.add(own[i].tobytes())
                 if missing := set(runs.parameters) - set(old.parameters):

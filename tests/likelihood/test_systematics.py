@@ -158,9 +158,9 @@ def test_the_pull_and_the_match_follow_a_known_shift():
         1.5, abs=0.1
     )
     for rule in ("max", "multivariate"):
-        settings = prof_hm.Matching(prof_hm.Rule(rule), particles=300, points=50)
+        settings = prof_hm.Matching(prof_hm.Rule(rule), "2%", particles=300, points=50)
         assert prof_hm.match([(model, target)], settings).region.contains(truth)[0]
-    assert prof_hm.match([(model.without_variations(["scale"]), target)], settings).empty
+    assert prof_hm.match(model.without_variations(["scale"]), target, settings).empty
 
 
 def test_an_envelope_adds_the_shift_of_a_tune_to_the_varied_generator():

@@ -127,14 +127,15 @@ def test_the_calibrated_cutoff_keeps_the_truth_on_lep(rule):
     assert sum(kept) >= 27
 
 
-def test_real_lep_data_leave_nothing_and_say_why(demo):
-    summary = load(demo / "match/summary.json")
+def test_real_lep_data_leave_nothing_at_two_percent_and_say_why(demo):
+    flat = ("--discrepancy", "2%")
+    cli("match", demo / "ipol.dat", "-d", LEP / "ref", "-w", LEP / "weights.txt", *flat, *QUICK)
+    summary = load("match/summary.json")
     assert summary["empty"]
     assert "/OPAL_2003_I599181/d01-x01-y01#0" in summary["conflict"]["worst"]
-    assert 0.03 < summary["smallest_discrepancy"] < summary["discrepancy_used"]
-    assert len(read_points(demo / "match/points.dat")[1]) >= 100
+    assert summary["smallest_discrepancy"] > 0.03
     weights = write(
-        "w", (LEP / "weights.txt").read_text() + (demo / "match/conflicts.txt").read_text()
+        "w", (LEP / "weights.txt").read_text() + Path("match/conflicts.txt").read_text()
     )
     cli(
         "match",
@@ -143,6 +144,7 @@ def test_real_lep_data_leave_nothing_and_say_why(demo):
         LEP / "ref",
         "-w",
         weights,
+        *flat,
         *QUICK,
         "--check",
         demo / "tunes/tune.dat",
@@ -157,7 +159,9 @@ def test_an_impossible_bin_and_a_conflicting_pair_are_named(rng):
     target = prof_hm.target(
         model, Reference(histograms_of(model.binning, value, np.full(6, 0.001)))
     )
-    found = prof_hm.match([(model, target)], Matching(Rule(cutoff=3), particles=300, points=100))
+    found = prof_hm.match(
+        [(model, target)], Matching(Rule(cutoff=3), "2%", particles=300, points=100)
+    )
     conflict = found.waves[0].conflict
     assert (list(conflict.bins), conflict.pairs) == (["/TOY/h002#1"], (("/TOY/h000", "/TOY/h001"),))
     # 1.5 (1 + 3 d) = 3 (1 - 3 d) is where the last histogram's two bins first meet.

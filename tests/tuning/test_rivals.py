@@ -237,7 +237,7 @@ def test_a_match_of_switches_alone_and_an_empty_one():
     assert Path("match/points.csv").read_text().splitlines()[1].startswith("1,0,1,")
     assert next_design(found, 3).tolist() == [[1, 0, 1]] * 3
     between = replace(target, value=100 + np.array([0.6, 0, 1]) @ effects)
-    assert match([(model, between)], FIXED, jobs=1).empty
+    assert match([(model, between)], FIXED, discrepancy="2%", jobs=1).empty
 
 
 def test_every_card_of_every_command_has_whole_values_and_the_template_s_bytes():
