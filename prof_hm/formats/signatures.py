@@ -28,7 +28,7 @@ _NAMES = {
     "envelope.yoda envelope_wave[0-9]*.yoda combined_envelope.yoda active_variables.csv "
     "output_covariance.npz tunes/tune_[0-9][0-9].dat tunes/tune_[0-9][0-9][0-9].dat",
     "eigentunes": "Eigentunes_{}.params Eigentunes_{tag}_*[+-].yoda "
-    "EigentunesComb_{tag}_*[0-9].yoda *velopes_{tag}.yoda runs_{}/*/*",
+    "EigentunesComb_{tag}_*[0-9].yoda *velopes_{tag}.yoda Band_{tag}_*.yoda runs_{}/*/*",
     "errors": "ih_comberr_*.yoda myprofgof*.pdf distr_*.pdf",
     "bootstrap": "bootstrap_gof_*[0-9].txt bootstrap_gof_*[0-9].pdf bootstrap_results_*[0-9].txt",
     "jackknife": "{}_I_*_O_*[0-9].dat pull_*.pdf ratio_*.pdf",

@@ -225,7 +225,9 @@ def _implausibilities(
     points = model.space.to_unit(runs.points_in(model.space))
     middle = np.abs(points - 0.5).sum(axis=1).argmin()
     own = histograms_of(runs.binning, runs.values[middle], runs.errors[middle])
-    target = make_target(model.binning, model.usable, data or Reference(own, pseudo=True))
+    # Corrupt data are listed, and stop only a fit.
+    data = replace(data, faults={}, damage={}) if data else Reference(own, pseudo=True)
+    target = make_target(model.binning, model.usable, data)
     likelihood, both = Likelihood.of(model, target), np.full((2, *runs.values.shape), np.nan)
     scatter = noise.of_runs(prediction.mean, runs.values, runs.errors)
     pairs = (prediction.mean, prediction.variance + scatter), (runs.values, scatter)

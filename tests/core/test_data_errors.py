@@ -184,7 +184,8 @@ def test_results_keep_the_treatment(model):
     found = prof_hm.match([(saved, prof_hm.target(saved, given))], settings)
     prof_hm.save_match(found, "match")
     points = np.random.default_rng(0).random((20, 2))
-    assert_allclose(prof_hm.load_region("match")[0].worst(points), found.region.worst(points))
+    regions = prof_hm.load_region("match")[0], found.region
+    assert_allclose(*([one.judge(x)["implausibility"] for x in points] for one in regions))
 
 
 def test_a_classic_file_averages_and_correlates_nothing():

@@ -153,7 +153,7 @@ def test_compare_takes_tunes_stored_tunes_and_paths(fit):
 @pytest.mark.parametrize(
     ("call", "remedy"),
     [
-        (lambda m, t: prof_hm.tune(m, t, prof_hm.Search()), "in place of a Goodness"),
+        (lambda m, t: prof_hm.tune(m, t, prof_hm.Search()), "got Search; give Goodness"),
         (lambda m, t: prof_hm.tune(m, t, weights="w"), "target.model, data, weights="),
         (lambda m, t: prof_hm.tune(m, t, limit={}), "did you mean limits"),
         (lambda m, t: prof_hm.tune(m, t, limits={"p0": (2, 1)}), "low, high"),
@@ -162,8 +162,8 @@ def test_compare_takes_tunes_stored_tunes_and_paths(fit):
         (lambda m, t: prof_hm.tune(m, t, discrepancy=5), "write 5%"),
         (lambda m, t: prof_hm.tune(m, t, starts=0), "above 0"),
         (lambda m, t: prof_hm.Problem(m, t), "call tune"),
-        (lambda m, t: prof_hm.eigentunes(m), "load_tune"),
-        (lambda m, t: prof_hm.save_tune(m, "out"), "in place of a Tune"),
+        (lambda m, t: prof_hm.eigentunes(m), "got Model; give Tune"),
+        (lambda m, t: prof_hm.save_tune(m, "out"), "got Model; give Tune"),
         (lambda m, t: prof_hm.compare(m, m), "or a path"),
     ],
 )
