@@ -50,16 +50,16 @@ def command(tune: str, runs: tuple[str, ...], **o: Any) -> None:
     tuned = [name for name, run in found.runs.items() if run["at_tune"]]
     for name in (failed or tuned)[: None if flag("debug") else 1]:
         _show_histograms(name, found.runs[name])
-    if tuned:
-        _show_rivals(found.runs, tuned[0])
+    if sound := [name for name in tuned if name not in failed]:
+        _show_rivals(found.runs, sound[0])
     if found.consistent and found.tune.emulator_limited:
         say("The emulator's error is large, and limits this tune; go on with tune --next.")
     say(f"Wrote {place.root / ' and '.join(names)}.")
     if failed:
         raise FitError(
             f"{listing(failed)}: not as the emulator predicts; check the card and the parameters "
-            "against the training runs'. If they are right, the emulator is wrong there: add runs "
-            "with tune --next"
+            "against the training runs', and give a run that was made otherwise with --beside. If "
+            "all is right, the emulator is wrong there: add runs with tune --next"
         )
     if found.consistent is None:
         raise InputError("no run could be tested against the emulator; give one made at the tune")
