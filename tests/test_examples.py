@@ -91,4 +91,4 @@ def test_the_docstring_is_in_numpy_style_and_has_an_example(name):
         described = set(re.findall(r"\w+", re.sub(r"(?m)^ .*", "", sections["Parameters"])))
         required = {n for n, p in signature.parameters.items() if p.default is p.empty}
         assert required <= described <= set(signature.parameters)
-        assert signature.return_annotation == "None" or "Returns" in sections
+        assert signature.return_annotation in (None, "None") or "Returns" in sections

@@ -196,6 +196,7 @@ def validate(
         )
 
     emulated, simulated = _implausibilities(model, tested, prediction, noise, reference)
+    notes += reference.notes if reference else ()
     training = model.training
     gains = training.fit.gains(training, z) if training else least_squares_gains(z)
     together = _left_out_together(training, model.recipe) if training and not runs else {}
