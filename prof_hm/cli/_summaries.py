@@ -45,11 +45,11 @@ def show_tune(r: Mapping[str, Any]) -> None:
         )
         if r["band_discrepancy"]:
             say("The generator misses these data, and the tuned values absorb some of its faults.")
-        heading("Error budget, before that factor")
-        budget = r["error_budget"]
+        heading("Error budget, with that factor; the parts add in quadrature")
+        budget, scale = r["error_budget"], r["error_scale"]
         table(
             ["parameter", *budget],
-            ([n, *(f"{part[n]:.3g}" for part in budget.values())] for n in r["parameters"]),
+            ([n, *(f"{scale * part[n]:.3g}" for part in budget.values())] for n in r["parameters"]),
         )
     if pulls := r["nuisance_pulls"]:
         heading(f"Largest of {len(pulls)} nuisance pulls")

@@ -164,5 +164,5 @@ def budget(tune: Tune) -> Figure:
         left += share
     plot.set_yticks(range(len(names)), names)
     plot.set(xlabel="Share of the variance", xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
