@@ -80,9 +80,9 @@ def test_eigentunes_come_out_as_they_did(name):
     assert now["eigentunes"].keys() == then["eigentunes"].keys()
     assert_holds(now, {key: then[key] for key in ("central", "gof", "eigentunes")}, 1e-3)
     (file,) = Path("old").glob("Quadvelopes_*.yoda")
-    # The parameters' part was then the whole band.
-    part = [*Path(f"valley/{name}").glob("Band_*_parameters.yoda"), f"valley/{name}/{file.name}"]
-    band = prof_hm.read_histograms(part[0]).histograms
+    # Before format 3, the parameters' part was the whole band.
+    parts = [*Path(f"valley/{name}").glob("Band_*_parameters.yoda")] * (then["format_version"] < 3)
+    band = prof_hm.read_histograms([*parts, f"valley/{name}/{file.name}"][0]).histograms
     assert_same_histograms(band, file, 1e-3)
 
 
@@ -152,7 +152,9 @@ def test_matching_the_stored_waves_again_finds_the_stored_region():
 
 def test_a_stored_region_starts_a_tune_and_lends_its_runs():
     options = ("-d", "ref", "-w", "weights.txt", "--correlate", "all:lumi", "--region", "match")
-    cli("tune", "wave1.dat", *options, "--fit-envelopes", "--average-errors", "-o", "again")
+    if load("tunes/results.json")["format_version"] < 3:
+        options += ("--fit-envelopes", "--average-errors")
+    cli("tune", "wave1.dat", *options, "-o", "again")
     assert load("again/results.json")["gof"] == pytest.approx(
         load("tunes/results.json")["gof"], abs=0.01
     )
@@ -182,7 +184,9 @@ def test_the_report_shows_the_stored_numbers(name, release):
     assert ("volumes were made by prof_hm 0.1.0" in page) == (release == "0.1.0")
     figures = contents(Path(name, "figures"))
     assert "region.pdf" in figures
-    assert all(figures.values())  # none of the stored ones, which are empty, is left
+    # None of the stored ones is left. They were emptied, which counts as an edit from format 3 on.
+    assert all(x for file, x in figures.items() if not file.endswith(".edited"))
+    assert "different ipol file" not in page
 
 
 def test_the_status_is_what_it_was():

@@ -89,7 +89,7 @@ def _prediction(root: Path) -> Mapping[str, Histogram]:
     )
 
 
-def _differences(tune: Tune, match: StoredMatch) -> tuple[str, bool]:
+def _differences(tune: Tune, match: StoredMatch, campaign: bool) -> tuple[str, bool]:
     """Say what sets a match apart from a tune, if anything, and whether they can share a page."""
     ours, theirs = (
         dict(zip(t.binning.names(), np.column_stack([t.value, t.error]), strict=True))
@@ -101,7 +101,8 @@ def _differences(tune: Tune, match: StoredMatch) -> tuple[str, bool]:
     if set(tune.space.names) != set(match.region.space.names):
         return "different parameters", False
     found = []
-    if match.hashes.isdisjoint(tune.model.origin["files"].values()):
+    # A campaign tunes with one emulator of all of its waves' runs.
+    if not campaign and match.hashes.isdisjoint(tune.model.origin["files"].values()):
         found.append("a different ipol file")
     if ours.keys() != theirs.keys():
         found.append(f"different bins ({len(theirs)} and {len(ours)}, with {len(both)} in both)")
@@ -150,7 +151,7 @@ def gather(
     if classic:
         marks["classic tune"] = read_tune(classic).parameters
     overlay = (Path(other).resolve().name, _prediction(Path(other))) if other else None
-    apart, together = _differences(tune, match) if tune and match else ("", True)
+    apart, together = _differences(tune, match, bool(modes)) if tune and match else ("", True)
     if apart:
         apart = f"The match in {matches[0]} and the tune in {tunes[0]} were made with {apart}."
     if not together:

@@ -27,13 +27,13 @@ def opened(browser, path):
 def test_the_demos_report_is_small_whole_and_opens_with_the_verdict(demo):
     text = (demo / "report.html").read_text()
     assert len(text) < 25e6
-    assert text.index("No parameters match") < text.index("0.138") < text.index("<img")
+    assert text.index("The model needs more") < text.index("0.138") < text.index("<img")
     assert "http" not in text.replace("http-equiv", "")[: text.index("application/json")]
     stems = [
         {path.stem for path in (demo / "figures").glob(f"*.{kind}")} for kind in ("pdf", "png")
     ]
     assert stems[0] == stems[1]
-    assert len(stems[0]) == text.count("<img") == 40
+    assert len(stems[0]) == text.count("<img") == 41
 
 
 def test_sliders_agree_with_predict_and_the_filter_filters(browser, demo):
