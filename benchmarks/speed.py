@@ -37,8 +37,8 @@ def main() -> None:
         ],
         "prof_hm ipol": ours("ipol", a.runs, "hm.dat", "-w", a.weights),
         "Professor tune": [programs / "prof2-tune", "p2.dat", *fit],
-        "prof_hm tune": ours("tune", "hm.dat", *fit),
-        "prof_hm tune, classic file": ours("tune", "p2.dat", *fit),
+        "prof_hm tune": ours("tune", "hm.dat", *fit, "-o", "emulated"),
+        "prof_hm tune, classic file": ours("tune", "p2.dat", *fit, "-o", "classic"),
         "prof_hm --help": ours("--help"),
     }
     if a.no_tune:

@@ -8,7 +8,7 @@ from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import Note, caution, listing
-from prof_hm.matching.summary import neediest, raised_level
+from prof_hm.matching.wording import neediest, raised_level
 from prof_hm.results.next_steps import what_limits
 
 _WORST = 5  # histograms

@@ -24,7 +24,7 @@ from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.likelihood.validation import Validation, validate
-from prof_hm.matching.summary import raised_level
+from prof_hm.matching.wording import raised_level
 from prof_hm.plots import discrepancy, emulator, fit, region
 from prof_hm.plots.canvas import BLUE, GREEN, ORANGE, literal, mathtext, render
 from prof_hm.plots.explorer import explorer_data

@@ -9,7 +9,7 @@ from typing import Any
 from prof_hm.campaign.outdated import result_warnings
 from prof_hm.core.errors import listing
 from prof_hm.likelihood.discrepancy import percent
-from prof_hm.matching.summary import neediest, raised_level
+from prof_hm.matching.wording import neediest, raised_level
 from prof_hm.plots.subject import Subject
 from prof_hm.results.next_steps import next_steps, what_limits
 from prof_hm.results.tune import forecast_of
