@@ -18,6 +18,7 @@ from prof_hm.surrogates.unseen import Unseen
 # is the change over half of a range.
 _SQUARE = 0.35  # of the slope
 _PRODUCT = 0.5  # of one parameter's slope, times the other's share of all slopes
+_TIED = 3.0  # times the slope and the curvature, since tied effects may largely cancel
 _CUBE = 0.8  # of the next term of the geometric series that slope and curvature begin
 _STRAIGHT_CUBE = 0.06  # of the slope, even where no curvature shows
 _NEXT_POWER = 0.5  # of the power before
@@ -127,8 +128,11 @@ def _sized(
         if i != j:
             rows = _PRODUCT * slope[[i, j]] * share[[j, i]]
         elif not spot.levels and min(map(len, filter(None, spot.terms))) == 1:
-            # The slope along a tie may belong to any of the tied parameters, in any bin.
-            rows, other = slope[spot.parameters], 1.0
+            # What changes along a tie may belong to any of the tied parameters, in any bin.
+            rows, other = (
+                _TIED * np.vstack([slope[spot.parameters], curvature[spot.parameters]]),
+                0.5,
+            )
         elif power == 2:
             rows = _SQUARE * slope[spot.parameters]
         else:

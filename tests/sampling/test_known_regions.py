@@ -31,7 +31,9 @@ def test_volume_uniformity_and_modes_of_known_regions(region, rng):
         np.log(2), 3 * np.sqrt(population.log_variance)
     )
     points = draw(rng, region.score, population, 1000)
-    assert kstest(region.score(points) ** region.dimension, "uniform").pvalue > 0.001
+    # The points descend from one population, so they are worth fewer independent ones. This is
+    # the distance that 600 of those exceed once in a thousand.
+    assert kstest(region.score(points) ** region.dimension, "uniform").statistic < 0.08
     assert np.bincount(find_modes(rng, region.score, points)) / 1000 == pytest.approx(
         region.shares, abs=0.05
     )
