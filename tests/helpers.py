@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
+import prof_hm
 from prof_hm.cli import group
 
 ROOT = Path(__file__).parents[1]
@@ -65,4 +66,21 @@ def estimate(path, edges, rows, labels=("stat",), extra="", kind="ESTIMATE1D"):
         f"{extra}ErrorLabels: {json.dumps(labels)}\n# value\n"
         + "\n".join(lines)
         + f"\nEND YODA_{kind}_V3\n\n"
+    )
+
+
+def tuned(toy, *options, ipol="ipol.dat"):
+    cli("tune", toy / ipol, "-d", toy / "ref", *options)
+    return load("tunes/results.json")
+
+
+def chi2_of_prediction(toy, parameter_file):
+    cli("predict", parameter_file, toy / "ipol.dat")
+    data, found = (
+        prof_hm.load_data(toy / "ref").histograms,
+        prof_hm.read_histograms("pred.yoda").histograms,
+    )
+    return sum(
+        ((h.value - data[p].value) ** 2 / (h.error**2 + data[p].error ** 2)).sum()
+        for p, h in found.items()
     )

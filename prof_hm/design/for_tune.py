@@ -14,6 +14,7 @@ from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.space import Space
+from prof_hm.design.space_filling import farthest
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.rivals import CLOSE
 from prof_hm.tuning.solution import Solution
@@ -150,12 +151,7 @@ def _around(
         [((whitened[1] - z) ** 2).sum(axis=1).min(initial=np.inf) for z in whitened[0]]
     )
     # Beyond the usual distance between two draws, further is no better.
-    distance, chosen = np.minimum(distance, len(centre)), []
-    for _ in range(count):
-        chosen.append(int(distance.argmax()))
-        distance = np.minimum(distance, ((whitened[0] - whitened[0][chosen[-1]]) ** 2).sum(axis=1))
-        distance[chosen] = -1.0
-    return pool[chosen]
+    return pool[farthest(whitened[0], count, np.minimum(distance, len(centre)))]
 
 
 def _events(fit: Solution, count: int) -> int:

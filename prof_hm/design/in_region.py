@@ -4,6 +4,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.errors import InputError
+from prof_hm.design.space_filling import farthest
 from prof_hm.matching.match import Match
 from prof_hm.sampling.mixture import whitener
 
@@ -32,7 +33,7 @@ def next_design(result: Match, count: int) -> Floats:
     for mode in np.flatnonzero(quota):
         pool = np.flatnonzero(result.modes == mode)[: POOL * quota[mode]]
         points = result.space.to_unit(result.sample[pool])
-        chosen.append(pool[_farthest(points @ whitener(points), quota[mode])])
+        chosen.append(pool[farthest(points @ whitener(points), quota[mode])])
     return np.vstack([result.sample[np.sort(np.concatenate(chosen))], near])
 
 
@@ -43,15 +44,6 @@ def _unsampled(result: Match, count: int) -> Floats:
         return near[:0]
     uniform, good = (deviance(result.space.to_unit(x)) for x in (result.sample[:_TRIED], near))
     return near[1 : 1 + count * ((uniform <= good.max()).mean() < _RARE)]
-
-
-def _farthest(points: Floats, count: int) -> Ints:
-    """Pick points one by one, each as far as possible from those before it."""
-    chosen, distance = [0], np.full(len(points), np.inf)
-    while len(chosen) < count:
-        distance = np.minimum(distance, ((points - points[chosen[-1]]) ** 2).sum(axis=1))
-        chosen.append(int(distance.argmax()))
-    return np.array(chosen)
 
 
 def representative(predictions: Floats, first: list[int], count: int) -> tuple[Ints, float]:

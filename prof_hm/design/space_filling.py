@@ -9,7 +9,7 @@ from numbers import Integral
 import numpy as np
 
 from prof_hm.core import limits
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import InputError, announce, caution, require_choice
 from prof_hm.core.ranges import Range
 from prof_hm.sampling.cube import SAMPLERS, unit_points
@@ -135,3 +135,15 @@ def _patch(
     raise InputError(
         "nearly every point is vetoed or out of range; loosen the veto, --hsphere or the ranges"
     )
+
+
+def farthest(points: Floats, count: int, taken: Floats | float = np.inf) -> Ints:
+    """Pick points one by one, each as far as possible from those before it.
+
+    ``taken`` is each point's squared distance from any that were chosen earlier.
+    """
+    chosen, distance = [], np.full(len(points), taken)
+    for _ in range(count):
+        chosen.append(int(distance.argmax()))
+        distance = np.minimum(distance, ((points - points[chosen[-1]]) ** 2).sum(axis=1))
+    return np.array(chosen)

@@ -86,28 +86,31 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
     return tuple(runs.names[i] for i in first_equal(sample))
 
 
-def common_noise(runs: Runs, noise: Noise, left_out: Prediction, *, twins_known: bool) -> Floats:
+def common_noise(
+    runs: Runs, noise: Noise, left_out: Prediction, noisy: Bools, *, twins_known: bool
+) -> Floats:
     """Return the share of each bin's stated variance that stays in every prediction.
 
-    Unless ``twins_known``, the surrogate took twins for independent runs.
+    ``noisy`` is as for `event_samples`. Unless ``twins_known``, the surrogate took twins for
+    independent runs.
     """
     histogram, lacking = runs.binning.histogram, 1 - noise.unshared
     size = np.bincount(histogram)
     whole = (size >= _FEWEST_BINS) & (2 * np.bincount(histogram, lacking > 0) > size)
     shared = whole[histogram] & (lacking > 0) | (noise.unshared < 1 / _OVERSTATED)
-    own = np.nan_to_num(column_median(ratio(left_out.variance, noise.stated(left_out.mean))))
-    noise_dominated = noise.noise_dominated(left_out, runs.values, runs.errors)
-    if 2 * shared.sum() > noise_dominated.sum() and shared.sum() > _MANY * len(shared):
+    if 2 * shared.sum() > noisy.sum() and shared.sum() > _MANY * len(shared):
         # Then the runs share their events, also in the bins that cannot tell.
-        common = np.where(noise_dominated, lacking, np.median(lacking[shared]))
+        common = np.where(noisy, lacking, np.median(lacking[shared]))
     else:
         common = lacking * shared
     # An average over the runs has the noise of their samples, not of that many independent runs.
     counts = np.array(list(Counter(runs.samples or runs.names).values())) / len(runs)
     common = np.maximum(common, counts @ counts - 1 / len(runs) if runs.samples else 0.0)
-    for _, at in () if twins_known else runs.binning:
-        twins = Twins.of(runs.points, runs.values[:, at], runs.errors[:, at])
-        common[at] += (len(runs) / (~twins.repeats).sum() - 1) * own[at]
+    if not twins_known:
+        own = np.nan_to_num(column_median(ratio(left_out.variance, noise.stated(left_out.mean))))
+        for _, at in runs.binning:
+            twins = Twins.of(runs.points, runs.values[:, at], runs.errors[:, at])
+            common[at] += (len(runs) / (~twins.repeats).sum() - 1) * own[at]
     return np.where(noise.size > 0, np.minimum(common, 1.0), 0.0)
 
 

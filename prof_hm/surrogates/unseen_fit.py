@@ -23,6 +23,7 @@ _CUBE = 0.8  # of the next term of the geometric series that slope and curvature
 _STRAIGHT_CUBE = 0.06  # of the slope, even where no curvature shows
 _NEXT_POWER = 0.5  # of the power before
 _OTHER_SHAPE = 0.3  # of these sizes, in a shape over the bins that nothing has shown
+_OTHER_TIED_SHAPE = 0.5  # the same off a tie, where no run has shown any shape
 _FLUCTUATING = 0.3  # of its stated variance; a bin that scatters less tells no samples apart
 _MISSED = 4.0  # standard deviations, from which on the surrogate does not reproduce a run
 _NEARLY_ALL, _SEVERAL = 0.9, 3  # a real peak can fill most of one or two histograms, but not more
@@ -45,7 +46,7 @@ def with_unseen(training: Training) -> Training:
 
     z, noisy = training.pulls(), noise.noise_dominated(left_out, runs.values, runs.errors)
     runs = replace(runs, samples=event_samples(runs, z, noisy & (noise.unshared > _FLUCTUATING)))
-    common = common_noise(runs, noise, left_out, twins_known=training.fit.counts_twins_once)
+    common = common_noise(runs, noise, left_out, noisy, twins_known=training.fit.counts_twins_once)
     if polynomial:
         spots, variances, patterns, z = [], [], [], 0 * z
     rows, misses = _misses(training, z)
@@ -129,10 +130,8 @@ def _sized(
             rows = _PRODUCT * slope[[i, j]] * share[[j, i]]
         elif not spot.levels and min(map(len, filter(None, spot.terms))) == 1:
             # What changes along a tie may belong to any of the tied parameters, in any bin.
-            rows, other = (
-                _TIED * np.vstack([slope[spot.parameters], curvature[spot.parameters]]),
-                0.5,
-            )
+            rows = _TIED * np.vstack([slope[spot.parameters], curvature[spot.parameters]])
+            other = _OTHER_TIED_SHAPE
         elif power == 2:
             rows = _SQUARE * slope[spot.parameters]
         else:

@@ -40,11 +40,13 @@ def misfit_scale(binning: Binning, values: Floats) -> Floats:
 def learnt_discrepancy(likelihood: Likelihood, point: Floats) -> float:
     """Return the share of `misfit_scale` that explains the misses of a fit at a unit point."""
     target, whole = likelihood.target, likelihood.whole
+    if target.pseudo:
+        return 0.0
     found = replace(likelihood, discrepancy=0 * likelihood.discrepancy).departure(point[None])
     scale = misfit_scale(whole.binning, whole.surrogate.mean(point[None])[0])[target.bins]
     scale, miss, variance = scale * found.factor[0], found.residual[0] ** 2, found.variance[0]
     telling = (scale != 0) & (variance > 0)
-    if not (count := telling.sum()) or target.pseudo:
+    if not (count := telling.sum()):
         return 0.0
     # Each bin is covered from its own share on, so a quantile of those covers that many.
     needed = np.sqrt(np.maximum(miss - variance, 0.0)[telling]) / np.abs(scale[telling])

@@ -2,34 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, load, refusal, write
+from helpers import chi2_of_prediction, cli, load, refusal, tuned, write
 from numpy.testing import assert_allclose
 
 import prof_hm
 from prof_hm import Limits, Search
 from prof_hm.formats.weights import parse_weights
-
-
-@pytest.fixture(scope="module")
-def model(toy):
-    return prof_hm.load_ipol(toy / "ipol.dat")
-
-
-def tuned(toy, *options, ipol="ipol.dat"):
-    cli("tune", toy / ipol, "-d", toy / "ref", *options)
-    return load("tunes/results.json")
-
-
-def chi2_of_prediction(toy, parameter_file):
-    cli("predict", parameter_file, toy / "ipol.dat")
-    data, found = (
-        prof_hm.load_data(toy / "ref").histograms,
-        prof_hm.read_histograms("pred.yoda").histograms,
-    )
-    return sum(
-        ((h.value - data[p].value) ** 2 / (h.error**2 + data[p].error ** 2)).sum()
-        for p, h in found.items()
-    )
 
 
 def test_eigentunes_rise_by_the_target_on_the_real_objective(toy):
