@@ -102,8 +102,8 @@ def refresh_folders(folders: Mapping[Path, Files]) -> None:
 
 
 def number_after(names: Iterable[str]) -> int:
-    """Return the first run number above those in use."""
-    taken = (re.fullmatch(r"(\d+)(\.\d+)?", name) for name in names)
+    """Return the first run number above those in use. An added run is named by its path."""
+    taken = (re.fullmatch(r"(\d+)(\.\d+)?", Path(name).name) for name in names)
     return 1 + max((int(found[1]) for found in taken if found), default=-1)
 
 

@@ -31,5 +31,5 @@ def save_next_runs(runs: NextRuns, directory: PathLike, layout: Layout | None = 
     ['0040', '0041', '0042']
     """
     earlier = runs.tune.model.runs
-    first = number_after(Path(name).name for name in (earlier.names if earlier else ()))
+    first = number_after(earlier.names if earlier else ())
     return propose(Path(directory), runs.points, layout or Layout(), first, identity_of(runs.tune))

@@ -78,3 +78,13 @@ def test_the_command_fills_cards_and_keeps_only_used_runs(toy):
     assert "cannot choose runs" in refusal(
         "tune", toy / "classic.dat", "-d", toy / "ref", "-o", "c", "--next", 3
     )
+
+
+def test_new_runs_are_numbered_after_added_ones_by_tunes_and_matches():
+    rng, toy = np.random.default_rng(3), smooth(2)
+    runs = toy.runs(rng, 20)
+    runs = replace(runs, names=(*runs.names[:-1], "tunes/next/0077"))
+    fit = tuned(runs, toy.data(rng, [0.4, 0.6], 0.02))
+    found = prof_hm.match(fit.model, fit.target, particles=200, jobs=1)
+    assert prof_hm.save_next_runs(prof_hm.next_runs(fit, 1), "near") == ["0078"]
+    assert prof_hm.save_next_wave(found, 1, "wave") == ["0078"]
