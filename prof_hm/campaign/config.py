@@ -64,6 +64,7 @@ _KEYS: dict[str, tuple[Any, ...]] = {
     "match.nth": (_WHOLE, 1),
     "match.cutoff": (_NUMBER, None),
     "match.keep": (_NUMBER, 0.95),
+    "match.outputs": (_TEXT, "all"),
     "match.points": (_WHOLE, 1000, 10, limits.POINTS),
     "match.particles": (_WHOLE, None, 100, limits.POINTS),
     "batch.engine": (_TEXT, "local"),
@@ -185,7 +186,7 @@ def read_config(path: PathLike) -> Config:
         if (values["ranges"] is None) == (values["parameters"] is None):
             raise InputError('give the ranges once: ranges = "FILE", or a [parameters] table')
         _check_together(values)
-        rule = Rule(*(values[f"match.{key}"] for key in ("rule", "nth", "cutoff", "keep")))
+        rule = Rule(*(values[f"match.{k}"] for k in ("rule", "nth", "cutoff", "keep", "outputs")))
         discrepancy = tuple(map(Discrepancy.parse, values["match.discrepancy"]))
     except (RecursionError, InputError) as error:
         place = "" if str(error).startswith(str(path)) else f"{path}: "

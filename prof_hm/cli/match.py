@@ -45,8 +45,9 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 )
 @extra(
     "--outputs",
-    type=click.Choice(["principal", "all"]),
-    help="Which bins count.  [default: principal; all for multivariate]",
+    type=click.Choice(["all", "principal"]),
+    default="all",
+    help="Which bins count: all, or the paper's few per histogram, which leave a larger region.",
 )
 @extra("-n", "--points", type=count(10), default=1000, help="Points to write.")
 @extra(

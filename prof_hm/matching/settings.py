@@ -9,7 +9,7 @@ from prof_hm.core.errors import InputError, require_choice
 from prof_hm.likelihood.discrepancy import MEASURED_DATA, Discrepancies, Discrepancy, levels_of
 
 RULES = ("max", "multivariate")
-OUTPUTS = ("principal", "all")
+OUTPUTS = ("all", "principal")
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Rule:
         Without a fixed ``cutoff``, such as the paper's 3, each wave's is calibrated so that all
         waves together keep the truth with the probability ``keep`` at least.
     outputs
-        ``"principal"`` takes the few bins that carry each histogram's response, and is the default
-        for ``"max"``. ``"all"`` is the default for ``"multivariate"``.
+        ``"all"`` bins count. ``"principal"`` takes only the few that carry each histogram's
+        response, as the paper does. That leaves a larger region, and can merge modes.
 
     Examples
     --------
@@ -41,21 +41,16 @@ class Rule:
     nth: int = 1
     cutoff: float | None = None
     keep: float = 0.95
-    outputs: str | None = None
+    outputs: str = "all"
 
     def __post_init__(self) -> None:
         require_choice("the rule", self.measure, RULES)
-        require_choice("outputs", OUTPUTS[0] if self.outputs is None else self.outputs, OUTPUTS)
+        require_choice("outputs", self.outputs, OUTPUTS)
         _require_count("nth", self.nth, 1)
         cutoff = 1.0 if self.cutoff is None else self.cutoff
         numbers = all(isinstance(x, Real) for x in (cutoff, self.keep))
         if not (numbers and cutoff > 0 and 0.5 <= self.keep < 1):
             raise InputError("keep must be a number from 0.5 to below 1, and cutoff one above 0")
-
-    @property
-    def principal(self) -> bool:
-        """Whether only the principal variables count."""
-        return self.outputs == "principal" if self.outputs else self.measure == "max"
 
     def error_rate(self, wave: int) -> float:
         """Return the share spent on a wave, counted from 1. The shares add up to 1 - keep."""

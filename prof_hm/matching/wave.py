@@ -1,8 +1,8 @@
 """One wave of a history match. `_apply` tells the story, from the top.
 
 The paper's section 2 has seven steps. The design and the generator's runs (2) and the emulators
-(4) have been made by the time that a wave is applied. Here the informative outputs are chosen (3),
-and the implausible points are discarded (5). `stopping` is step 6, and `match` ends with step 7.
+(4) have been made by the time that a wave is applied. Here the outputs are chosen (3), and the
+implausible points are discarded (5). `stopping` is step 6, and `match` ends with step 7.
 
 Searches and samplers work in the unit cube of the first wave's box, where each value of a
 whole-number parameter owns a slice. ``snap`` goes from slices to values, and ``scatter`` back.
@@ -98,8 +98,8 @@ def _apply(
         return replace(cut, anchors=lattice.snap(ranked(cut)[:_ANCHORS])).calibrated()
 
     def finish(cut: Cut, best: Floats) -> Cut:
-        """Keep only the informative outputs, which have a lower cutoff than all."""
-        if not settings.rule.principal:
+        """Calibrate; if asked, for the informative outputs alone, which lowers the cutoff."""
+        if settings.rule.outputs == "all":
             return calibrated(cut)
         return informative(calibrated(cut), lattice.snap(pilot), lattice.snap(best)).calibrated()
 

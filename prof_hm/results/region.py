@@ -130,7 +130,10 @@ def _cut(number: int, record: Mapping[str, Any], model: Model) -> Cut:
     low[np.isnan(low)], high[np.isnan(high)] = -np.inf, np.inf
     domain = Domain(low, high, tuple(map(tuple, record.get("gaps", ()))))
     likelihood = Likelihood.of(model, target, floats(record["discrepancy"]))
-    test = Rule(**record["rule"]), np.array(record["outputs"]), floats(record["anchors"]), domain
+    # Up to format 3, the outputs that were not named depended on the measure.
+    unnamed = "principal" if record["rule"]["measure"] == "max" else "all"
+    rule = Rule(**record["rule"] | {"outputs": record["rule"]["outputs"] or unnamed})
+    test = rule, np.array(record["outputs"]), floats(record["anchors"]), domain
     return Cut(number, likelihood, *test, record["cutoff"], tuple(record["order"]))
 
 

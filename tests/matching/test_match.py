@@ -214,6 +214,25 @@ def test_principal_variables_cover_each_pattern(rng):
     assert principal_variables(np.column_stack([a, 2 * a, a / 2, b, 0 * a])).tolist() == [1, 3]
 
 
+def test_one_histogram_that_holds_every_parameter_keeps_two_islands_apart(rng):
+    mix = rng.normal(size=(20, 5)) * [0.3, 2, 2, 2, 2]
+
+    def function(x):
+        return 50 + np.column_stack([(2 * x[:, 0] - 1) ** 2, x[:, 1:]]) @ mix.T
+
+    model = exact(function, 5, rng, 20)
+    target = measured(model, function(np.array([[0.2, 0.6, 0.6, 0.6, 0.6]]))[0], 0.02)
+    found, papers = (
+        prof_hm.match(model, target, discrepancy=NONE, particles=300, points=300, **options)
+        for options in ({}, {"outputs": "principal"})
+    )
+    assert sorted(found.sample[found.modes == i, 0].mean().round(1) for i in (0, 1)) == [0.2, 0.8]
+    assert found.modes.max() == 1
+    assert found.reduced_chi2.max() < found.waves[0].cutoff ** 2 / 2
+    assert len(papers.waves[0].outputs) < 5
+    assert papers.reduced_chi2.max() > 2 * found.reduced_chi2.max()
+
+
 def test_two_modes_are_found_tuned_and_sampled(rng):
     toy = Toy(
         lambda x: 1 + np.column_stack([(2 * x[:, 0] - 1) ** 2, x[:, 1]]).repeat(3, axis=1), 2, 3
