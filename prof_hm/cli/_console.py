@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from prof_hm.cli._base import given
-from prof_hm.core.display import Shown, cells_of, padded
+from prof_hm.core.display import WIDTH, Shown, cells_of, table_lines
 from prof_hm.core.errors import Note, caution, grouped, listing
 
 _MOST_NAMES, _MOST_GROUPS = 4, 3
@@ -31,9 +31,9 @@ def heading(text: str) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Print aligned columns, which stay whole however narrow the terminal is."""
-    for i, row in enumerate(padded(cells_of([header, *rows], ".4g"))):
-        (say if i else heading)(("  " + "  ".join(row)).rstrip())
+    """Print aligned columns, the same on any terminal."""
+    for first, line in table_lines(cells_of([header, *rows], ".4g"), WIDTH - 2):
+        (heading if first else say)(f"  {line}".rstrip())
 
 
 def show(result: Shown, lead: str = "") -> None:

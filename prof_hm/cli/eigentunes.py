@@ -65,7 +65,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     tell([*tune.target.notes, *bound_notes(found)])
     level = f"for a rise of {rise:g}" if rise else f"at {o['cl']:.4g}% confidence"
     heading(f"Eigentunes {level}")
-    rows = [[one.name, one.rise, *one.parameters.values()] for one in found]
-    table(["tune", "rise", *tune.parameters], [["Central", 0, *tune.parameters.values()], *rows])
+    rows = ([n, x, *(one.parameters[n] for one in found)] for n, x in tune.parameters.items())
+    rises = ["(rise)", 0, *(one.rise for one in found)]
+    table(["parameter", "Central", *(one.name for one in found)], [rises, *rows])
     runs = Path(o["outdir"], f"runs_{label}")
     say(f"Wrote tables and bands to {o['outdir']}, and a run for each to {runs}.")

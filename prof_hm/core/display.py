@@ -1,11 +1,15 @@
 """How a result shows itself: a line at the prompt, and a table when printed or in a notebook."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import zip_longest
 
 Rows = Sequence[Sequence[object]]
 """A table whose first row holds the column headings."""
 
+WIDTH = 100  # of a printed table
+_NARROWEST = 24  # to which a column of sentences is folded; a value with its error stays whole
 _MOST_ROWS = 60  # about a screen; the result's fields hold the rest
 
 
@@ -18,6 +22,47 @@ def padded(cells: Sequence[Sequence[str]]) -> list[list[str]]:
     """Give each column one width."""
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [list(map(str.ljust, row, widths)) for row in cells]
+
+
+def column_blocks(widths: Sequence[float], room: float) -> list[list[int]]:
+    """Deal the columns into blocks that fit the room. Each starts with the first column."""
+    blocks = [[0]]
+    for i in range(1, len(widths)):
+        if blocks[-1][1:] and sum(widths[k] for k in (*blocks[-1], i)) > room:
+            blocks.append([0])
+        blocks[-1].append(i)
+    return blocks
+
+
+def table_lines(cells: Sequence[Sequence[str]], room: int = WIDTH) -> Iterator[tuple[bool, str]]:
+    """Yield each line of a table, after whether it is a heading.
+
+    A table that is too wide has its headings folded, then its sentences, and then goes on in
+    further blocks. No word is ever cut.
+    """
+    columns = list(zip(*cells, strict=True))
+    if not columns:
+        return
+    words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    body = [max(map(len, column[1:]), default=0) for column in columns]
+    for most in range(room, _NARROWEST - 1, -1):
+        widths = [max(word, min(cell, most)) for word, cell in zip(words, body, strict=True)]
+        if (spare := room + 2 - sum(widths) - 2 * len(widths)) >= 0:
+            break
+    for i, heading in enumerate(cells[0]):
+        if 0 < (more := len(heading) - widths[i]) <= spare:
+            widths[i], spare = len(heading), spare - more
+    for block in column_blocks([width + 2 for width in widths], room + 2):
+        for number, row in enumerate(cells):
+            for line in zip_longest(*(_folded(row[i], widths[i]) for i in block), fillvalue=""):
+                yield (
+                    not number,
+                    "  ".join(map(str.ljust, line, (widths[i] for i in block))).rstrip(),
+                )
+
+
+def _folded(text: str, width: int) -> list[str]:
+    return [text] if len(text) <= width else textwrap.wrap(text, width, break_on_hyphens=False)
 
 
 class Shown:
@@ -44,7 +89,7 @@ class Shown:
         return f"<{type(self).__name__}: {self._headline()}>"
 
     def __str__(self) -> str:
-        lines = ("  ".join(row).rstrip() for row in padded(self._cells()))
+        lines = (line for _, line in table_lines(self._cells()))
         return "\n".join([f"{type(self).__name__}: {self._headline()}", *lines])
 
     def _repr_html_(self) -> str:

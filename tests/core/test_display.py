@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from prof_hm.core.display import Shown
+import numpy as np
+
+from prof_hm.core.display import Shown, table_lines
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,23 @@ def test_names_stay_text_in_a_notebook():
 
 def test_a_long_table_says_how_much_is_hidden():
     assert str(Values(dict.fromkeys(range(100), 0))).splitlines()[-1] == "and 40 more"
+
+
+def test_any_table_fits_100_columns_and_keeps_each_value_in_its_row():
+    rng = np.random.default_rng(0)
+    for count in rng.integers(1, 48, 30):
+        names = [f"MultipartonInteractions:pT0Ref{i}" for i in range(23)]
+        head = ["parameter", *(" ".join(["heading"] * rng.integers(1, 5)) for _ in range(count))]
+        rows = [[name, *(f"{x:.6g}" for x in rng.lognormal(0, 9, count))] for name in names]
+        lines = list(table_lines([head, *rows]))
+        assert max(len(line) for _, line in lines) <= 100
+        found = {name: [] for name in names}
+        for name, *values in (line.split() for first, line in lines if not first):
+            found[name] += values
+        assert found == {name: values for name, *values in rows}
+
+
+def test_a_sentence_is_folded_before_a_table_is_split():
+    lines = list(table_lines([["name", "remark"], ["a", "some words " * 20]]))
+    assert [first for first, _ in lines] == [True, False, False, False]
+    assert "".join(line for _, line in lines).count("some") == 20
