@@ -67,6 +67,7 @@ from .plots.surveys import (
     save_envelopes as save_envelopes,
     save_sensitivities as save_sensitivities,
 )
+from .plots.variations import save_variations as save_variations
 from .plots.verification import save_verification as save_verification
 from .results.closure import Closure as Closure, closure as closure, save_closure as save_closure
 from .results.compare import compare as compare
@@ -85,6 +86,7 @@ from .results.problem import Problem as Problem
 from .results.region import load_region as load_region, with_reused as with_reused
 from .results.replicas import ReplicaErrors as ReplicaErrors, replica_errors as replica_errors
 from .results.tune import load_tune as load_tune, save_tune as save_tune
+from .results.variations import Variations as Variations, variations as variations
 from .results.verify import Verification as Verification, verify as verify
 from .surrogates.cross_validation import (
     CrossValidation as CrossValidation,

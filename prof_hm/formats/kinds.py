@@ -22,13 +22,14 @@ RECORDS = {
     "validation": "validation.json",
     "closure": "closure.json",
     "verify": "verify.json",
+    "variations": "variations.json",
 }
-DERIVED = {"eigentunes", "bootstrap"}  # from a stored tune
+DERIVED = {"eigentunes", "bootstrap", "variations"}  # from a stored tune
 # Results of these kinds share a directory only if they `agree`.
 FITS = {"tune", "tune-nest", "match", *DERIVED}
 # What a new result removes from its directory, unless the two `agree`.
 RESTING_ON = {
-    "tune": ("tune-nest", "eigentunes", "bootstrap", "report"),
+    "tune": ("tune-nest", "eigentunes", "bootstrap", "variations", "report"),
     "match": ("report",),
     "bootstrap": ("eigentunes",),
     "eigentunes": ("eigentunes",),

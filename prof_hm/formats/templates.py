@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection, Container, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TextIO, cast
 
@@ -17,6 +17,10 @@ from prof_hm.formats.parameters import typed
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")
 _FORMAT = r"(?:.?[<>^=])?[-+ ]?#?0?\d{0,3}[,_]?(?:\.\d{1,2})?[a-zA-Z%]?"
 _SPEC = re.compile(rf"(.*?)(?::(?:({_FORMAT})|([^:|]*\|[^:]*)))?")
+# Pythia's cards; Sherpa's; Herwig's; and scripts.
+_COMMENTS = {".cmnd": "!", ".yaml": "#", ".yml": "#", ".in": "#", ".py": "#", ".sh": "#"}
+_OWN_COMMENT = re.compile(r"^([#!])(?: |!/)", re.MULTILINE)
+_STAYS_FIRST = re.compile(r"\ufeff?(?:#!.*\n)?(?:#.*coding[:=].*\n)?")
 
 
 def read_exactly(path: PathLike) -> str:
@@ -66,6 +70,21 @@ class Template:
         """The content as UTF-8 with plain line endings, which a campaign's fingerprint hashes."""
         data = io.BytesIO(self.content.encode(errors="surrogateescape"))
         return io.TextIOWrapper(data, "utf-8-sig", "replace").read()
+
+    def commented(self, lines: Iterable[str]) -> Self:
+        """Put a comment at the top, if the file's name or its own comments show how to write one.
+
+        Only printable ASCII goes in, without what could go on to the next line or open a field.
+        """
+        own = _OWN_COMMENT.search(self.text)
+        mark = _COMMENTS.get(Path(self.name).suffix.lower()) or (own and own[1])
+        if not mark:
+            return self
+        end = "\r\n" if "\r\n" in self.content else "\n"
+        safe = (re.sub(r"[^ -~]|[\\{}]", "?", line) for line in lines)
+        first = _STAYS_FIRST.findall(self.content)[0]
+        comment = "".join(f"{mark} {line}{end}" for line in safe)
+        return replace(self, content=first + comment + self.content[len(first) :])
 
     def fill(self, values: Mapping[str, float | str], continuous: Container[str] = ()) -> str:
         """Replace ``{a}``, ``{a:.3f}``, arithmetic such as ``{2*a}``, and ``{a:off|on}``.

@@ -18,6 +18,7 @@ from prof_hm.formats.records import Provenance, format_json
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import template_notes
 from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.results.cards import EIGENTUNES, cards
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
 from prof_hm.tuning.tune import Tune, solution_of
@@ -107,7 +108,8 @@ def save_eigentunes(
     modes = {}
     announce(template_notes(layout.templates if layout else (), tune.space.names))
     for i, (run, values) in enumerate(tunes.items()):
-        for name, (text, mode) in (layout or Layout()).files(values, {"N": f"{i:04d}"}).items():
+        what = f"eigentune {run} for the threshold {label}"
+        for name, (text, mode) in cards(tune, layout, values, what, EIGENTUNES + i).items():
             files[path := f"runs_{label}/{run}/{name}"], modes[path] = text, mode
     files[f"Eigentunes_{label}.json"] = format_json(record)
     Result(Path(directory), "eigentunes", label).write(files, record, modes=modes)

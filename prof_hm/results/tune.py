@@ -21,6 +21,7 @@ from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.stored_data import STORED_DATA
 from prof_hm.formats.templates import template_notes
 from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.results.cards import cards_of_tune
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
 from prof_hm.tuning.forecast import RUN_SIZE
@@ -87,7 +88,8 @@ def save_tune(
     figures
         More files of this result, by name.
     layout
-        Templates to fill at the tune. Their ``{N}`` is 9999, so that the seed is no run's.
+        Templates to fill at the tune, with its values rounded far within their errors, a comment
+        on their origin, and an ``{N}`` that is no run's.
 
     Returns
     -------
@@ -132,9 +134,7 @@ def save_tune(
         **beside,
         **dict(zip(TUNE_FILES, contents, strict=True)),
     }
-    cards = (
-        replace(layout, pname="tune.dat").files(tune.parameters, {"N": "9999"}) if layout else {}
-    )
+    cards = cards_of_tune(tune, replace(layout, pname="tune.dat")) if layout else {}
     if clash := sorted(cards.keys() & files.keys() - {"tune.dat"}):
         raise InputError(f"the template {clash[0]} has the name of a tune's own file; rename it")
     files = {name: text for name, (text, _) in cards.items()} | files

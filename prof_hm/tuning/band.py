@@ -55,6 +55,16 @@ def learnt_discrepancy(likelihood: Likelihood, point: Floats) -> float:
     return believed(excess) * float(np.quantile(needed, _COVERED))
 
 
+def band_of(slopes: Floats, covariance: Floats) -> Floats:
+    """Carry a covariance of the parameters to the bins."""
+    return np.sqrt(np.maximum((slopes @ covariance * slopes).sum(axis=1), 0.0))
+
+
+def sides_of(shifts: Floats) -> Floats:
+    """Turn shifts, as pairs by 2 by bins, into how far each pair moves each bin down and up."""
+    return np.maximum([-shifts.min(axis=1), shifts.max(axis=1)], 0.0)
+
+
 def band_parts(
     model: Model, point: Floats, covariance: Floats, discrepancy: float
 ) -> tuple[Floats, dict[str, Floats]]:
@@ -68,7 +78,7 @@ def band_parts(
     binning, value = model.binning.take(bins), found.mean[bins]
     exact = Target(bins, binning, value, none, none, none, 1 + none, 0 * bins)
     slopes = np.nan_to_num(found.jacobian)
-    parts = {PARAMETERS: np.sqrt(np.maximum((slopes @ covariance * slopes).sum(axis=1), 0.0))}
+    parts = {PARAMETERS: band_of(slopes, covariance)}
     for name, variance in Likelihood.of(model, exact).departure(point[None]).parts.items():
         if variance.any():
             name = "emulator" if name == SURROGATE else name

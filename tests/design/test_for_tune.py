@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import cli, load, refusal, write
 from toys import Toy, smooth
 
@@ -69,7 +70,8 @@ def test_the_command_fills_cards_and_keeps_only_used_runs(toy):
     arguments = "tune", toy / "ipol.dat", "-d", toy / "ref", "-t", "card"
     cli(*arguments, "--next", 3)
     own = Path("tunes/card").read_text().split()
-    assert (own[1], float(own[3])) == ("19999", load("tunes/results.json")["parameters"]["p0"])
+    best = load("tunes/results.json")["parameters"]["p0"]
+    assert (own[1], float(own[3])) == ("19999", pytest.approx(best, abs=3e-4))
     assert Path("tunes/next/0042/card").read_text().startswith("seed 10042\n")
     write("tunes/next/0040/out.yoda", "the generator's output")
     cli(*arguments[:4], "--discrepancy", "5%")

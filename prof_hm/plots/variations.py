@@ -1,0 +1,108 @@
+"""The directory of a tune's variations: a run folder for each, their band, and a figure."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from prof_hm.core.errors import announce
+from prof_hm.core.histogram import histograms_of
+from prof_hm.formats.files import Content, PathLike
+from prof_hm.formats.outputs import Result
+from prof_hm.formats.parameters import format_points
+from prof_hm.formats.records import format_json
+from prof_hm.formats.run_writer import Layout
+from prof_hm.formats.templates import template_notes
+from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.results.cards import cards_of_variations
+from prof_hm.results.variations import COMBINATIONS, ENOUGH, Variations
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FILES = ("variations.json", "points.dat", "band.yoda", "variations.pdf")
+_MOST_HISTOGRAMS = 60  # that one page shows legibly
+
+
+def save_variations(
+    found: Variations, directory: PathLike, layout: Layout | None = None, *, plots: bool = True
+) -> dict[str, Any]:
+    """Write a run folder for each variation, ``variations.json``, ``points.dat``, the pairs' sum in
+    quadrature as ``band.yoda``, and ``variations.pdf``.
+
+    Parameters
+    ----------
+    found, directory
+        What `variations` returned, and where to write. Earlier variations there are replaced,
+        unless the generator has run in them.
+    layout
+        The templates to fill in each folder, and the name of the parameter file.
+    plots
+        Whether to draw the figure.
+
+    Returns
+    -------
+    dict
+        The contents of ``variations.json``.
+
+    Examples
+    --------
+    >>> found = prof_hm.variations("tunes", 2)
+    >>> record = prof_hm.save_variations(found, "variations", "card.cmnd", plots=False)
+    >>> [prof_hm.read_parameters(f"variations/{x}/params.dat") for x in found.points] == [
+    ...     *record["variations"].values()
+    ... ]
+    True
+    """
+    record, names = found.record(), list(found.tune.parameters)
+    table = np.array([list(values.values()) for values in found.points.values()])
+    contents = (
+        format_json(record),
+        format_points(names, table, list(found.points)),
+        format_yoda(histograms_of(found.binning, found.value, *found.sides()).values()),
+    )
+    files: dict[str, Content] = dict(zip(FILES, contents, strict=False))
+    runs = cards_of_variations(found.tune, layout, found.points)
+    files |= {name: text for name, (text, _) in runs.items()}
+    if plots:
+        from prof_hm.plots.canvas import render
+
+        files[FILES[-1]] = render(by_histogram(found), "pdf")
+    modes = {name: mode for name, (_, mode) in runs.items()}
+    Result(Path(directory), "variations").write(files, record, modes=modes)
+    announce(template_notes(layout.templates if layout else (), found.tune.space.names))
+    return record
+
+
+def by_histogram(found: Variations) -> Figure:
+    """Draw the share of the band that each histogram gets, and from which pairs."""
+    from prof_hm.plots.canvas import COLOURS, canvas, literal
+    from prof_hm.tuning.band import sides_of
+
+    shares = {name: found.shares(name) for name in COMBINATIONS}
+    ranked = sorted(found.binning, key=lambda one: -np.median(shares["quadrature"][one[1]]))
+    shown = ranked[-_MOST_HISTOGRAMS:]
+    y, height = np.arange(len(shown)), 2.0 + 0.17 * len(shown)
+    figure, (reach, parts) = canvas(1, 2, (9.5, height), sharey=True, width_ratios=[3, 2])
+    for (name, x), colour, step in zip(
+        shares.items(), ("black", "grey"), (0.15, -0.15), strict=True
+    ):
+        low, middle, high = np.transpose([np.quantile(x[at], [0, 0.5, 1]) for _, at in shown])
+        reach.hlines(y + step, low, high, colour, linewidth=0.8)
+        reach.plot(middle, y + step, "o", color=colour, markersize=3.5, label=name)
+    reach.axvline(1, color="grey", linewidth=0.8)
+    reach.axvline(ENOUGH, color="grey", linewidth=0.8, linestyle=":")
+    reach.set_yticks(y, [literal(axis.path) for axis, _ in shown], fontsize=7)
+    reach.set(xlabel="Share of the band: median and range of the bins", xlim=(0, None))
+    left, variance = 0.0 * y, (sides_of(found.shifts / found.band) ** 2).mean(axis=0)
+    for k, (name, part) in enumerate(zip(found.pairs, variance, strict=True)):
+        own = [part[at].mean() for _, at in shown]
+        parts.barh(y, own, left=left, color=COLOURS[k % len(COLOURS)], label=name)
+        left += own
+    parts.set(xlabel="Share of the band's variance", ylim=(-0.7, len(shown) - 0.3))
+    cut = f"; the worst {len(shown)} of {len(ranked)} histograms" * (len(shown) < len(ranked))
+    figure.suptitle(found._headline() + cut, fontsize=10)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    return figure

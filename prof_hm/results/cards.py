@@ -1,0 +1,109 @@
+"""Generator cards of a tune and of its variations: their digits, comments and seeds."""
+
+import math
+import textwrap
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.binning import analysis_of
+from prof_hm.core.errors import listing
+from prof_hm.core.version import VERSION
+from prof_hm.formats.run_writer import Files, Layout, run_number
+from prof_hm.tuning.tune import Tune, solution_of
+
+VARIATIONS, EIGENTUNES = 1, 1000
+"""How far below the tune's ``{N}`` these start to count down."""
+
+_OF_ERROR, _OF_RANGE = 0.1, 5e-4
+"""The most that a card's last digit may be worth. The error is that with all other parameters
+held, since rounding ignores correlations. `verify` knows a tune's run within 1e-3 of a range."""
+
+
+def bounds_of(tune: Tune) -> tuple[Floats, Floats]:
+    """Return the bounds within which a tune may be varied, in the parameters' own units.
+
+    A parameter that was held, and has an error from elsewhere, may go as far as the runs do.
+    """
+    space = tune.space
+    low, high = solution_of(tune).search.bounds(space)
+    held = low == high
+    return (
+        np.where(held, np.minimum(low, space.low), low),
+        np.where(held, np.maximum(high, space.high), high),
+    )
+
+
+def varying(tune: Tune) -> Ints:
+    """Return the parameters that have an error and take any value."""
+    space = tune.space
+    return np.flatnonzero((space.vector(tune.errors) > 0) & ~space.lattice.marks(len(space)))
+
+
+def rounded(tune: Tune, values: Mapping[str, float]) -> dict[str, float]:
+    """Drop the digits that mean nothing, staying within the bounds. Fixed values stay as given."""
+    space, moving, found = tune.space, varying(tune), dict(values)
+    errors, (low, high) = space.vector(tune.errors), bounds_of(tune)
+    correlation = tune.covariance[np.ix_(moving, moving)] / np.outer(*[errors[moving]] * 2)
+    held = errors[moving] / np.sqrt(
+        np.diag(np.linalg.inv(correlation + 1e-9 * np.eye(len(moving))))
+    )
+    for i, error in zip(moving, held, strict=True):
+        digits = -math.floor(math.log10(min(_OF_ERROR * error, _OF_RANGE * space.width[i])))
+        exact = float(values[space.names[i]])
+        near = (round(exact + k * 10.0**-digits, digits) for k in (0, 1, -1))
+        found[space.names[i]] = next((x for x in near if low[i] <= x <= high[i]), exact)
+    return found
+
+
+def last_number(tune: Tune) -> int:
+    """Return the tune's ``{N}``: 9999, with more nines if the runs' numbers come near it."""
+    runs = tune.model.runs
+    numbers = (run_number(Path(name).name) for name in (runs.names if runs else ()))
+    highest = max((int(x) for x in numbers if x.isdecimal() and len(x) < 8), default=0)
+    return 10 ** max(4, len(str(2 * highest))) - 1
+
+
+def cards(
+    tune: Tune, layout: Layout | None, values: Mapping[str, float], what: str, serial: int
+) -> Files:
+    """Return the files of a run that comes from a tune. Its cards say ``what`` it is.
+
+    The comment holds no date or place, so that the same tune always gives the same card.
+    """
+    layout, target, model = layout or Layout(), tune.target, tune.model
+    analyses = list(dict.fromkeys(map(analysis_of, target.binning.paths)))
+    hashes = [sha[:12] for sha in model.origin.get("files", {}).values()]
+    fit = (
+        f"The tune has chi2 {tune.chi2:.1f} for {tune.ndof} degrees of freedom, in "
+        f"{len(target.binning.axes)} histograms of {listing(analyses, 20)}."
+    )
+    lines = [
+        f"Written by prof_hm {VERSION}: {what}.",
+        *textwrap.wrap(fit, 96),
+        *[f"The SHA-256 of its ipol file starts with {listing(hashes)}."] * bool(hashes),
+    ]
+    fields = {"N": str(last_number(tune) - serial)}
+    layout.files(values, fields)  # a faulty field is named by its line in the user's own file
+    commented = [template.commented(lines) for template in layout.templates]
+    return replace(layout, templates=commented).files(values, fields)
+
+
+def cards_of_tune(tune: Tune, layout: Layout | None) -> Files:
+    """Return the files of a run at the best fit."""
+    return cards(tune, layout, rounded(tune, tune.parameters), "the central tune", 0)
+
+
+def cards_of_variations(
+    tune: Tune, layout: Layout | None, points: Mapping[str, Mapping[str, float]]
+) -> Files:
+    """Return the files of each variation's run, in a folder of its name."""
+    files: Files = {}
+    for i, (run, values) in enumerate(points.items()):
+        what = f"the variation {run}; add the {len(points) // 2} pair(s) in quadrature"
+        own = cards(tune, layout, values, what, VARIATIONS + i)
+        files |= {f"{run}/{name}": file for name, file in own.items()}
+    return files
