@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, load, refusal, run_in, write
-from linear import Linear
+from planes import Linear
 
 import prof_hm
 from prof_hm.results.cards import last_number, rounded

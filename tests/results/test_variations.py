@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, contents, load, refusal, write
-from linear import Linear
+from planes import Linear
 from numpy.testing import assert_allclose
 from scipy.optimize import check_grad
 
