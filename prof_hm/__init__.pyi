@@ -8,7 +8,8 @@ from .api import (
     target as target,
 )
 from .campaign.config import read_config as read_config
-from .campaign.driver import plan_campaign as plan_campaign, run_campaign as run_campaign
+from .campaign.driver import run_campaign as run_campaign
+from .campaign.plan import plan_campaign as plan_campaign
 from .campaign.status import campaign_status as campaign_status
 from .core.binning import Axis as Axis
 from .core.errors import (

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.api import RIVET
+from prof_hm.campaign.budget import Budget
 from prof_hm.core import limits
-from prof_hm.core.errors import InputError, suggestion
+from prof_hm.core.errors import InputError, Note, caution, require_choice, suggestion
 from prof_hm.core.ranges import Range
 from prof_hm.core.weights import Weights
 from prof_hm.core.whole import CONTINUOUS
@@ -37,6 +38,7 @@ _FLAG, _NUMBER, _TABLE = "true or false", "a number", "a table"
 _KEYS: dict[str, tuple[Any, ...]] = {
     "ranges": (_TEXT, None),
     "parameters": (_TABLE, None),
+    "goal": (_TEXT, "match"),
     "seed": (_WHOLE, 0, 0, 10_000),
     "data.reference": (_TEXT, ...),
     "data.weights": (_TEXT, None),
@@ -55,10 +57,12 @@ _KEYS: dict[str, tuple[Any, ...]] = {
     "job.pool": (_FLAG, False),
     "waves.first": (_TEXT, None),
     "waves.pname": (_TEXT, "params.dat"),
-    "waves.runs": (_WHOLES, ...),
+    "waves.runs": (_WHOLES, None),
     "waves.events": (_WHOLES, None),
     "waves.least": (_WHOLE, 1, 1, 100),
-    "waves.most": (_WHOLE, 5, 1, 100),
+    "waves.most": (_WHOLE, None, 1, 100),
+    "waves.budget": (_WHOLE, None, 1, 1e15),
+    "waves.verify": (_WHOLE, None, 1, 1e15),
     "match.discrepancy": (_TEXTS, []),
     "match.rule": (_TEXT, "max"),
     "match.nth": (_WHOLE, 1),
@@ -76,7 +80,13 @@ _KEYS: dict[str, tuple[Any, ...]] = {
     "batch.poll": (_NUMBER, 30, 1, 86_400),
     "batch.options": (_TABLE, {}),
 }
-_MAY_CHANGE = ("batch.", "waves.least", "waves.most", "job.timeout", "job.retries")
+_MOST_WAVES = {"match": 5, "tune": 100}  # by goal; a tune's budget ends it sooner
+_MAY_CHANGE = (
+    "batch.",
+    *(f"waves.{key}" for key in ("least", "most", "budget", "verify")),
+    "job.timeout",
+    "job.retries",
+)
 # A range's other fields count only where they are set, so that stored fingerprints stay valid.
 _ALWAYS_HASHED = ("name", "edges", "bias", "above", "below")
 _BY_CONTENT = "ranges parameters data.reference data.weights job.templates waves.first"
@@ -103,6 +113,31 @@ class Config:
     def for_wave(self, key: str, wave: int) -> Any:
         """Return a wave's entry of a list, whose last entry serves all later waves."""
         return self[key] and self[key][min(wave, len(self[key])) - 1]
+
+    @property
+    def tunes(self) -> bool:
+        """Whether the goal is a tune, and not a match."""
+        return bool(self["goal"] == "tune")
+
+    @property
+    def budget(self) -> Budget:
+        """How the goal "tune" divides its events."""
+        keys = ("budget", "runs", "events", "most", "verify")
+        free = sum(min(one.edges) < max(one.edges) for one in self.ranges)
+        given = [self[f"waves.{key}"] for key in keys]
+        return Budget(free, self["job.split"], bool(self["waves.first"]), *given)
+
+    def first_wave(self) -> tuple[int, int | None]:
+        """Return the first wave's number of runs, and the events in each."""
+        if self.tunes:
+            return self.budget.first_wave()
+        return self.for_wave("waves.runs", 1), self.for_wave("waves.events", 1)
+
+    def unused(self) -> list[Note]:
+        """List the keys that are set, but that this goal has no use for."""
+        idle = (key for key in _KEYS if key.startswith("match.") and key != "match.discrepancy")
+        changed = [key for key in idle if self.tunes and self[key] != _KEYS[key][1]]
+        return [caution("key", key, 'has no effect, since the goal is "tune"') for key in changed]
 
     @property
     def setup(self) -> str | None:
@@ -185,6 +220,9 @@ def read_config(path: PathLike) -> Config:
         values = _values(_document(read_text(path)))
         if (values["ranges"] is None) == (values["parameters"] is None):
             raise InputError('give the ranges once: ranges = "FILE", or a [parameters] table')
+        require_choice("goal", values["goal"], tuple(_MOST_WAVES))
+        values["waves.most"] = values["waves.most"] or _MOST_WAVES[values["goal"]]
+        _check_goal(values)
         _check_together(values)
         rule = Rule(*(values[f"match.{k}"] for k in ("rule", "nth", "cutoff", "keep", "outputs")))
         discrepancy = tuple(map(Discrepancy.parse, values["match.discrepancy"]))
@@ -210,7 +248,7 @@ def read_config(path: PathLike) -> Config:
                 f"{path}: {{{one.name}}} is one of a job's own fields; rename that parameter"
             )
     # Each design is picked from a larger sample of the region.
-    points = max(values["match.points"], 4 * max(values["waves.runs"]))
+    points = max(values["match.points"], 4 * max(values["waves.runs"] or [0]))
     return Config(
         file,
         values,
@@ -271,15 +309,28 @@ def _typed(key: str, kind: str, value: Any) -> Any:
     raise InputError(f"{key} = {value!r} should be {kind}")
 
 
+def _check_goal(v: Mapping[str, Any]) -> None:
+    if v["goal"] == "match":
+        if v["waves.budget"] or v["waves.verify"]:
+            raise InputError('waves.budget and waves.verify need goal = "tune", on the first line')
+        if not v["waves.runs"]:
+            raise InputError(f"waves.runs is missing; give it as {_WHOLES}")
+    elif not v["waves.budget"]:
+        raise InputError('goal = "tune" needs waves.budget, the most events to generate in all')
+    elif any(Discrepancy.parse(text).shares[1:] for text in v["match.discrepancy"]):
+        raise InputError('goal = "tune" takes one value for each match.discrepancy, not one a wave')
+
+
 def _check_together(v: Mapping[str, Any]) -> None:
     if v["batch.engine"] not in ENGINES:
         hint = suggestion(v["batch.engine"], ENGINES)
         raise InputError(f"batch.engine is one of {', '.join(ENGINES)}{hint}")
     if v["waves.least"] > v["waves.most"]:
         raise InputError("waves.least is above waves.most")
-    if not 4 <= min(v["waves.runs"]) <= max(v["waves.runs"]) <= limits.EMULATED_RUNS:
+    runs = v["waves.runs"] or [4]
+    if not 4 <= min(runs) <= max(runs) <= limits.EMULATED_RUNS:
         raise InputError(f"waves.runs should be from 4 to {limits.EMULATED_RUNS:,}")
-    jobs = max(v["waves.runs"]) * v["job.split"]
+    jobs = max(runs) * v["job.split"]
     limits.require_within("job.split", "jobs in a wave", jobs, limits.RUNS, "lower it")
     if v["batch.time"] and not re.fullmatch(r"\d+:\d\d:\d\d", v["batch.time"]):
         raise InputError('write batch.time as hours, minutes and seconds: "02:00:00"')

@@ -1,9 +1,14 @@
 """Where a campaign keeps its files."""
 
+from collections.abc import Callable
 from itertools import count, takewhile
 from pathlib import Path
 
 STATE, WAVE_RECORD, JOBS_RECORD = "campaign.json", "wave.json", "jobs.json"
+IPOL = "ipol.dat"
+SIZE = "size.json"
+"""Of a wave for a tune, or of a verification: its runs, and the events in each."""
+TUNES, VERIFY = "tunes", "verify"
 
 
 def wave_directory(root: Path, number: int) -> Path:
@@ -11,7 +16,12 @@ def wave_directory(root: Path, number: int) -> Path:
     return root / f"wave{number}"
 
 
-def wave_directories(root: Path) -> list[Path]:
-    """List the waves that have been begun."""
-    waves = (wave_directory(root, number) for number in count(1))
+def verification_directory(root: Path, number: int) -> Path:
+    """Return where a run at a tune is kept. It is laid out as a wave of one run."""
+    return root / f"verification{number}"
+
+
+def wave_directories(root: Path, kind: Callable[[Path, int], Path] = wave_directory) -> list[Path]:
+    """List the waves, or the verifications, that have been begun."""
+    waves = (kind(root, number) for number in count(1))
     return list(takewhile(lambda wave: (wave / "runs").is_dir(), waves))

@@ -40,9 +40,9 @@ class Job:
         return wave / "runs" / self.run / f"job{self.part}"
 
 
-def jobs_of(config: Config, wave: int, run: str, values: dict[str, float]) -> list[Job]:
+def jobs_of(config: Config, events: int | None, run: str, values: dict[str, float]) -> list[Job]:
     """Describe a run's jobs. Its events are shared between them, and no two have the same seed."""
-    split, events, jobs = config["job.split"], config.for_wave("waves.events", wave), []
+    split, jobs = config["job.split"], []
     shared = {"setup": config.setup} | {key: config[f"job.{key}"] for key in ("timeout", "retries")}
     here = str(config.file.parent)
     for part in range(split):
@@ -66,22 +66,24 @@ def _table(runs: dict[str, dict[str, float]]) -> tuple[list[str], Floats]:
 
 
 def write_design(
-    config: Config, wave: int, directory: Path, runs: dict[str, dict[str, float]]
+    config: Config, events: int | None, directory: Path, runs: dict[str, dict[str, float]]
 ) -> None:
     """Make the wave's ``runs`` directory appear whole."""
     part = directory / ".runs.part"
     shutil.rmtree(part, ignore_errors=True)
     for run, values in runs.items():
-        write_folder(part / run, jobs_of(config, wave, run, values)[0].spec["files"])
+        write_folder(part / run, jobs_of(config, events, run, values)[0].spec["files"])
     write_files({part / "points.dat": format_points(*_table(runs), list(runs))})
     part.rename(directory / "runs")
 
 
-def generate(config: Config, wave: int, directory: Path, progress: Progress) -> dict[str, Any]:
+def generate(
+    config: Config, events: int | None, directory: Path, progress: Progress
+) -> dict[str, Any]:
     """Run what has not been run, put each run's histograms in its folder, and list the failures."""
     runs = read_points_of_runs(directory / "runs", config["waves.pname"])
-    jobs = [one for run, values in runs.items() for one in jobs_of(config, wave, run, values)]
-    _run(config, directory, jobs, lambda *counts: progress(f"Wave {wave}: generating", *counts))
+    jobs = [one for run, values in runs.items() for one in jobs_of(config, events, run, values)]
+    _run(config, directory, jobs, lambda *counts: progress("Generating", *counts))
     failures: dict[str, dict[str, str]] = {}
     notes: list[Note] = []
     for count, run in enumerate(runs, 1):
@@ -98,7 +100,7 @@ def generate(config: Config, wave: int, directory: Path, progress: Progress) -> 
                 notes += merge_run(config, folder)
             except UnlikeJobsError as error:
                 failures[run] = {"reason": str(error), "log": str(folder), "tail": ""}
-            progress(f"Wave {wave}: merging", count, len(runs))
+            progress("Merging", count, len(runs))
     return {
         "failed": failures,
         "clusters": failure_clusters(*_table(runs), np.isin(list(runs), list(failures))),

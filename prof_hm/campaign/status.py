@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import job
-from prof_hm.campaign.directory import STATE, WAVE_RECORD, wave_directories
+from prof_hm.campaign.directory import STATE, VERIFY, WAVE_RECORD, wave_directories
 from prof_hm.campaign.outdated import campaign_warnings
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import PathLike
@@ -24,8 +24,9 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
     Returns
     -------
     dict
-        ``finished``; ``waves``, with each wave's jobs and, once matched, its volume and advice;
-        and ``outdated``, what is known to be wrong with the stored results, with its remedy.
+        ``finished``; ``waves``, with each wave's jobs and, once matched, its volume or fit and
+        advice; ``outdated``, what is known to be wrong with the stored results, with its remedy;
+        the ``goal``; and for a finished tune, its ``verification``.
 
     Examples
     --------
@@ -56,4 +57,16 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
         # An empty wave ends a campaign, even if an earlier release went on from it.
         last = next((w["wave"] for w in waves if w.get("volume") == 0), len(waves))
         finished = bool(state["finished"]) and state["waves"] == last
-        return {"finished": finished, "outdated": campaign_warnings(root), "waves": waves}
+        goal = state["fingerprint"].get("goal", "match")
+    status = {
+        "goal": goal,
+        "finished": finished,
+        "outdated": campaign_warnings(root),
+        "waves": waves,
+    }
+    if finished and (root / VERIFY / "verify.json").is_file():
+        [run] = read_record(root / VERIFY / "verify.json", "verify")["runs"].values()
+        status["verification"] = {
+            k: run[k] for k in ("consistent", "real_chi2", "predicted_chi2", "bins")
+        }
+    return status

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
-from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core.errors import caution, listing
 from prof_hm.matching.wording import neediest, raised_level
 from prof_hm.results.next_steps import what_limits
 
@@ -177,33 +177,6 @@ def _show_conflict(wave: Mapping[str, Any]) -> None:
     )
 
 
-def show_failures(wave: Mapping[str, Any]) -> None:
-    """Print a wave's failed runs with the end of their logs, and what its merges lost."""
-    for run, failure in wave.get("failed", {}).items():
-        tail = "".join(f"\n    {line}" for line in failure["tail"].splitlines()[-3:])
-        tell([Note("run", run, f"{failure['reason']}; see {failure['log']}{tail}")])
-    tell(caution("wave", str(wave["wave"]), text) for text in wave.get("clusters", ()))
-    tell(Note(**note) for note in wave.get("merges", ()))
-
-
 def show_outdated(warnings: Iterable[str], place: str) -> None:
     """Print what is wrong with stored results."""
     tell(caution("result", place, text) for text in warnings)
-
-
-def show_status(status: Mapping[str, Any]) -> None:
-    """Print a line for each wave of a campaign."""
-    heading(
-        "The campaign has finished." if status["finished"] else "The campaign has not finished."
-    )
-
-    def verdict(w: Mapping[str, Any]) -> list[Any]:
-        if "volume" not in w:
-            return ["", "", "not matched yet"]
-        volume = f"{w['volume']:.2g}{raised_level(w)}" if w["volume"] else "empty"
-        return [volume, w["modes"], w["stopping"]["advice"]]
-
-    table(
-        ["wave", "runs", "jobs done", "failed", "waiting", "volume", "modes", "advice"],
-        ([w["wave"], w["runs"], *w["jobs"].values(), *verdict(w)] for w in status["waves"]),
-    )

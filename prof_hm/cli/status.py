@@ -9,9 +9,10 @@ from prof_hm.cli._base import define, ours
 @click.argument("directory", default="campaign")
 @ours("--json as_json", bool, "Print JSON instead of a table.")
 def command(directory: str, as_json: bool) -> None:
-    """Show a campaign's jobs, volume and advice, wave by wave."""
+    """Show a campaign's jobs, volume or fit, and advice, wave by wave."""
     from prof_hm.campaign.status import campaign_status
-    from prof_hm.cli._summaries import show_failures, show_outdated, show_status
+    from prof_hm.cli._campaigns import show_failures, show_status
+    from prof_hm.cli._summaries import show_outdated
     from prof_hm.formats.records import format_json
 
     status = campaign_status(directory)

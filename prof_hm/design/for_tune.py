@@ -1,27 +1,36 @@
 """The runs that would most improve a tune.
 
 A tune needs its emulator to be right only where the best fit may be, so runs there are worth far
-more than runs across the box. They are spread as widely as the fit could still move.
+more than runs across the box. They are spread as widely as the fit could still move, and widely
+enough to show each slope above their own noise: where a generator misses its data, the best fit is
+where those misses pull evenly, so a slope that is slightly wrong moves it far.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
-from prof_hm.core.space import Space
+from prof_hm.core.space import Limits, Space
 from prof_hm.design.space_filling import farthest
+from prof_hm.likelihood.descent import Box
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.rivals import CLOSE
-from prof_hm.tuning.solution import Solution
+from prof_hm.tuning.solution import Search, Solution
 from prof_hm.tuning.tune import Tune, solution_of
 
 _WIDER = 1.5  # times the fit's errors, so that the next fit still lies among the runs
-_NARROWEST = 0.01  # of a range; runs closer than this would show no slope above their noise
+_SAME_PLACE = 0.01  # of each range: minima that are closer share their runs
+_SIGNAL = 8.0
+"""A step along one direction changes a run by this many standard deviations of its own noise, all
+bins together. Shorter steps give noisy slopes, and longer ones are bent by the response."""
+_WIDEST = 0.15  # of a range: that step, for a parameter that moves almost nothing
+_BOUNCES = 100
 _POOL = 3  # candidates for each run; more would drive the runs into the tails
 _RIVALS_SHARE = 1 / 3  # of the runs, at most, go to the other minima
 _MOST_EVENTS = 16
@@ -50,7 +59,7 @@ class NextRuns(Shown):
     tune: Tune
     points: list[dict[str, float]]
     minimum: list[int]
-    events: int
+    events: float
     wider_ranges: dict[str, tuple[float, float]]
     notes: tuple[Note, ...]
 
@@ -58,14 +67,21 @@ class NextRuns(Shown):
         count = len(set(self.minimum))
         return (
             f"{len(self.points)} runs near {count} minim{'a' if count > 1 else 'um'}, each with "
-            f"{f'{self.events} times ' * (self.events > 1)}the events of a typical run"
+            f"{f'{self.events:.3g} times ' * (self.events != 1)}the events of a typical run"
         )
 
     def _rows(self) -> Rows:
         return [list(self.points[0]), *(list(point.values()) for point in self.points)]
 
 
-def next_runs(tune: Tune, count: int, *, seed: int = 0) -> NextRuns:
+def next_runs(
+    tune: Tune,
+    count: int,
+    *,
+    events: float | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    seed: int = 0,
+) -> NextRuns:
     """Choose the runs that would most improve a tune. `save_next_runs` writes them.
 
     Parameters
@@ -74,6 +90,10 @@ def next_runs(tune: Tune, count: int, *, seed: int = 0) -> NextRuns:
         A tune, or its directory. Its fixed parameters and limits hold for the runs too.
     count
         The number of runs. Rounds of 10 to 20 work well, also with 20 parameters.
+    events
+        Those of each run, as a multiple of a typical run's so far. By default they are chosen too.
+    ranges
+        For any parameter, the ``(low, high)`` within which runs may go, even beyond those so far.
     seed
         Seed of the random numbers.
 
@@ -101,12 +121,23 @@ def next_runs(tune: Tune, count: int, *, seed: int = 0) -> NextRuns:
     rng, centres = np.random.default_rng([seed, len(known)]), _competitive(tune)
     others = int(_RIVALS_SHARE * count) * (len(centres) > 1)
     minimum = [0] * (count - others) + sorted(1 + k % (len(centres) - 1) for k in range(others))
+    events = events or _events(fit, minimum.count(0))
+    search = _reach(tune, ranges or {})
     points = [
-        space.mapping(fit.in_own_units(point))
+        space.mapping(np.clip(space.from_unit(point), *search.bounds(space)))
         for k in sorted(set(minimum))
-        for point in _around(rng, fit, centres[k], minimum.count(k), known)
+        for point in _around(
+            rng,
+            search.box(space),
+            centres[k],
+            _spread(fit, centres[k], events),
+            minimum.count(k),
+            known,
+        )
     ]
-    wider = _wider_ranges(tune, space)
+    wider = {
+        name: x for name, x in _wider_ranges(tune, space).items() if name not in (ranges or {})
+    }
     notes = [
         caution("parameter", name, f"ends where the runs do; if physical, scan {a:.4g} to {b:.4g}")
         for name, (a, b) in wider.items()
@@ -114,7 +145,7 @@ def next_runs(tune: Tune, count: int, *, seed: int = 0) -> NextRuns:
     if skipped := len(centres) - len(set(minimum)):
         reason = f"{skipped} more fit about as well, and get no run; ask for more runs"
         notes.append(caution("fit", "minima", reason))
-    return NextRuns(tune, points, minimum, _events(fit, minimum.count(0)), wider, tuple(notes))
+    return NextRuns(tune, points, minimum, events, wider, tuple(notes))
 
 
 def _competitive(tune: Tune) -> list[Floats]:
@@ -127,25 +158,55 @@ def _competitive(tune: Tune) -> list[Floats]:
     found = [fit.point, *(x for x, cost in zip(others, costs[1:], strict=True) if cost < close)]
     found += [rival.point for rival in fit.rivals if rival.sigmas < CLOSE]
     return [
-        x for k, x in enumerate(found) if all(np.abs(x - y).max() > _NARROWEST for y in found[:k])
+        x for k, x in enumerate(found) if all(np.abs(x - y).max() > _SAME_PLACE for y in found[:k])
     ]
 
 
-def _around(
-    rng: np.random.Generator, fit: Solution, centre: Floats, count: int, known: Floats
-) -> Floats:
-    """Draw unit points from a minimum's errors, each as far as can be from the runs before it.
+def _reach(tune: Tune, ranges: Mapping[str, tuple[float, float]]) -> Search:
+    """Return the fit's search, with ``ranges`` for its continuous and free parameters."""
+    fit, own = solution_of(tune), tune.limits
+    Limits(ranges, source="the ranges").box(tune.space)  # refuses an unknown name
+    free = [name for name, free in zip(tune.space.names, fit.box.free, strict=True) if free]
+    bounds = {**own.bounds, **{name: ranges[name] for name in free if name in ranges}}
+    return replace(fit.search, limits=replace(own, bounds=bounds))
 
-    The disagreement between histograms is left out of those errors, since no run can change it.
+
+def _spread(fit: Solution, centre: Floats, events: float) -> Floats:
+    """Return the covariance of the runs around a minimum, in unit coordinates.
+
+    The disagreement between histograms is left out of its errors, since no run can change it.
     """
-    box, state = fit.box, fit.floating(centre)
-    errors = uncertainty.calibrated(fit.floating, box, centre, state, known_only=True).covariance
-    values, vectors = np.linalg.eigh(_WIDER**2 * errors + _NARROWEST**2 * np.eye(len(centre)))
+    state, noise, target = fit.floating(centre), fit.floating.model.noise, fit.floating.target
+    assert noise
+    errors = uncertainty.calibrated(fit.floating, fit.box, centre, state, known_only=True)
+    seen = events * ratio(np.ones(1), noise.stated(state.residual + target.value))
+    slopes = state.jacobian * fit.box.free
+    information = slopes.T * seen @ slopes / _SIGNAL**2 + np.eye(len(centre)) / _WIDEST**2
+    return _WIDER**2 * errors.covariance + np.linalg.inv(information)
+
+
+def _inside(points: Floats, box: Box, covariance: Floats) -> Floats:
+    """Reflect points off the walls, so that those of a fit on a bound do not pile up there.
+
+    Correlated parameters move together, or a point would leave the valley that it lies in.
+    """
+    rows, size = np.arange(len(points)), np.sqrt(np.diag(covariance))
+    for _ in range(_BOUNCES):
+        beyond = np.where(box.free, points - np.clip(points, box.low, box.high), 0.0)
+        if not beyond.any():
+            break
+        worst = np.abs(beyond / size).argmax(axis=1)
+        points = points - 2 * (beyond[rows, worst] / size[worst] ** 2)[:, None] * covariance[worst]
+    return box.clip(points)
+
+
+def _around(
+    rng: np.random.Generator, box: Box, centre: Floats, spread: Floats, count: int, known: Floats
+) -> Floats:
+    """Draw unit points around a minimum, each as far as can be from the runs before it."""
+    values, vectors = np.linalg.eigh(spread)
     pool = centre + rng.standard_normal((_POOL * count, len(centre))) * np.sqrt(values) @ vectors.T
-    # Reflection keeps the runs of a fit that lies on a bound from piling up there.
-    pool = np.where(pool < box.low, 2 * box.low - pool, pool)
-    pool = np.where(pool > box.high, 2 * box.high - pool, pool)
-    pool = box.clip(np.where(box.free, pool, centre))
+    pool = _inside(np.where(box.free, pool, centre), box, spread)
     whitened = [x @ vectors / np.sqrt(values) for x in (pool, known)]
     distance = np.array(
         [((whitened[1] - z) ** 2).sum(axis=1).min(initial=np.inf) for z in whitened[0]]

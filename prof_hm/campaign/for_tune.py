@@ -1,0 +1,206 @@
+"""The goal "tune": waves of runs near the best fit, and a last run that verifies it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.campaign import generation, wave
+from prof_hm.campaign.budget import Size
+from prof_hm.campaign.config import Config
+from prof_hm.campaign.directory import (
+    IPOL,
+    JOBS_RECORD,
+    SIZE,
+    TUNES,
+    VERIFY,
+    WAVE_RECORD,
+    verification_directory,
+    wave_directories,
+    wave_directory,
+)
+from prof_hm.campaign.plan import Plan
+from prof_hm.core.arrays import Progress
+from prof_hm.core.errors import caution
+from prof_hm.design.for_tune import next_runs
+from prof_hm.formats.files import write_files
+from prof_hm.formats.outputs import Result
+from prof_hm.formats.records import Provenance, format_json, read_record
+from prof_hm.formats.run_directories import read_points_of_runs
+from prof_hm.results.tune import forecast_of, save_tune
+from prof_hm.results.verify import verify
+from prof_hm.tuning.tune import Tune
+
+SETTLED, ANOTHER_WAVE = "stop; more runs would change nothing", "run another wave"
+_AT_REST = 1.0  # in its errors: the most that a settled parameter moves from one wave to the next
+
+
+def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -> int:
+    """Make the waves that are missing and the final results, and return the number of waves."""
+    config, records = plan.config, list[dict[str, Any]]()
+    fits: dict[int, Tune] = {}
+
+    def fit(number: int) -> Tune:
+        """Tune at most once for a wave, and not at all for one that nothing needs any more."""
+        if number not in fits:
+            fits.clear()
+            fits[number] = _tune(plan, root, records[: number - 1], progress)
+        return fits[number]
+
+    while size := _next_size(config, root, records):
+        number = len(records) + 1
+        directory = wave_directory(root, number)
+        if not (directory / WAVE_RECORD).exists():
+            if not (directory / IPOL).exists():
+                step = wave.labelled(progress, f"Wave {number}")
+                design = (
+                    plan.design
+                    if number == 1 or (directory / "runs").is_dir()
+                    else _design(config, root, fit(number - 1), size, records[-1])
+                )
+                _generate(config, directory, design, size, step)
+                waves = [wave_directory(root, k + 1) for k in range(number)]
+                runs = wave.runs_of(config, waves, step)
+                wave.emulate(config, runs, directory / IPOL, step, checked_with=plan.reference)
+            record = _record(config, directory, fit(number), size, records)
+            write_files({directory / WAVE_RECORD: format_json(record)})
+            after_wave(record)
+        records.append(read_record(directory / WAVE_RECORD, "wave"))
+    _finish(config, root, fit(len(records)), records[-1], progress)
+    return len(records)
+
+
+def _next_size(config: Config, root: Path, records: list[dict[str, Any]]) -> Size | None:
+    """A wave that has been started is finished as it was planned, whatever the budget is now."""
+    number = len(records) + 1
+    if size := _stored_size(wave_directory(root, number)):
+        return size
+    if not records:
+        return config.budget.foreseen()[0]
+    if records[-1]["stopping"]["advice"] == SETTLED and number > config["waves.least"]:
+        return None
+    return config.budget.wave(number, records[-1]["events_spent"])
+
+
+def _stored_size(directory: Path) -> Size | None:
+    if not (directory / "runs").is_dir():
+        return None
+    size = read_record(directory / SIZE, "size")
+    return size["runs"], size["events"]
+
+
+def _generate(
+    config: Config, directory: Path, design: wave.Design, size: Size, progress: Progress
+) -> None:
+    record = {"runs": size[0], "events": size[1], **Provenance().record("size")}
+    write_files({directory / SIZE: format_json(record)})
+    wave.generate(config, directory, lambda: design, size[1], progress)
+
+
+def _design(config: Config, root: Path, fit: Tune, size: Size, last: dict[str, Any]) -> wave.Design:
+    # The events of an existing scan are not known, and its runs are taken to be of the new size.
+    relative = last["run_size"] * size[1] / last["events"] if last["events"] else 1.0
+    ranges = {one.name: (one.edges[0], one.edges[-1]) for one in config.ranges}
+    chosen = next_runs(fit, size[0], events=relative, ranges=ranges, seed=config["seed"])
+    return wave.named(config, root, chosen.points)
+
+
+def _tune(plan: Plan, root: Path, before: list[dict[str, Any]], progress: Progress) -> Tune:
+    """Fit a wave's emulator within the campaign's ranges, also from the last wave's tune."""
+    number = len(before) + 1
+    problem = plan.config.problem(wave_directory(root, number) / IPOL)
+    space, limits = problem.with_data(plan.reference).model.space, {}
+    for one in plan.config.ranges:
+        if one.name in space.names:
+            i = space.names.index(one.name)
+            low, high = max(space.low[i], one.edges[0]), min(space.high[i], one.edges[-1])
+            if high - low < space.width[i]:  # an existing scan may be wider than the ranges
+                limits[one.name] = (low, high) if low < high else one.edges[0]
+    start = space.to_unit(space.vector(before[-1]["parameters"]))[None] if before else None
+    problem = problem.changed(limits=limits).with_data(plan.reference)
+    return problem.tune(scan=start, progress=wave.labelled(progress, f"Wave {number}"))
+
+
+def _record(
+    config: Config, directory: Path, fit: Tune, size: Size, before: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """Return the contents of ``wave.json``."""
+    runs, noise = fit.model.runs, fit.model.noise
+    assert runs
+    assert noise
+    factor = float(np.median(noise.run_factor(runs.values, runs.errors)[-size[0] :]))
+    # Of two minima that fit alike, either may be the best by chance.
+    moved = min(_moved(fit, x) for x in before[-1]["minima"]) if before else None
+    at_rest = moved is not None and moved < _AT_REST and not _held_back(config, fit)
+    settled = at_rest and fit.valid and not fit.emulator_limited
+    return {
+        **read_record(directory / JOBS_RECORD, "jobs"),
+        "wave": len(before) + 1,
+        "events": size[1],
+        "events_spent": size[0] * size[1] + (before[-1]["events_spent"] if before else 0),
+        "run_size": 1 / factor if factor else 1.0,
+        "parameters": fit.parameters,
+        "errors": fit.errors,
+        "minima": [one.parameters for one in fit.minima],
+        "chi2": fit.chi2,
+        "ndof": fit.ndof,
+        **forecast_of(fit),
+        "moved": moved,
+        "stopping": {"advice": SETTLED if settled else ANOTHER_WAVE},
+        **Provenance(config["seed"]).record("wave"),
+    }
+
+
+def _moved(fit: Tune, before: dict[str, float]) -> float:
+    """Return the longest step of a parameter that the data constrain, in its errors."""
+    steps = (
+        abs(value - before[name]) / max(fit.errors[name], np.finfo(float).eps)
+        for name, value in fit.parameters.items()
+        if name not in fit.unconstrained
+    )
+    return float(max(steps, default=0.0))
+
+
+def _held_back(config: Config, fit: Tune) -> bool:
+    """Tell whether a parameter ends where the runs do, and its range reaches an error further."""
+    stopped = set(fit.on_bound) - set(fit.unconstrained) - set(fit.space.levels)
+    return any(
+        min(abs(fit.parameters[one.name] - edge) for edge in one.edges) > fit.errors[one.name]
+        for one in config.ranges
+        if one.name in stopped
+    )
+
+
+def _finish(
+    config: Config, root: Path, fit: Tune, last: dict[str, Any], progress: Progress
+) -> None:
+    """Write the tune with its cards, and hold a run of the generator against it."""
+    if last["stopping"]["advice"] != SETTLED:
+        limit = "waves.most" if last["wave"] >= config["waves.most"] else "waves.budget"
+        reason = "ended the campaign before the tune had settled; raise it and run again to go on"
+        fit = replace(fit, notes=(*fit.notes, caution("fit", limit, reason)))
+    events, design = config.budget.verification, wave.named(config, root, [fit.parameters])
+    directory = _verification(config, root, design, events)
+    step = wave.labelled(progress, "Verification")
+    if (directory / "runs").is_dir():
+        design = read_points_of_runs(directory / "runs", config["waves.pname"])
+    [(name, values)] = design.items()
+    cards = generation.jobs_of(config, events, name, values)[0].spec["files"]
+    cards = {
+        card: text.encode() for card, (text, _) in cards.items() if card != config["waves.pname"]
+    }
+    save_tune(fit, root / TUNES, figures=cards)
+    _generate(config, directory, design, (1, events), step)
+    record = verify(root / TUNES, directory / "runs" / name, pname=config["waves.pname"]).record()
+    Result(root / VERIFY, "verify").write({"verify.json": format_json(record)}, record)
+
+
+def _verification(config: Config, root: Path, design: wave.Design, events: int) -> Path:
+    """Return the directory of this very run, if it has been begun, and otherwise a new one."""
+    earlier = wave_directories(root, verification_directory)
+    for one in earlier:
+        points = read_points_of_runs(one / "runs", config["waves.pname"])
+        if [*points.values()] == [*design.values()] and _stored_size(one) == (1, events):
+            return one
+    return verification_directory(root, len(earlier) + 1)

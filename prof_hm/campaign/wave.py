@@ -1,0 +1,99 @@
+"""The steps of a wave that every goal shares: its runs, and an emulator of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prof_hm.campaign import generation
+from prof_hm.campaign.config import Config
+from prof_hm.campaign.directory import JOBS_RECORD, wave_directory
+from prof_hm.core.arrays import Progress
+from prof_hm.core.errors import Note
+from prof_hm.core.runs import Runs
+from prof_hm.core.target import Reference
+from prof_hm.formats.files import write_files
+from prof_hm.formats.records import Provenance, format_json, read_record
+from prof_hm.formats.run_writer import number_after
+from prof_hm.formats.runs import load_runs
+from prof_hm.likelihood.validation import validate
+from prof_hm.surrogates.recipe import Recipe
+from prof_hm.surrogates.storage import save_model
+from prof_hm.surrogates.training import train
+
+Design = dict[str, dict[str, float]]
+"""Each run's parameters, by the run's name."""
+
+Listener = Callable[[dict[str, Any]], None]
+"""Is given the record of each new wave."""
+
+
+def labelled(progress: Progress, label: str) -> Progress:
+    """Put a label before the name of each step."""
+    return lambda name, done, total: progress(f"{label}: {name.lower()}", done, total)
+
+
+def named(config: Config, root: Path, points: Iterable[Mapping[str, float]]) -> Design:
+    """Number new runs after all earlier ones, since a run's number decides its seeds."""
+    names = [one.name for one in config.ranges]
+    earlier = (*root.glob("wave*/runs/*"), *root.glob("verification*/runs/*"))
+    table = np.array([[values[name] for name in names] for values in points])
+    return generation.planned(names, table, number_after(path.name for path in earlier))
+
+
+def generate(
+    config: Config,
+    directory: Path,
+    design: Callable[[], Design],
+    events: int | None,
+    progress: Progress,
+) -> None:
+    """Make the runs that a wave still lacks. ``design`` is asked only if none is on disk."""
+    runs = directory / "runs"
+    directory.mkdir(exist_ok=True)
+    outcome: dict[str, Any] = {"failed": {}, "clusters": [], "merges": []}
+    if config["waves.first"] and directory == wave_directory(directory.parent, 1):
+        if not runs.is_symlink():
+            runs.symlink_to(config.path("waves.first").resolve())
+    else:
+        if not runs.is_dir():
+            generation.write_design(config, events, directory, design())
+        outcome = generation.generate(config, events, directory, progress)
+    write_files({directory / JOBS_RECORD: format_json(outcome | Provenance().record("jobs"))})
+
+
+def runs_of(config: Config, waves: Sequence[Path], progress: Progress) -> Runs:
+    """Read the runs of some waves together, with what their merges lost."""
+    read = load_runs(
+        waves[0] / "runs",
+        config.weights,
+        add=[one / "runs" for one in waves[1:]],
+        variations=config["data.variations"],
+        pname=config["waves.pname"],
+        progress=progress,
+    )
+    records = (read_record(one / JOBS_RECORD, "jobs") for one in waves)
+    merges = (Note(**note) for record in records for note in record.get("merges", ()))
+    declared = {r.name: r.kind for r in config.ranges if r.kind}
+    return replace(read, declared={**read.declared, **declared}, notes=(*read.notes, *merges))
+
+
+def emulate(
+    config: Config,
+    runs: Runs,
+    file: Path,
+    progress: Progress,
+    checked_with: Reference | None = None,
+) -> None:
+    """Train an emulator and store it in a wave's directory. With data, validate it first."""
+    model = train(runs, Recipe(seed=config["seed"]), progress=progress)
+    if checked_with:
+        record = validate(model, reference=checked_with).summary()
+        record |= Provenance(inputs=runs.inputs).record("validation")
+        write_files({file.parent / "validation.json": format_json(record)})
+    origin = {"data_dir": str(file.parent / "runs"), "pname": config["waves.pname"]}
+    save_model(replace(model, origin=origin), file)

@@ -1,0 +1,71 @@
+"""What the terminal shows of a campaign."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from prof_hm.cli._console import heading, say, table, tell
+from prof_hm.core.errors import Note, caution
+from prof_hm.matching.wording import raised_level
+
+
+def show_failures(wave: Mapping[str, Any]) -> None:
+    """Print a wave's failed runs with the end of their logs, and what its merges lost."""
+    for run, failure in wave.get("failed", {}).items():
+        tail = "".join(f"\n    {line}" for line in failure["tail"].splitlines()[-3:])
+        tell([Note("run", run, f"{failure['reason']}; see {failure['log']}{tail}")])
+    tell(caution("wave", str(wave["wave"]), text) for text in wave.get("clusters", ()))
+    tell(Note(**note) for note in wave.get("merges", ()))
+
+
+def show_wave(wave: Mapping[str, Any]) -> None:
+    """Print the record of a wave that has just ended."""
+    show_failures(wave)
+    if "volume" in wave:
+        outcome = f"leaves {wave['volume']:.2g} of the box"
+    else:
+        outcome = f"fits with chi2 {wave['chi2']:.4g}, after {wave['events_spent']:,} events"
+    say(f"Wave {wave['wave']} {outcome}. Advice: {wave['stopping']['advice']}.")
+
+
+def show_status(status: Mapping[str, Any]) -> None:
+    """Print a line for each wave of a campaign, and how its tune was verified."""
+    heading(f"The campaign has {'' if status['finished'] else 'not '}finished.")
+    titles, cells = _COLUMNS[status["goal"]]
+
+    def row(w: Mapping[str, Any]) -> list[Any]:
+        ended = (
+            [*cells(w), w["stopping"]["advice"]]
+            if "stopping" in w
+            else [""] * len(titles) + ["not ended yet"]
+        )
+        return [w["wave"], w["runs"], *w["jobs"].values(), *ended]
+
+    table(
+        ["wave", "runs", "jobs done", "failed", "waiting", *titles, "advice"],
+        map(row, status["waves"]),
+    )
+    if run := status.get("verification"):
+        say(
+            f"A run at the tune gives a real chi-square of {run['real_chi2']:.4g} in {run['bins']} "
+            f"bins, and the emulator predicts {run['predicted_chi2']:.4g}."
+        )
+        if not run["consistent"]:
+            reason = (
+                "is NOT CONSISTENT with the emulator, so do not use the tune's errors; see "
+                "verify/verify.json, and raise waves.budget or waves.least to add runs"
+            )
+            tell([caution("run", "at the tune", reason)])
+
+
+def _of_match(w: Mapping[str, Any]) -> list[Any]:
+    return [f"{w['volume']:.2g}{raised_level(w)}" if w["volume"] else "empty", w["modes"]]
+
+
+def _of_tune(w: Mapping[str, Any]) -> list[Any]:
+    return [f"{w['events_spent']:,}", f"{w['chi2']:.4g}", f"{w['emulator_share']:.0%}"]
+
+
+_COLUMNS = {
+    "match": (["volume", "modes"], _of_match),
+    "tune": (["events so far", "chi2", "emulator's share"], _of_tune),
+}
