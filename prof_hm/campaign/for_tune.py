@@ -28,6 +28,7 @@ from prof_hm.formats.files import write_files
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json, read_record
 from prof_hm.formats.run_directories import read_points_of_runs
+from prof_hm.results.cards import rounded
 from prof_hm.results.tune import forecast_of, save_tune
 from prof_hm.results.verify import verify
 from prof_hm.tuning.tune import Tune
@@ -180,27 +181,28 @@ def _finish(
         limit = "waves.most" if last["wave"] >= config["waves.most"] else "waves.budget"
         reason = "ended the campaign before the tune had settled; raise it and run again to go on"
         fit = replace(fit, notes=(*fit.notes, caution("fit", limit, reason)))
-    events, design = config.budget.verification, wave.named(config, root, [fit.parameters])
-    directory = _verification(config, root, design, events)
-    step = wave.labelled(progress, "Verification")
-    if (directory / "runs").is_dir():
-        design = read_points_of_runs(directory / "runs", config["waves.pname"])
-    [(name, values)] = design.items()
-    cards = generation.jobs_of(config, events, name, values)[0].spec["files"]
-    cards = {
-        card: text.encode() for card, (text, _) in cards.items() if card != config["waves.pname"]
-    }
-    save_tune(fit, root / TUNES, figures=cards)
-    _generate(config, directory, design, (1, events), step)
+    # The run is made with the rounded values of the tune's card, since those get published.
+    design = wave.named(config, root, [rounded(fit, fit.parameters)])
+    directory = _verification(config, root, design, events := config.budget.verification)
+    [name] = _points(config, directory) if (directory / "runs").is_dir() else design
+    layout = replace(config.layout, fields=generation.fields_of(config, events, name))
+    save_tune(fit, root / TUNES, layout=layout)
+    _generate(config, directory, design, (1, events), wave.labelled(progress, "Verification"))
     record = verify(root / TUNES, directory / "runs" / name, pname=config["waves.pname"]).record()
     Result(root / VERIFY, "verify").write({"verify.json": format_json(record)}, record)
+
+
+def _points(config: Config, directory: Path) -> wave.Design:
+    return read_points_of_runs(directory / "runs", config["waves.pname"])
 
 
 def _verification(config: Config, root: Path, design: wave.Design, events: int) -> Path:
     """Return the directory of this very run, if it has been begun, and otherwise a new one."""
     earlier = wave_directories(root, verification_directory)
     for one in earlier:
-        points = read_points_of_runs(one / "runs", config["waves.pname"])
-        if [*points.values()] == [*design.values()] and _stored_size(one) == (1, events):
+        if [*_points(config, one).values()] == [*design.values()] and _stored_size(one) == (
+            1,
+            events,
+        ):
             return one
     return verification_directory(root, len(earlier) + 1)

@@ -44,15 +44,19 @@ def jobs_of(config: Config, events: int | None, run: str, values: dict[str, floa
     """Describe a run's jobs. Its events are shared between them, and no two have the same seed."""
     split, jobs = config["job.split"], []
     shared = {"setup": config.setup} | {key: config[f"job.{key}"] for key in ("timeout", "retries")}
-    here = str(config.file.parent)
     for part in range(split):
-        serial = int(run) * split + part
-        seed = 1 + (config["seed"] * _SEEDS_PER_CAMPAIGN + serial) % _LARGEST_SEED
-        fields: dict[str, Any] = {"N": f"{serial:04d}", "here": here, "python": sys.executable}
-        fields |= {"seed": seed, "events": -(-events // split)} if events else {"seed": seed}
+        fields = fields_of(config, events and -(-events // split), run, part)
         command, files = config.command(fields | values), config.layout.files(values, fields)
         jobs.append(Job(run, part, {"command": command, "files": files, **shared}))
     return jobs
+
+
+def fields_of(config: Config, events: int | None, run: str, part: int = 0) -> dict[str, Any]:
+    """Return what a job's command and templates can use beside the parameters."""
+    serial = int(run) * config["job.split"] + part
+    seed = 1 + (config["seed"] * _SEEDS_PER_CAMPAIGN + serial) % _LARGEST_SEED
+    places = {"here": str(config.file.parent), "python": sys.executable}
+    return {"N": f"{serial:04d}", "seed": seed, **places} | ({"events": events} if events else {})
 
 
 def planned(names: Sequence[str], points: Floats, first: int) -> dict[str, dict[str, float]]:

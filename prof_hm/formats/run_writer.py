@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class Layout:
         The name of the parameter file.
     continuous
         The parameters whose whole values are still written with a decimal point.
+    fields
+        Values for the templates' other fields, such as ``{"events": 50000}``.
 
     Examples
     --------
@@ -48,6 +51,7 @@ class Layout:
     templates: Sequence[Template] = ()
     pname: str = "params.dat"
     continuous: Collection[str] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict)
 
     def files(self, values: Mapping[str, float], extra: Mapping[str, str]) -> Files:
         """Return each file's text and mode. ``extra`` holds the fields that are not parameters."""
@@ -60,7 +64,8 @@ class Layout:
         text = "".join(f"{name} {exponent_form(value)}\n" for name, value in values.items())
         files = {self.pname: (text, 0o644)}
         for one in self.templates:
-            files[one.name] = one.fill({**extra, **values}, self.continuous), one.mode
+            filled = one.fill({**extra, **self.fields, **values}, self.continuous)
+            files[one.name] = filled, one.mode
         return files
 
 

@@ -58,7 +58,7 @@ def test_it_resumes_exactly_keeps_its_budget_and_goes_on_with_a_larger_one():
     status = prof_hm.campaign_status(run())
     assert len(jobs()) == len(dict(jobs())) == 20
     assert status["waves"][-1]["events_spent"] == sum(n for _, n in jobs()) - 2 * 7000 <= 90_000
-    assert [*load("out/verify/verify.json")["runs"]][0].endswith("verification2/runs/0019")
+    assert next(iter(load("out/verify/verify.json")["runs"])).endswith("verification2/runs/0019")
 
     config("budget = 60000\nruns = [6, 4]\nmost = 3\nverify = 7000")
     assert (run(directory="calm") / "tunes/tune.dat").read_text() == first
