@@ -20,6 +20,7 @@ from .core.errors import (
     ProfHMWarning as ProfHMWarning,
 )
 from .core.histogram import Histogram as Histogram
+from .core.priors import Priors as Priors
 from .core.ranges import Range as Range
 from .core.runs import Runs as Runs, declare as declare
 from .core.space import Limits as Limits
@@ -31,6 +32,7 @@ from .design.space_filling import Sampler as Sampler, sample as sample
 from .formats.bundled import demo_inputs as demo_inputs
 from .formats.histograms import read_histograms as read_histograms
 from .formats.parameters import read_limits as read_limits, read_parameters as read_parameters
+from .formats.priors import load_priors as load_priors
 from .formats.ranges import read_ranges as read_ranges
 from .formats.results import StoredTune as StoredTune, read_tune as read_tune
 from .formats.run_lists import save_run_lists as save_run_lists

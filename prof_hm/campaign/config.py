@@ -14,10 +14,12 @@ from prof_hm.api import RIVET
 from prof_hm.campaign.budget import Budget
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note, caution, require_choice, suggestion
+from prof_hm.core.priors import Priors
 from prof_hm.core.ranges import Range
 from prof_hm.core.weights import Weights
 from prof_hm.core.whole import CONTINUOUS
 from prof_hm.formats.files import PathLike, read_text
+from prof_hm.formats.priors import load_priors
 from prof_hm.formats.ranges import ranges_from, read_ranges
 from prof_hm.formats.records import one_line, plain
 from prof_hm.formats.run_writer import Layout
@@ -39,6 +41,7 @@ _KEYS: dict[str, tuple[Any, ...]] = {
     "ranges": (_TEXT, None),
     "parameters": (_TABLE, None),
     "goal": (_TEXT, "match"),
+    "priors": (_TEXT, None),
     "seed": (_WHOLE, 0, 0, 10_000),
     "data.reference": (_TEXT, ...),
     "data.weights": (_TEXT, None),
@@ -89,7 +92,7 @@ _MAY_CHANGE = (
 )
 # A range's other fields count only where they are set, so that stored fingerprints stay valid.
 _ALWAYS_HASHED = ("name", "edges", "bias", "above", "below")
-_BY_CONTENT = "ranges parameters data.reference data.weights job.templates waves.first"
+_BY_CONTENT = "ranges parameters priors data.reference data.weights job.templates waves.first"
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,7 @@ class Config:
     templates: list[Template]
     weights: Weights | None
     matching: Matching
+    priors: Priors | None = None
 
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
@@ -157,7 +161,9 @@ class Config:
             data if data == RIVET else str(self.path("data.reference")),
             weights=self.weights,
             goodness=Goodness(
-                discrepancy=self.matching.discrepancy, fit_envelopes=self["data.fit_envelopes"]
+                discrepancy=self.matching.discrepancy,
+                fit_envelopes=self["data.fit_envelopes"],
+                priors=self.priors,
             ),
             pseudo_data=self["data.pseudo_data"],
             correlate=self["data.correlate"],
@@ -190,6 +196,7 @@ class Config:
             ],
             "job.templates": [(t.name, t.text) for t in self.templates],
             "data.weights": weights,
+            "priors": self.priors and self.priors.record() | {"source": None},
             **contents,
         }
         sums = {k: hashlib.sha256(one_line({k: x}).encode()).hexdigest() for k, x in files.items()}
@@ -247,6 +254,8 @@ def read_config(path: PathLike) -> Config:
             raise InputError(
                 f"{path}: {{{one.name}}} is one of a job's own fields; rename that parameter"
             )
+    if priors := load_priors(beside(values["priors"]) if values["priors"] else None):
+        priors.require_known([one.name for one in ranges])
     # Each design is picked from a larger sample of the region.
     points = max(values["match.points"], 4 * max(values["waves.runs"] or [0]))
     return Config(
@@ -256,6 +265,7 @@ def read_config(path: PathLike) -> Config:
         [Template.read(beside(name)) for name in values["job.templates"]],
         load_weights(beside(values["data.weights"])) if values["data.weights"] else None,
         Matching(rule, discrepancy, points, values["match.particles"], values["seed"]),
+        priors,
     )
 
 

@@ -18,6 +18,7 @@ from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.runs import load_runs
 from prof_hm.formats.templates import Template
 from prof_hm.likelihood.objective import Goodness
+from prof_hm.likelihood.prior import Prior
 from prof_hm.results import tune as stored_tunes
 from prof_hm.results.problem import SETTINGS, Problem
 from prof_hm.surrogates.model import Model
@@ -80,6 +81,8 @@ def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
     """Set a fit up, and say which of the options on MC errors have no effect."""
     problem = Problem(tuple(files), source).changed(**settings_of(o))
     model, _ = problem.model, problem.target  # so that a faulty input shows before all else
+    if problem.goodness.priors:
+        Prior.of(problem.goodness.priors, model.space)
     method = o.get("method") or ("conv" if model.has_variance else "error")
     if not o.get("limit_errs"):
         no_effect("only --limit-errs uses the runs", "runsdir")

@@ -12,6 +12,9 @@ ORDER_SEARCH = ("auto_omin", "auto_omax", "auto_nit", "auto_split")
 weights = theirs("-w --wfile", "FILE", "Weight file: the histograms and bins to use.")
 pname = theirs("--pname --pfile", "NAME", "Each run's parameter file.", default="params.dat")
 limits = theirs("--limits", "FILE", "Bounds ('name low high') and fixed values ('name value').")
+priors = ours(
+    "--priors", "FILE", "Gaussian priors: lines of 'name mean sigma', or an earlier tune."
+)
 jobs = theirs("-j jobs", count(1, 1024), "Cores to use.  [default: those granted, or at most 4]")
 seed = ours("--seed", count(0, 2**32 - 1), "Seed of the random numbers.", default=0)
 templates = ours(
@@ -25,7 +28,7 @@ zero_filter = theirs(
 results = theirs(
     "-m --minres",
     "FILE",
-    "The tune's results.txt. Its weights, limits and settings carry over.",
+    "The tune's results.txt. Its weights, limits, priors and settings carry over.",
     required=True,
 )
 ipol_files = click.argument("ifiles", nargs=-1, metavar="[IFILE]...")
@@ -111,6 +114,7 @@ comparison = stack(
         multiple=True,
     ),
     zero_filter,
+    priors,
 )
 error_cap = stack(
     theirs("-r --runsdir", "DIR", "The runs, for --limit-errs."),

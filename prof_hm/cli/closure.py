@@ -20,6 +20,7 @@ from prof_hm.core.errors import FitError, listing
 @_options.weights
 @_options.pname
 @_options.method
+@_options.priors
 @ours("-n --count", count(), "Use only this many runs as the data.  [default: all]")
 @ours("--folds", count(2), "The model is trained again without each fold of its runs.", default=10)
 @ours("--no-match", bool, "Only tune.")
@@ -31,7 +32,7 @@ def command(ifile: str, **o: Any) -> None:
     from prof_hm.cli._inputs import other_runs
 
     path = claim(o["outdir"], "closure", ["closure.json"]).root / "closure.json"
-    model, goodness = prof_hm.load_ipol(ifile), prof_hm.Goodness(o["method"])
+    model, goodness = prof_hm.load_ipol(ifile), prof_hm.Goodness(o["method"], priors=o["priors"])
     passed = {"weights": o["wfile"], "goodness": goodness, "match": not o["no_match"]}
     passed |= {key: o[key] for key in ("count", "folds", "seed")}
     if o["runs"]:

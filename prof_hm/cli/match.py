@@ -108,6 +108,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         no_effect("--cutoff fixes the cutoff", "keep")
     if not o["next_runs"]:
         no_effect("no runs are written without --next", "templates", "next_dir")
+    if not o["posterior"]:
+        no_effect("priors shape only --posterior, and not the region", "priors")
     rule = Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"])
     theory = () if o["theory_error"] is None else f"{o['theory_error']}%"
     discrepancy = _inputs.goodness_of(o).discrepancy or theory
@@ -154,6 +156,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         if levels:
             scan = scan_discrepancy(result, levels, jobs=o["jobs"], progress=progress)
             wanted["figures"] = scan_files(scan, provenance)
+    wanted["priors"] = problems[-1].goodness.priors
     wanted |= {"unmatched": also, "settings": problems[-1].record(root)}
     with using(o["jobs"]):
         summary = stored.save_match(result, root, provenance, **wanted)

@@ -30,6 +30,11 @@ class Estimate(Shown):
     limits: Limits = field(default_factory=Limits)
     notes: tuple[Note, ...] = ()
 
+    @property
+    def fitted_histograms(self) -> tuple[str, ...]:
+        """The paths of the histograms that were fitted, as far as they are known."""
+        return ()
+
     def _headline(self) -> str:
         name, value = ("goodness of fit", self.gof) if self.chi2 is None else ("chi2", self.chi2)
         fit = "" if value is None else f", {name} {value:.6g}"

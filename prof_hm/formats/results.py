@@ -19,6 +19,7 @@ from prof_hm.formats.files import PathLike, is_number, number, read_text
 from prof_hm.formats.parameters import format_parameters, read_parameters
 from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
 
+_GOF = re.compile(r"^#\s*GOF\s", re.MULTILINE)
 _SECTION = re.compile(
     "(Limits|Fixed|Minimisation result|MIGRAD errors|MINOS errors|Covariance matrix"
     "|Mean contribution|Settings):|Weights used"
@@ -53,6 +54,10 @@ class StoredTune(Estimate):
     ipol_files: tuple[str, ...] = ()
     data: str = ""
     record: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def fitted_histograms(self) -> tuple[str, ...]:
+        return tuple(self.record.get("histograms", ()))
 
 
 def format_results(record: Mapping[str, Any]) -> str:
@@ -96,6 +101,11 @@ def format_results(record: Mapping[str, Any]) -> str:
     return "".join(line.replace("\n", " ") + "\n" for line in lines)
 
 
+def is_tune(path: Path) -> bool:
+    """Tell a tune's directory or results from a file that the user typed."""
+    return path.is_dir() or path.suffix == ".json" or bool(_GOF.search(read_text(path)))
+
+
 def read_tune(source: PathLike) -> StoredTune:
     """Read a tune's values, ours or Professor's. `load_tune` loads its model and data too.
 
@@ -123,7 +133,7 @@ def read_tune(source: PathLike) -> StoredTune:
     if path.suffix == ".json":
         return _from_record(path)
     text = read_text(path)
-    if not re.search(r"^#\s*GOF\s", text, re.MULTILINE):
+    if not _GOF.search(text):
         return StoredTune(source=str(path), parameters=read_parameters(path))
     stored = _from_text(text, path)
     if path.with_suffix(".json").is_file():

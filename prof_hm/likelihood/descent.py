@@ -81,7 +81,8 @@ def descend(
             break
         judge = objective.held(state) if reweight else objective
         curvature = state.curvature()[np.ix_(moving, moving)]
-        brake = np.diag(np.diag(curvature) + 1e-6 * np.trace(curvature) + 1e-9 * objective.unit)
+        of_data = np.abs(np.trace(curvature) - np.diag(state.stiffness)[moving].sum())
+        brake = np.diag(np.diag(curvature) + 1e-6 * of_data + 1e-9 * objective.unit)
         while damping < 1e8:
             step = np.zeros(len(point))
             step[moving] = -np.linalg.solve(curvature + damping * brake, gradient[moving] / 2)

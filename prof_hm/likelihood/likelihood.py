@@ -10,10 +10,12 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.correlations import Source, dense_shifts
-from prof_hm.core.errors import InputError, listing
+from prof_hm.core.errors import InputError, listing, require_choice
+from prof_hm.core.priors import Priors
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.likelihood.normalisation import Normalisation
+from prof_hm.likelihood.prior import Prior
 from prof_hm.likelihood.terms import SURROGATE, ErrorTerm, Predicted, terms_of
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.protocol import Prediction, coherent
@@ -56,6 +58,7 @@ class Likelihood:
     ``whole`` is the model with all of its bins. ``discrepancy`` is each bin's, as a share of the
     target's ``size``. ``method`` chooses the surrogate's term: its variance (``conv``), a run's
     MC error (``error``) or none. ``run_factor`` is the variance of pseudo-data over a run's.
+    Without a ``prior``, and for the parameters that it lacks, the prior is flat.
     """
 
     whole: Model
@@ -64,6 +67,7 @@ class Likelihood:
     discrepancy: Floats
     method: str
     run_factor: float
+    prior: Prior | None = None
 
     @classmethod
     def of(
@@ -79,6 +83,10 @@ class Likelihood:
         own, shares = model.select(target.bins), np.zeros(len(target.bins)) + discrepancy
         factor = own.noise.run_factor(target.value[None], target.error[None]) if own.noise else [1]
         return cls(model, own, target, shares, method, float(factor[0]))
+
+    def with_priors(self, priors: Priors | None) -> Likelihood:
+        """Return the likelihood with these priors in place of its own."""
+        return replace(self, prior=Prior.of(priors, self.space) if priors else None)
 
     @property
     def space(self) -> Space:
@@ -155,13 +163,14 @@ class Likelihood:
         """Return -2 log-likelihood, less a constant, at unit points.
 
         This is the normal model of the history-matching paper's section 4.4: the trusted bins are
-        independent, and no weight counts.
+        independent, and no weight counts. Any priors are part of it.
         """
-        found = self.departure(self.space.lattice.snap(points))
+        found = self.departure(points := self.space.lattice.snap(points))
         # The two halves of an asymmetric error share one normalisation, so that they join.
         even = found.variance - self.lean(found.residual)
         log_variance = np.log(np.where(even > 0, even, 1.0))
-        return (found.pulls**2 + log_variance)[:, self.model.trusted].sum(axis=1)
+        of_data = (found.pulls**2 + log_variance)[:, self.model.trusted].sum(axis=1)
+        return of_data + self.prior.chi2(points) if self.prior else of_data
 
 
 def _check(model: Model, target: Target, method: str) -> None:
@@ -170,8 +179,7 @@ def _check(model: Model, target: Target, method: str) -> None:
             f"a model and a target are needed, not a {type(model).__name__} and a "
             f"{type(target).__name__}; make them with train or load_ipol, and target"
         )
-    if method not in METHODS:
-        raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
+    require_choice("method", method, METHODS)
     if method == "conv" and not model.has_variance:
         raise InputError(
             "a classic ipol file has no surrogate variance for --method conv; "

@@ -4,6 +4,7 @@
 
 D is the sum of the error terms' diagonals. Without nuisances this is the sum of w^2 r^2 / D.
 Envelopes are not among the nuisances, unless asked for: their shifts go into the errors instead.
+Priors add (x - m)^T S (x - m) times the mean w^2, so that a common weight changes no result.
 """
 
 from __future__ import annotations
@@ -17,8 +18,10 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.correlations import BY_LABEL
-from prof_hm.core.errors import InputError
+from prof_hm.core.errors import InputError, require_choice
+from prof_hm.core.priors import Priors
 from prof_hm.core.target import Target
+from prof_hm.formats.priors import load_priors
 from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy, discrepancy_of, require_used
 from prof_hm.likelihood.likelihood import METHODS, Likelihood
 from prof_hm.likelihood.low_rank import LowRank, Solve, nuisance_weights
@@ -67,6 +70,8 @@ class Goodness:
         Make each envelope a Gaussian nuisance, which precise data pin down.
     without_disagreement
         Leave the disagreement between histograms, and between analyses, out of the errors.
+    priors
+        Whatever `load_priors` takes: a file, ``{"name": (mean, sigma)}``, or an earlier tune.
 
     Examples
     --------
@@ -83,22 +88,21 @@ class Goodness:
     discrepancy: Discrepancies = ()
     fit_envelopes: bool = False
     without_disagreement: bool = False
+    priors: Priors | None = None
 
     def __post_init__(self) -> None:
-        choices = {"method": (None, *METHODS), "function": GOF_FUNCTIONS, "variance": VARIANCES}
-        for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise InputError(
-                    f"there is no {name} {getattr(self, name)!r}; "
-                    f"choose from {', '.join(filter(None, known))}"
-                )
+        if self.method is not None:
+            require_choice("method", self.method, METHODS)
+        require_choice("function", self.function, GOF_FUNCTIONS)
+        require_choice("variance", self.variance, VARIANCES)
+        object.__setattr__(self, "priors", load_priors(self.priors))
         object.__setattr__(self, "discrepancy", Discrepancy.rules(self.discrepancy))
         if self.theory_error and self.discrepancy:
             raise InputError("a theory error is a discrepancy by another name; give only one")
 
     def likelihood(self, model: Model, target: Target) -> Likelihood:
         """Return the likelihood with the terms that this asks for."""
-        plain = Likelihood.of(model, target, method=self.method)
+        plain = Likelihood.of(model, target, method=self.method).with_priors(self.priors)
         require_used(rules := Discrepancy.rules(self.discrepancy), [target])
         theory = self.theory_error / 100 * ratio(np.abs(target.value), target.size)
         return replace(plain, discrepancy=theory + discrepancy_of(rules, target))
@@ -110,7 +114,8 @@ class State:
 
     ``terms`` are the bins' shares of ``value``, and ``variance`` is D. ``solve`` applies C^-1, and
     ``shifts`` holds as columns the a of the nuisances that follow the parameters. ``even`` is D
-    with the mean of each asymmetric error.
+    with the mean of each asymmetric error. What ``value`` has beyond the terms is the priors', and
+    ``stiffness`` is their curvature.
     """
 
     value: float
@@ -123,6 +128,7 @@ class State:
     shifts: Floats
     solve: Solve
     even: Floats
+    stiffness: Floats
 
     @cached_property
     def gradient(self) -> Floats:
@@ -133,8 +139,8 @@ class State:
         return self.at.jacobian
 
     def curvature(self) -> Floats:
-        """Return J^T C^-1 J, half of the Gauss-Newton Hessian."""
-        return self.jacobian.T @ self.solve(self.jacobian)
+        """Return J^T C^-1 J plus the priors' stiffness: half of the Gauss-Newton Hessian."""
+        return self.jacobian.T @ self.solve(self.jacobian) + self.stiffness
 
 
 class Objective:
@@ -173,7 +179,7 @@ class Objective:
     def of(cls, model: Model, target: Target, goodness: Goodness | None = None) -> Objective:
         return cls((goodness or Goodness()).likelihood(model, target), goodness)
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The rise that one standard deviation in one typical bin causes."""
         return float(np.mean(self.weight**2))
@@ -182,6 +188,13 @@ class Objective:
         """Return the objective with C held as it is in ``state``; None lets it float again."""
         other = copy.copy(self)
         other.frozen = state
+        return other
+
+    def with_priors(self, priors: Priors | None) -> Objective:
+        """Return the objective with these priors in place of its own; None leaves the data's."""
+        other = copy.copy(self)
+        other.likelihood = self.likelihood.with_priors(priors)
+        other.goodness = replace(self.goodness, priors=priors)
         return other
 
     def unweighted(self) -> Objective:
@@ -240,7 +253,13 @@ class Objective:
 
         through = None if self.frozen else through_covariance
         value, gradient = float(terms.sum()), by_residual @ at.jacobian
-        return State(value, gradient, through, terms, at, residual, variance, shifts, solve, even)
+        stiffness = np.zeros((len(point), len(point)))
+        if prior := self.likelihood.prior:
+            stiffness = self.unit * prior.stiffness
+            value += self.unit * float(prior.penalty(point))
+            gradient += 2 * stiffness @ (point - prior.mean)
+        bins = terms, at, residual, variance, shifts, solve, even
+        return State(value, gradient, through, *bins, stiffness)
 
     def wide_columns(self, state: State) -> Floats:
         """Return the columns a / sqrt(rho) of the nuisances that join several histograms."""
@@ -248,8 +267,17 @@ class Objective:
 
     def values(self, points: Floats) -> Floats:
         """Return the value at many unit points, which is much quicker than one by one."""
+        of_data, prior = self.data_values(points), self.likelihood.prior
+        return of_data + self.unit * prior.penalty(points) if prior else of_data
+
+    def data_values(self, points: Floats) -> Floats:
+        """Return `values` without the priors.
+
+        Their stiffness suits a fit alone. A posterior adds ``likelihood.prior.chi2`` to these,
+        after any weight or temperature, so that a sigma stays what the user wrote.
+        """
         if self._correlated and (self.target.skew.any() or not self.frozen):
-            return np.array([self(point).value for point in points])
+            return np.array([self(point).terms.sum() for point in points])
         at = self.likelihood.predicted(points, variance=not self.frozen)
         residual = at.value - self.target.value
         if self.frozen and self._correlated:

@@ -16,6 +16,7 @@ from prof_hm.core.parallel import using
 from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
+from prof_hm.formats.priors import Beliefs, load_priors
 from prof_hm.likelihood.discrepancy import Discrepancy, percent, require_used
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Matching
@@ -188,7 +189,7 @@ class Match(Shown):
             return np.zeros((2, 0))
         return self.region.in_batches(both, self.space.to_unit(self.sample)).T
 
-    def posterior(self, count: int = 1000) -> Posterior:
+    def posterior(self, count: int = 1000, priors: Beliefs = None) -> Posterior:
         """Sample the paper's approximate likelihood (its section 4.4) within the region.
 
         It takes the bins as independent, and so is narrower than a tune's calibrated errors.
@@ -197,6 +198,8 @@ class Match(Shown):
         ----------
         count
             The points to return. They are drawn from a sample that is worth at least as many.
+        priors
+            Whatever `load_priors` takes. They shape the posterior, and not the region.
 
         Returns
         -------
@@ -213,12 +216,13 @@ class Match(Shown):
 
         def log_density(points: Floats) -> Floats:
             inside, found = region.unit_score(points, 1.0) <= 1, np.full(len(points), -np.inf)
-            found[inside] = -region.likelihood.deviance(points[inside]) / 2
+            found[inside] = -likelihood.deviance(points[inside]) / 2
             return found
 
         if self.empty:
             raise InputError("the region is empty, so there is no posterior within it")
         region, last, space = self.region, self.waves[-1], self.space
+        likelihood = region.likelihood.with_priors(load_priors(priors))
         rng = np.random.default_rng([self.settings.seed, 0, 1])
         batched = partial(region.in_batches, log_density)
         peak = batched(space.to_unit(last.near_best_fit)).max(initial=-np.inf)

@@ -35,7 +35,7 @@ def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
     Each fitted bin has the variance that chi-square gives it, held at the unit point ``start``.
     """
     target, space, norm = objective.target, objective.space, objective.likelihood.norm
-    state = objective(start)
+    state, prior = objective(start), objective.likelihood.prior
     fitted = np.hstack([state.shifts, dense_shifts(objective.sources, len(target.bins))])
     variance = state.variance + (fitted**2).sum(axis=1)
     data = {
@@ -43,6 +43,7 @@ def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
         "levels": [space.levels.get(name, ()) for name in space.names],
         "start": space.from_unit(start),
         "surrogate": objective.model.surrogate,
+        "prior": prior and {"mean": prior.mean, "stiffness": state.stiffness},
         "precision": ratio(objective.weight**2, variance),
         "norm": {key: getattr(norm, key) for key in ("bins", "group", "share", "total")},
         "histograms": [

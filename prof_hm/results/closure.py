@@ -98,7 +98,8 @@ def closure(
         The runs to use as the data. Without them, the model's own are left out in ``folds``, and it
         is trained again from the start without each, so that nothing has seen the data's events.
     weights, goodness
-        As for `target` and `tune`.
+        As for `target` and `tune`. Priors keep their widths, and their means are drawn about each
+        run's own parameters, as true priors would be.
     match
         Also test whether history matching keeps the truth.
     count
@@ -117,7 +118,7 @@ def closure(
 
     if folds < 2:
         raise InputError("no runs would be left to train on; make folds 2 or more")
-    model = model if runs else with_runs(model)
+    model, priors = model if runs else with_runs(model), goodness.priors if goodness else None
     lines, matching = load_weights(weights), Matching(particles=_PARTICLES, seed=seed)
     tested = runs.on(model.binning) if runs else model.require_training("closure").runs
     parts = np.arange(len(tested))[:, None] if runs else tested.folds(folds, seed)
@@ -128,7 +129,8 @@ def closure(
         name, point, space = tested.names[i], tested.point(i), model.space
         data = histograms_of(tested.binning, tested.values[i], tested.errors[i])
         target = make_target(trained.binning, trained.usable, Reference(data, pseudo=True), lines)
-        found = tune(trained, target, goodness, seed=seed)
+        about = priors and priors.about(point, np.random.default_rng([seed, i]))
+        found = tune(trained, target, goodness, seed=seed, priors=about)
         truth = space.vector(point, f"run {name}")
         values, errors = np.array([(found.parameters[n], found.errors[n]) for n in space.names]).T
         kept = judge_truth(trained, target, trained.space.vector(point), matching) if match else {}
@@ -149,6 +151,7 @@ def closure(
     notes += [note for trial in trials for note in trial.notes]
     notes += [caution("run", x.run, "its fit did not converge") for x in trials if not x.valid]
     inputs = {**model.origin.get("files", {}), **(runs.inputs if runs else {}), **digests(weights)}
+    inputs |= priors.inputs if priors else {}
     return Closure(_figures(model.space, trials), notes, Provenance(seed, inputs))
 
 

@@ -93,7 +93,7 @@ def compare(
         space, notes = objective.space, list(objective.target.notes)
         points = {k: space.to_unit(space.vector(x.parameters, names[k])) for k, x in sides.items()}
         terms = {key: objective(point).terms for key, point in points.items()}
-        record["gof"] = {key: x.sum() for key, x in terms.items()}
+        record["gof"] = {key: objective(point).value for key, point in points.items()}
         record["histograms"] = {
             axis.path: {"bins": len(axis), **{key: x[at].sum() for key, x in terms.items()}}
             for axis, at in objective.target.binning

@@ -15,6 +15,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.errors import InputError, Note, announce, caution
 from prof_hm.core.histogram import Histogram
+from prof_hm.core.priors import Priors
 from prof_hm.core.space import Space
 from prof_hm.design.in_region import next_design, representative
 from prof_hm.formats.files import PathLike
@@ -62,6 +63,7 @@ def save_match(
     check: Named | Iterable[PathLike] | PathLike | None = None,
     tunes: int = 10,
     posterior: int = 0,
+    priors: Priors | None = None,
     unmatched: Sequence[Model] = (),
     combine: Envelope | PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -82,6 +84,8 @@ def save_match(
         Points to judge in ``check.json``: by name, or parameter files, tunes and runs directories.
     tunes, posterior
         How many representative tunes and posterior samples to write.
+    priors
+        The posterior's priors.
     unmatched
         Models of more histograms, to add to the envelope.
     combine
@@ -123,7 +127,7 @@ def save_match(
         files |= _envelopes(result, unmatched, combine, label, notes)
         files |= _predictions(result, tunes, summary)
     if posterior and not result.empty:
-        drawn = result.posterior(posterior)
+        drawn = result.posterior(posterior, priors)
         summary["posterior"] = {"samples": posterior, "effective_sample_size": drawn.effective_size}
         files["posterior.dat"] = format_points(names, drawn.points)
         notes += drawn.notes

@@ -16,11 +16,12 @@ import numpy as np
 from prof_hm import api
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError
+from prof_hm.core.priors import Priors
 from prof_hm.core.settings import setting_names, with_settings
 from prof_hm.core.space import Limits
 from prof_hm.core.target import Reference, Target
 from prof_hm.core.weights import Weights
-from prof_hm.formats.files import PathLike, digests
+from prof_hm.formats.files import PathLike, digests, intact
 from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.weights import load_weights, parse_weights
@@ -52,7 +53,7 @@ class Problem(Shown):
     limits, extrapolate
         As in `Search`.
     goodness
-        The method, the function and the discrepancy.
+        The method, the function, the discrepancy and the priors. `changed` takes each by name.
     pseudo_data, correlate, ignore_labels, average_errors
         As in `target`, where ``correlate`` is called ``correlations``.
     without_variation
@@ -111,6 +112,10 @@ class Problem(Shown):
     def changed(self, **settings: Any) -> Self:
         """Return the problem with other values for any of its own fields or of `Goodness`'s."""
         own, goodness = with_settings(settings, self, settings.get("goodness", self.goodness))
+        old, new = self.goodness.priors, goodness.priors
+        if old and new and new.stiffness is None and new.same_as(old):
+            # Given again, a tune's priors are still as it weighed them.
+            goodness = replace(goodness, priors=replace(new, stiffness=old.stiffness))
         return replace(own, goodness=goodness)
 
     def with_data(self, reference: Reference) -> Self:
@@ -168,6 +173,7 @@ class Problem(Shown):
     def provenance(self) -> Provenance:
         """The seed, and each input's hash."""
         inputs = {**self.model.origin["files"], **self.reference.inputs}
+        inputs |= self.goodness.priors.inputs if self.goodness.priors else {}
         return Provenance(self.seed, inputs | digests(*self.other_files))
 
     def objective(self) -> Objective:
@@ -205,6 +211,7 @@ class Problem(Shown):
             "weights": "\n".join(line.text for line in self.weights.lines) if self.weights else "",
             "limits": {**self.limits.bounds, **self.limits.fixed},
             "discrepancy": list(map(str, Discrepancy.rules(self.goodness.discrepancy))),
+            "priors": self.goodness.priors and self.goodness.priors.record(),
             "relative": relative,
         }
         return dict(plain(record))
@@ -216,6 +223,8 @@ class Problem(Shown):
         settings = known | {name: x for name, x in record.items() if name in SETTINGS}
         settings["weights"] = parse_weights(x, source) if (x := record.get("weights")) else None
         settings["limits"] = replace(as_limits(record.get("limits")), source=source)
+        with intact(source, "priors", "make it again"):
+            settings["priors"] = Priors(**x) if (x := record.get("priors")) else None
         return cls((), "").changed(**settings)
 
     def __eq__(self, other: object) -> bool:
@@ -226,7 +235,8 @@ class Problem(Shown):
 
     def _rows(self) -> Rows:
         lines = self.weights and f"{len(self.weights.lines)} lines"
-        shown = self.record() | {"relative": None, "weights": lines}
+        priors = self.goodness.priors and self.goodness.priors._headline()
+        shown = self.record() | {"relative": None, "weights": lines, "priors": priors}
         return [("setting", "value"), *((name, x) for name, x in shown.items() if x)]
 
 

@@ -29,7 +29,7 @@ from prof_hm.tuning.solution import Search
 from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
 _AS_THEY_ARE = """parameters errors covariance gof ndof valid error_scale minos nuisance_pulls
-on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy"""
+on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy prior_pulls"""
 TUNE_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda", "results.json")
 
 
@@ -59,7 +59,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
         "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b},
         "fixed": {name: a for name, a, b in ranges if a == b} | dict(space.constants),
         "histograms": histograms,
-        "settings": tune.problem.record(directory)
+        "settings": tune.problem.changed(priors=fit.objective.goodness.priors).record(directory)
         | {"method": fit.objective.goodness.method, "variance": "held" if fit.held else "floating"},
         **provenance.record("tune", (*tune.model.notes, *tune.notes)),
     }
@@ -234,6 +234,11 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
             f"{stored.source}: cannot find its ipol file ({missing or 'none was stored'}) or its "
             f"data ({problem.data or 'none were stored'}); give them, or tune again"
         )
+    if (priors := problem.goodness.priors) and not priors.same_as(named.goodness.priors):
+        raise InputError(
+            f"{stored.source}: was not tuned with the priors of {priors.source}; tune again with "
+            "them, or leave them out, since a tune's own carry over"
+        )
     kept, typed = named.limits, problem.limits
     limits = Limits({**kept.bounds, **typed.bounds}, {**kept.fixed, **typed.fixed}, typed.source)
     problem = replace(problem, limits=limits)
@@ -246,7 +251,9 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
         )
     calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
     fit = restore(objective, Search(limits, problem.extrapolate), point, calibrated)
-    remarks = [note for note in stored.notes if note.kind in ("fit", "parameter", "design")]
+    remarks = [
+        note for note in stored.notes if note.kind in ("fit", "parameter", "design", "prior")
+    ]
     if fit.calibrated and stored.record.get("format_version", FORMAT_VERSION) < 3:
         reason = "are from a release that left out the disagreement between histograms; tune again"
         remarks.append(caution("fit", "errors", reason))

@@ -10,8 +10,10 @@ from prof_hm.core.correlations import dense_shifts
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.core.parallel import parallel_map
+from prof_hm.core.priors import Priors
 from prof_hm.core.runs import Runs
 from prof_hm.likelihood.objective import Objective
+from prof_hm.likelihood.prior import PRIORS, Prior
 from prof_hm.likelihood.terms import SURROGATE
 from prof_hm.sampling.cube import unit_points
 from prof_hm.surrogates.joining import over_space
@@ -95,24 +97,44 @@ def _smeared(
     return values + noise - (np.bincount(histogram)[histogram] > 1) * ratio(variance * drift, total)
 
 
-def _data_smearer(fit: Solution, *, retrained: bool) -> Callable[[np.random.Generator], Floats]:
-    """Return what draws a replica of the data's values.
+def _smeared_priors(rng: np.random.Generator, prior: Prior | None, move: Floats) -> Priors | None:
+    """Draw the priors' means from their own errors, after a ``move`` of the unit point."""
+    if prior is None:
+        return None
+    move = move + prior.errors @ rng.standard_normal(len(prior.given.names))
+    return replace(prior.given, mean=prior.given.mean + prior.placing @ move)
 
-    A calibrated tune's replicas err as its budget says. What is no error of single bins, such as
-    the disagreement between histograms, moves the data as a change of the parameters would.
+
+def _data_smearer(
+    fit: Solution, *, retrained: bool
+) -> Callable[[np.random.Generator], tuple[Floats, Floats]]:
+    """Return what draws a replica of the data's values, and the move of the truth within that.
+
+    A calibrated tune's replicas err as its budget says. What is no error of single bins or priors,
+    such as the disagreement between histograms, moves both as a change of the parameters would.
     """
     target, found = fit.objective.target, fit.uncertainty
     if not fit.calibrated:
         sources = dense_shifts(target.sources, len(target.bins))
         own = target.value, target.independent, target.binning.histogram
-        return lambda rng: _smeared(rng, *own) + sources @ rng.standard_normal(len(sources.T))
+        return lambda rng: (
+            _smeared(rng, *own) + sources @ rng.standard_normal(len(sources.T)),
+            0 * fit.point,
+        )
     errors = dict(real_errors(fit.objective, fit.point))
-    rest = sum((x for name, x in found.budget.items() if name not in errors), 0 * found.covariance)
+    others = (x for name, x in found.budget.items() if name not in (*errors, PRIORS))
+    rest = sum(others, 0 * found.covariance)
     values, vectors = np.linalg.eigh(rest * np.outer(fit.box.free, fit.box.free))
-    errors["the rest"] = 0 * target.value, fit.state.jacobian @ vectors * np.sqrt(np.abs(values))
+    moves = found.scale * vectors * np.sqrt(np.abs(values))
     if retrained:
         del errors[SURROGATE]
-    return lambda rng: target.value + found.scale * drawn(rng, errors, 1)[:, 0]
+
+    def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
+        values = target.value + found.scale * drawn(rng, errors, 1)[:, 0]
+        move = moves @ rng.standard_normal(len(moves))
+        return values + fit.state.jacobian @ move, move
+
+    return draw
 
 
 def bootstrap(
@@ -139,7 +161,7 @@ def bootstrap(
     smear_data
         Smear the data by all that is in the tune's error budget, so that the replicas spread as
         its errors say. For plain errors, smear as Professor does: by the data's errors alone, with
-        each histogram's sum kept.
+        each histogram's sum kept. The means of any priors are smeared by their sigmas.
     retrain
         Runs and a function such as `train`: smear the runs, and make the model again from them.
     starts, scan, scan_sampler
@@ -168,14 +190,17 @@ def bootstrap(
 
     def one(replica: int) -> list[float]:
         rng, model, data = np.random.default_rng([seed, replica]), objective.whole, target
+        goodness = objective.goodness
         if smear_data:
-            data = replace(target, value=smear(rng))
+            values, move = smear(rng)
+            priors = _smeared_priors(rng, objective.likelihood.prior, move)
+            data, goodness = replace(target, value=values), replace(goodness, priors=priors)
         if retrain:
             runs, train = retrain
             kept_sums = None if fit.calibrated else runs.binning.histogram
             smeared = replace(runs, values=_smeared(rng, runs.values, runs.errors, kept_sums))
             model = replace(over_space(train(smeared), tune.space), shifts=model.shifts)
-        again = Objective.of(model, data, objective.goodness)
+        again = Objective.of(model, data, goodness)
         best = find_best(again, fit.box, begin, fit.search.migrad)[1][0]
         return [best.state.value, objective(best.point).value - tune.gof, best.valid, *best.point]
 

@@ -105,10 +105,11 @@ def _outcomes(exact: Objective, point: Floats) -> tuple[Floats, float, Floats]:
     some = drawn(np.random.default_rng(0), errors, _DRAWS)
 
     def values(changes: Floats) -> Floats:
-        residuals = state.residual[:, None] + changes
+        residuals, priors = state.residual[:, None] + changes, state.value - state.terms.sum()
         if robust := ROBUST.get(exact.goodness.function):
-            return exact.weight**2 @ robust(residuals / np.sqrt(state.variance)[:, None])[0]
-        return (residuals * state.solve(residuals)).sum(axis=0)
+            pulls = residuals / np.sqrt(state.variance)[:, None]
+            return exact.weight**2 @ robust(pulls)[0] + priors
+        return (residuals * state.solve(residuals)).sum(axis=0) + priors
 
     moved = at.moved(influence(model.surrogate, point).reshape(-1, len(at.factor))).T
     return np.append(values(some), values(-some)), state.value, values(moved) - values(-moved)

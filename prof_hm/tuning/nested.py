@@ -199,7 +199,9 @@ def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floa
 
 
 def _gof(fit: Solution, points: Floats) -> Floats:
-    return in_batches(fit.objective.values, points, len(fit.objective.weight))
+    objective, prior = fit.objective, fit.objective.likelihood.prior
+    of_data = in_batches(objective.data_values, points, len(objective.weight))
+    return of_data + prior.chi2(points) if prior else of_data
 
 
 def _sample(
@@ -208,5 +210,6 @@ def _sample(
     def place(cube: Floats) -> Floats:
         return box.spread(cube @ np.eye(len(box.low))[box.varied])
 
-    prior, peak = Population.of_cube(rng, count, int(box.varied.sum())), -fit.state.value / 2
+    prior = Population.of_cube(rng, count, int(box.varied.sum()))
+    peak = -_gof(fit, fit.point[None])[0] / 2
     return sample_posterior(rng, lambda x: -gof(x) / 2, place, prior, count, peak, *more)

@@ -24,6 +24,7 @@ from prof_hm.tuning.band import PARAMETERS, band_parts, learnt_discrepancy
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.forecast import LIMITING, forecast
 from prof_hm.tuning.minimise import Minimum, make_minuit
+from prof_hm.tuning.priors import prior_notes, prior_pulls, weighed
 from prof_hm.tuning.rivals import CLOSE, rival_notes
 from prof_hm.tuning.solution import Search, Solution, errors_of, own_covariance, unit_covariance
 
@@ -64,7 +65,8 @@ class Tune(Estimate):
         Each parameter's lower (negative) and upper error, if they were asked for, and the sides
         that a limit has cut short.
     chi2, ndof
-        The fit's quality: chi-square without weights, and its degrees of freedom.
+        The fit's quality: chi-square without weights, and its degrees of freedom. Each prior
+        counts in both as one more bin.
     expected_chi2
         What a real run at the tune should give as the sum of (run - data)^2 / (data error^2 + run's
         error^2), if it has ten times the events of a typical training run.
@@ -78,6 +80,8 @@ class Tune(Estimate):
         The generator's misfit, as `predict` takes it for a band.
     nuisance_pulls
         Each nuisance's fitted value, in its standard deviations.
+    prior_pulls
+        How far each parameter that has a prior lies from its mean, in its sigmas.
     limits, on_bound, unconstrained
         The limits asked for, and the parameters that end on a bound or that the data leave open.
     minima, modes
@@ -103,6 +107,7 @@ class Tune(Estimate):
     plain_covariance: Floats
     calibrated: bool
     nuisance_pulls: Mapping[str, float]
+    prior_pulls: Mapping[str, float] = field(default_factory=dict)
     on_bound: tuple[str, ...]
     unconstrained: tuple[str, ...]
     minos_at_limit: Mapping[str, list[str]] = field(default_factory=dict)
@@ -118,6 +123,7 @@ class Tune(Estimate):
         likelihood = found.floating.likelihood
         unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
         expected, share = forecast(found)
+        prior, pulls = likelihood.prior, prior_pulls(found.floating, found.point)
         return cls(
             parameters=space.mapping(found.in_own_units(found.point)),
             errors=errors_of(space, found.covariance),
@@ -127,14 +133,17 @@ class Tune(Estimate):
             budget={cause: errors_of(space, part) for cause, part in errors.budget.items()},
             error_scale=float(errors.scale),
             gof=found.state.value,
-            chi2=unweighted(found.point).value,
+            chi2=float(
+                unweighted(found.point).terms.sum() + (prior.chi2(found.point) if prior else 0)
+            ),
             expected_chi2=expected,
             emulator_limited=None if share is None else share > LIMITING,
             emulator_share=share,
             band_discrepancy=learnt_discrepancy(likelihood, found.point),
-            ndof=len(found.objective.weight) - int(found.box.varied.sum()),
+            ndof=len(found.objective.weight) + len(pulls) - int(found.box.varied.sum()),
             valid=valid,
             nuisance_pulls=errors.pulls,
+            prior_pulls=pulls,
             limits=found.search.limits,
             on_bound=tuple(names[found.box.touching(found.point)].tolist()),
             unconstrained=tuple(names[errors.unconstrained].tolist()),
@@ -153,6 +162,10 @@ class Tune(Estimate):
     @property
     def space(self) -> Space:
         return self._solution.space
+
+    @property
+    def fitted_histograms(self) -> tuple[str, ...]:
+        return tuple(self.target.binning.paths)
 
     def parameters_at(self, point: Floats) -> dict[str, float]:
         """Name the values of a point, such as an eigentune's."""
@@ -227,7 +240,7 @@ def tune(
     progress
         Is called with a step's name, how much of it is done, and its size.
     **settings
-        Any field of `Goodness` or `Search`, such as ``discrepancy="5%"`` or ``limits="file"``.
+        Any field of `Goodness` or `Search`, such as ``discrepancy="5%"`` or ``priors="file"``.
 
     Returns
     -------
@@ -250,12 +263,14 @@ def tune(
             raise InputError(f"the discrepancy {rule} has a value per wave; give a tune one value")
     objective, box = Objective.of(model, target, goodness), search.box(model.space)
     with threadpool_limits(1):
+        starts = search.starting_points(objective)
+        objective, starts = weighed(objective, box, starts, not plain_errors)
         islands = np.empty((0, len(model.space))) if search.modes is None else search.modes
         modes = [
             find_best(objective, box, start[None], search.migrad)
             for start in model.space.to_unit(islands)
         ]
-        starts = np.vstack([*(m[0].point for _, m in modes), search.starting_points(objective)])
+        starts = np.vstack([*(m[0].point for _, m in modes), starts])
         objective, (best, *others) = find_best(objective, box, starts, search.migrad, progress)
         if not np.isfinite(best.state.value):
             raise FitError("the goodness of fit is not finite anywhere tried; check the limits")
@@ -316,10 +331,14 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
     found, space, target, limits = result._solution, result.space, result.target, result.limits
     notes = [n for n in result.model.notes if n.kind in ("parameter", "design") and not n.left_out]
     notes += space.extrapolation_notes(space.from_unit(found.point))
+    notes += prior_notes(found.floating, found.point, found.calibrated)
     notes += rival_notes(found.objective, found.box, found.point, found.rivals, found.typical_rise)
     for i, name in enumerate(space.names):
         if name in result.unconstrained:
-            reason = "is not constrained by the data; fix it with --limits, or add observables"
+            reason = (
+                "is not constrained by the data; fix it with --limits, or add observables or "
+                "--priors"
+            )
             notes.append(caution("parameter", name, reason))
         elif name in result.on_bound:
             value, reach = result.parameters[name], space.width[i] / 2

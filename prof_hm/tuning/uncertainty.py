@@ -12,8 +12,9 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.likelihood.descent import Box
-from prof_hm.likelihood.low_rank import nuisance_weights
+from prof_hm.likelihood.low_rank import invert, nuisance_weights
 from prof_hm.likelihood.objective import ROBUST, Objective, State
+from prof_hm.likelihood.prior import PRIORS
 from prof_hm.tuning.disagreement import disagreement
 
 UNCONSTRAINED = 12**-0.5
@@ -71,7 +72,7 @@ def calibrated(
     disagreement between the observables and the shifts by envelopes unless ``known_only``."""
     free, d = np.flatnonzero(box.free), len(point)
     solved = state.solve(state.jacobian[:, free])
-    inverse, blind = _invert(state.jacobian[:, free].T @ solved)
+    inverse, blind = invert(curvature := state.jacobian[:, free].T @ solved)
     gain = np.zeros((d, len(state.residual)))
     gain[free] = inverse @ solved.T
     errors = real_errors(objective, point)
@@ -89,7 +90,9 @@ def calibrated(
         for some in np.array_split(columns, 1 + columns.size // _NUMBERS_AT_ONCE, axis=1):
             left = some - state.jacobian @ (gain @ some)
             expected += float((left * state.solve(left)).sum())
-    observed = float(state.residual @ state.solve(state.residual))
+    # A prior's pull is no misfit of the data among themselves.
+    left = state.residual - state.jacobian @ (gain @ state.residual) * state.stiffness.any()
+    observed = float(left @ state.solve(left))
     enough = len(diagonal) > len(free) and expected > 0
     scale = max(1.0, np.sqrt(observed / expected)) if enough else 1.0
 
@@ -100,6 +103,14 @@ def calibrated(
         for name, part in disagreement(objective, state, free, residuals, known[at]).items():
             budget[name] = np.zeros((d, d))
             budget[name][at], known[at] = part / scale**2, known[at] + part
+    if (prior := objective.likelihood.prior) and prior.used[free].any():
+        # So far the data were alone. The priors take a share of each move, and bring their errors.
+        at, kept, own = np.ix_(free, free), np.zeros((d, d)), 0 * prior.errors
+        inverse, blind = invert(curvature, state.stiffness[at])
+        kept[at], own[free] = inverse @ curvature, inverse @ state.stiffness[free] @ prior.errors
+        gain, known = kept @ gain, kept @ known @ kept.T + own @ own.T
+        budget = {name: kept @ part @ kept.T for name, part in budget.items()}
+        budget[PRIORS] = own @ own.T / scale**2
     covariance, unconstrained = _bounded(known, box, blind)
     # A blind spot matters where the truth is, and the wider the errors, the further into it that
     # may be. Off a tie this has no end, and leaves the direction unconstrained.
@@ -134,22 +145,14 @@ def plain(
     objective: Objective, box: Box, point: Floats, state: State, minuit: Floats | None
 ) -> Uncertainty:
     """Return the covariance for a rise of 1: Minuit's, unless a bound has made that collapse."""
-    free = np.flatnonzero(box.free)
-    inverse, blind = _invert(state.curvature()[np.ix_(free, free)])
-    covariance = np.zeros((len(point), len(point)))
-    covariance[np.ix_(free, free)] = inverse
+    at, covariance = np.ix_(box.free, box.free), np.zeros((len(point), len(point)))
+    curvature = state.jacobian.T @ state.solve(state.jacobian)
+    covariance[at], blind = invert(curvature[at], state.stiffness[at])
     if minuit is None or blind.size or box.touching(point).any():
         covariance, unconstrained = _bounded(covariance, box, blind)
     else:
         covariance, unconstrained = minuit, np.diag(minuit) > UNCONSTRAINED**2
     return Uncertainty(covariance, 1.0, {}, unconstrained, _pulls(objective, state))
-
-
-def _invert(curvature: Floats) -> tuple[Floats, Floats]:
-    """Return the pseudo-inverse, and as columns the directions in which nothing changes."""
-    values, vectors = np.linalg.eigh(curvature)
-    seen = values > 1e-13 * values.max(initial=0.0)
-    return vectors[:, seen] / values[seen] @ vectors[:, seen].T, vectors[:, ~seen]
 
 
 def _bounded(covariance: Floats, box: Box, blind: Floats) -> tuple[Floats, Bools]:

@@ -38,8 +38,16 @@ const kinds = {
 };
 const mean = (surrogate, u) => kinds[surrogate.kind](surrogate, u);
 
+const unit = (model, point) => point.map((x, i) => (x - model.low[i]) / (model.high[i] - model.low[i]));
+
+function penalty(model, point) {
+  if (!model.prior) return 0;
+  const off = unit(model, point).map((u, i) => u - model.prior.mean[i]), d = off.length;
+  return model.prior.stiffness.reduce((sum, s, k) => sum + s * off[k % d] * off[Math.floor(k / d)], 0);
+}
+
 function predict(model, point) {
-  const y = mean(model.surrogate, point.map((x, i) => (x - model.low[i]) / (model.high[i] - model.low[i])));
+  const y = mean(model.surrogate, unit(model, point));
   const { bins, group, share, total } = model.norm, sums = [];
   bins.forEach((b, i) => (sums[group[i]] = (sums[group[i]] ?? 0) + share[i] * y[b]));
   bins.forEach((b, i) => (y[b] *= sums[group[i]] ? total[i] / sums[group[i]] : 1));
@@ -91,7 +99,7 @@ function explore(model) {
   function update(typedIn) {
     const y = predict(model, point), terms = y.map((x, b) => model.precision[b] * (x - model.value[b]) ** 2);
     const sum = (values) => values.reduce((a, b) => a + b, 0);
-    byId("chi2").value = sum(terms).toFixed(2);
+    byId("chi2").value = (sum(terms) + penalty(model, point)).toFixed(2);
     rows.forEach((row, i) => {
       const [slider, box] = row.querySelectorAll("input");
       slider.value = (point[i] - model.low[i]) / (model.high[i] - model.low[i]);
