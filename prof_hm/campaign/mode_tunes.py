@@ -45,7 +45,7 @@ def tune_mode(
     margin = np.maximum((high - low) / 2, _LEAST_MARGIN * space.width)
     near = np.maximum(low - margin, space.low), np.minimum(high + margin, space.high)
     for problem in problems:
-        for ends in [near] if result.modes.any() else [(), near]:
+        for ends in [near] if result.extent.count > 1 else [(), near]:
             if allowed(tune := fit(problem, *ends)):
                 return tune
     # At a discrepancy that was set, the bins that shape the region can rule the best fit out.

@@ -8,7 +8,7 @@ from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import caution, listing
-from prof_hm.matching.wording import neediest, raised_level
+from prof_hm.matching.wording import ignorance, neediest, raised_level
 from prof_hm.results.next_steps import what_limits
 
 _WORST = 5  # histograms
@@ -109,7 +109,7 @@ def _show_region(s: Mapping[str, Any]) -> None:
         f"{len(s['modes'])} mode(s)"
     )
     table(
-        ["wave", "outputs", "cutoff", "discrepancy", "volume", "bounding box"],
+        ["wave", "outputs", "cutoff", "discrepancy", "volume", "bounding box", "runs' chi2/bin"],
         (
             [
                 w["wave"],
@@ -118,21 +118,24 @@ def _show_region(s: Mapping[str, Any]) -> None:
                 " to ".join(dict.fromkeys(f"{100 * x:.3g}%" for x in w["discrepancy"])),
                 f"{w['volume']:.2g}",
                 f"{w['bounding_box_volume']:.2g}",
+                f"{runs['median']:.3g}" if (runs := w.get("runs_reduced_chi2")) else "",
             ]
             for w in s["waves"]
         ),
     )
     modes = s["modes"][:4] if len(s["modes"]) > 1 else []
-    spans = [s["box"], s["ranges"], *(mode["ranges"] for mode in modes)]
+    spans, told = {"box": s["box"], "region": s["ranges"]}, ignorance(s)
+    if told and s["fitting"]["ranges"]:
+        spans["part that fits"] = s["fitting"]["ranges"]
+    for i, mode in enumerate(modes, 1):
+        share = f"{mode['share']:.0%}" if mode["share"] >= 0.01 else "under 1%"
+        spans[f"mode {i} ({share})"] = mode["ranges"]
     table(
-        [
-            "parameter",
-            "box",
-            "region",
-            *(f"mode {i} ({m['share']:.0%})" for i, m in enumerate(modes, 1)),
-        ],
-        ([name, *("{:.4g} to {:.4g}".format(*span[name]) for span in spans)] for name in s["box"]),
+        ["parameter", *spans],
+        ([n, *("{:.4g} to {:.4g}".format(*x[n]) for x in spans.values())] for n in s["box"]),
     )
+    if told:
+        say(told)
     for name, shares in s.get("value_shares", {}).items():
         each = listing([f"{value} ({share:.0%})" for value, share in shares.items()], 12)
         say(f"{name} takes whole numbers; in the region it is {each}.")

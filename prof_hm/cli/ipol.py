@@ -55,9 +55,7 @@ _KINDS = {
     "The same, with whole runs directories as the variations.",
     multiple=True,
 )
-@ours(
-    "--reuse", "MATCHDIR", "Also train on the earlier waves' runs that lie in this match's region."
-)
+@ours("--reuse", "MATCHDIR", "Also train on the runs of this match's waves.")
 @stack(
     *(
         ours(f"--{kind}", "NAME", f"This parameter {how}. Repeatable.", multiple=True)
@@ -108,8 +106,9 @@ def command(runs: str, ifile: str, **o: Any) -> None:
             progress=progress,
         )
         read = prof_hm.declare(read, kinds)
+        if o["reuse"]:
+            read = prof_hm.with_reused(read, *reused, outside=recipe.surrogate == "bayes-linear")
         read = read.within(limits) if limits else read
-        read = prof_hm.with_reused(read, *reused) if o["reuse"] else read
         kept, held = read.split(o["split"] or 0, o["seed"])
         model = prof_hm.train(kept, recipe, progress=progress)
     provenance = Provenance(o["seed"], {**read.inputs, **digests(o["limits"])})

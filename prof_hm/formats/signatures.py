@@ -25,6 +25,7 @@ _NAMES = {
     "tune-nest": "nest_ipolhistos.yoda PROFNEST.txt PROFNESTpost_equal_weights.dat "
     "PROFNESTparams.json PROFNESTparams.info",
     "match": "region.json check.json points.dat points.csv posterior.dat conflicts.txt "
+    "extent.csv envelope_fitting.yoda "
     "envelope.yoda envelope_wave[0-9]*.yoda combined_envelope.yoda active_variables.csv "
     "output_covariance.npz tunes/tune_[0-9][0-9].dat tunes/tune_[0-9][0-9][0-9].dat",
     "eigentunes": "Eigentunes_{}.params Eigentunes_{tag}_*[+-].yoda "

@@ -12,13 +12,10 @@ from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather, pair_bins
 from prof_hm.surrogates.model import Model
 
-PREDICTED = 2000
-"""Points behind an envelope. A further one lies outside it, in any one bin, once in 1,000 times."""
-
 
 def envelope(model: Model, points: Floats, centre: Floats) -> dict[str, Histogram]:
     """Return the prediction at a unit point, with errors that span those at the other points."""
-    value, mean = model.surrogate.mean(centre[None])[0], model.surrogate.mean(points[:PREDICTED])
+    value, mean = model.surrogate.mean(centre[None])[0], model.surrogate.mean(points)
     down, up = np.maximum(value - mean.min(axis=0), 0.0), np.maximum(mean.max(axis=0) - value, 0.0)
     return histograms_of(model.binning, value, down, up)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -18,6 +19,7 @@ from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.formats.priors import Beliefs, load_priors
 from prof_hm.likelihood.discrepancy import Discrepancy, percent, require_used
+from prof_hm.matching.extent import Extent
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Matching
 from prof_hm.matching.wave import Wave, apply_waves
@@ -95,9 +97,13 @@ class Match(Shown):
     Attributes
     ----------
     sample, modes
-        Uniform points of the region, and the mode that each is in; 0 is the largest.
+        Uniform points of the region, and the mode that each is in; 0 is the largest. A mode can
+        be too small to have any.
     ranges
-        Each parameter's least and greatest value in the region, as far as it was sampled.
+        Each parameter's least and greatest value in the region, found by search.
+    fitting_ranges, fitting_share
+        The same for the part that fits, and its share of the volume. The rest is allowed only
+        because the emulator's error is large there.
     volume, volume_error
         As a share of the first wave's box.
     best_fit
@@ -168,7 +174,42 @@ class Match(Shown):
 
     @property
     def ranges(self) -> dict[str, list[float]]:
-        return ranges_of(self.space, self.sample, self.waves[-1].good_points)
+        return {} if self.empty else ranges_of(self.space, self.extent_points)
+
+    @property
+    def fitting_ranges(self) -> dict[str, list[float]]:
+        return {} if self.empty else ranges_of(self.space, self.extent_points[self.extent.fits])
+
+    @property
+    def fitting_share(self) -> float:
+        return 0.0 if self.empty else self.extent.fitting_share
+
+    @cached_property
+    def extent(self) -> Extent:
+        """What searches find of a region that is not empty. They are made on first use."""
+        rng = np.random.default_rng([self.settings.seed, 0, 3])
+        with using(None):
+            return Extent.of(rng, self.waves[-1], self.space.to_unit(self.sample), self.modes)
+
+    def reaching(self, extent: Extent) -> Match:
+        """Return the match with more of its region's points known."""
+        found = copy(self)
+        vars(found)["extent"] = extent
+        vars(found).pop("extent_chi2", None)
+        return found
+
+    @property
+    def extent_points(self) -> Floats:
+        """The `extent`'s points in the parameters' own units."""
+        return np.vstack(
+            [self.sample, self.space.from_unit(self.extent.points[len(self.sample) :])]
+        )
+
+    @cached_property
+    def extent_chi2(self) -> Floats:
+        """Their chi-square per bin, without the emulator's variance."""
+        more = self.extent.points[len(self.sample) :]
+        return np.r_[self.reduced_chi2[0], self._chi2_at(more)[0] if len(more) else []]
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -180,14 +221,14 @@ class Match(Shown):
     def reduced_chi2(self) -> Floats:
         """Each point's chi-square per bin, over all matched bins. The first row is without the
         emulator's variance, as in the paper's section 4.3, and the second is with it."""
+        return np.zeros((2, 0)) if self.empty else self._chi2_at(self.space.to_unit(self.sample))
 
+    def _chi2_at(self, points: Floats) -> Floats:
         def both(batch: Floats) -> Floats:
             found = self.region.likelihood.departure(batch)
             return np.mean([ratio(found.residual**2, found.outer), found.pulls**2], axis=2).T
 
-        if self.empty:
-            return np.zeros((2, 0))
-        return self.region.in_batches(both, self.space.to_unit(self.sample)).T
+        return self.region.in_batches(both, points).T
 
     def posterior(self, count: int = 1000, priors: Beliefs = None) -> Posterior:
         """Sample the paper's approximate likelihood (its section 4.4) within the region.
@@ -234,7 +275,7 @@ class Match(Shown):
         if self.empty:
             needed = percent(self.waves[-1].least_discrepancy or 0)
             return f"empty; the least flat discrepancy that leaves a point is {needed}"
-        modes, waves = self.modes.max() + 1, len(self.waves)
+        modes, waves = self.extent.count, len(self.waves)
         return (
             f"{self.volume:.2g} +- {self.volume_error:.1g} of the box in {modes} "
             f"mode{'s' * int(modes > 1)}, after {waves} wave{'s' * (waves > 1)}"

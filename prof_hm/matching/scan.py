@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.parallel import using
 from prof_hm.likelihood.discrepancy import Discrepancy, levels_of, percent
+from prof_hm.matching.extent import Extent
 from prof_hm.matching.match import Match, ranges_of
 from prof_hm.matching.wave import Wave, apply_waves
 
@@ -106,11 +109,17 @@ def scan_discrepancy(
     return DiscrepancyScan(flat, learnt, ranges_of(space, space.low, space.high))
 
 
+def _ranges(wave: Wave) -> dict[str, list[float]]:
+    space, points = wave.region.space, wave.particles().points
+    found = Extent.of(np.random.default_rng(0), wave, points, np.zeros(len(points), np.intp))
+    return ranges_of(space, space.from_unit(found.points))
+
+
 def _row(level: float, wave: Wave) -> dict[str, Any]:
     return {
         "discrepancy": level,
         "volume": wave.volume,
         "volume_error": wave.volume_error,
-        "ranges": ranges_of(wave.region.space, wave.sample, wave.good_points),
+        "ranges": {} if wave.empty else _ranges(wave),
         "raised_bins": len(wave.raised),
     }

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import ratio
 from prof_hm.matching.match import Match
-from prof_hm.matching.wave import Wave
+from prof_hm.matching.runs import own_runs, run_pulls
+from prof_hm.matching.walls import Walls
 
 SUBDOMINANT_SHARE, STABLE_CUT, MATCHED_SHARE = 0.9, 0.05, 400 / 432
 """The paper's figures: for the outputs whose emulators are subdominant, the volume that a wave
@@ -18,23 +19,18 @@ _STABLE_SPREAD = 0.15
 noise of comparing two spreads from a few hundred points."""
 _MATCHED, _WORST_RUNS = 3, 0.2
 """A run matches a bin within Pukelsheim's three sigma, and all but a fifth of the runs have to."""
-_STILL_SHRINKING = 0.9
-"""Noisy runs match easily, so that does not count while a wave removes more than this."""
+_STILL_SHRINKING = 0.5
+"""Noisy runs match easily, so that does not count while a wave removes more than this. The
+paper's checks after its last waves removed 13% and 23%."""
+_MOST = 0.5
+"""Most bins constrain little, and the emulator is subdominant in those from the start. So it also
+counts whether this share of the region fits, and whether a perfect emulator would keep as much."""
 _NOISE_LIMITED = 0.25
 """The emulator's variance over a run's noise, below which more events do more than more runs."""
 _SAMPLE = 300
 """Points of a region, which give the median of a variance to a few percent."""
 
 ANOTHER_WAVE, MORE_EVENTS, STOP = "another wave", "more events per run", "stop"
-
-
-def run_pulls(wave: Wave) -> Floats | None:
-    """Return the real runs' departures from the data, over data, discrepancy and MC errors."""
-    runs, space = wave.model.runs, wave.region.space
-    if runs is None:
-        return None
-    values, errors = (x[:, wave.target.bins] for x in (runs.values, runs.errors))
-    return wave.region.likelihood.run_pulls(space.to_unit(runs.points_in(space)), values, errors**2)
 
 
 def stopping(result: Match) -> dict[str, Any]:
@@ -47,7 +43,8 @@ def stopping(result: Match) -> dict[str, Any]:
         return {"advice": STOP, "reason": reason, "criteria": table}
     last, before = result.waves[-1], result.waves[-2] if result.waves[1:] else None
     likelihood, outputs = result.region.likelihood, result.region.cuts[-1].outputs
-    found = likelihood.departure(result.space.to_unit(result.sample[:_SAMPLE]))
+    found = likelihood.departure(sample := result.space.to_unit(result.sample[:_SAMPLE]))
+    kept = float(Walls(result.region, 0.0).hold(sample).mean())
     own, outer = (np.median(x, axis=0)[outputs] for x in (found.surrogate, found.outer))
     subdominant = float((own < outer).mean())
     removed = shrunk = 1 - last.volume / (before.volume if before else 1.0)
@@ -56,9 +53,10 @@ def stopping(result: Match) -> dict[str, Any]:
         wide = likelihood.departure(points[:: 1 + len(points) // _SAMPLE]).residual
         shrunk = 1 - float(np.median(ratio(found.residual.std(axis=0), wide.std(axis=0), 1.0)))
     matched, stable = None, removed < STABLE_CUT and shrunk < _STABLE_SPREAD
-    if (pulls := run_pulls(last)) is not None:
-        shares = (np.abs(pulls) <= _MATCHED).sum(axis=1) / np.isfinite(pulls).sum(axis=1)
-        matched = float(np.quantile(shares, _WORST_RUNS))
+    if runs := own_runs(result.waves):
+        pulls = run_pulls(last, runs)
+        good = (np.abs(pulls) <= _MATCHED).sum(axis=1) / np.isfinite(pulls).sum(axis=1)
+        matched = float(np.quantile(good, _WORST_RUNS))
     criteria: dict[str, dict[str, Any]] = {
         "emulators_subdominant": {"share": subdominant, "met": subdominant > SUBDOMINANT_SHARE},
         "region_stable": {"volume_removed": removed, "met": stable},
@@ -70,21 +68,37 @@ def stopping(result: Match) -> dict[str, Any]:
         share = ratio(found.surrogate, noise.stated(found.residual + last.target.value), np.inf)
         quiet = bool(np.median(share[:, outputs]) < _NOISE_LIMITED)
     met = {name for name, criterion in criteria.items() if criterion["met"]}
-    advice, reason = _advice(met, quiet, subdominant, removed, first=before is None)
-    return {"advice": advice, "reason": reason, "criteria": criteria}
+    shares = subdominant, removed, result.fitting_share, kept
+    advice, reason = _advice(met, quiet, *shares, first=before is None)
+    told = {"advice": advice, "reason": reason, "criteria": criteria}
+    return told | {"share_that_a_perfect_emulator_keeps": kept}
 
 
 def _advice(
-    met: set[str], quiet: bool, subdominant: float, removed: float, *, first: bool
+    met: set[str],
+    quiet: bool,
+    subdominant: float,
+    removed: float,
+    fits: float,
+    kept: float,
+    *,
+    first: bool,
 ) -> tuple[str, str]:
     share = f"the emulator's error is subdominant in {subdominant:.0%} of the outputs"
+    shrinking = removed > _STILL_SHRINKING
+    if fits < _MOST:
+        more = "; the last wave removed little, so make the next larger" * ("region_stable" in met)
+        unknown = "most of the region is allowed only by the emulator's error"
+        return ANOTHER_WAVE, f"{unknown}, and runs there will test it{more}"
     if "emulators_subdominant" in met:
+        if shrinking and kept < _MOST:
+            return ANOTHER_WAVE, f"{share}, but without it only {kept:.0%} of the region would stay"
         return STOP, f"{share}, so more runs would change little"
     if quiet and met & {"region_stable", "runs_match"}:
         return MORE_EVENTS, f"{share}, and MC noise, not the size of the region, now limits it"
     if "region_stable" in met and not first:
         return STOP, f"the last wave removed only {removed:.1%} of the region"
-    if "runs_match" in met and not first and removed < _STILL_SHRINKING:
+    if "runs_match" in met and not first and not shrinking:
         return STOP, "the last wave's runs already match nearly all bins"
     if quiet:
         return MORE_EVENTS, f"{share}, and MC noise limits it; run the next wave with more events"

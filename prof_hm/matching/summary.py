@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,12 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.likelihood.discrepancy import percent
 from prof_hm.matching.match import Match, ranges_of
-from prof_hm.matching.stopping import run_pulls, stopping
+from prof_hm.matching.runs import own_runs, run_pulls
+from prof_hm.matching.stopping import stopping
 from prof_hm.matching.wave import Wave
+
+_MEMBERS = 800
+"""Uniform points behind a bounding box, as in the paper. More would give a larger one."""
 
 
 def match_summary(result: Match) -> dict[str, Any]:
@@ -18,16 +23,7 @@ def match_summary(result: Match) -> dict[str, Any]:
     sample, space, (outer, full) = result.sample, result.space, result.reduced_chi2
     last, learnt = result.waves[-1], any(wave.raised for wave in result.waves)
     kind = "with a discrepancy learnt from the same data" if learnt else "as asked for"
-    modes = [
-        {
-            "share": (result.modes == i).mean(),
-            "ranges": ranges_of(space, sample[result.modes == i]),
-            "best_point": space.mapping(sample[row]),
-            "best_reduced_chi2": outer[row],
-            "best_implausibility": result.region.judge(sample[row])["implausibility"],
-        }
-        for i, row in enumerate(best_rows(result))
-    ]
+    modes = [] if result.empty else [_mode(result, row) for row in best_rows(result)]
     return {
         "discrepancy": _discrepancy(result),
         "empty": result.empty,
@@ -40,6 +36,8 @@ def match_summary(result: Match) -> dict[str, Any]:
         "points": len(sample),
         "box": ranges_of(space, space.low, space.high),
         "ranges": result.ranges,
+        "sample_ranges": ranges_of(space, sample),
+        "fitting": {"share": result.fitting_share, "ranges": result.fitting_ranges},
         "value_shares": {} if result.empty else space.shares(sample),
         "best_fit": result.best_fit,
         "modes": modes,
@@ -47,14 +45,28 @@ def match_summary(result: Match) -> dict[str, Any]:
         "reduced_chi2_with_emulator_variance": _quantiles(full),
         "stopping": stopping(result),
         "rule": result.settings.rule,
-        "waves": list(map(_wave_summary, result.waves)),
+        "waves": [_wave_summary(result.waves[: wave.number]) for wave in result.waves],
     }
 
 
 def best_rows(result: Match) -> list[int]:
-    """Return each mode's point of least chi-square."""
-    chi2, modes = result.reduced_chi2[0], result.modes
-    return [int(np.where(modes == i, chi2, np.inf).argmin()) for i in np.unique(modes)]
+    """Return each mode's point of least chi-square, among the points of the match's extent."""
+    extent, chi2 = result.extent, result.extent_chi2
+    return [int(np.where(extent.modes == i, chi2, np.inf).argmin()) for i in range(extent.count)]
+
+
+def _mode(result: Match, row: int) -> dict[str, Any]:
+    """Describe the mode whose best point is in this row."""
+    extent, space = result.extent, result.space
+    own, best = extent.modes == extent.modes[row], result.extent_points[row]
+    return {
+        "share": own[: extent.uniform].mean(),
+        "fits": extent.fits[own].any(),
+        "ranges": ranges_of(space, result.extent_points[own]),
+        "best_point": space.mapping(best),
+        "best_reduced_chi2": result.extent_chi2[row],
+        "best_implausibility": result.region.judge(best)["implausibility"],
+    }
 
 
 def _discrepancy(result: Match) -> dict[str, Any]:
@@ -113,11 +125,32 @@ def _discrepancy(result: Match) -> dict[str, Any]:
 
 
 def _bounding_volume(wave: Wave, points: Floats) -> float:
-    return 0.0 if wave.empty else wave.region.space.lattice.bounding_volume(points)
+    members = points[np.linspace(0, len(points) - 1, min(len(points), _MEMBERS)).astype(np.intp)]
+    return 0.0 if wave.empty else wave.region.space.lattice.bounding_volume(members)
 
 
-def _wave_summary(wave: Wave) -> dict[str, Any]:
-    pulls = run_pulls(wave)
+def _runs_summary(waves: Sequence[Wave]) -> dict[str, Any]:
+    """Give the chi-square per bin of the real runs that are new in the last of some waves."""
+    wave, runs = waves[-1], own_runs(waves)
+    if not runs:
+        return {"runs": None, "runs_reduced_chi2": None}
+    used, floor = (np.nanmean(run_pulls(wave, runs, raised=x) ** 2, axis=1) for x in (True, False))
+    told = {
+        "runs": len(runs),
+        "runs_reduced_chi2": _quantiles(used),
+        "runs_reduced_chi2_at_floor": _quantiles(floor),
+    }
+    if waves[1:]:
+        space = wave.region.space
+        near = waves[-2].fit_nearly_best(space.to_unit(runs.points_in(space)))
+        told["runs_near_best_fit"] = int(near.sum())
+        told["runs_reduced_chi2_near_best_fit"] = _quantiles(used[near])
+        told["runs_reduced_chi2_elsewhere"] = _quantiles(used[~near])
+    return told
+
+
+def _wave_summary(waves: Sequence[Wave]) -> dict[str, Any]:
+    wave = waves[-1]
     return {
         "wave": wave.number,
         "volume": wave.volume,
@@ -129,7 +162,7 @@ def _wave_summary(wave: Wave) -> dict[str, Any]:
         "empty": wave.empty,
         "smallest_discrepancy": wave.least_discrepancy,
         "conflict": wave.conflict,
-        "runs_reduced_chi2": None if pulls is None else _quantiles(np.nanmean(pulls**2, axis=1)),
+        **_runs_summary(waves),
         "bins": len(wave.discrepancy),
         "outputs": wave.outputs,
     }

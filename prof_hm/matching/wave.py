@@ -239,6 +239,13 @@ class Wave(Shown):
     def sample(self) -> Floats:
         return self.region.space.from_unit(self._population.points)
 
+    def fit_nearly_best(self, points: Floats) -> Bools:
+        """Mark the unit points that fit as well as any of those `near_best_fit`."""
+        deviance, space = self.region.likelihood.deviance, self.region.space
+        if not len(self.near_best_fit):
+            return np.zeros(len(points), dtype=bool)
+        return deviance(points) <= deviance(space.to_unit(self.near_best_fit)).max()
+
     def particles(self, rng: np.random.Generator | None = None) -> Population:
         """Return the sampler's state. With ``rng``, it is ready for a sampler to go on from."""
         state, lattice = self._population, self.region.space.lattice

@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from prof_hm.core.errors import listing
 from prof_hm.likelihood.discrepancy import percent
+
+_NOTABLE = 0.05
+"""Of a volume or a range; less is within the noise of a calibrated cutoff."""
 
 
 def neediest(summary: Mapping[str, Any]) -> list[list[str]]:
@@ -15,6 +19,27 @@ def neediest(summary: Mapping[str, Any]) -> list[list[str]]:
         most = percent(worst["discrepancy"]) + " of the error" * (worst["share_of"] == "error")
         rows.setdefault(path, [path, f"{own['raised']} of {own['bins']}", most])
     return list(rows.values())
+
+
+def ignorance(summary: Mapping[str, Any]) -> str:
+    """Say how much of a region only the emulator's error allows, if that is worth a word."""
+    fitting = summary.get("fitting")  # formats 1 to 3 have none
+    if not (fitting and summary["ranges"]):
+        return ""
+    if not fitting["ranges"]:
+        return "No point is known to fit: only the emulator's error allows this region."
+    wider = [
+        name
+        for name, (low, high) in summary["ranges"].items()
+        for a, b in [fitting["ranges"][name]]
+        if b - a < (1 - _NOTABLE) * (high - low)
+    ]
+    if not wider and fitting["share"] > 1 - _NOTABLE:
+        return ""
+    return (
+        f"{1 - fitting['share']:.1%} of the volume is allowed only because the emulator's error is "
+        f"large there{f'. That widens the range of {listing(wider)}' * bool(wider)}."
+    )
 
 
 def raised_level(record: Mapping[str, Any]) -> str:

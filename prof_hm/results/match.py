@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.errors import InputError, Note, announce, caution
 from prof_hm.core.histogram import Histogram
+from prof_hm.core.parallel import using
 from prof_hm.core.priors import Priors
 from prof_hm.core.space import Space
 from prof_hm.design.in_region import next_design, representative
@@ -29,7 +30,8 @@ from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.formats.run_writer import Layout, number_after
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching.effects import active_effects, parameter_blocks
-from prof_hm.matching.envelopes import PREDICTED, combined_envelope, envelope
+from prof_hm.matching.envelopes import combined_envelope, envelope
+from prof_hm.matching.extent import PREDICTED
 from prof_hm.matching.match import Match
 from prof_hm.matching.summary import best_rows, match_summary
 from prof_hm.results.region import region_files
@@ -43,8 +45,8 @@ _COVARIANCE_POINTS, _RANK = 1000, 1e-4
 """Points that give the outputs' covariance, to 4%. Weaker directions than this share of the
 strongest carry under 1e-8 of its variance, and are not stored."""
 _NOTHING = "is not written: the region is empty, so it has no points"
-_ALWAYS = """points.dat points.csv envelope.yoda active_variables.csv output_covariance.npz
-region.json summary.json"""
+_ALWAYS = """points.dat points.csv extent.csv envelope.yoda envelope_fitting.yoda
+active_variables.csv output_covariance.npz region.json summary.json"""
 
 
 def match_files(waves: int, tunes: int, check: Any, posterior: Any, combine: Any) -> list[str]:
@@ -108,14 +110,23 @@ def save_match(
     root, space, sample = Path(directory), result.space, result.sample
     region, files, inputs, notes = region_files(result, root)
     provenance = provenance or Provenance(result.settings.seed, inputs)
+    checked = None if check is None else points_to_check(check, space)
+    models = [over_space(model, space) for model in (*unmatched, result.model)]
+    if not result.empty:
+        with using(None):
+            extent = result.extent
+            for model in models:
+                extent = extent.with_extremes(model.surrogate)
+            given = [space.to_unit(space.vector(x)) for x in (checked or {}).values()]
+            given = [x for x in given if not result.region.judge(space.from_unit(x))["ruled_out"]]
+            result = result.reaching(extent.including(np.reshape(given, (-1, len(space)))))
     summary, names = match_summary(result), space.names
-    values = ([*map(space.mapping(x).get, names)] for x in sample)
-    columns = zip(values, (result.modes + 1).tolist(), result.reduced_chi2[0].tolist(), strict=True)
-    table = ([*x, mode, chi2] for x, mode, chi2 in columns)
     files |= {
         **(figures or {}),
         "points.dat": format_points(names, sample),
-        "points.csv": format_csv([[*names, "mode", "reduced_chi2"], *table]),
+        "points.csv": _table(
+            space, sample, mode=result.modes + 1, reduced_chi2=result.reduced_chi2[0]
+        ),
         "region.json": format_json(region | provenance.record("region")),
     }
     if conflict := result.waves[-1].conflict:
@@ -124,15 +135,16 @@ def save_match(
         notes += [caution("file", name, _NOTHING) for name in filter(asked.get, asked)]
     else:
         label = [f"Region {summary['region']}", *provenance.comments()]
-        files |= _envelopes(result, unmatched, combine, label, notes)
+        files["extent.csv"] = _extent_table(result)
+        files |= _envelopes(result, models, combine, label, notes)
         files |= _predictions(result, tunes, summary)
     if posterior and not result.empty:
         drawn = result.posterior(posterior, priors)
         summary["posterior"] = {"samples": posterior, "effective_sample_size": drawn.effective_size}
         files["posterior.dat"] = format_points(names, drawn.points)
         notes += drawn.notes
-    if check is not None:
-        verdicts = {n: result.region.judge(x) for n, x in points_to_check(check, space).items()}
+    if checked is not None:
+        verdicts = {name: _verdict(result, x) for name, x in checked.items()}
         files["check.json"] = format_json(verdicts)
         out = [name for name, verdict in verdicts.items() if verdict["ruled_out"]]
         summary["checked"] = {"points": len(verdicts), "ruled_out": out}
@@ -207,40 +219,79 @@ def load_envelope(given: Envelope | PathLike) -> Envelope:
     return read_histograms(Path(given, "envelope.yoda")).histograms
 
 
+def _verdict(result: Match, point: Mapping[str, float]) -> dict[str, Any]:
+    """Judge a point, and say whether it is allowed because it fits."""
+    verdict, unit = result.region.judge(point), result.space.to_unit(result.space.vector(point))
+    allowed = not (verdict["ruled_out"] or result.empty)
+    return verdict | {"fits": allowed and bool(result.extent.fitting.hold(unit[None])[0])}
+
+
+def _table(space: Space, points: Floats, **columns: Any) -> str:
+    """Format points, with more columns after their values."""
+    more = zip(*(column.tolist() for column in columns.values()), strict=True)
+    rows = ([*space.mapping(x).values(), *rest] for x, rest in zip(points, more, strict=True))
+    return format_csv([[*space.names, *columns], *rows])
+
+
+def _extent_table(result: Match) -> str:
+    extent = result.extent
+    uniform = np.arange(len(extent.points)) < extent.uniform
+    told = {"mode": extent.modes + 1, "reduced_chi2": result.extent_chi2}
+    return _table(
+        result.space, result.extent_points, **told, fits=1 * extent.fits, uniform=1 * uniform
+    )
+
+
 def _predictions(result: Match, tunes: int, summary: dict[str, Any]) -> dict[str, Any]:
     """Format what the region's points predict, and add to the ``summary``."""
-    space, sample, effect = result.space, result.sample, active_effects(result)
+    space, extent, effect = result.space, result.extent, active_effects(result)
     summary["parameter_blocks"] = [np.array(space.names)[at] for at in parameter_blocks(effect)]
-    rows = np.union1d(np.arange(min(len(sample), PREDICTED)), best := best_rows(result))
-    predicted = result.region.likelihood.whole.surrogate.mean(space.to_unit(sample[rows]))
+    rows = np.union1d(extent.predicted, best := best_rows(result))
+    predicted = result.region.likelihood.whole.surrogate.mean(extent.points[rows])
     bins = zip(result.target.binning.names(), effect, strict=True)
     effects = ([name, *(float(f"{x:.4g}") for x in row)] for name, row in bins)
+    uniform = predicted[: min(extent.uniform, _COVARIANCE_POINTS)]
     files = {
         "active_variables.csv": format_csv([["bin", *space.names], *effects]),
-        "output_covariance.npz": _covariance(result.model, predicted[:_COVARIANCE_POINTS]),
+        "output_covariance.npz": _covariance(result.model, uniform),
     }
     if tunes:
-        first = np.searchsorted(rows, best).tolist()
-        picked, share = representative(np.nan_to_num(predicted), first, tunes)
-        summary["representative_tunes"] = {"count": len(picked), "share_of_envelope": share}
-        for i, row in enumerate(rows[picked]):
-            files[f"tunes/tune_{i:02d}.dat"] = format_parameters(space.mapping(sample[row]))
+        # Half of the tunes span the part that fits, and the others then span all of the region.
+        known = np.nan_to_num(predicted)
+        good = np.union1d(np.flatnonzero(extent.fits[rows]), np.searchsorted(rows, best))
+        first = np.searchsorted(rows[good], best).tolist()
+        half = representative(known[good], first, max(tunes // 2, len(first)))[0]
+        picked, share = representative(known, good[half].tolist(), tunes)
+        summary["representative_tunes"] = {
+            "count": len(picked),
+            "share_of_envelope": share,
+            "fit": extent.fits[rows[picked]],
+        }
+        for i, point in enumerate(result.extent_points[rows[picked]]):
+            files[f"tunes/tune_{i:02d}.dat"] = format_parameters(space.mapping(point))
     return files
 
 
 def _envelopes(
-    result: Match, unmatched: Sequence[Model], combine: Any, label: list[str], notes: list[Note]
+    result: Match, models: Sequence[Model], combine: Any, label: list[str], notes: list[Note]
 ) -> dict[str, str]:
     """Format every wave's envelope, about the best fit, and add to the ``notes``."""
     near, sample = map(result.space.to_unit, (result.waves[-1].near_best_fit, result.sample))
     centre = near[0] if len(near) else sample[result.reduced_chi2[0].argmin()]
-    near = result.space.to_unit(result.waves[-1].good_points)
-    bands: dict[str, Histogram] = {}
-    for model in (*unmatched, result.model):
-        bands |= envelope(over_space(model, result.space), np.vstack([near, sample]), centre)
-    spans: dict[str, Iterable[Histogram]] = {"envelope.yoda": bands.values()}
+    extent, rows = result.extent, result.extent.predicted
+
+    def over(rows: Ints) -> dict[str, Histogram]:
+        points = np.vstack([centre, extent.points[rows]])
+        return {path: h for model in models for path, h in envelope(model, points, centre).items()}
+
+    bands = over(rows)
+    spans: dict[str, Iterable[Histogram]] = {
+        "envelope.yoda": bands.values(),
+        "envelope_fitting.yoda": over(rows[extent.fits[rows]]).values(),
+    }
     for wave in result.waves[:-1]:
-        own = envelope(wave.region.likelihood.whole, wave.particles().points, centre)
+        points = np.vstack([wave.particles().points[:PREDICTED], extent.points[extent.uniform :]])
+        own = envelope(wave.region.likelihood.whole, points, centre)
         spans[f"envelope_wave{wave.number}.yoda"] = own.values()
     if combine is not None:
         spans["combined_envelope.yoda"], missing = combined_envelope(bands, load_envelope(combine))

@@ -33,6 +33,8 @@ from prof_hm.surrogates.storage import load_model
 _TARGET_ARRAYS = ("value", "error", "independent", "skew", "weight")
 _TARGET = (*_TARGET_ARRAYS, "bins", "norm", "sources", "pseudo")
 _CUT = ("rule", "outputs", "anchors", "cutoff", "order")
+_ENOUGH_RUNS = 1000
+"""Beyond these, distant runs add little to an emulator, whose cost grows as their square."""
 
 
 def region_files(
@@ -137,8 +139,8 @@ def _cut(number: int, record: Mapping[str, Any], model: Model) -> Cut:
     return Cut(number, likelihood, *test, record["cutoff"], tuple(record["order"]))
 
 
-def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
-    """Add the earlier waves' runs that lie in a region, as ``ipol --reuse`` does.
+def with_reused(runs: Runs, region: Region, models: list[Model], *, outside: bool = True) -> Runs:
+    """Add the earlier waves' runs, as ``ipol --reuse`` does.
 
     Parameters
     ----------
@@ -146,6 +148,9 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
         The new wave's runs.
     region, models
         What `load_region` returns for the last match.
+    outside
+        Also take runs that the region rules out, the least implausible first, up to 1,000 runs in
+        all. They sharpen the emulator. Turn this off for a polynomial, which they would bend.
 
     Returns
     -------
@@ -158,7 +163,15 @@ def with_reused(runs: Runs, region: Region, models: list[Model]) -> Runs:
     >>> runs.names[:20] == prof_hm.load_runs("more").names
     True
     """
-    return with_earlier(runs, models, region.space, region.contains)
+    space, inside = region.space, with_earlier(runs, models, region.space, region.contains)
+    if not outside or len(inside) >= _ENOUGH_RUNS:
+        return inside
+    every = with_earlier(runs, models, space)
+    if len(every) <= _ENOUGH_RUNS:
+        return every
+    scores = region.unit_worst(space.to_unit(every.points_in(space)))
+    scores[: len(runs)] = -np.inf
+    return every.take(np.sort(np.argsort(scores, kind="stable")[:_ENOUGH_RUNS]))
 
 
 def with_earlier(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.sampling.climbing import Climber
 from prof_hm.sampling.mixture import spread, whitener
 from prof_hm.sampling.moves import Score
 
@@ -20,6 +21,9 @@ _QUICK, _CLOSE = 2, 5
 """Halvings of a path: 3 places pick the candidates, and 31 find a gap of 3% of its length."""
 _NEAREST = 12
 """Landmarks that a point tries. If all of these are on one island, so is the point."""
+_BENDS, _BENT_PATHS, _SHORTER = 6, 2, 0.9
+"""Halvings of a path that is bent into the region, and the paths tried to each island. A link
+that halving does not shorten to this share spans a gap."""
 
 
 def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
@@ -36,6 +40,49 @@ def find_modes(rng: np.random.Generator, score: Score, points: Floats) -> Ints:
     return by_size(label)
 
 
+def island_of(score: Score, climber: Climber, point: Floats, marks: Floats, label: Ints) -> int:
+    """Return the island of the ``marks`` that a path joins to a point, or else the next number."""
+    white = whitener(marks)
+    order = np.argsort((((marks - point) @ white) ** 2).sum(axis=1))
+    for row in order[:_NEAREST]:
+        if _clear(score, point[None], marks[row, None], _CLOSE)[0]:
+            return int(label[row])
+    for island in dict.fromkeys(label[order].tolist()):
+        for mark in marks[order[label[order] == island][:_BENT_PATHS]]:
+            if _bends(score, climber, point[None], mark[None], white):
+                return int(island)
+    return int(label.max()) + 1
+
+
+def _bends(score: Score, climber: Climber, a: Floats, b: Floats, white: Floats) -> bool:
+    """Halve a link and move its middle into the region, until all links are clear or one breaks."""
+    for _ in range(_BENDS):
+        length = np.linalg.norm((a - b) @ white, axis=1)
+        middle, inside = climber.enter(climber.midway(a, b))
+        a, b = np.vstack([a, middle]), np.vstack([middle, b])
+        broken = np.linalg.norm((a - b) @ white, axis=1) > _SHORTER * np.tile(length, 2)
+        blocked = ~_clear(score, a, b, _CLOSE - 1)
+        if not inside.all() or (broken & blocked).any() or not blocked.any():
+            return not blocked.any()
+        a, b = a[blocked], b[blocked]
+    return False
+
+
+def islands_near(
+    score: Score, points: Floats, marks: Floats, label: Ints, origins: Ints | None = None
+) -> Ints:
+    """Give further points the island of a mark that they can see, that of their origin first."""
+    if not label.any():
+        return np.zeros(len(points), dtype=np.intp)
+    white = whitener(marks)
+    found = _assign(score, points, marks, label, _distances(points @ white, marks @ white))
+    if origins is not None:
+        other = np.flatnonzero(found != label[origins])
+        seen = other[_clear(score, points[other], marks[origins[other]], _CLOSE)]
+        found[seen] = label[origins[seen]]
+    return found
+
+
 def by_size(label: Ints) -> Ints:
     """Number the labels that occur from 0, the commonest first."""
     _, label, sizes = np.unique(label, return_inverse=True, return_counts=True)
@@ -50,6 +97,8 @@ def _clear(score: Score, a: Floats, b: Floats, depth: int) -> Bools:
     """Mark the segments that are inside at 2**depth - 1 places, testing the middle first."""
     alive = np.arange(len(a))
     for level in range(1, depth + 1):
+        if not alive.size:
+            break
         t = np.arange(1, 2**level, 2)[:, None, None] / 2**level
         between = (a[alive] + t * (b - a)[alive]).reshape(-1, a.shape[1])
         alive = alive[(score(between, 1.0).reshape(len(t), len(alive)) <= 1).all(axis=0)]

@@ -13,6 +13,7 @@ import prof_hm
 from prof_hm import Discrepancy, Matching, Rule
 from prof_hm.core.histogram import histograms_of
 from prof_hm.core.target import Reference
+from prof_hm.formats.parameters import format_parameters
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.domain import Domain
@@ -147,7 +148,7 @@ def test_real_lep_data_leave_nothing_at_two_percent_and_say_why(demo):
         *flat,
         *QUICK,
         "--check",
-        demo / "tunes/tune.dat",
+        write("tune.dat", format_parameters(summary["conflict"]["best_fit"])),
     )
     assert not load("match/summary.json")["empty"]
     assert not load("match/check.json")["tune.dat"]["ruled_out"]
@@ -332,18 +333,34 @@ def test_a_match_repeats_exactly_and_moves_with_its_ipol_file(toy):
         prof_hm.load_region("b/m1")
 
 
-def test_earlier_runs_in_the_region_are_reused(toy, rng):
+def test_earlier_runs_are_reused(toy, rng, monkeypatch):
     matched(toy, "--discrepancy", "20%", "--check", toy / "mc")
     inside = sorted(
         f"wave1/{run}" for run, x in load("match/check.json").items() if not x["ruled_out"]
     )
     write_runs(smooth(3, 3, 6).runs(rng, read_points("match/points.dat")[1][:20]), Path("more"))
     cli("ipol", "more", "w2.dat", "--reuse", "match")
-    assert inside
-    assert list(prof_hm.load_ipol("w2.dat").runs.names[20:]) == inside
+    cli("ipol", "more", "p2.dat", "--reuse", "match", "--surrogate", "polynomial", "--order", 1)
+    assert 0 < len(inside) < 15
+    assert len(prof_hm.load_ipol("w2.dat").runs) == 60
+    assert list(prof_hm.load_ipol("p2.dat").runs.names[20:]) == inside
+    monkeypatch.setattr("prof_hm.results.region._ENOUGH_RUNS", 35)
+    judged = load("match/check.json")
+    nearest = sorted(judged, key=lambda run: judged[run]["implausibility"])[:15]
+    limited = prof_hm.with_reused("more", *prof_hm.load_region("match")).names
+    assert limited[20:] == tuple(f"wave1/{run}" for run in sorted(nearest))
     summary = matched(toy, "w2.dat", "--discrepancy", "20%,1%", "--discrepancy", "/TOY/h000=5%")
     assert [w["discrepancy"] for w in summary["waves"]] == [[0.05, 0.2], [0.01, 0.05]]
     assert summary["stopping"]["advice"] == "stop"
+    # The paper's section 4.3, for the wave's own runs alone.
+    runs, data = prof_hm.load_runs("more"), prof_hm.load_data(toy / "ref")
+    value, error = data.on(runs.binning)
+    variance = error**2 + (np.repeat([0.05, 0.01, 0.01], 6) * value) ** 2 + (runs.errors**2).mean(0)
+    told, chi2 = summary["waves"][1], ((runs.values - value) ** 2 / variance).mean(axis=1)
+    assert (told["runs"], told["runs_reduced_chi2"]["median"]) == (
+        20,
+        pytest.approx(np.median(chi2)),
+    )
 
 
 @pytest.mark.parametrize("text", ["3", "0,03", "2,5%", "-1%", "three", "/NONE=3%", "(=3%"])
