@@ -60,6 +60,7 @@ from .plots.checks import (
     save_validation as save_validation,
 )
 from .plots.discrepancy import save_discrepancy_scan as save_discrepancy_scan
+from .plots.publication import save_publication as save_publication
 from .plots.replicas import (
     save_bootstrap as save_bootstrap,
     save_replica_errors as save_replica_errors,
@@ -86,6 +87,7 @@ from .results.prediction import (
     sensitivities as sensitivities,
 )
 from .results.problem import Problem as Problem
+from .results.publication import Publication as Publication, publish as publish
 from .results.region import load_region as load_region, with_reused as with_reused
 from .results.replicas import ReplicaErrors as ReplicaErrors, replica_errors as replica_errors
 from .results.tune import load_tune as load_tune, save_tune as save_tune

@@ -76,7 +76,8 @@ def checked(function: Callable[..., Any]) -> Callable[..., Any]:
             given[name] = list(value) if isinstance(value, Iterator) else value
             if (kind := signature.parameters[name].kind) is inspect.Parameter.VAR_POSITIONAL:
                 hints[name] = GenericAlias(tuple, (hints[name], ...))
-                given[name] = value[0] if len(value) == 1 and _is_list(value[0]) else value
+                whole = len(value) == 1 and _is_list(value[0]) and not isinstance(value[0], Mapping)
+                given[name] = value[0] if whole else value
             elif kind is inspect.Parameter.VAR_KEYWORD:
                 hints[name] = Any
         try:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,14 @@ def browser(chromium):
 @pytest.fixture(scope="session")
 def chromium():
     return outside("PROF_HM_CHROMIUM", "the path of Chromium")
+
+
+@pytest.fixture(scope="session")
+def pdflatex():
+    if not (found := shutil.which("pdflatex")):
+        stop = pytest.fail if os.environ.get("PROF_HM_REQUIRE_PROGRAMS") else pytest.skip
+        stop("needs pdflatex: install Debian's texlive-latex-base, or any other TeX")
+    return found
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """``prof-hm compare``."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -7,14 +8,19 @@ import click
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, ours
 from prof_hm.cli._console import flag, heading, say, table, tell
+from prof_hm.cli._labels import by_label, real_runs, tunes_of
 from prof_hm.cli._outputs import typed
+from prof_hm.core.display import cells_of
 from prof_hm.core.errors import FitError, InputError, listing
 from prof_hm.formats.outputs import check_file, write_file
 
+_MOST_HISTOGRAMS = 15
 
-@define("compare", "tunes professor-tunes --tolerance 2 -o compare.json")
-@click.argument("a")
-@click.argument("b")
+
+@define("compare", "tunes Professor=professor-tunes Monash=monash.dat --run tuned.yoda")
+@click.argument("tunes", nargs=-1, required=True, metavar="[LABEL=]TUNE...")
+@real_runs
+@_options.pname
 @ours(
     "--tolerance",
     Number(0),
@@ -31,16 +37,20 @@ from prof_hm.formats.outputs import check_file, write_file
 @_options.method
 @ours("--region", "MATCHDIR", "Also tell whether this match rules each tune out.")
 @ours("-o --output", "FILE", "Where to write the JSON.", default="compare.json")
-def command(a: str, b: str, **o: Any) -> None:
-    """Set two tunes side by side. Each is a tune directory or a parameter file, ours or
-    Professor's."""
+def command(tunes: tuple[str, ...], **o: Any) -> None:
+    """Set tunes and real runs side by side. A TUNE is a tune directory or a parameter file, ours or
+    Professor's. Shifts are from the first."""
     from prof_hm.cli._inputs import data_source, settings_of
     from prof_hm.formats.records import format_json, notes_of
     from prof_hm.results.compare import compare
 
+    if len(tunes) + len(o["runs"]) < 2:
+        raise click.UsageError("give two tunes, or a tune and --run")
     check_file(o["output"], "compare", typed())
     settings = settings_of({**o, "data": data_source(o, required=False)})
-    record = compare(a, b, tolerance=o["tolerance"], region=o["region"], **settings)
+    settings |= {key: o[key] for key in ("tolerance", "region", "pname")}
+    first, *others = tunes_of(tunes)
+    record = compare(first, None, *others, runs=by_label(o["runs"]), **settings)
     write_file(o["output"], "compare", format_json(record), record["inputs"])
     tell(notes_of(record))
     _show(record)
@@ -54,16 +64,25 @@ def command(a: str, b: str, **o: Any) -> None:
 
 
 def _show(record: Any) -> None:
-    heading(f"A: {record['a']}\nB: {record['b']}")
+    keys = list(record["labels"])
+    for key, label in record["labels"].items():
+        heading(f"{key.upper()}: {label}" + f" ({record[key]})" * (label not in record[key]))
     head, *rows = record._rows()
-    table(head, ([name, f"{x:.6g}", f"{y:.6g}", *rest] for name, x, y, *rest in rows))
+    count = len(keys)
+    table(head, ([name, *(f"{x:.6g}" for x in row[:count]), *row[count:]] for name, *row in rows))
     if "gof" in record:
-        ranked = sorted(record["histograms"].items(), key=lambda x: -abs(x[1]["a"] - x[1]["b"]))
-        total = "(all)", {"bins": sum(h["bins"] for _, h in ranked), **record["gof"]}
-        shown = [total, *ranked[: None if flag("debug") else 15]]
-        rows = [[path, h["bins"], f"{h['a']:.2f}", f"{h['b']:.2f}"] for path, h in shown]
-        table(["chi-square, largest change first", "bins", "A", "B"], rows)
-        heading(_ranking(record))
+        total = {"bins": sum(h["bins"] for h in record["histograms"].values()), **record["gof"]}
+        each = {path: [h["bins"], *map(h.get, keys)] for path, h in record["histograms"].items()}
+        if keys[1:]:
+            _by_histogram("chi-square", map(str.upper, keys), list(total.values()), each)
+            heading(_ranking(record))
+    if runs := list(record["runs"].values()):
+        each = {
+            path: [h["bins"], *(_real(run["histograms"][path], h["bins"]) for run in runs)]
+            for path, h in record["histograms"].items()
+        }
+        whole = [total["bins"], *(_real(run, total["bins"]) for run in runs)]
+        _by_histogram("real chi-square", record["runs"], whole, each)
     for side, verdict in record.get("region", {}).items():
         bins = f", by {', '.join(list(verdict['bins'])[:6])}" if verdict["ruled_out"] else ""
         state = "ruled out" if verdict["ruled_out"] else "not ruled out"
@@ -73,15 +92,39 @@ def _show(record: Any) -> None:
         )
 
 
+def _real(figures: Any, bins: int) -> float | str:
+    lacking = f"{figures['real_chi2']:.2f} in {figures['bins']} bins"
+    return figures["real_chi2"] if figures["bins"] == bins else lacking
+
+
+def _by_histogram(
+    title: str, columns: Iterable[str], total: list[Any], each: dict[str, list[Any]]
+) -> None:
+    """Print rows of a number of bins and chi-squares: the total, then those that differ most."""
+
+    def spread(path: str) -> float:
+        known = [x for x in each[path][1:] if isinstance(x, float)] or [0.0]
+        return max(known) - min(known) * (len(total) > 2)
+
+    paths = sorted(each, key=spread, reverse=True)[: None if flag("debug") else _MOST_HISTOGRAMS]
+    rows = [["(all)", *total], *([path, *each[path]] for path in paths)]
+    order = "largest change first" if len(total) > 2 else "largest first"
+    head, *body = cells_of([[f"{title}, {order}", "bins", *columns], *rows], ".2f")
+    table(head, body)
+
+
 def _ranking(record: Any) -> str:
-    real = "run the generator at both, and give the runs to prof-hm verify"
+    real = "run the generator at each, and give the runs to prof-hm verify"
     if "expected_gof" not in record:
-        return f"This surrogate does not know its own error, so it cannot rank the two; {real}."
-    a, b = record["expected_gof"].values()
+        return f"This surrogate does not know its own error, so it cannot rank them; {real}."
+    expected = record["expected_gof"]
+    *some, last = (f"{x:.5g} for {key.upper()}" for key, x in expected.items())
     figures = (
-        f"Runs without noise should give {a:.5g} for A and {b:.5g} for B. The emulator's error on "
-        f"the difference is {record['difference_error']:.3g}"
+        f"Runs without noise should give {', '.join(some)} and {last}. The emulator's error on the "
+        f"{'least sure lead' if some[1:] else 'difference'} is {record['difference_error']:.3g}"
     )
+    word = "best" if some[1:] else "better"
     if record["better"]:
-        return f"{figures}, so {record['better'].upper()} fits better."
-    return f"{figures}, so it cannot tell which fits better" + f"; {real}" * (a != b) + "."
+        return f"{figures}, so {record['better'].upper()} fits {word}."
+    differ = len(set(expected.values())) > 1
+    return f"{figures}, so it cannot tell which fits {word}" + f"; {real}" * differ + "."

@@ -8,12 +8,23 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, ours
 from prof_hm.cli._console import progress_bars, say
+from prof_hm.cli._labels import by_label
 
 
 @define("report", "tunes --classic professor-tunes")
 @click.argument("directory", metavar="DIR")
-@ours("--classic", "PATH", "A tune or parameter file to mark in the region.")
-@ours("--other", "PATH", "Another model's match, tune or YODA file, to overlay.")
+@ours(
+    "--classic",
+    "[LABEL=]PATH",
+    "A tune or parameter file to list, and to mark in the region. Repeatable.",
+    multiple=True,
+)
+@ours(
+    "--other",
+    "[LABEL=]PATH",
+    "Another model's match or tune, or a real run, to overlay. Repeatable.",
+    multiple=True,
+)
 @ours("--ipol files", "IFILE", "The tune's ipol file, if it has moved.", multiple=True)
 @_options.data
 @_options.jobs
@@ -24,7 +35,10 @@ def command(directory: str, **o: Any) -> None:
     """
     from prof_hm.cli._inputs import data_source
 
-    data, chosen = data_source(o, required=False), {k: o[k] for k in ("classic", "other", "files")}
+    data, chosen = data_source(o, required=False), {"files": o["files"]}
+    for key in ("classic", "other"):
+        given = by_label(o[key])
+        chosen[key] = o[key][0] if list(given.items()) == [o[key] * 2] else given  # a lone path
     with progress_bars() as progress:
         path = prof_hm.write_report(directory, data=data, progress=progress, **chosen)
     say(f"Wrote {path}, and its figures to {path.parent / 'figures'}.")

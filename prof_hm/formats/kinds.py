@@ -23,13 +23,14 @@ RECORDS = {
     "closure": "closure.json",
     "verify": "verify.json",
     "variations": "variations.json",
+    "publication": "publication.json",
 }
-DERIVED = {"eigentunes", "bootstrap", "variations"}  # from a stored tune
+DERIVED = {"eigentunes", "bootstrap", "variations", "publication"}  # from a stored tune
 # Results of these kinds share a directory only if they `agree`.
 FITS = {"tune", "tune-nest", "match", *DERIVED}
 # What a new result removes from its directory, unless the two `agree`.
 RESTING_ON = {
-    "tune": ("tune-nest", "eigentunes", "bootstrap", "variations", "report"),
+    "tune": ("tune-nest", "eigentunes", "bootstrap", "variations", "publication", "report"),
     "match": ("report",),
     "bootstrap": ("eigentunes",),
     "eigentunes": ("eigentunes",),

@@ -24,7 +24,7 @@ from prof_hm.formats.files import Content, PathLike, encoded, is_stream, lines_o
 
 _SEAL = re.compile(rb"# prof_hm (\w+) sha256 (\w{64})\n")
 _DATE = re.compile(rb"^(# )?Date: .*", re.MULTILINE)
-_RUN = re.compile(r"(runs_[^/]+/[^/]+|\d+|\d+_[^/]+|central)/")  # where the generator is to run
+_RUN = re.compile(r"((?:runs_[^/]+|cards)/[^/]+|\d+|\d+_[^/]+)/")  # where a generator is to run
 _REMEDY = "move it away, or choose another place for the output"
 _EDITED = "edited"  # in place of a checksum
 

@@ -24,6 +24,7 @@ Drawing = Callable[[], Figure]
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 DASHES = ("-", "--", ":", "-.")
+_LONGEST_LABEL = 44
 
 
 def canvas(
@@ -37,6 +38,19 @@ def canvas(
 def literal(text: str) -> str:
     """Keep a user's name from being read as mathtext."""
     return text.replace("$", r"\$")
+
+
+def legend_label(text: str) -> str:
+    """Return a user's label for a legend, which would leave out one that starts with ``_``. Of a
+    long one, usually a path, the end is kept."""
+    text = f"…{text[-_LONGEST_LABEL:]}" if len(text) > _LONGEST_LABEL + 1 else text
+    return " " * text.startswith("_") + literal(text)
+
+
+def look(number: int, dashed: int = 0) -> tuple[str, str]:
+    """Return a colour and a dash for one of any number of lines. Black is left for the data."""
+    turn, k = divmod(number, len(COLOURS) - 1)
+    return COLOURS[k], DASHES[(2 * turn + dashed) % len(DASHES)]
 
 
 def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:

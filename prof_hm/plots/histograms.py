@@ -1,17 +1,41 @@
 """Figures of histograms: predictions and bands against data."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.binning import Axis
-from prof_hm.plots.canvas import canvas, drawn_edges, label_bins, literal, mathtext, steps
+from prof_hm.core.target import Target
+from prof_hm.formats.files import file_name
+from prof_hm.formats.rivet import read_plot_styles
+from prof_hm.plots.canvas import (
+    Drawing,
+    canvas,
+    drawn_edges,
+    label_bins,
+    legend_label,
+    literal,
+    mathtext,
+    steps,
+)
 
 _DATA = {"fmt": "o", "color": "black", "lw": 0.8, "label": "Data"}
+_YIELDS_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure still to be drawn. The histogram filter searches its ``words``."""
+
+    stem: str
+    caption: str
+    draw: Drawing
+    words: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +53,14 @@ class Layer:
 
 
 def _draw(plot: Any, axis: Axis, layer: Layer, divisor: Floats) -> None:
-    label: str | None = literal(layer.label)
+    label: str | None = legend_label(layer.label)
     if layer.low is not None and layer.high is not None:
         x, low, high = steps(axis, *(ratio(y, divisor, np.nan) for y in (layer.low, layer.high)))
         hatched = {"facecolor": "none", "edgecolor": layer.colour, "hatch": layer.hatch}
         look = hatched if layer.hatch else {"color": layer.colour}
-        plot.fill_between(x, low, high, alpha=layer.alpha, lw=0, label=label, **look)
-        label = None
+        own = label if layer.line is None or layer.dash == "-" else None  # a dash says more
+        plot.fill_between(x, low, high, alpha=layer.alpha, lw=0, label=own, **look)
+        label = None if own else label
     if layer.line is not None:
         x, y = steps(axis, ratio(layer.line, divisor, np.nan))
         plot.plot(x, y, layer.dash, color=layer.colour, lw=1.3, label=label)
@@ -74,7 +99,8 @@ def overlay(
         top.set(yscale="log", ylim=(positive.min() / 3, positive.max() * 3))
     if style.get("LogX") == "1" and high.max() > 0:
         bottom.set(xscale="log", xlim=(low[low > 0].min(initial=high.max() / 2), high.max()))
-    misses, reach = np.abs(ratio(first, base, np.nan) - 1), 0.5
+    lines = np.array([layer.line for layer in layers if layer.line is not None] or [first])
+    misses, reach = np.fmax.reduce(np.abs(ratio(lines, base, np.nan) - 1)), 0.5
     if np.isfinite(misses).any() and measured:
         reach = float(np.clip(2 * np.quantile(misses[np.isfinite(misses)], 0.85), 0.15, 0.95))
     bottom.axhline(1, color="black", lw=0.6)
@@ -83,7 +109,7 @@ def overlay(
     top.set_ylabel(mathtext(style.get("YLabel", "")))
     title = mathtext(style.get("Title", ""))
     top.set_title(f"{title}\n{literal(axis.path)}".strip(), fontsize=9, y=1.0)
-    top.legend(fontsize=7, frameon=False)
+    top.legend(fontsize=7, frameon=False, ncols=1 + len(layers) // 10)
     label_bins(bottom, axis)
     return figure
 
@@ -98,5 +124,44 @@ def yields(names: Sequence[str], layers: Sequence[Layer], data: tuple[Floats, Fl
     plot.set_xticks(x, names, rotation=90, fontsize=7)
     low, high = plot.get_ylim()
     plot.set(ylabel="MC / data", ylim=(max(low, 0), min(high, 2.5)))
-    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=7)
     return figure
+
+
+def _cut(layers: Sequence[Layer], target: Target, at: slice | Ints) -> tuple[Any, Any]:
+    """Return the layers and the data of some bins."""
+
+    def part(x: Floats | None) -> Floats | None:
+        return None if x is None else x[at]
+
+    cut = [replace(x, line=part(x.line), low=part(x.low), high=part(x.high)) for x in layers]
+    return cut, (target.value[at], target.error[at])
+
+
+def pictures(
+    target: Target, layers: Sequence[Layer], data: str, suffix: str = ""
+) -> Iterator[Picture]:
+    """Yield a figure of each fitted histogram, and some that share those of one bin.
+
+    The layers span the target's bins. Rivet's ``.plot`` files are looked for beside the ``data``.
+    """
+    binning = target.binning
+    styles = read_plot_styles(binning.paths, [data] if data else [])
+    single = np.array([at.start for axis, at in binning if len(axis) == 1], dtype=np.intp)
+    for number, (axis, at) in enumerate(binning):
+        if len(axis) > 1:
+            stem = f"{number:03d}_{file_name(axis.path.strip('/'))[:150]}{suffix}"
+            style = styles[axis.path]
+            draw = partial(overlay, axis, *_cut(layers, target, at), style=style)
+            yield Picture(stem, "", draw, f"{axis.path} {style.get('Title', '')} {suffix[1:]}")
+    for k in range(0, len(single), _YIELDS_AT_ONCE):
+        bins = single[k : k + _YIELDS_AT_ONCE]
+        paths = [binning.paths[h] for h in binning.histogram[bins]]
+        titles = [styles[p].get("Title", "") for p in paths]
+        names = [
+            mathtext(t) if t and titles.count(t) == 1 else literal(p)
+            for p, t in zip(paths, titles, strict=True)
+        ]
+        stem, words = f"yields{k // _YIELDS_AT_ONCE}{suffix}", [*paths, *titles, suffix[1:]]
+        draw = partial(yields, names, *_cut(layers, target, bins))
+        yield Picture(stem, "Histograms of one bin.", draw, " ".join(words))

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,22 +13,21 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from prof_hm.campaign.outdated import campaign_warnings
-from prof_hm.core.arrays import Floats, Ints, Progress, silent
+from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import announce, caution
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather as paired_values, pair_bins
 from prof_hm.core.parallel import parallel_map
-from prof_hm.core.target import Reference, Target
-from prof_hm.formats.files import PathLike, file_name
+from prof_hm.core.target import Reference
+from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
-from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.likelihood.validation import Validation, validate
 from prof_hm.matching.wording import raised_level
-from prof_hm.plots import discrepancy, emulator, fit, region
-from prof_hm.plots.canvas import BLUE, GREEN, ORANGE, literal, mathtext, render
+from prof_hm.plots import discrepancy, emulator, fit, histograms, region
+from prof_hm.plots.canvas import BLUE, ORANGE, look, render
 from prof_hm.plots.explorer import explorer_data
-from prof_hm.plots.histograms import Layer, overlay, yields
+from prof_hm.plots.histograms import Layer, Picture
 from prof_hm.plots.pages import page
 from prof_hm.plots.subject import StoredMatch, Subject, gather
 from prof_hm.plots.verdict import verdict
@@ -36,7 +35,6 @@ from prof_hm.surrogates.model import Model
 from prof_hm.tuning.eigentunes import eigentunes, shifts_of
 from prof_hm.tuning.tune import Tune, solution_of
 
-_YIELDS_AT_ONCE = 40
 _CAPTIONS = {
     "profiles": "The rise of χ² along each parameter, with the others fitted again.",
     "contours": "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator "
@@ -61,21 +59,11 @@ _CAPTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A figure still to be drawn. The histogram filter searches its ``words``."""
-
-    stem: str
-    caption: str
-    draw: Callable[[], Figure]
-    words: str = ""
-
-
 def write_report(
     directory: PathLike,
     *,
-    classic: PathLike | None = None,
-    other: PathLike | None = None,
+    classic: PathLike | Mapping[str, PathLike] | None = None,
+    other: PathLike | Mapping[str, PathLike] | None = None,
     files: Sequence[str] = (),
     data: str | None = None,
     jobs: int | None = None,
@@ -88,9 +76,9 @@ def write_report(
     directory
         A tune, a match, a campaign, or a directory that holds ``tunes`` and ``match``.
     classic
-        A tune or a parameter file to mark in the region.
+        A tune or a parameter file to list, and to mark in the region; or several by label.
     other
-        Another model's match, tune or YODA file, to overlay.
+        Another model's match or tune, or a real run, to overlay; or several by label.
     files, data
         The tune's ipol files and data, if they have moved.
 
@@ -196,11 +184,11 @@ def _emulator_pictures(model: Model, best: Floats, checked: Validation | None) -
         yield _picture("surface", emulator.surface, model, best)
 
 
-def _band(histograms: Mapping[str, Histogram], binning: Binning) -> Floats:
+def _band(given: Mapping[str, Histogram], binning: Binning) -> Floats:
     """Return central values and the two ends of their errors over a binning, as rows."""
     found = np.full((3, len(binning)), np.nan)
     for axis, at in binning:
-        if h := histograms.get(axis.path):
+        if h := given.get(axis.path):
             ends = np.array([h.value, h.value - h.down, h.value + h.up])
             found[:, at] = paired_values(ends, pair_bins(axis, h.axis))
     return found
@@ -222,9 +210,10 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     elif match and not tune:
         fitted = subject.objective(subject.start).at.value
         main.append(Layer("Best fit, ruled out", ORANGE, fitted, fitted, fitted))
-    if subject.other:
-        line, low, high = _band(subject.other[1], target.binning)
-        main.append(Layer(subject.other[0], GREEN, line, low, high, 0.6, "--", "////"))
+    for k, (label, other) in enumerate(subject.others.items(), 2):
+        band, (colour, dash) = _band(other, target.binning), look(k, 1)
+        line, low, high = band * subject.objective.likelihood.norm.factor(band[0])
+        main.append(Layer(label, colour, line, low, high, 0.6, dash, "////"))
     if tune:
         centre = tune.predict()[0][target.bins]
         sides = np.zeros((2, 1, len(tune.model.binning)))
@@ -241,36 +230,7 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     return main, waves if len(waves) > 1 else []
 
 
-def _cut(layers: list[Layer], target: Target, at: slice | Ints) -> tuple[Any, Any]:
-    """Return the layers and the data of some bins."""
-
-    def part(x: Floats | None) -> Floats | None:
-        return None if x is None else x[at]
-
-    cut = [replace(x, line=part(x.line), low=part(x.low), high=part(x.high)) for x in layers]
-    return cut, (target.value[at], target.error[at])
-
-
 def _histogram_pictures(subject: Subject) -> Iterator[Picture]:
-    target = subject.objective.target
-    binning, (main, waves) = target.binning, _layers(subject)
-    styles = read_plot_styles(binning.paths, [subject.data] if subject.data else [])
-    single = np.array([at.start for axis, at in binning if len(axis) == 1], dtype=np.intp)
+    main, waves = _layers(subject)
     for suffix, layers in [("", main), *[("_waves", waves)] * bool(waves)]:
-        for number, (axis, at) in enumerate(binning):
-            if len(axis) > 1:
-                stem = f"{number:03d}_{file_name(axis.path.strip('/'))[:150]}{suffix}"
-                style = styles[axis.path]
-                draw = partial(overlay, axis, *_cut(layers, target, at), style=style)
-                yield Picture(stem, "", draw, f"{axis.path} {style.get('Title', '')} {suffix[1:]}")
-        for k in range(0, len(single), _YIELDS_AT_ONCE):
-            bins = single[k : k + _YIELDS_AT_ONCE]
-            paths = [binning.paths[h] for h in binning.histogram[bins]]
-            titles = [styles[p].get("Title", "") for p in paths]
-            names = [
-                mathtext(t) if t and titles.count(t) == 1 else literal(p)
-                for p, t in zip(paths, titles, strict=True)
-            ]
-            stem, words = f"yields{k // _YIELDS_AT_ONCE}{suffix}", [*paths, *titles, suffix[1:]]
-            draw = partial(yields, names, *_cut(layers, target, bins))
-            yield Picture(stem, "Histograms of one bin.", draw, " ".join(words))
+        yield from histograms.pictures(subject.objective.target, layers, subject.data, suffix)

@@ -12,7 +12,7 @@ from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
-from prof_hm.formats.histograms import read_histograms
+from prof_hm.formats.histograms import histogram_files, read_histograms
 from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.likelihood.objective import Objective
@@ -44,7 +44,8 @@ class StoredMatch:
 class Subject:
     """A ``tune``, a ``match`` or both. ``records`` are the results of each mode's tune.
 
-    ``marks`` are named points to show in the region, and ``other`` is another model's prediction.
+    ``marks`` are named points to show in the region, of which the ``rivals`` are the user's own.
+    ``others`` are other models' predictions and real runs, by label.
     ``difference`` says what sets the tune and the match apart.
     """
 
@@ -55,7 +56,8 @@ class Subject:
     records: list[Mapping[str, Any]]
     match: StoredMatch | None
     marks: Mapping[str, Mapping[str, float]]
-    other: tuple[str, Mapping[str, Histogram]] | None
+    rivals: tuple[str, ...]
+    others: Mapping[str, Mapping[str, Histogram]]
     data: str
     difference: str
     tune_directory: str
@@ -84,9 +86,9 @@ def _prediction(root: Path) -> Mapping[str, Histogram]:
     for file in (root / "envelope.yoda", root / "ipolhistos.yoda", root):
         if file.is_file():
             return read_histograms(file).histograms
-    raise InputError(
-        f"{root}: has no envelope.yoda or ipolhistos.yoda; give a match, a tune or a YODA file"
-    )
+    if root.is_dir() and (files := histogram_files(root)):
+        return {p: h for file in files for p, h in read_histograms(file).histograms.items()}
+    raise InputError(f"{root}: holds no histograms; give a match, a tune, a run or a YODA file")
 
 
 def _differences(tune: Tune, match: StoredMatch, campaign: bool) -> tuple[str, bool]:
@@ -112,8 +114,8 @@ def _differences(tune: Tune, match: StoredMatch, campaign: bool) -> tuple[str, b
 def gather(
     directory: PathLike,
     *,
-    classic: PathLike | None = None,
-    other: PathLike | None = None,
+    classic: PathLike | Mapping[str, PathLike] | None = None,
+    other: PathLike | Mapping[str, PathLike] | None = None,
     files: Sequence[str] = (),
     data: str | None = None,
 ) -> Subject:
@@ -148,9 +150,12 @@ def gather(
         start = objective.space.to_unit(objective.space.vector(best))
         source = located_data(match.summary, matches[0] / "summary.json")
         marks["best point"] = best
-    if classic:
-        marks["classic tune"] = read_tune(classic).parameters
-    overlay = (Path(other).resolve().name, _prediction(Path(other))) if other else None
+    if not isinstance(classic, Mapping):
+        classic = {"classic tune": classic} if classic else {}
+    if not isinstance(other, Mapping):
+        other = {Path(other).resolve().name: other} if other else {}
+    marks |= {label: read_tune(path).parameters for label, path in classic.items()}
+    overlays = {label: _prediction(Path(path)) for label, path in other.items()}
     apart, together = _differences(tune, match, bool(modes)) if tune and match else ("", True)
     if apart:
         apart = f"The match in {matches[0]} and the tune in {tunes[0]} were made with {apart}."
@@ -158,5 +163,6 @@ def gather(
         match = None
         apart += " The match is left out; report it by itself, or make the older one again."
     name = root.resolve().name
-    told = match, marks, overlay, source, apart, str(tunes[0]) if len(tunes) == 1 else "TUNE"
+    where = str(tunes[0]) if len(tunes) == 1 else "TUNE"
+    told = match, marks, tuple(classic), overlays, source, apart, where
     return Subject(name, objective, start, tune, records, *told)

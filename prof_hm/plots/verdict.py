@@ -96,8 +96,9 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
             f"{name}: implausibility {x:.1f} at the best fit"
             for name, x in conflict["worst"].items()
         ]
-    if "classic tune" in subject.marks:
-        columns["Classic tune"] = {n: f"{x:.5g}" for n, x in subject.marks["classic tune"].items()}
+    for label in subject.rivals:
+        title = label.replace("classic tune", "Classic tune") + " (given)" * (label in columns)
+        columns[title] = {n: f"{x:.5g}" for n, x in subject.marks[label].items()}
     advice += [f"Emulator: {emulator_advice}."] * bool(emulator_advice)
     names = next(iter(columns.values()))
     table = [

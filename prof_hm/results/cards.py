@@ -43,19 +43,23 @@ def varying(tune: Tune) -> Ints:
     return np.flatnonzero((space.vector(tune.errors) > 0) & ~space.lattice.marks(len(space)))
 
 
+def decimals_of(tune: Tune) -> dict[str, int]:
+    """Return the places after the point that mean something, for each parameter that varies."""
+    space, moving = tune.space, varying(tune)
+    errors = space.vector(tune.errors)[moving]
+    correlation = tune.covariance[np.ix_(moving, moving)] / np.outer(errors, errors)
+    held = errors / np.sqrt(np.diag(np.linalg.inv(correlation + 1e-9 * np.eye(len(moving)))))
+    worth = np.minimum(_OF_ERROR * held, _OF_RANGE * space.width[moving])
+    return {space.names[i]: -math.floor(math.log10(x)) for i, x in zip(moving, worth, strict=True)}
+
+
 def rounded(tune: Tune, values: Mapping[str, float]) -> dict[str, float]:
     """Drop the digits that mean nothing, staying within the bounds. Fixed values stay as given."""
-    space, moving, found = tune.space, varying(tune), dict(values)
-    errors, (low, high) = space.vector(tune.errors), bounds_of(tune)
-    correlation = tune.covariance[np.ix_(moving, moving)] / np.outer(*[errors[moving]] * 2)
-    held = errors[moving] / np.sqrt(
-        np.diag(np.linalg.inv(correlation + 1e-9 * np.eye(len(moving))))
-    )
-    for i, error in zip(moving, held, strict=True):
-        digits = -math.floor(math.log10(min(_OF_ERROR * error, _OF_RANGE * space.width[i])))
-        exact = float(values[space.names[i]])
-        near = (round(exact + k * 10.0**-digits, digits) for k in (0, 1, -1))
-        found[space.names[i]] = next((x for x in near if low[i] <= x <= high[i]), exact)
+    found, decimals = dict(values), decimals_of(tune)
+    for name, low, high in zip(tune.space.names, *bounds_of(tune), strict=True):
+        if (places := decimals.get(name)) is not None:
+            near = (round(float(values[name]) + k * 10.0**-places, places) for k in (0, 1, -1))
+            found[name] = next((x for x in near if low <= x <= high), values[name])
     return found
 
 

@@ -1,27 +1,22 @@
-"""Set two tunes side by side."""
+"""Set tunes and real runs side by side."""
 
 import math
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from prof_hm import api
+from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
-from prof_hm.core.errors import InputError, Note, caution, listing
-from prof_hm.formats.files import PathLike, digests
-from prof_hm.formats.kinds import data_among
+from prof_hm.core.errors import InputError
+from prof_hm.formats.files import PathLike
 from prof_hm.formats.records import Provenance, plain
-from prof_hm.formats.results import StoredTune, read_tune
+from prof_hm.formats.results import StoredTune
 from prof_hm.likelihood.objective import Objective
-from prof_hm.results.problem import Problem
+from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, letters, sides_of
 from prof_hm.results.region import load_region
-from prof_hm.results.tune import same_gof, stored_problem
-from prof_hm.tuning.forecast import rank
+from prof_hm.tuning.forecast import Ranking, rank
 from prof_hm.tuning.solution import Search
-from prof_hm.tuning.tune import Tune, restore, solution_of
-
-Side = Tune | StoredTune
+from prof_hm.tuning.tune import restore
 
 _DECIMALS = 6  # that Professor's files keep
 
@@ -30,46 +25,57 @@ class Comparison(Shown, dict[str, Any]):
     """The contents of ``compare.json``."""
 
     def _headline(self) -> str:
-        return f"{self['a']} and {self['b']}"
+        names = [*self["labels"].values(), *self["runs"]]
+        return f"{', '.join(names[:-1])} and {names[-1]}"
 
     def _rows(self) -> Rows:
-        rows: list[list[Any]] = [["parameter", "A", "B", "larger error", "shift / error"]]
+        keys, rows = list(self["labels"]), []
         for name, x in self["parameters"].items():
-            shift = "differs" if x["shift"] is None else f"{x['shift']:+.2f}"
-            rows.append([name, x["a"], x["b"], x["error"] or "", shift])
-        return rows
+            shifts = ["differs" if y is None else f"{y:+.2f}" for y in x["shifts"].values()]
+            error = [x["error"] or ""] * (len(keys) == 2)
+            rows.append([name, *(x[key] for key in keys), *error, *shifts])
+        shifts = [f"shift of {key.upper()}" for key in keys[1:]]
+        last = ["larger error", "shift / error"] if len(keys) == 2 else shifts
+        return [["parameter", *map(str.upper, keys), *last], *rows]
 
 
 def compare(
-    a: Side | PathLike,
-    b: Side | PathLike,
-    *,
+    a: Labelled,
+    b: Labelled | None = None,
+    *more: Labelled,
+    runs: RealRuns = (),
+    pname: str = "params.dat",
     tolerance: float = 3.0,
     region: PathLike | None = None,
     **settings: Any,
 ) -> Comparison:
-    """Give each parameter's shift from A to B, and the goodness of fit of both in one problem.
+    """Give each parameter's shift from the first tune to each other one, and the goodness of fit of
+    all in one problem.
 
     A shift is in units of the larger of the two errors: tunes to the same data are not
     independent, so their errors do not add. It is None where neither side has an error.
 
     Parameters
     ----------
-    a, b
-        Each a tune, what `read_tune` returns, or what it reads.
+    a, b, *more
+        Each a tune, what `read_tune` returns, or what it reads; or a dictionary of those by label.
+    runs, pname
+        Real runs as `verify` takes them, in a list or by label, and their parameter file's name.
     tolerance
         The shift above which a parameter is listed in ``beyond_tolerance``.
     region
-        The directory of a match, which then judges both.
+        The directory of a match, which then judges each tune.
     **settings
-        Changes to the problem, as in `Problem.changed`. It is the first that a side names.
+        Changes to the problem, as in `Problem.changed`. It is the first that a tune names.
 
     Returns
     -------
     dict
-        The contents of ``compare.json``. It has ``gof`` if a model and data were found. ``better``
-        then names the side that real runs should favour, or is None if the difference in
-        ``expected_gof`` lies within twice the emulator's ``difference_error``.
+        The contents of ``compare.json``, in which the tunes are ``a``, ``b``, ``c`` and so on, with
+        their ``labels``. A parameter has its ``shifts``, and the largest as ``shift``. There is a
+        ``gof`` if a model and data were found. ``better`` then names the tune that real runs should
+        favour, or is None if its lead in ``expected_gof`` lies within twice the emulator's
+        ``difference_error``. ``runs`` has each run's real chi-square.
 
     Examples
     --------
@@ -77,93 +83,70 @@ def compare(
     >>> found = prof_hm.compare(fit, "tunes")
     >>> found["beyond_tolerance"], round(found["gof"]["b"] / fit.gof, 3)
     ([], 1.0)
+    >>> found = prof_hm.compare({"new": fit, "old": "tunes"}, runs={"first": "more/0000"})
+    >>> found["labels"], found["runs"]["first"]["bins"]
+    ({'a': 'new', 'b': 'old'}, 18)
     """
-    sides = {key: x if isinstance(x, Side) else read_tune(x) for key, x in (("a", a), ("b", b))}
-    files = {key: x.source for key, x in sides.items() if isinstance(x, StoredTune)}
-    names = {key: files.get(key, f"tune {key.upper()}") for key in sides}
-    first, second = sides.values()
-    if odd := sorted(set(first.parameters) ^ set(second.parameters)):
-        raise InputError(
-            f"{names['a']} and {names['b']} do not both set {listing(odd)}; compare tunes of the "
-            "same parameters"
-        )
-    record, (objective, inputs) = Comparison(names), _common([first, second], settings)
-    notes = [Note("table", "of chi-squares", "no ipol file or data was found; give --ipol and -d")]
-    if objective:
-        space, notes = objective.space, list(objective.target.notes)
-        points = {k: space.to_unit(space.vector(x.parameters, names[k])) for k, x in sides.items()}
-        terms = {key: objective(point).terms for key, point in points.items()}
-        record["gof"] = {key: objective(point).value for key, point in points.items()}
+    tunes = sides_of(x for x in (a, b, *more) if x is not None)
+    if not tunes or (len(tunes) < 2 and not runs):
+        raise InputError("there is nothing to compare; give two tunes, or a tune and a real run")
+    found = Contenders.of(tunes, runs, pname, settings)
+    labels = {letters(i): label for i, label in enumerate(tunes)}
+    sides = {key: tunes[label] for key, label in labels.items()}
+    names = {k: x.source if isinstance(x, StoredTune) else labels[k] for k, x in sides.items()}
+    record: dict[str, Any] = {**names, "labels": labels, "runs": found.real_chi2()}
+    if objective := found.objective:
+        points = {key: found.points[label] for key, label in labels.items()}
+        states = {key: objective(point) for key, point in points.items()}
+        record["gof"] = {key: x.value for key, x in states.items()}
         record["histograms"] = {
-            axis.path: {"bins": len(axis), **{key: x[at].sum() for key, x in terms.items()}}
+            axis.path: {"bins": len(axis), **{key: x.terms[at].sum() for key, x in states.items()}}
             for axis, at in objective.target.binning
         }
-        record["better"] = None
-        if ranking := rank(objective, points["a"], points["b"]):
-            record["expected_gof"] = dict(zip("ab", ranking.expected, strict=True))
-            record["difference_error"] = ranking.error
-            record["better"] = None if ranking.better is None else "ab"[ranking.better]
-        for key, side in sides.items():
-            notes += _other_inputs(side, names[key], record["gof"][key], inputs)
-        if not (first.errors or second.errors):
-            # Two bare parameter files: the errors are those that a fit at A's point would have.
+        record |= _ranked(objective, points)
+        if not any(side.errors for side in sides.values()):
+            # Bare parameter files: the errors are those that a fit at A's point would have.
             errors = restore(objective, Search(extrapolate=True), points["a"]).errors
-            first = replace(first, errors=errors)
+            sides["a"] = replace(sides["a"], errors=errors)
     if region:
-        found = load_region(region)[0]
+        match = load_region(region)[0]
         record["region"] = {
-            k: found.judge(found.space.vector(x.parameters, names[k])) for k, x in sides.items()
+            k: match.judge(match.space.vector(x.parameters, names[k])) for k, x in sides.items()
         }
-    record["parameters"] = shifts = {name: _shift(name, first, second) for name in first.parameters}
+    record["parameters"] = shifts = {name: _shifts(name, sides) for name in sides["a"].parameters}
     beyond = [n for n, x in shifts.items() if x["shift"] is None or abs(x["shift"]) > tolerance]
-    origin = Provenance(inputs={**inputs, **digests(*files.values())}).record("comparison", notes)
+    origin = Provenance(inputs=found.inputs).record("comparison", found.notes)
     return Comparison(plain(record | {"tolerance": tolerance, "beyond_tolerance": beyond} | origin))
 
 
-def _shift(name: str, a: Side, b: Side) -> dict[str, float | None]:
+def _ranked(objective: Objective, points: Mapping[str, Floats]) -> dict[str, Any]:
+    """Name the tune that clearly beats each other one. The error is that of its least sure lead."""
+
+    def against(key: str) -> dict[str, Ranking]:
+        found = {k: rank(objective, points[key], x) for k, x in points.items() if k != key}
+        return {k: x for k, x in found.items() if x}
+
+    if not (rankings := against("a")):
+        return {"better": None}
+    expected = {"a": rankings["b"].expected[0]} | {k: x.expected[1] for k, x in rankings.items()}
+    best = min(expected, key=expected.__getitem__)
+    leads = (rankings if best == "a" else against(best)).values()
+    closest = min(leads, key=lambda x: x.difference / (x.error or 1e-300))
+    better = best if closest.better == 0 else None
+    return {"expected_gof": expected, "difference_error": closest.error, "better": better}
+
+
+def _shifts(name: str, sides: Mapping[str, Side]) -> dict[str, Any]:
+    found = {key: _shift(name, sides["a"], side) for key, side in sides.items() if key != "a"}
+    shift, error = max(
+        found.values(), key=lambda x: math.inf if x[0] is None else abs(x[0]), default=(0.0, None)
+    )
+    values = {key: side.parameters[name] for key, side in sides.items()}
+    return values | {"error": error, "shift": shift, "shifts": {k: x[0] for k, x in found.items()}}
+
+
+def _shift(name: str, a: Side, b: Side) -> tuple[float | None, float | None]:
     x, y, error = a.parameters[name], b.parameters[name], max(s.errors.get(name, 0) for s in (a, b))
     rounded = round(x, _DECIMALS) == y or round(y, _DECIMALS) == x
     same = rounded or math.isclose(x, y, rel_tol=10**-_DECIMALS)
-    shift = (y - x) / error if error else 0.0 if same else None
-    return {"a": x, "b": y, "error": error or None, "shift": shift}
-
-
-def _common(
-    sides: Sequence[Side], settings: Mapping[str, Any]
-) -> tuple[Objective | None, Mapping[str, str]]:
-    """Return the one objective for both sides, if there is one, and the hashes of its inputs."""
-    tunes = [x for x in sides if isinstance(x, Tune)]
-    if tunes and not settings:
-        files, lineup = tunes[0].model.origin.get("files", {}), tunes[0].target.lineup
-        data_files = lineup.reference.inputs if lineup else {}
-        return solution_of(tunes[0]).floating, {**files, **data_files}
-    stored = sorted((x for x in sides if isinstance(x, StoredTune)), key=lambda x: not x.record)
-    problems = [*(x.problem for x in tunes if x.problem), *map(stored_problem, stored)]
-    whole = [p for p in problems if p.ipol_files and all(map(os.path.isfile, p.ipol_files))]
-    problem = (whole or problems or [Problem((), "")])[0]
-    data = [p.data for p in (problem, *problems) if p.data == api.RIVET or os.path.exists(p.data)]
-    found = {"ipol_files": problem.ipol_files if whole else (), "data": data[0] if data else ""}
-    # A tune's method may not suit another kind of surrogate.
-    method = {"method": None} if "ipol_files" in settings else {}
-    problem = problem.changed(**{**found, **method, **settings})
-    if problem.ipol_files and problem.data:
-        return problem.objective(), problem.provenance.inputs
-    if tunes:
-        raise InputError(
-            "a tune from memory names no files to change; give ipol_files and data too"
-        )
-    return None, {}
-
-
-def _other_inputs(side: Side, name: str, gof: float, inputs: Mapping[str, str]) -> list[Note]:
-    """Warn if a side was not fitted to the problem of the comparison."""
-    if side.gof is None or same_gof(gof, side.gof):
-        return []
-    theirs = side.record.get("inputs", {}) if isinstance(side, StoredTune) else {}
-    files = dict([*theirs.items()][:1]) | data_among(theirs)
-    other = listing([file for file, sha in files.items() if sha not in inputs.values()])
-    reason = (
-        f"was fitted with different inputs ({other or 'model, data or settings'}) than the "
-        f"chi-squares here; its own was {side.gof:.6g}"
-    )
-    return [caution("tune", name, reason)]
+    return (y - x) / error if error else 0.0 if same else None, error or None

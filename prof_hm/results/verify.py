@@ -16,6 +16,7 @@ from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.real_runs import read_real_runs
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.results import read_tune
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.results.tune import fit_of, forecast_of, load_tune, provenance_of
 from prof_hm.tuning import verification
 from prof_hm.tuning.tune import Tune, solution_of
@@ -149,7 +150,7 @@ def verify(
     notes, inputs = list(tune.target.notes), {**provenance_of(tune).inputs, **own}
     found: dict[str, tuple[Run, bool, Floats | None]] = {}
     for number, given in enumerate((*runs, *beside)):
-        for run in _read(given, tune, pname, notes, inputs):
+        for run in runs_of(given, tune.target.binning.paths, pname, notes, inputs):
             if run.name in found:
                 raise InputError(f"run {run.name} is given twice; give each run once")
             lone = not isinstance(given, Runs) and Path(given).is_file()
@@ -169,9 +170,14 @@ def verify(
     return Verification(results, tune, tuple(notes), inputs)
 
 
-def _read(
-    given: PathLike | Runs, tune: Tune, pname: str, notes: list[Note], inputs: dict[str, str]
+def runs_of(
+    given: PathLike | Runs,
+    paths: Sequence[str],
+    pname: str,
+    notes: list[Note],
+    inputs: dict[str, str],
 ) -> Iterator[Run]:
+    """Yield the real runs that the user names, and add to the notes and the inputs' hashes."""
     if isinstance(given, Runs):
         notes += given.notes
         inputs |= given.inputs
@@ -179,7 +185,7 @@ def _read(
             histograms = histograms_of(given.binning, given.values[i], given.errors[i])
             yield Run.of(name, given.point(i), histograms.values())
         return
-    for reading, hashes in read_real_runs(given, tune.target.binning.paths, pname):
+    for reading, hashes in read_real_runs(given, paths, pname):
         notes += reading.notes
         inputs |= hashes
         if reading.run:
@@ -222,21 +228,28 @@ def _place(
     return at_tune, point
 
 
-def _figures(
-    run: Run, tune: Tune, point: Floats | None, chance: float, notes: list[Note]
-) -> dict[str, Any]:
-    likelihood, binning = solution_of(tune).floating.likelihood, tune.target.binning
+def values_of(run: Run, likelihood: Likelihood, notes: list[Note]) -> tuple[Floats, Floats]:
+    """Return a run's values and errors in the fitted bins, and note those that it lacks."""
+    binning = likelihood.target.binning
     whole = assemble([run], run.name).on(binning)
     values, errors = whole.values[0], whole.errors[0]
     errors = np.where(np.isnan(errors).all(), 0.0, errors)
     values = np.where(np.isfinite(values + errors), values, np.nan)
-    real = verification.real_terms(likelihood, values, errors)
-    if not (there := np.isfinite(real)).any():
+    if not (there := np.isfinite(verification.real_terms(likelihood, values, errors))).any():
         raise InputError(f"{run.name}: has none of the tune's bins; run the same analyses")
     if lacking := [axis.path for axis, at in binning if not there[at].all()]:
         reason = f"lacks bins of {listing(lacking)}, so its chi-square is of fewer bins"
         notes.append(caution("run", run.name, reason))
-    trained = tune.model.runs
+    return values, errors
+
+
+def _figures(
+    run: Run, tune: Tune, point: Floats | None, chance: float, notes: list[Note]
+) -> dict[str, Any]:
+    likelihood, binning = solution_of(tune).floating.likelihood, tune.target.binning
+    values, errors = values_of(run, likelihood, notes)
+    real = verification.real_terms(likelihood, values, errors)
+    there, trained = np.isfinite(real), tune.model.runs
     if trained and (trained.values[:, tune.target.bins] == values)[:, there].all(axis=1).any():
         notes.append(caution("run", run.name, "is a training run, so it is no fair test"))
 

@@ -22,6 +22,8 @@ WRITERS = {
     "tune -d ref -o out --limits limits --profiles": "mnprofile_p0.pdf",
     "tune -d ref -o out": "tune.dat",
     "eigentunes -m fit -t card -o out": "runs_cl68/1+/params.dat",
+    "variations -m fit --pairs 1 --no-plots -o out": "variations.json",
+    "publish fit -t card --no-plots -o out": "cards/central/card",
     "bootstrap -m fit -n 4 -o out": "bootstrap_results_4.txt",
     f"{MATCH} -d ref -o out": "points.dat",
     f"{MATCH} -d ref --next 3 --next-dir out": "points.dat",

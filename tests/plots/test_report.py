@@ -77,7 +77,8 @@ def test_names_stay_text_and_polynomials_slide(surrogate, browser):
 
 def test_a_match_alone_with_a_classic_tune_and_another_model(toy):
     shutil.copytree(toy / "match", "match")
-    cli("report", "match", "--classic", toy / "tunes/tune.dat", "--other", toy / "tunes")
+    others = "--other", toy / "tunes", "--other", f"Run 1={toy / 'mc/0001'}"
+    cli("report", "match", "--classic", toy / "tunes/tune.dat", *others)
     assert "Classic tune" in Path("match/report.html").read_text()
     assert Path("match/figures/least_implausibility.pdf").exists()
     assert "holds no finished" in refusal("report", toy / "mc")

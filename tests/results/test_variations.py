@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, contents, load, refusal, write
-from planes import Linear
 from numpy.testing import assert_allclose
+from planes import Linear
 from scipy.optimize import check_grad
 
 import prof_hm
