@@ -41,7 +41,8 @@ def main() -> None:
         if given.closure and name != "order 1":
             c = prof_hm.closure(model, test, match=model.has_variance)[0]
             print(
-                f"{'':9} coverage {c['coverage']:.1%}, pull RMS {c['pull_rms']:.2f}, RMS miss "
+                f"{'':9} coverage {c['coverage']:.1%}, pull RMS {c['pull_rms']:.2f}, beyond 3 "
+                f"{c['beyond_3_sigma']:.2%}, worst {c['worst_pull']:.1f}, RMS miss "
                 f"{c['rms_miss']:.3f}"
             )
             if model.has_variance:

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import Note
 from prof_hm.core.space import Limits
+
+CURVED = "non-linearity and other minima"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +33,14 @@ class Estimate(Shown):
     valid: bool = True
     limits: Limits = field(default_factory=Limits)
     notes: tuple[Note, ...] = ()
+
+    @property
+    def local_covariance(self) -> Floats:
+        """The covariance to carry to predictions by their slopes. It lacks the budget's line for
+        non-linearity and other minima, which stands for other values with the same predictions."""
+        assert self.covariance is not None
+        line = [self.budget.get(CURVED, {}).get(name, 0.0) for name in self.parameters]
+        return self.covariance - np.diag(np.square(line)) * self.error_scale**2
 
     @property
     def fitted_histograms(self) -> tuple[str, ...]:

@@ -111,7 +111,7 @@ def profiles(tune: Tune) -> Figure:
 
 
 def _correlation(tune: Tune) -> Floats:
-    covariance = solution_of(tune).covariance
+    covariance = solution_of(tune).reported
     return ratio(covariance, np.sqrt(np.outer(np.diag(covariance), np.diag(covariance))))
 
 

@@ -33,6 +33,7 @@ _COLUMNS = {
     "coverage": ("68% intervals cover", ".0%"),
     "pull_mean": ("pull mean", "+.2f"),
     "pull_rms": ("pull RMS", ".2f"),
+    "worst_pull": ("worst", ".1f"),
     "bias": ("bias / range", "+.3f"),
     "rms_miss": ("RMS miss / range", ".3f"),
 }
@@ -53,7 +54,7 @@ class Closure(Shown):
     --------
     >>> print(prof_hm.closure("ipol.dat", "more", count=3, match=False))
     Closure: 3 runs as the data
-    parameter  68% intervals cover  pull mean  pull RMS  bias / range  RMS miss / range
+    parameter  68% intervals cover  pull mean  pull RMS  worst  bias / range  RMS miss / range
     p0  ...
     """
 
@@ -205,6 +206,8 @@ def _figures(space: Space, trials: Sequence[Trial]) -> dict[str, Any]:
             "coverage": float((np.abs(pull) <= 1).mean()),
             "pull_mean": float(pull.mean()),
             "pull_rms": float(np.sqrt((pull**2).mean())),
+            "beyond_3_sigma": float((np.abs(pull) > 3).mean()),
+            "worst_pull": float(np.abs(pull).max()),
             "bias": float(share.mean()),
             "rms_miss": float(np.sqrt((share**2).mean())),
         }

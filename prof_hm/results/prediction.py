@@ -119,10 +119,9 @@ def _with_band(given: Estimate | PathLike) -> Estimate:
 
 def _covariance(tune: Estimate, space: Space) -> Floats:
     """Return a tune's covariance in the unit cube of another model of its parameters."""
-    assert tune.covariance is not None
     space.vector(tune.parameters, "the band's tune")
     at = [list(tune.parameters).index(name) for name in space.names]
-    return tune.covariance[np.ix_(at, at)] / np.outer(space.width, space.width)
+    return tune.local_covariance[np.ix_(at, at)] / np.outer(space.width, space.width)
 
 
 def save_prediction(histograms: Predicted, file: PathLike) -> None:

@@ -250,7 +250,7 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
             "point; give the ipol file, data and weights of that tune, or tune again"
         )
     calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
-    fit = restore(objective, Search(limits, problem.extrapolate), point, calibrated)
+    fit = restore(objective, Search(limits, problem.extrapolate), point, calibrated, stored)
     remarks = [
         note for note in stored.notes if note.kind in ("fit", "parameter", "design", "prior")
     ]

@@ -7,7 +7,7 @@ squares. Histograms of one analysis pull alike, so it is repeated for whole anal
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Binning, analysis_of
 from prof_hm.likelihood.objective import Objective, State
 
@@ -26,15 +26,15 @@ def believed(sigmas: float) -> float:
 
 
 def disagreement(
-    objective: Objective, state: State, free: Ints, residuals: Floats, known: Floats
+    objective: Objective, state: State, residuals: Floats, free: Bools, known: Floats
 ) -> dict[str, Floats]:
     """Return what histograms, and then analyses, add to the ``known`` covariance of a fit.
 
     The first column of ``residuals`` is the fit's own. The others are draws of the known errors,
-    and show what chance would give. Covariances are those of the ``free`` parameters.
+    and show what chance would give.
     """
-    jacobian = state.jacobian[:, free]
-    root = _inverse_root(jacobian.T @ state.solve(jacobian))
+    jacobian = state.jacobian * free
+    root = free[:, None] * inverse_root(jacobian.T @ state.solve(jacobian))
     slopes = jacobian @ root
     solved = state.solve(slopes)
     # Every column is what a fit without bounds would leave of it.
@@ -42,14 +42,14 @@ def disagreement(
     # A nuisance of several histograms is fitted again with the parameters.
     wide = objective.wide_columns(state)
     slopes -= wide @ (wide.T @ solved)
-    metric, parts = _inverse_root(known), {}
+    metric, parts = inverse_root(known), {}
     for name, groups in _groupings(objective.target.binning).items():
         moves = np.array([root @ _move(slopes[at], solved[at], left[at]) for at in groups])
         # The cube root of a sum of squares is nearly normal.
         size = np.cbrt(((metric.T @ moves) ** 2).sum(axis=(0, 1)))
         share = believed((size[0] - size[1:].mean()) / (size[1:].std() + 1e-300))
         jackknife = moves[:, :, 0].T @ moves[:, :, 0] * (1 - 1 / len(groups))
-        if share and (more := share * _beyond(jackknife, known)).any():
+        if share and (more := share * _beyond(jackknife, known) * np.outer(free, free)).any():
             parts[f"disagreement of {name}"], known = more, known + more
     return parts
 
@@ -70,7 +70,7 @@ def _move(slopes: Floats, solved: Floats, left: Floats) -> Floats:
     return directions / (1 - np.minimum(leverage, _MOST_LEVERAGE)) @ directions.T @ slopes.T @ left
 
 
-def _inverse_root(matrix: Floats) -> Floats:
+def inverse_root(matrix: Floats) -> Floats:
     """Return R with R^T M R = 1, over the directions in which M is not zero."""
     values, vectors = np.linalg.eigh(matrix)
     seen = values > 1e-13 * values.max(initial=0.0)
@@ -79,7 +79,7 @@ def _inverse_root(matrix: Floats) -> Floats:
 
 def _beyond(covariance: Floats, known: Floats) -> Floats:
     """Return the least addition that makes ``known`` as wide as ``covariance`` everywhere."""
-    root = _inverse_root(covariance + known)
+    root = inverse_root(covariance + known)
     values, vectors = np.linalg.eigh(root.T @ (covariance - known) @ root)
     back = (covariance + known) @ root @ vectors
     return back * np.where(values > 1e-9, values, 0.0) @ back.T

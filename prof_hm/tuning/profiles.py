@@ -21,7 +21,7 @@ def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float
     if fit.box.whole[i]:
         levels = fit.box.lattice.levels[i]
         return np.sort(levels[np.argsort(np.abs(levels - fit.point[i]))[:count]])
-    own, plain = fit.covariance[i, i], fit.plain.covariance[i, i]
+    own, plain = fit.reported[i, i], fit.plain.covariance[i, i]
     reach = np.sqrt(max(errors**2 * own, _MARGIN * rise * plain, 1e-18))
     low, high = fit.point[i] - reach, fit.point[i] + reach
     return np.linspace(max(low, fit.box.low[i]), min(high, fit.box.high[i]), count)

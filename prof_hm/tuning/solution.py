@@ -90,6 +90,8 @@ class Solution:
 
     ``uncertainty`` is the calibrated one if ``calibrated``, and otherwise ``plain``, for a rise
     of 1. Both are for the point's own whole values; `covariance` covers the ``rivals`` too.
+    ``curved`` is what the likelihood adds in quadrature to each parameter's error, far from the
+    point. That moves no prediction, so only the `reported` covariance has it.
     """
 
     floating: Objective
@@ -100,6 +102,7 @@ class Solution:
     plain: Uncertainty
     calibrated: bool
     rivals: tuple[Rival, ...] = ()
+    curved: Floats | float = 0.0
 
     @classmethod
     def at(cls, objective: Objective, search: Search, best: Minimum, calibrated: bool) -> Self:
@@ -143,6 +146,10 @@ class Solution:
     @property
     def covariance(self) -> Floats:
         return self.uncertainty.covariance + spread_of(self.rivals, self.point, self.box.whole)
+
+    @property
+    def reported(self) -> Floats:
+        return self.covariance + np.diag(self.box.free * self.curved**2)
 
     def in_own_units(self, point: Floats) -> Floats:
         """Convert a unit point, with fixed values and bounds exactly as given."""

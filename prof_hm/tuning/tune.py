@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats, Progress, ratio, silent
 from prof_hm.core.errors import FitError, InputError, Note, caution
-from prof_hm.core.estimate import Estimate
+from prof_hm.core.estimate import CURVED, Estimate
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Limits, Space
@@ -24,6 +24,7 @@ from prof_hm.tuning.band import PARAMETERS, band_parts, learnt_discrepancy
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.forecast import LIMITING, forecast
 from prof_hm.tuning.minimise import Minimum, make_minuit
+from prof_hm.tuning.nonlinear import beyond_local, nonlinear_notes
 from prof_hm.tuning.priors import prior_notes, prior_pulls, weighed
 from prof_hm.tuning.rivals import CLOSE, rival_notes
 from prof_hm.tuning.solution import Search, Solution, errors_of, own_covariance, unit_covariance
@@ -56,6 +57,8 @@ class Tune(Estimate):
         Each parameter's value and 68% error.
     covariance, plain_covariance
         In the order of ``parameters``. The plain one is Minuit's, for a rise of 1.
+    local_covariance
+        The covariance without its part for non-linearity and other minima. Bands rest on this.
     calibrated
         Whether the errors carry every known error through the fit. If not, they are plain.
     budget, error_scale
@@ -123,14 +126,16 @@ class Tune(Estimate):
         likelihood = found.floating.likelihood
         unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
         expected, share = forecast(found)
+        curved = (found.reported - found.covariance) / errors.scale**2
+        budget = {**errors.budget, **({CURVED: curved} if curved.any() else {})}
         prior, pulls = likelihood.prior, prior_pulls(found.floating, found.point)
         return cls(
             parameters=space.mapping(found.in_own_units(found.point)),
-            errors=errors_of(space, found.covariance),
-            covariance=own_covariance(space, found.covariance),
+            errors=errors_of(space, found.reported),
+            covariance=own_covariance(space, found.reported),
             plain_covariance=own_covariance(space, found.plain.covariance),
             calibrated=found.calibrated,
-            budget={cause: errors_of(space, part) for cause, part in errors.budget.items()},
+            budget={cause: errors_of(space, part) for cause, part in budget.items()},
             error_scale=float(errors.scale),
             gof=found.state.value,
             chi2=float(
@@ -275,6 +280,7 @@ def tune(
         if not np.isfinite(best.state.value):
             raise FitError("the goodness of fit is not finite anywhere tried; check the limits")
         found = Solution.at(objective, search, best, not plain_errors)
+        found = replace(found, curved=beyond_local(found, others))
         result = replace(
             Tune.of(found, valid=best.valid),
             **(_minos(found, best.minuit) if minos and best.valid else {}),
@@ -284,8 +290,17 @@ def tune(
     return replace(result, notes=(*target.notes, *_remarks(result, minos)))
 
 
-def restore(objective: Objective, search: Search, point: Floats, calibrated: bool = True) -> Tune:
-    """Set a tune up again at its stored unit point, without minimising."""
+def restore(
+    objective: Objective,
+    search: Search,
+    point: Floats,
+    calibrated: bool = True,
+    stored: Estimate | None = None,
+) -> Tune:
+    """Set a tune up again at its stored unit point, without minimising or scanning.
+
+    What its errors took from the likelihood comes from the ``stored`` budget.
+    """
     box = search.box(objective.space)
     if (np.abs(box.clip(point) - point) > _ROUNDING).any():
         raise InputError(f"the tune lies outside {search.limits.source}; tune again with them")
@@ -294,7 +309,11 @@ def restore(objective: Objective, search: Search, point: Floats, calibrated: boo
         objective = objective.held(objective(point))
     with threadpool_limits(1):
         best = Minimum(point, objective(point), True, make_minuit(objective, box, point, 1))
-        return Tune.of(Solution.at(objective, search, best, calibrated))
+        found, space = Solution.at(objective, search, best, calibrated), objective.space
+        if stored and (line := stored.budget.get(CURVED)):
+            curved = np.array([line[name] for name in space.names]) * stored.error_scale
+            found = replace(found, curved=curved / space.width)
+        return Tune.of(found)
 
 
 def _local(found: Solution, objective: Objective, minimum: Minimum) -> LocalFit:
@@ -354,8 +373,13 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
             notes.append(caution("parameter", name, reason))
     close, own = result.gof + CLOSE**2 * found.typical_rise, result.parameters
     alike = (m for m in result.minima[1:] if all(m.parameters[n] == own[n] for n in space.levels))
+    notes += nonlinear_notes(found)
     if count := sum(minimum.gof < close for minimum in alike):
-        reason = f"{count} more fit about as well, and the errors do not cover them; run match"
+        cover = "cover" if result.calibrated else "do not cover"
+        reason = (
+            f"{count} more fit about as well, and the errors {cover} them; run posterior to see "
+            "them all, or choose one with --limits"
+        )
         notes.append(caution("fit", "minima", reason))
     faint = found.objective.weight < _NO_WEIGHT * target.weight
     for name in target.binning.names(np.flatnonzero(faint)):

@@ -24,10 +24,11 @@ BLIND = "unexplored by the runs"
 FREE = "unconstrained by the data"
 _ROUNDS = 40  # enough for an error that doubles in each to reach the whole range
 _DRAWS = 200  # of the known errors, to tell a disagreement from chance
+_PROBES = 64  # of the independent errors, which give their chi-square to a few percent
 _NUMBERS_AT_ONCE = 2**21
 _Z = np.linspace(-8, 8, 801)
 _NORMAL = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
-_WIDEST = 0.5  # an error of half the range already spans it
+WIDEST = 0.5  # an error of half the range already spans it
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Uncertainty:
     """Covariances in unit coordinates, with zeros for the fixed parameters.
 
     ``budget`` splits the covariance by cause, before ``scale`` widens the errors for a poor fit.
+    Calibrated errors have ``of_data``: the covariance that the data alone would give, whatever
+    the range, and as columns the shifts of the bins that add to it, by blind spots and envelopes.
     """
 
     covariance: Floats
@@ -42,6 +45,7 @@ class Uncertainty:
     budget: Mapping[str, Floats]
     unconstrained: Bools
     pulls: Mapping[str, float]
+    of_data: tuple[Floats, Floats] | None = None
 
 
 Errors = Mapping[str, tuple[Floats, Floats]]
@@ -68,68 +72,94 @@ def drawn(rng: np.random.Generator, errors: Errors, count: int) -> Floats:
 def calibrated(
     objective: Objective, box: Box, point: Floats, state: State, *, known_only: bool = False
 ) -> Uncertainty:
-    """Return the covariance with every known error carried through the fit, and with the
+    """Return the local covariance with every known error carried through the fit, and with the
     disagreement between the observables and the shifts by envelopes unless ``known_only``."""
-    free, d = np.flatnonzero(box.free), len(point)
-    solved = state.solve(state.jacobian[:, free])
-    inverse, blind = invert(curvature := state.jacobian[:, free].T @ solved)
-    gain = np.zeros((d, len(state.residual)))
-    gain[free] = inverse @ solved.T
-    errors = real_errors(objective, point)
-    budget = {
-        name: (gain * variance @ gain.T + (gain @ columns) @ (gain @ columns).T)
-        * _inefficiency(objective)
+    errors, none = real_errors(objective, point), np.zeros((len(point), len(point)))
+    slopes = state.jacobian * box.free
+    curvature = slopes.T @ (solved := state.solve(slopes))
+    gain = _inverse(box, curvature, none)[0] @ solved.T
+    scale = _scale_for_misfit(box, state, gain, errors)
+    parts = {
+        name: (gain * variance @ gain.T + _outer(gain @ columns))
+        * (scale**2 * _inefficiency(objective))
         for name, (variance, columns) in errors.items()
     }
+    if not (known_only or objective.goodness.without_disagreement) and gain.any():
+        chance = drawn(np.random.default_rng(0), errors, _DRAWS)
+        residuals = as_chi2_feels(objective, state, np.column_stack([state.residual, chance]))
+        parts |= disagreement(objective, state, residuals, box.free, sum(parts.values(), none))
+    of_data = sum(parts.values(), none)
 
-    # The chi-square that these errors would leave once the parameters have been fitted.
-    diagonal, expected = sum((variance for variance, _ in errors.values()), 0 * gain[0]), 0.0
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(diagonal), 64))
-    coherent = [columns for _, columns in errors.values()]
-    for columns in (*coherent, np.sqrt(diagonal / 64)[:, None] * probes):
-        for some in np.array_split(columns, 1 + columns.size // _NUMBERS_AT_ONCE, axis=1):
-            left = some - state.jacobian @ (gain @ some)
-            expected += float((left * state.solve(left)).sum())
-    # A prior's pull is no misfit of the data among themselves.
-    left = state.residual - state.jacobian @ (gain @ state.residual) * state.stiffness.any()
-    observed = float(left @ state.solve(left))
-    enough = len(diagonal) > len(free) and expected > 0
-    scale = max(1.0, np.sqrt(observed / expected)) if enough else 1.0
+    # So far the data were alone. Priors take a share of each move, and bring their own errors.
+    inverse, idle = _inverse(box, curvature, state.stiffness)
+    if (prior := objective.likelihood.prior) and (prior.used & box.free).any():
+        kept = inverse @ curvature
+        gain, parts = kept @ gain, {name: kept @ part @ kept.T for name, part in parts.items()}
+        parts[PRIORS] = _outer(inverse @ state.stiffness @ prior.errors)
 
-    known = scale**2 * sum(budget.values(), np.zeros((d, d)))
-    if not (known_only or objective.goodness.without_disagreement) and len(blind.T) < len(free):
-        chance, at = drawn(np.random.default_rng(0), errors, _DRAWS), np.ix_(free, free)
-        residuals = _as_chi2_feels(objective, state, np.column_stack([state.residual, chance]))
-        for name, part in disagreement(objective, state, free, residuals, known[at]).items():
-            budget[name] = np.zeros((d, d))
-            budget[name][at], known[at] = part / scale**2, known[at] + part
-    if (prior := objective.likelihood.prior) and prior.used[free].any():
-        # So far the data were alone. The priors take a share of each move, and bring their errors.
-        at, kept, own = np.ix_(free, free), np.zeros((d, d)), 0 * prior.errors
-        inverse, blind = invert(curvature, state.stiffness[at])
-        kept[at], own[free] = inverse @ curvature, inverse @ state.stiffness[free] @ prior.errors
-        gain, known = kept @ gain, kept @ known @ kept.T + own @ own.T
-        budget = {name: kept @ part @ kept.T for name, part in budget.items()}
-        budget[PRIORS] = own @ own.T / scale**2
-    covariance, unconstrained = _bounded(known, box, blind)
-    # A blind spot matters where the truth is, and the wider the errors, the further into it that
-    # may be. Off a tie this has no end, and leaves the direction unconstrained.
-    for _ in range(_ROUNDS):
-        moved = gain @ objective.likelihood.blind_spots(state.at, covariance)
-        before = np.diag(covariance)
-        if not moved.any():
-            break
-        budget[BLIND] = moved @ moved.T / scale**2
-        covariance, unconstrained = _bounded(known + moved @ moved.T, box, blind)
-        if np.allclose(np.diag(covariance), before, rtol=1e-3, atol=0):
-            break
-    budget = _adding_up(budget, np.diag(covariance) / scale**2)
+    shifts = _blind_spots(objective, box, state, gain, sum(parts.values(), none), idle)
+    if (gain @ shifts).any():
+        parts[BLIND] = _outer(gain @ shifts)
+    covariance, unconstrained = _bounded(sum(parts.values(), none), box, idle)
+    parts = _adding_up(parts, np.diag(covariance))
     # An envelope moves the fit by what it does, however poor the fit and narrow the runs' range.
     for term in () if known_only else objective.offset:
-        moved = gain @ term.errors(state.at, np.empty((0, len(gain.T))))[1]
-        moved[unconstrained] = 0.0
-        covariance, budget[term.name] = covariance + moved @ moved.T, moved @ moved.T / scale**2
-    return Uncertainty(covariance, scale, budget, unconstrained, _pulls(objective, state))
+        columns = term.errors(state.at, np.empty((0, len(slopes))))[1]
+        parts[term.name] = _outer(~unconstrained[:, None] * gain @ columns)
+        covariance, shifts = covariance + parts[term.name], np.hstack([shifts, columns])
+    budget = {name: part / scale**2 for name, part in parts.items()}
+    pulls = _pulls(objective, state)
+    return Uncertainty(covariance, scale, budget, unconstrained, pulls, (of_data, shifts))
+
+
+def _outer(columns: Floats) -> Floats:
+    return columns @ columns.T
+
+
+def _inverse(box: Box, curvature: Floats, stiffness: Floats) -> tuple[Floats, Floats]:
+    """Invert among the free parameters; also return the directions in which nothing changes."""
+    at, inverse = np.ix_(box.free, box.free), np.zeros_like(curvature)
+    inverse[at], idle = invert(curvature[at], stiffness[at])
+    return inverse, idle
+
+
+def _scale_for_misfit(box: Box, state: State, gain: Floats, errors: Errors) -> float:
+    """Return the root of chi-square over what the errors would leave of it after a fit, or 1."""
+
+    def left(columns: Floats) -> float:
+        rest = columns - state.jacobian @ (gain @ columns)
+        return float((rest * state.solve(rest)).sum())
+
+    diagonal = np.sum([variance for variance, _ in errors.values()], axis=0)
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(diagonal), _PROBES))
+    independent = np.sqrt(diagonal / _PROBES)[:, None] * probes
+    expected = sum(
+        left(some)
+        for columns in (*(columns for _, columns in errors.values()), independent)
+        for some in np.array_split(columns, 1 + columns.size // _NUMBERS_AT_ONCE, axis=1)
+    )
+    # A prior's pull is no misfit of the data among themselves.
+    own = state.residual
+    observed = left(own) if state.stiffness.any() else float(own @ state.solve(own))
+    enough = len(diagonal) > box.free.sum() and expected > 0
+    return max(1.0, np.sqrt(observed / expected)) if enough else 1.0
+
+
+def _blind_spots(
+    objective: Objective, box: Box, state: State, gain: Floats, known: Floats, idle: Floats
+) -> Floats:
+    """Return as columns the shifts of the bins that the runs cannot exclude.
+
+    A blind spot matters where the truth is, and the wider the errors, the further into it that may
+    be. Off a tie this has no end, and leaves the direction unconstrained.
+    """
+    covariance = _bounded(known, box, idle)[0]
+    for _ in range(_ROUNDS):
+        shifts = objective.likelihood.blind_spots(state.at, covariance)
+        before, covariance = covariance, _bounded(known + _outer(gain @ shifts), box, idle)[0]
+        if np.allclose(np.diag(covariance), np.diag(before), rtol=1e-3, atol=0):
+            break
+    return shifts
 
 
 def _adding_up(budget: Mapping[str, Floats], variance: Floats) -> dict[str, Floats]:
@@ -145,27 +175,26 @@ def plain(
     objective: Objective, box: Box, point: Floats, state: State, minuit: Floats | None
 ) -> Uncertainty:
     """Return the covariance for a rise of 1: Minuit's, unless a bound has made that collapse."""
-    at, covariance = np.ix_(box.free, box.free), np.zeros((len(point), len(point)))
     curvature = state.jacobian.T @ state.solve(state.jacobian)
-    covariance[at], blind = invert(curvature[at], state.stiffness[at])
-    if minuit is None or blind.size or box.touching(point).any():
-        covariance, unconstrained = _bounded(covariance, box, blind)
+    covariance, idle = _inverse(box, curvature, state.stiffness)
+    if minuit is None or idle.size or box.touching(point).any():
+        covariance, unconstrained = _bounded(covariance, box, idle)
     else:
         covariance, unconstrained = minuit, np.diag(minuit) > UNCONSTRAINED**2
     return Uncertainty(covariance, 1.0, {}, unconstrained, _pulls(objective, state))
 
 
-def _bounded(covariance: Floats, box: Box, blind: Floats) -> tuple[Floats, Bools]:
+def _bounded(covariance: Floats, box: Box, idle: Floats) -> tuple[Floats, Bools]:
     """Let no principal direction reach further than across the runs' range."""
     at = np.ix_(box.free, box.free)
-    values, vectors = np.linalg.eigh(covariance[at] + 100 * blind @ blind.T)
-    widest = (_WIDEST / np.abs(vectors).max(axis=0, initial=1e-9)) ** 2
+    values, vectors = np.linalg.eigh(covariance[at] + 100 * _outer(idle))
+    widest = (WIDEST / np.abs(vectors).max(axis=0, initial=1e-9)) ** 2
     bounded = np.zeros_like(covariance)
     bounded[at] = vectors * np.clip(values, 0.0, widest) @ vectors.T
     return bounded, np.diag(bounded) > UNCONSTRAINED**2
 
 
-def _as_chi2_feels(objective: Objective, state: State, residuals: Floats) -> Floats:
+def as_chi2_feels(objective: Objective, state: State, residuals: Floats) -> Floats:
     """Return the residuals that pull chi-square as these pull a robust function."""
     robust = ROBUST.get(objective.goodness.function)
     if robust is None:

@@ -114,9 +114,10 @@ def test_both_minima_are_reported_and_an_idle_parameter_is_called_unconstrained(
     fit = prof_hm.tune(model, prof_hm.target(model, toy.data(rng, [0.2, 0.5], 0.02)))
     assert sorted(m.parameters["p0"] for m in fit.minima) == pytest.approx([0.2, 0.8], abs=0.01)
     assert fit.valid
-    assert [(n.name, n.reason[:18]) for n in fit.notes] == [
-        ("p1", "is not constrained"),
-        ("minima", "1 more fit about a"),
+    assert [(n.name, n.reason[:15]) for n in fit.notes] == [
+        ("p1", "is not constrai"),
+        ("errors", "of p0 are up to"),
+        ("minima", "1 more fit abou"),
     ]
 
 
