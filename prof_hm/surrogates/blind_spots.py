@@ -25,6 +25,7 @@ _CHANCE = 1e-4  # that a random design passes for blind to one term
 # The variance of u^k over the box, less what the lower powers explain.
 _POWER_VARIANCE = (1.0, 1 / 3, 4 / 45, 4 / 175, 64 / 11025, 64 / 43659)
 _REAL_PART = 0.1  # of the leading term; a smaller coefficient may be an accident of the runs
+_MOST_TERMS, _EXACT = 8, 1e-7  # a longer relation must hold to the rounding of parameter files
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ def blind_spots(points: Floats, space: Space) -> list[Spot]:
             rest -= basis @ (basis.T @ rest)
             if _vanishes(float(rest @ rest), len(points) - len(seen), term):
                 spot = _relation(points, term, tuple(seen))
-            else:
+            if not spot:
                 basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
                 seen.append(term)
         if spot:
@@ -100,6 +101,9 @@ def _relation(points: Floats, term: Term, others: tuple[Term, ...]) -> Spot | No
     coefficients = np.append(1.0, -np.linalg.lstsq(table[:, 1:], table[:, 0], rcond=1e-9)[0])
     square = float(((table @ coefficients) ** 2).sum())
     if not _vanishes(square, len(points) - len(others), term):
+        return None
+    # Runs in a cluster confirm nothing, so enough terms fit the few outside it nearly as well.
+    if (np.abs(coefficients) > _REAL_PART).sum() > _MOST_TERMS and square > _EXACT * len(points):
         return None
     kept = np.flatnonzero(np.abs(coefficients) > 1e-9)
     return Spot(tuple((term, *others)[k] for k in kept), coefficients[kept], square)

@@ -28,6 +28,8 @@ class Beliefs:
     leave-one-out residuals, which know nothing of the kernel and rotation having been fitted.
     ``widening`` multiplies the variance at new points only, for what few runs leave of that.
     ``rank`` is the number of combinations of the runs by which the beliefs are adjusted.
+    ``loadings`` counts the numbers fitted to each bin besides; their error grows with the distance
+    from the bulk of the events. ``tangents`` says whether `Transform.unbiased` is used.
     """
 
     bins: Ints
@@ -44,6 +46,12 @@ class Beliefs:
     overfit: float = field(metadata={"key": "optimism"})
     rank: int
     widening: float = 1.0
+    loadings: float = 0.0
+    tangents: bool = False
+
+    def reweighted(self, factor: Floats | float) -> Self:
+        """Return the beliefs, without a nugget, were the runs ``factor`` times as precise."""
+        return replace(self, precision=factor * self.precision, nugget=0 * self.nugget)
 
     def working_values(self, values: Floats) -> Floats:
         """Transform the block's values, runs by bins, and put the imputed ones in."""
@@ -87,7 +95,7 @@ class Block:
     def predict(self, points: Floats) -> Prediction:
         scaled = self.kernel.scaled(points)
         cross, square = self.kernel.between(scaled, self.scaled), (scaled**2).sum(axis=1)
-        own = covariance(square, square, self.kernel.amplitude)[0]
+        own = covariance(square, square, self.kernel.amplitude)[0] + self.kernel.blurred(points)
         variance = self.floor + self.update.variance(cross, own, self.prior, self.resolved)
         z = self.update.expectation(cross, self.level, self.coefficients)
         mean, slope = self.transform.back(z)
@@ -113,12 +121,15 @@ def adjust(
     b = beliefs
     update = update or Update.of(b.kernel.matrix(points), b.precision, rank=b.rank)
     z = b.working_values(values)
+    to_bins = b.rotation.T * b.unit
+    if b.tangents:
+        z = b.transform.unbiased(z, z - update.noise(z / b.unit @ b.rotation, b.signal) @ to_bins)
     level = update.average @ z
     components = (z - level) / b.unit @ b.rotation
     solved = update.solve(components, b.signal)
-    to_bins = b.rotation.T * b.unit
     shares = to_bins**2 * b.noise[:, None] * b.inflation
     nugget = b.nugget * b.unit**2 * b.inflation
+    loose = ratio(b.loadings * shares.sum(axis=0), update.values.sum())
     diagonal = update.inverse_diagonal(b.signal)
     residuals = ratio(solved, diagonal) * b.overfit
     block = Block(
@@ -131,14 +142,16 @@ def adjust(
         to_bins,
         level,
         coefficients=update.coefficients(components, b.signal) @ to_bins,
-        prior=b.widening * b.signal @ shares,
+        prior=b.widening * (b.signal @ shares + loose),
         resolved=b.widening * update.damping(b.signal) * b.signal**2 @ shares,
         floor=b.widening * (nugget + shares.sum(axis=0) / b.precision.sum()),
     )
 
     spread = ratio(np.ones(1), diagonal) - ratio(np.ones(1), b.precision)[:, None]
     mean, slope = b.transform.back(z - residuals @ to_bins)
-    variance = b.transform.variance(slope, np.maximum(spread, 0.0) @ shares + nugget)
+    distance = ratio(update.vectors**2 @ update.values, b.precision**2)
+    variance = np.maximum(spread, 0.0) @ shares + np.outer(distance, loose) + nugget
+    variance = b.transform.variance(slope, variance)
     # A run that the block never saw needs no leaving out. If it saw a twin, the run is no test.
     if (rows := b.precision == 0).any():
         direct = block.predict(points[rows])

@@ -17,11 +17,12 @@ from prof_hm.surrogates.emulator.wild import gross, wild_values
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
 
-_BASE_STEPS, _MOST_STEPS = 6, 18  # of the kernel search, with one more for each parameter
+_BASE_STEPS, _MOST_STEPS = 6, 12  # of the kernel search, with one more for each parameter
 _SWITCH = 3.0  # a gain in log-likelihood that noise does not give: odds of 20 to 1
 _FITTED = 3  # numbers that the noise of such weights would enter: a level and its slopes
 _POOLED_BINS = 3  # on each side; rare large weights fall in neighbouring bins about as often
 _MOST_LEVERAGE = 0.4  # its estimate is linear, and would diverge with few runs
+_LOOSE = 2.0  # a fitted number both errs itself, and hides as much of the noise
 _WEAKEST = 0.1  # of the combinations kept; if these are mostly noise, so are those left out
 
 
@@ -40,7 +41,8 @@ def fit_block(
     The ``doubted`` runs are judged by a fit that they take no part in.
     """
     scales = [Scaled.of(values, errors, spike, power) for power in powers]
-    rows, suspects = scales[0].sample(points), gross(values) & ~spike | doubted[:, None]
+    parameters = points[:, : len(prior.warp) - prior.drivers(points)]
+    rows, suspects = scales[0].sample(parameters), gross(values) & ~spike | doubted[:, None]
     some = [one.take(rows) for one in scales]
     updates = Updates(points[rows])
     plain = powers.index(IDENTITY) if IDENTITY in powers else 0
@@ -98,36 +100,45 @@ def _choose(
         wild = suspects | wild_values(scaled, update, kernel.scaled(updates.points), earlier)
         return scaled.filled(update, wild), wild
 
+    def miss(scaled: Scaled, kernel: Kernel) -> float:
+        return _miss(scaled, kernel, updates, values, wild, scales[0].precision)
+
     z, wild = mended(scaled, prior, suspects)
     kernel = scaled.evidence(updates, z).fit(prior, steps // 3)
-    costs = [_miss(one, kernel, updates, values, wild) for one in scales]
+    costs = [miss(one, kernel) for one in scales]
     # The first scale is left only for a clear gain.
     handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
     choice = int(np.argmin(costs + handicap))
     scaled = scales[choice]
     z, wild = mended(scaled, kernel, wild)
     evidence = scaled.evidence(updates, z)
-    kernel = evidence.prune(evidence.smoothed(prior, steps, evidence.fit(prior, steps, kernel)))
+    kernel = evidence.smoothed(prior, steps, evidence.fit(prior, steps, kernel))
+    kernel = evidence.prune(prior, kernel)
 
     # A bare polynomial of the values themselves is taken, if it predicts as well.
-    best, least = (choice, kernel), _miss(scaled, kernel, updates, values, wild)
+    best, least = (choice, kernel), miss(scaled, kernel)
     for degree in (2, 1):
         amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
         bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
-        cost = _miss(scales[plain], bare, updates, values, wild) if amplitude.any() else np.inf
+        cost = miss(scales[plain], bare) if amplitude.any() else np.inf
         if cost > least + _SWITCH * values.shape[1]:
             break
         best, least = ((plain, bare), cost) if cost <= least else (best, least)
     return *best, wild
 
 
-def _miss(scaled: Scaled, kernel: Kernel, updates: Updates, values: Floats, wild: Bools) -> float:
-    """Return the leave-one-out error in the bins' own units, as a negative log-likelihood."""
+def _miss(
+    scaled: Scaled, kernel: Kernel, updates: Updates, values: Floats, wild: Bools, weight: Floats
+) -> float:
+    """Return the leave-one-out error in the bins' own units, as a negative log-likelihood.
+
+    Each run has a ``weight``, the same on every scale.
+    """
     update = updates.of(kernel, scaled.precision)
     expected, _, noise = scaled.left_out(update, scaled.filled(update, wild))
     mean = replace(scaled.transform, bias=noise * scaled.unit**2).back(expected)[0]
     square = np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
-    return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
+    return float(update.freedom / 2 * np.log(column_mean(square * weight[:, None]) + 1e-30).sum())
 
 
 def _beliefs(
@@ -137,9 +148,9 @@ def _beliefs(
     by_bin = update.scales(scaled.outputs(z), scaled.prior_runs)
     # Half of each bin's measured noise is believed, since the estimate is itself noisy.
     size = np.sqrt(by_bin.noise) ** np.where(scaled.stated, 0.5, 1.0)
-    outputs = scaled.outputs(z) / size
-    pull = ratio(update.solve(outputs, by_bin.signal), scaled.precision[:, None])
-    rotation = principal_axes(outputs - pull, scaled.precision)
+    fitted = z - update.noise(scaled.outputs(z), by_bin.signal) * scaled.unit
+    outputs = scaled.outputs(scaled.transform.unbiased(z, fitted)) / size
+    rotation, shaped = _components(replace(scaled, unit=scaled.unit * size), outputs, update)
     scales = update.scales(outputs @ rotation, scaled.prior_runs)
     noise = rotation**2 @ scales.noise
 
@@ -147,26 +158,42 @@ def _beliefs(
     # numbers are shared among those components.
     strength = update.values.sum() * scales.signal
     strong = strength / (strength + len(bins))
-    loadings = strong.sum() * (1 - strong.sum() / len(bins))
-    fitted = (np.count_nonzero(kernel.relevance) + 2) / len(bins)
-    leverage = min((loadings + fitted) / runs, _MOST_LEVERAGE)
+    loadings = strong.sum() * (1 - strong.sum() / len(bins)) * shaped
+    numbers = (np.count_nonzero(kernel.relevance) + 2) / len(bins)
+    leverage = min((loadings + numbers) / runs, _MOST_LEVERAGE)
 
     # Scatter that the stated errors cannot account for may be structure that the kernel missed.
     excess = noise * size**2 - scaled.stated * (1 + np.sqrt(2 / runs))
     gaps = (wild | np.isnan(scaled.z)) & used[:, None]
-    unit = scaled.unit * size
     return Beliefs(
         bins,
         kernel,
-        replace(scaled.transform, bias=noise * unit**2 * np.median(1 / scaled.precision[used])),
-        unit,
+        scaled.transform,
+        scaled.unit * size,
         scaled.precision,
         rotation,
         scales.signal,
         scales.noise,
-        nugget=np.maximum(excess, 0.0) / size**2 + 2 * leverage * noise,
+        nugget=np.maximum(excess, 0.0) / size**2,
         inflation=used.sum() / (used.sum() - gaps.sum(axis=0)),
         imputed=np.column_stack([*np.nonzero(gaps), z[gaps]]),
         overfit=1 / (1 - leverage),
         rank=len(update.values),
+        loadings=_LOOSE * leverage * runs,
+        tangents=True,
     )
+
+
+def _components(scaled: Scaled, outputs: Floats, update: Update) -> tuple[Floats, float]:
+    """Return the principal axes of the fitted response, the strongest first, and the share of
+    their entries that was fitted.
+
+    Neighbouring bins mostly respond alike. The response is then fitted as smooth shapes, of which
+    the rougher hold only noise and drop out, so that the axes are smooth too.
+    """
+    bases = scaled.smooth_axes(), np.eye(outputs.shape[1])
+    fits = [(axes, update.scales(outputs @ axes, scaled.prior_runs)) for axes in bases]
+    axes, scales = min(fits, key=lambda fit: fit[1].cost.sum())
+    shapes = outputs @ axes
+    turn = principal_axes(shapes - update.noise(shapes, scales.signal), scaled.precision)
+    return axes @ turn, float((1 - update.damping(scales.signal)[-1]).mean())

@@ -1,6 +1,6 @@
 """Train the emulator, adjust it by the runs, and store it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from prof_hm.formats.ipol import floats
 from prof_hm.surrogates.blind_spots import blind_spots
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
+from prof_hm.surrogates.emulator.drivers import Driver, adjusted
 from prof_hm.surrogates.emulator.fit import fit_beliefs
 from prof_hm.surrogates.emulator.inflation import doubted_runs, inflated
 from prof_hm.surrogates.emulator.surrogate import Emulator, constant_prediction
@@ -28,10 +29,11 @@ _WORTH_THREADS = 200  # runs; smaller decompositions are quicker without threads
 
 @dataclass(frozen=True, eq=False)
 class BayesLinear(Family):
-    """Each block's prior specification, and the ``constant`` value of the bins in no block."""
+    """Each block's prior specification, the ``constant`` of the bins in no block, and drivers."""
 
     beliefs: tuple[Beliefs, ...]
     constant: Floats
+    drivers: tuple[Driver, ...] = ()
 
     counts_twins_once = True
     costly_variance = True
@@ -58,7 +60,7 @@ class BayesLinear(Family):
         known = np.nan_to_num(fit.constant) != 0
         for one in wider:
             known[one.bins] = True
-        training = cls(wider, fit.constant).on(design, updates)[1]
+        training = replace(fit, beliefs=wider).on(design, updates)[1]
         return replace(training, trusted=passed & known, notes=notes)
 
     def on(self, design: Design, updates: Sequence[Update] = ()) -> tuple[Emulator, Training]:
@@ -66,7 +68,7 @@ class BayesLinear(Family):
 
         The ``updates`` of the same kernels and runs save making them again.
         """
-        points, values = design.points, design.runs.values
+        values, (drivers, points) = design.runs.values, adjusted(self.drivers, design.points)
         left_out = constant_prediction(self.constant, len(points))
 
         def one(i: int) -> Block:
@@ -77,11 +79,12 @@ class BayesLinear(Family):
 
         jobs = None if len(points) > _WORTH_THREADS else 1
         blocks = tuple(thread_map(one, range(len(self.beliefs)), jobs))
-        emulator = Emulator(blocks, tuple(b.bins for b in self.beliefs), self.constant)
+        emulator = Emulator(blocks, tuple(b.bins for b in self.beliefs), self.constant, drivers)
         return emulator, Training.tested(design, self, emulator, left_out)
 
     def records(self) -> Iterator[dict[str, Any]]:
         yield {"record": "constant", "value": self.constant}
+        yield from ({"record": "driver", **flat(d)} for d in self.drivers)
         yield from ({"record": "block", **flat(b)} for b in self.beliefs)
 
     @classmethod
@@ -91,7 +94,8 @@ class BayesLinear(Family):
         count = len(design.runs)  # in version 1, the rank followed from it
         old = {"rank": count if count <= 1200 else 600} if version == 1 else {}
         beliefs = tuple(restored(Beliefs, record | old) for record in stored["block"])
-        return cls(beliefs, floats(stored["constant"][0]["value"])).on(design)[1]
+        drivers = tuple(restored(Driver, record) for record in stored["driver"])
+        return cls(beliefs, floats(stored["constant"][0]["value"]), drivers).on(design)[1]
 
     def replaced(self, shape: tuple[int, ...]) -> Bools:
         marks = super().replaced(shape)
@@ -104,12 +108,15 @@ class BayesLinear(Family):
         """Estimate from the learning curve for runs, and by halving the noise for events."""
         if not self.beliefs:
             return super().gains(design, z)
-        variances = []
-        for b in self.beliefs:
-            half, values = np.cumsum(b.precision > 0) % 2, design.runs.values[:, b.bins]
-            bare = replace(b, nugget=0 * b.nugget)
-            each = (replace(bare, precision=k * b.precision) for k in (1, half, 2))
-            found = (adjust(x, design.points, values)[1] for x in each)
-            variances.append([column_mean(left_out.variance) for left_out in found])
-        now, fewer, better = np.hstack(variances)
+
+        def variance(factor: Callable[[Beliefs], Floats | float]) -> Floats:
+            drivers = tuple(d.reweighted(factor(d.beliefs)) for d in self.drivers)
+            inputs, values = adjusted(drivers, design.points)[1], design.runs.values
+            each = (
+                adjust(b.reweighted(factor(b)), inputs, values[:, b.bins]) for b in self.beliefs
+            )
+            return np.concatenate([column_mean(left_out.variance) for _, left_out in each])
+
+        now, better = variance(lambda _: 1.0), variance(lambda _: 2.0)
+        fewer = variance(lambda b: (np.cumsum(b.precision > 0) % 2).astype(float))
         return 1 - geometric_mean(ratio(now, fewer)), 1 - geometric_mean(ratio(better, now))

@@ -8,12 +8,16 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median
 from prof_hm.core.parallel import parallel_map
 from prof_hm.surrogates.blind_spots import Spot
+from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block
-from prof_hm.surrogates.emulator.kernel_fit import Evidence, Prior, Updates
+from prof_hm.surrogates.emulator.drivers import Driver, adjusted, fit_drivers
+from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.kernel_fit import NARROW, Evidence, Prior, Updates
 from prof_hm.surrogates.emulator.scaled import Scaled
 from prof_hm.surrogates.emulator.transform import IDENTITY, LOG, ROOT
-from prof_hm.surrogates.emulator.wild import large_weights
+from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.emulator.wild import large_weights, off_runs
 from prof_hm.surrogates.family import FEWEST_RUNS
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.sharing import Twins
@@ -23,14 +27,15 @@ _LARGEST_BLOCK = 100  # bins; the runs cannot teach a rotation of many more
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
 _RIGID_LEVELS = 4  # a cubic passes through so many, which leaves nothing to learn a warp from
 _SHARED_STEPS = 20  # of the search for the prior, which is made once and so can take more
+_SHARED_RELEVANCE = 0.5  # the power of the common relevances that each block starts from
 _VARIES = 1e-13  # of a bin's value; a smaller range is rounding
 _BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
 
 
 def fit_beliefs(
     design: Design, recipe: Recipe, spots: Sequence[Spot], doubted: Bools, progress: Progress
-) -> tuple[tuple[Beliefs, ...], Floats]:
-    """Return the blocks' beliefs, and each bin's constant for `Emulator`.
+) -> tuple[tuple[Beliefs, ...], Floats, tuple[Driver, ...]]:
+    """Return the blocks' beliefs, each bin's constant for `Emulator`, and the drivers.
 
     The ``doubted`` runs may be corrupt.
     """
@@ -60,7 +65,19 @@ def fit_beliefs(
         errors = np.where(glitch, column_median(errors), errors)
     few = [spot.terms[0][0] for spot in spots if 0 < spot.levels <= _RIGID_LEVELS]
     plain = Prior.plain(np.isin(np.arange(points.shape[1]), few), recipe.fixed_order)
-    prior = _shared_prior(points, values, errors, spike, doubted, groups, plain)
+    whole = [Scaled.of(values[:, at], errors[:, at], spike[:, at], ROOT) for at in groups]
+    whole = [one for one in whole if one.precision.all()]
+    prior, drivers = plain, tuple[Driver, ...]()
+    if whole:
+        precision = np.median([one.precision for one in whole], axis=0) * ~doubted
+        prior, shared = _shared_prior(points, whole, precision, plain)
+        if not spots:  # there a driver would claim to know what no run shows
+            precision *= ~off_runs(
+                whole, Update.of(shared.matrix(points), precision, rank=MOST_RANK // 2)
+            )
+            drivers = fit_drivers(points, [one.outputs() for one in whole], precision, prior)
+    del whole
+    inputs, prior = adjusted(drivers, points)[1], prior.with_drivers(len(drivers))
     # The root suits counts. But a design with blind spots may be unable to tell the scales apart,
     # and there the values themselves give what a plain polynomial would.
     powers = (LOG,) if recipe.logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
@@ -68,14 +85,15 @@ def fit_beliefs(
     def fit(bins: Ints) -> Beliefs:
         twins = Twins.of(points, values[:, bins], errors[:, bins])
         y, error = (np.where(twins.repeats[:, None], np.nan, x[:, bins]) for x in (values, errors))
-        own = replace(prior, relevance=prior.relevance * ~twins.ignored)
-        return fit_block(points, y, error, spike[:, bins], doubted, bins, own, powers)
+        ignored = np.r_[twins.ignored, np.full(len(drivers), twins.ignored.any())]
+        own = replace(prior, relevance=prior.relevance * ~ignored)
+        return fit_block(inputs, y, error, spike[:, bins], doubted, bins, own, powers)
 
     beliefs: list[Beliefs] = []
     for one in parallel_map(fit, groups):
         beliefs.append(one)
         progress("Training emulators", len(beliefs), len(groups))
-    return tuple(beliefs), constant
+    return tuple(beliefs), constant, drivers
 
 
 def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[Ints]:
@@ -103,28 +121,22 @@ def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[I
 
 
 def _shared_prior(
-    points: Floats,
-    values: Floats,
-    errors: Floats,
-    spike: Bools,
-    doubted: Bools,
-    groups: list[Ints],
-    plain: Prior,
-) -> Prior:
-    """Learn what all histograms have in common, which few runs cannot teach each one alone."""
-    columns = []
-    for bins in groups:
-        scaled = Scaled.of(values[:, bins], errors[:, bins], spike[:, bins], ROOT)
-        if (scaled.precision > 0).all():
-            rows = scaled.sample(points)
-            scaled = scaled.take(rows)
-            # Clipping keeps one wild run from bending the prior of every block.
-            low, high = np.nanquantile(scaled.z, [0.1, 0.9], axis=0)
-            z = np.clip(scaled.z, 3 * low - 2 * high, 3 * high - 2 * low)
-            columns.append(scaled.evidence(Updates(points[rows]), z, 1))
-    if not columns:
-        return plain
-    precision = np.median([one.precision for one in columns], axis=0) * ~doubted[rows]
-    outputs = np.hstack([one.outputs for one in columns])
-    shared = Evidence(columns[0].updates, outputs, precision, 0.0).fit(plain, _SHARED_STEPS)
-    return replace(plain, warp=shared.warp)
+    points: Floats, blocks: list[Scaled], precision: Floats, plain: Prior
+) -> tuple[Prior, Kernel]:
+    """Learn what all histograms have in common, which few runs cannot teach each one alone.
+
+    Return the prior of each block's kernel, and the kernel that suits all.
+    """
+    rows = blocks[0].sample(points)
+    updates, some = Updates(points[rows]), (one.take(rows) for one in blocks)
+    outputs = np.hstack([one.evidence(updates, _clipped(one.z), 1).outputs for one in some])
+    shared = Evidence(updates, outputs, precision[rows], 0.0).fit(plain, _SHARED_STEPS)
+    gain = (shared.relevance / plain.relevance) ** _SHARED_RELEVANCE
+    gain = np.where(plain.rigid, 1.0, gain / geometric_mean(gain))
+    return replace(plain, relevance=plain.relevance * gain, warp=shared.warp, widths=NARROW), shared
+
+
+def _clipped(z: Floats) -> Floats:
+    """Keep one wild run from bending what all blocks share."""
+    low, high = np.nanquantile(z, [0.1, 0.9], axis=0)
+    return np.clip(z, 3 * low - 2 * high, 3 * high - 2 * low)

@@ -6,6 +6,9 @@ With s = relevance * warped(x), Eq. (2.2) of the history-matching paper has the 
 
 The powers are the linear, quadratic and cubic basis functions with a prior variance on their
 coefficients, so any number of runs will do. A parameter of zero relevance is inactive.
+
+A block's inputs are the parameters, then any drivers, then the drivers' variances. An error in
+a driver moves s, which adds a5 Var[s] to the variance at that one point.
 """
 
 from dataclasses import dataclass
@@ -32,31 +35,42 @@ def warped(points: Floats, warp: Floats) -> tuple[Floats, Floats]:
 
 def covariance(dot: Floats, squares: Floats, amplitude: Floats) -> tuple[Floats, Floats]:
     """Return k and its residual term, from s.s' and (s.s + s'.s') / 2."""
-    a1, a2, a3, a4 = amplitude
+    a1, a2, a3, a4 = amplitude[:4]
     residual = a4 * np.exp(dot - squares)
     return dot * (a1 + dot * (a2 + dot * a3)) + residual, residual
 
 
 def regression_slope(dot: Floats, amplitude: Floats) -> Floats:
     """Return the derivative of the regression terms with respect to s.s'."""
-    a1, a2, a3, _ = amplitude
+    a1, a2, a3 = amplitude[:DEGREE]
     return a1 + dot * (2 * a2 + 3 * a3 * dot)
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A relevance and a warp for each parameter, and the amplitudes a1 to a4."""
+    """A relevance and a warp for each parameter and driver, and the amplitudes a1 to a4 or a5."""
 
     relevance: Floats
     warp: Floats
     amplitude: Floats
 
     def scaled(self, points: Floats) -> Floats:
-        return warped(points, self.warp)[0] * self.relevance
+        return warped(points[:, : len(self.warp)], self.warp)[0] * self.relevance
+
+    def drivers(self, points: Floats) -> int:
+        """Return how many drivers these inputs hold."""
+        return points.shape[1] - len(self.warp)
+
+    def blur(self, drivers: int) -> Floats:
+        """Return what a unit variance of each driver adds to the variance at a point."""
+        return self.amplitude[4:].sum() * self.relevance[len(self.relevance) - drivers :] ** 2
+
+    def blurred(self, points: Floats) -> Floats:
+        return points[:, len(self.warp) :] @ self.blur(self.drivers(points))
 
     def between(self, left: Floats, right: Floats) -> Floats:
         """Return the covariance matrix of two sets of scaled points."""
-        a1, a2, a3, a4 = self.amplitude
+        a1, a2, a3, a4 = self.amplitude[:4]
         active = self.relevance != 0
         left, right = left[:, active], right[:, active]
         halves = (left**2).sum(axis=1)[:, None] / 2, (right**2).sum(axis=1) / 2
@@ -79,7 +93,9 @@ class Kernel:
 
     def matrix(self, points: Floats) -> Floats:
         scaled = self.scaled(points)
-        return self.between(scaled, scaled)
+        matrix = self.between(scaled, scaled)
+        matrix[np.diag_indices_from(matrix)] += self.blurred(points)
+        return matrix
 
     def pull_back(self, points: Floats, weight: Floats) -> Floats:
         """Return the gradient of ``sum(weight * matrix(points))`` for a symmetric ``weight``.
@@ -88,14 +104,18 @@ class Kernel:
         """
         s = self.scaled(points)
         dot, half = s @ s.T, (s**2).sum(axis=1) / 2
-        residual = weight * self.amplitude[-1] * np.exp(dot - half - half[:, None])
+        residual = weight * self.amplitude[DEGREE] * np.exp(dot - half - half[:, None])
         through_dot = weight * regression_slope(dot, self.amplitude) + residual
         by_s = 2 * (through_dot @ s - residual.sum(axis=1)[:, None] * s)
-        step = 1e-5
-        bending = warped(points, self.warp + step)[0] - warped(points, self.warp - step)[0]
+        step, (places, variances) = 1e-5, np.split(points, [len(self.warp)], axis=1)
+        bending = warped(places, self.warp + step)[0] - warped(places, self.warp - step)[0]
         by_warp = (by_s * bending).sum(axis=0) * self.relevance / (2 * step)
         term, by_amplitude = weight, []
-        for amplitude in self.amplitude[:-1]:
+        for amplitude in self.amplitude[:DEGREE]:
             term = term * dot
             by_amplitude.append(amplitude * term.sum())
-        return np.concatenate([(by_s * s).sum(axis=0), by_warp, by_amplitude, [residual.sum()]])
+        by_blur = np.diag(weight) @ variances * self.blur(variances.shape[1])
+        by_relevance = (by_s * s).sum(axis=0)
+        by_relevance[len(by_warp) - len(by_blur) :] += 2 * by_blur
+        by_amplitude += [residual.sum(), by_blur.sum()]
+        return np.concatenate([by_relevance, by_warp, by_amplitude[: len(self.amplitude)]])

@@ -10,8 +10,9 @@ from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
 from prof_hm.surrogates.emulator.update import Update
 
-# Prior widths of log relevance, warp and log amplitude.
-_WIDTHS = (1.5, 0.7, 2.0)
+# Prior widths of log relevance, warp and log amplitude: of what all blocks share, and of one
+# block about that.
+WIDE, NARROW = (1.5, 0.7, 2.0), (1.2, 0.4, 1.5)
 _REACH = 6.0  # prior widths; a search that goes further has lost its way
 _ENOUGH = 0.03  # a gain in log-likelihood that is not worth another step
 _PRUNING_COST = 1.0  # the loss of log-likelihood that one number is worth, by Akaike's criterion
@@ -20,6 +21,8 @@ _RIGID = 0.4  # the largest relevance of a rigid parameter
 _WHITE = 9.0  # sum of the squared relevances at which typical runs are all but uncorrelated
 _LOG_AMPLITUDES = 0.0, -2.0, -4.0, -1.0  # a priori: each degree is smaller than the last
 _RELEVANCE = 0.7  # a priori, of all parameters together: the residual is smooth over the box
+_BESIDE_DRIVERS = 0.5  # a priori, of a parameter's relevance: the drivers carry most of its effect
+_BLUR = 4.0  # a5 a priori: s spans twice the range of a driver
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +30,13 @@ class Prior(Kernel):
     """The kernel that is expected before the runs are seen.
 
     A ``rigid`` parameter was run at too few values to learn a warp or a short correlation length
-    from. It gets neither, so the emulator joins its levels much as a polynomial does.
+    from. It gets neither, so the emulator joins its levels much as a polynomial does. Drivers
+    depend on nearly all parameters, so with them a prior ``prunes`` none.
     """
 
     rigid: Bools
+    widths: tuple[float, float, float] = WIDE
+    prunes: bool = True
 
     @classmethod
     def plain(cls, rigid: Bools, order: int) -> Self:
@@ -39,6 +45,19 @@ class Prior(Kernel):
         amplitude[min(order, DEGREE) : DEGREE] = 0.0
         relevance = np.minimum(_RELEVANCE / np.sqrt(d), np.where(rigid, _RIGID, np.inf))
         return cls(relevance, np.zeros(d), amplitude, rigid)
+
+    def with_drivers(self, count: int) -> Self:
+        if not count:
+            return self
+        each = np.full(count, _RELEVANCE / np.sqrt(len(self.warp) + count))
+        return type(self)(
+            np.r_[self.relevance * _BESIDE_DRIVERS, each],
+            np.r_[self.warp, np.zeros(count)],
+            np.r_[self.amplitude, _BLUR],
+            np.r_[self.rigid, np.zeros(count, bool)],
+            self.widths,
+            prunes=False,
+        )
 
 
 class Updates:
@@ -65,11 +84,11 @@ class Evidence:
     precision: Floats
     prior_runs: float
 
-    @property
-    def sufficiency(self) -> float:
+    def sufficiency(self, kernel: Kernel) -> float:
         """The runs as a share, at most 1, of those it takes to learn a kernel: two for each of
         its numbers, and eight more."""
-        needed = 2 * (2 * self.updates.points.shape[1] + DEGREE + 1) + 8
+        parameters = len(kernel.warp) - kernel.drivers(self.updates.points)
+        needed = 2 * (2 * parameters + DEGREE + 1) + 8
         return min(1.0, np.count_nonzero(self.precision) / needed)
 
     def cost(self, kernel: Kernel) -> float:
@@ -80,7 +99,9 @@ class Evidence:
         """Return the most probable kernel found within ``steps`` evaluations."""
         d = len(prior.relevance)
         # The most probable kernel of few runs fits their accidents, so it is held near the prior.
-        width = np.repeat(_WIDTHS, [d, d, DEGREE + 1]) * np.sqrt(self.sufficiency)
+        width = np.repeat(prior.widths, [d, d, len(prior.amplitude)]) * np.sqrt(
+            self.sufficiency(prior)
+        )
         low, high = np.full((2, len(width)), [[-_REACH], [_REACH]])
         at = np.flatnonzero(prior.rigid & (prior.relevance > 0))
         high[at], low[d + at], high[d + at] = np.log(_RIGID / prior.relevance[at]) / width[at], 0, 0
@@ -110,13 +131,15 @@ class Evidence:
         if excess <= 1:
             return kernel
         shrink = 1 / (3 * excess)
-        same_regression = kernel.amplitude / shrink ** np.r_[1 : DEGREE + 1, 0]
+        same_regression = (
+            kernel.amplitude / shrink ** np.r_[1 : DEGREE + 1, 0, 1][: len(kernel.amplitude)]
+        )
         start = Kernel(kernel.relevance * np.sqrt(shrink), kernel.warp, same_regression)
         return min(kernel, self.fit(prior, steps, start), key=self.cost)
 
-    def prune(self, kernel: Kernel) -> Kernel:
+    def prune(self, prior: Prior, kernel: Kernel) -> Kernel:
         """Make the least relevant parameters inactive, if the runs are as likely without them."""
-        if self.sufficiency < _ENOUGH_TO_PRUNE:
+        if not prior.prunes or self.sufficiency(kernel) < _ENOUGH_TO_PRUNE:
             return kernel
         rank = np.argsort(np.argsort(kernel.relevance))
         allowed = self.cost(kernel) + _PRUNING_COST

@@ -1,4 +1,5 @@
-(s, u) => {
+(s, point) => {
+  const u = s.drivers ? [...point, ...mean(s.drivers, point)] : point;
   const out = s.constant.slice();
   for (const b of s.blocks) {
     const x = b.warp.map((warp, i) => {

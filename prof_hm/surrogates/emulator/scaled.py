@@ -12,8 +12,9 @@ from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.noise import LARGEST_SQUARE, NOMINAL_ERROR
 
 _KERNEL_RUNS = 400  # each step of the search costs their cube, and more hardly change the kernel
-_PRIOR_RUNS = 2.0  # the stated errors count as this many runs when the noise is estimated
+_PRIOR_RUNS = 6.0  # the stated errors count as this many runs when the noise is estimated
 _LOG_ERRORS = -3, 12  # bounds of a run's log error over the usual: none outweighs 400 others
+_FAINTEST = 1e-3  # of the largest bin, so that an empty one has its part in the smooth shapes
 _FEWEST_COMPONENTS, _BINS_PER_COMPONENT = 4, 12  # a histogram responds in few ways
 
 
@@ -71,6 +72,19 @@ class Scaled:
         # As good as a random choice, and the same in any order of runs or parameters.
         lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
         return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
+
+    def smooth_axes(self) -> Floats:
+        """Return orthonormal shapes over the bins, as columns: the outputs' response if the values
+        change by a constant factor, by one that is linear along the histogram, and so on."""
+        usual, slope = self.transform.back(column_mean(self.z))
+        shape, along = np.abs(ratio(usual, slope)) / self.unit, np.linspace(-1, 1, len(usual))
+        axes, shape = np.zeros((len(usual), 0)), shape + _FAINTEST * (shape.max() or 1.0)
+        for _ in along:
+            for _ in range(2):  # the second pass removes the rounding of the first
+                shape = shape - axes @ (shape @ axes)
+            axes = np.column_stack([axes, shape / np.linalg.norm(shape)])
+            shape = along * axes[:, -1]
+        return axes
 
     def take(self, rows: Ints) -> Self:
         return replace(self, z=self.z[rows], own=self.own[rows], precision=self.precision[rows])

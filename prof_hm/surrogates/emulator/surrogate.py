@@ -26,15 +26,20 @@ _WORTH_THREADS = 20_000  # points times runs
 class Emulator:
     """Blocks, the ``places`` of their bins, and ``constant`` values for the bins of no block.
 
-    The constant is NaN for a bin that too few runs have.
+    The constant is NaN for a bin that too few runs have. What the ``drivers`` predict is a further
+    input of the blocks.
     """
 
     blocks: tuple[Block, ...]
     places: tuple[Ints, ...]
     constant: Floats
+    drivers: Emulator | None = None
 
     def predict(self, points: Floats) -> Prediction:
         whole = constant_prediction(self.constant, len(points))
+        if self.drivers:
+            found = self.drivers.predict(points)
+            points = np.hstack([points, found.mean, found.variance])
 
         def fill(block: Block, rows: slice, at: Ints) -> None:
             part = block.predict(points[rows])
@@ -44,13 +49,16 @@ class Emulator:
         return whole
 
     def mean(self, points: Floats) -> Floats:
-        mean = np.tile(self.constant, (len(points), 1))
+        mean, points = np.tile(self.constant, (len(points), 1)), self._driven(points)
 
         def fill(block: Block, rows: slice, at: Ints) -> None:
             mean[rows, at] = block.mean(points[rows])
 
         self._in_pieces(fill, len(points))
         return mean
+
+    def _driven(self, points: Floats) -> Floats:
+        return np.hstack([points, self.drivers.mean(points)]) if self.drivers else points
 
     def _in_pieces(self, fill: Callable[[Block, slice, Ints], None], count: int) -> None:
         def one(i: int) -> None:
@@ -66,19 +74,21 @@ class Emulator:
             order = np.argsort(within)
             blocks.append(self.blocks[i].take(within[order]))
             places.append(new[order])
-        return Emulator(tuple(blocks), tuple(places), self.constant[bins])
+        return Emulator(tuple(blocks), tuple(places), self.constant[bins], self.drivers)
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         mean, spread = self.constant.copy(), self.constant * 0
         jacobian = np.zeros((len(mean), len(point)))
         if not self.blocks:
             return Tangent.exact(mean, jacobian)
-        at, part = self._stack.places, self._stack.tangent(point, variance)
+        drivers = self.drivers.tangent(point, variance=variance) if self.drivers else None
+        at, part = self._stack.places, self._stack.tangent(point, drivers, variance)
         mean[at], spread[at], jacobian[at] = part.mean, part.variance, part.jacobian
         return Tangent(mean, spread, jacobian, lambda c: part.variance_slope(c[at]))
 
     def influence(self, point: Floats) -> Floats:
-        parts = [block.influence(point) for block in self.blocks]
+        inputs = self._driven(point[None])[0]
+        parts = [block.influence(inputs) for block in self.blocks]
         return side_by_side(parts, self.places, len(self.constant))
 
     def bundle_labels(self, size: int) -> Ints:
@@ -94,11 +104,12 @@ class Emulator:
             for b, at in zip(self.blocks, self.places, strict=True)
         ]
         script = (files(__package__) / "mean.js").read_text("utf-8")
-        return {"kind": "emulator", "script": script, "blocks": blocks, "constant": self.constant}
+        own = {"blocks": blocks, "constant": self.constant, "drivers": self.drivers}
+        return {"kind": "emulator", "script": script, **own}
 
     @cached_property
     def _stack(self) -> _Stack:
-        return _Stack(self.blocks, self.places)
+        return _Stack(self.blocks, self.places, len(self.drivers.constant) if self.drivers else 0)
 
 
 def constant_prediction(constant: Floats, count: int) -> Prediction:
@@ -108,14 +119,15 @@ def constant_prediction(constant: Floats, count: int) -> Prediction:
 class _Stack:
     """All blocks side by side, so that one point costs a few array operations, not a few each."""
 
-    def __init__(self, blocks: Sequence[Block], places: Sequence[Ints]) -> None:
+    def __init__(self, blocks: Sequence[Block], places: Sequence[Ints], drivers: int) -> None:
         self.blocks, self.places = blocks, np.concatenate(places)
         sizes = [len(at) for at in places]
         self.owner = np.repeat(np.arange(len(blocks)), sizes)
         self.spans = [slice(end - n, end) for n, end in zip(sizes, np.cumsum(sizes), strict=True)]
         self.relevance = np.array([b.kernel.relevance for b in blocks])
         self.warp = np.array([b.kernel.warp for b in blocks])
-        self.amplitude = np.array([b.kernel.amplitude for b in blocks]).T[:, :, None]
+        self.amplitude = np.array([b.kernel.amplitude[:4] for b in blocks]).T[:, :, None]
+        self.blur = np.array([b.kernel.blur(drivers) for b in blocks])
         self.scaled = np.array([b.scaled for b in blocks])
         self.half = (self.scaled**2).sum(axis=2) / 2
         self.pooled = np.array([b.update.pooled for b in blocks])
@@ -127,7 +139,10 @@ class _Stack:
         each = zip(*(vars(b.transform).values() for b in blocks), strict=True)
         self.transform = Transform(*map(np.concatenate, each))
 
-    def tangent(self, point: Floats, with_variance: bool) -> Tangent:
+    def tangent(self, point: Floats, drivers: Tangent | None, with_variance: bool) -> Tangent:
+        drivers = drivers or Tangent.exact(np.zeros(0), np.zeros((0, len(point))))
+        chain = np.vstack([np.eye(len(point)), drivers.jacobian])
+        point = np.concatenate([point, drivers.mean])
         bent, stretch = warped(point, self.warp)
         s, stretch = bent * self.relevance, stretch * self.relevance
         dot, square = (self.scaled @ s[:, :, None])[:, :, 0], (s**2).sum(axis=1, keepdims=True)
@@ -138,14 +153,14 @@ class _Stack:
         table[:, 0], table[:, 1] = cross - self.pooled, residual
         np.multiply(self.scaled.transpose(0, 2, 1), along[:, None], out=table[:, 2:])
         sums = np.hstack([t @ b.coefficients for t, b in zip(table, self.blocks, strict=True)]).T
-        z_slope = (sums[:, 2:] - sums[:, 1:2] * s[self.owner]) * stretch[self.owner]
+        z_slope = (sums[:, 2:] - sums[:, 1:2] * s[self.owner]) * stretch[self.owner] @ chain
         mean, slope = self.transform.back(self.level + sums[:, 0])
         jacobian = z_slope * slope[:, None]
         if not with_variance:
             return Tangent.exact(mean, jacobian)
 
         seen = [t[0] @ b.update.vectors for t, b in zip(table, self.blocks, strict=True)]
-        own = covariance(square, square, self.amplitude)[0][:, 0]
+        own = covariance(square, square, self.amplitude)[0][:, 0] + self.blur @ drivers.variance
         spread = own - ((2 * cross - self.pooled) * self.average).sum(axis=1)
         known = np.concatenate([t**2 @ b.resolved for t, b in zip(seen, self.blocks, strict=True)])
         z_variance = self.floor + np.maximum(spread[self.owner] * self.prior - known, 0.0)
@@ -162,6 +177,7 @@ class _Stack:
             moved = (table[:, 1:] @ by_cross[:, :, None])[:, :, 0]
             by_own = 2 * prior * regression_slope(square, self.amplitude)
             by_s = moved[:, 1:] + (by_own - moved[:, :1]) * s
-            return (by_s * stretch).sum(axis=0) + factor * by_z @ z_slope
+            by_drivers = drivers.variance_slope(prior[:, 0] @ self.blur)
+            return (by_s * stretch).sum(axis=0) @ chain + factor * by_z @ z_slope + by_drivers
 
         return Tangent(mean, self.transform.variance(slope, z_variance), jacobian, variance_slope)

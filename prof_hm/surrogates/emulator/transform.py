@@ -9,14 +9,16 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints, bounded_exp
 
 IDENTITY, ROOT, LOG = 1.0, 0.5, 0.0
+_FARTHEST = 1.5  # in the logarithm; a value further above its fit is no mere fluctuation
 
 
 @dataclass(frozen=True, eq=False)
 class Transform:
     """One ``power`` and ``shift`` per bin.
 
-    The mean of a noisy square root or logarithm lies below that of the true value. ``bias``, the
-    noise variance on the transformed scale, puts that back.
+    The mean of a noisy square root or logarithm lies below that of the true value. `unbiased`
+    mends that run by run. Files before format 4 add one ``bias`` instead, the noise variance of a
+    typical run on the transformed scale.
     """
 
     power: Floats
@@ -32,6 +34,18 @@ class Transform:
         y = np.where(plain, 1.0, values + self.shift)
         z = np.where(plain, values, np.where(root, np.sqrt(y), np.log(y)))
         return z, np.where(plain, 1.0, np.where(root, 0.5 / np.sqrt(y), 1 / y))
+
+    def unbiased(self, z: Floats, fitted: Floats) -> Floats:
+        """Transform each value along the tangent at its ``fitted`` one, and not along the curve.
+
+        The result is linear in the value, so a run of few events is as right on average as any.
+        """
+        root, log, z = self.power == ROOT, self.power == LOG, z.copy()
+        touch = np.maximum(fitted[:, root], np.sqrt(self.shift[root]))  # that of an empty bin
+        z[:, root] += (z[:, root] - touch) ** 2 / (2 * touch)
+        touch = np.maximum(fitted[:, log], z[:, log] - _FARTHEST)
+        z[:, log] = touch + np.expm1(z[:, log] - touch)
+        return z
 
     def back(self, z: Floats) -> tuple[Floats, Floats]:
         """Return the bin values and their slopes with respect to z."""

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats
+from prof_hm.core.arrays import Bools, Floats, ratio
 
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
@@ -106,6 +106,10 @@ class Update:
         """Return Var[D]^-1 (D - E[D]), in units of each output's noise."""
         within = self.vectors @ (self.rotate(outputs) * self.damping(signal))
         return within + self._outside(outputs) if self.partial else within
+
+    def noise(self, outputs: Floats, signal: Floats) -> Floats:
+        """Return the part of the outputs that is put down to noise."""
+        return ratio(self.solve(outputs, signal), self.precision[:, None])
 
     def coefficients(self, outputs: Floats, signal: Floats) -> Floats:
         """Return what multiplies k(x, runs) in the adjusted expectation."""

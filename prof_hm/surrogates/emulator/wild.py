@@ -88,6 +88,16 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
     return wild & ~_shown_by_others(places, scaled.z, wild, miss, _most(miss > _OFF, present))
 
 
+def off_runs(blocks: list[Scaled], update: Update) -> Bools:
+    """Mark the runs that are well off in most bins of the ``blocks``, by one kernel for all."""
+    misses = []
+    for scaled in blocks:
+        expected, deviation, _ = scaled.left_out(update, np.nan_to_num(scaled.z))
+        miss = np.abs(scaled.z - expected) / deviation
+        misses.append(miss / np.fmax(MAD_TO_SIGMA * column_median(miss), scaled.typical))
+    return column_median(np.hstack(misses).T) > _OFF
+
+
 def _most(marked: Bools, present: Bools, fewest: int = 1) -> Bools:
     """Mark the runs in which most values are marked, and at least ``fewest``."""
     count = (marked & present).sum(axis=1)
