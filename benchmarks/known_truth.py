@@ -1,6 +1,6 @@
 """Toys whose answer is known.
 
-python benchmarks/known_truth.py regions|waves|toy|systematics|points
+python benchmarks/known_truth.py waves|toy|systematics|points
 """
 
 from __future__ import annotations
@@ -10,41 +10,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-import known_regions as known
 import numpy as np
 import toys
-from scipy.stats import kstest
 
 import prof_hm
 from prof_hm.core.parallel import parallel_map
-from prof_hm.sampling.modes import find_modes
-from prof_hm.sampling.subset import Population, draw, narrow
-
-
-def regions() -> None:
-    """Volume, uniformity and modes, with three seeds each."""
-    cases = [known.ellipsoid(3, 1e-3), known.ellipsoid(12, 1e-9), known.ellipsoid(25, 1e-15)]
-    cases += [
-        known.brick(25, 1e-3),
-        known.brick(25, 1e-15),
-        known.banana(2, 1e-3),
-        known.banana(25, 1e-15),
-    ]
-    cases += [known.islands(12, 1e-9, 0.5), known.islands(12, 1e-9, 0.1)]
-
-    def one(case: tuple[known.Known, int]) -> str:
-        region, rng = case[0], np.random.default_rng(case[1])
-        found = narrow(rng, region.score, Population.of_cube(rng, 4000, region.dimension))
-        points, ratio = draw(rng, region.score, found, 1000), found.volume / region.volume
-        uniform = kstest(region.score(points) ** region.dimension, "uniform").pvalue
-        shares = np.bincount(find_modes(rng, region.score, points)) / 1000
-        pull = np.log(ratio) / np.sqrt(found.log_variance)
-        return (
-            f"{region.name:9} d={region.dimension:2} {region.volume:.0e}: ratio {ratio:.2f}, pull "
-            f"{pull:+.1f}, KS p {uniform:.2f}, modes {shares}"
-        )
-
-    print(*parallel_map(one, [(case, seed) for case in cases for seed in range(3)]), sep="\n")
 
 
 def waves() -> None:
@@ -107,4 +77,4 @@ def points() -> None:
 
 
 if __name__ == "__main__":
-    {f.__name__: f for f in (regions, waves, toy, systematics, points)}[sys.argv[1]]()
+    {f.__name__: f for f in (waves, toy, systematics, points)}[sys.argv[1]]()

@@ -53,7 +53,7 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 @extra(
     "--particles",
     type=count(100),
-    help="The sampler's points; more give a better volume.  [default: 800 to 4000]",
+    help="The sampler's points; more give a better volume.  [default: 1000 to 2000]",
 )
 @extra(
     "--check",

@@ -15,7 +15,7 @@ from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import Objective
 from prof_hm.matching.region import Region
 from prof_hm.sampling.evolution import minimise
-from prof_hm.sampling.mixture import Mixture, spread
+from prof_hm.sampling.mixture import spread
 from prof_hm.sampling.moves import Steps, mix
 
 _STARTS = 4
@@ -31,8 +31,6 @@ _CLEARLY = 0.95
 _PER_PARAMETER, _PER_BIN = 10, 0.2
 """The deviance by which a point may fit worse than the best. Errors are correlated between bins,
 which the deviance ignores, so the allowance is wide."""
-_DRAWS, _LUCKY = 1000, 2
-"""Draws for a volume, and the largest weights to drop, so that luck raises no false alarm."""
 
 
 def trusting(likelihood: Likelihood) -> Objective:
@@ -98,18 +96,3 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
     for _ in range(4):
         mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=12)
     return np.vstack([best, rng.permutation(np.unique(points, axis=0))])
-
-
-def volume_around(rng: np.random.Generator, region: Region, points: Floats) -> float:
-    """Estimate the region's volume near some of its points, by importance sampling.
-
-    It sees only that neighbourhood, so a sampler whose whole volume is far less has lost it.
-    """
-    if len(points) <= 2 * points.shape[1]:
-        return 0.0
-    proposal = Mixture.of([points])
-    drawn = proposal.draw(rng, _DRAWS)
-    drawn = drawn[np.abs(drawn - 0.5).max(axis=1) <= 0.5]
-    inside = drawn[region.unit_score(drawn, 1.0) <= 1]
-    weights = np.exp(points.shape[1] / 2 * np.log(2 * np.pi) - proposal.log_density(inside))
-    return float(np.sort(weights)[:-_LUCKY].sum() / _DRAWS)

@@ -14,8 +14,9 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.implausibility import implausibility, nth_largest
+from prof_hm.matching.implausibility import implausibility
 from prof_hm.matching.settings import Rule
+from prof_hm.sampling.walls import nth_largest
 
 _DRAWS, _BEYOND = 4000, 20
 """Simulated truths, or more if fewer than 20 would lie beyond the cutoff: a rate good to 22%."""

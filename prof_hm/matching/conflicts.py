@@ -12,9 +12,9 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.errors import FitError
 from prof_hm.matching.cut import Cut
-from prof_hm.matching.implausibility import nth_largest
 from prof_hm.matching.region import Region
 from prof_hm.sampling.evolution import minimise
+from prof_hm.sampling.walls import nth_largest
 
 _MOST_SUSPECTS = 7
 """The most strained histograms, whose 21 pairs are each searched."""

@@ -24,8 +24,7 @@ class Cut:
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside its ``domain`` the emulator was not trained, and rules nothing out.
-    ``order`` lists the histograms, the most restrictive first. With a ``stage``, the test
-    ends after that stage, and scores infinity where the stages before it fail.
+    ``order`` lists the histograms, the most restrictive first.
     """
 
     number: int
@@ -36,7 +35,6 @@ class Cut:
     domain: Domain
     cutoff: float = np.nan
     order: tuple[int, ...] = ()
-    stage: int | None = None
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -80,19 +78,26 @@ class Cut:
         """The place in ``order`` at which each stage ends."""
         return stage_ends(self._bundles[self._order], len(self.likelihood.space))
 
-    def ranked(self, points: Floats, stages: int = 0) -> Cut:
-        """Order the histograms by what they reject of the points; the first ``stages`` stay."""
+    def ranked(self, points: Floats) -> Cut:
+        """Order the histograms by what they reject of the points."""
         found = self.implausibility(points)
         if self.whiteners is None:
             found = np.maximum.reduceat(found, [at.start for at in self.groups], axis=1)
-        first = self._order[: [0, *self.ends][stages]]
-        order = most_restrictive_first(found / self.cutoff, self._bundles, first)
+        order = most_restrictive_first(found / self.cutoff, self._bundles)
         return replace(self, order=tuple(order.tolist()))
 
     def implausibility(self, points: Floats) -> Floats:
         """Return the implausibility of each output or, if multivariate, of each histogram."""
         pulls = self.likelihood.departure(points).pulls[:, self.outputs]
         return implausibility(pulls, self.groups, self.whiteners)
+
+    def walls(self, points: Floats) -> Floats:
+        """Return `implausibility` over the cutoff, a bin's with its sign; 0 beyond the domain."""
+        found = self.likelihood.departure(points).pulls[:, self.outputs]
+        if self.whiteners:
+            found = implausibility(found, self.groups, self.whiteners)
+        found[~self.domain.covers(points)] = 0.0
+        return found / self.cutoff
 
     def names(self) -> list[str]:
         """Name the columns of `implausibility`."""
@@ -102,7 +107,7 @@ class Cut:
 
     @cached_property
     def _stages(self) -> list[Stage]:
-        parts = np.split(self._order, self.ends)[: -1 if self.stage is None else self.stage + 1]
+        parts = np.split(self._order, self.ends)[:-1]
         return [
             make_stage(
                 self.likelihood,
@@ -118,14 +123,8 @@ class Cut:
         ``level``."""
         top = np.zeros((len(points), self.rule.nth))
         alive = np.flatnonzero(self.domain.covers(points))
-        for number, stage in enumerate(self._stages):
-            if not alive.size:
-                break
-            outright = number < (self.stage or 0)
-            limit = self.cutoff * (1.0 if outright else level)
-            top[alive] = stage.raise_top(points[alive], top[alive], limit)
-            failed = top[alive].min(axis=1) > limit
-            if outright:
-                top[alive[failed]] = np.inf
-            alive = alive[~failed]
+        for stage in self._stages:
+            if alive.size:
+                top[alive] = stage.raise_top(points[alive], top[alive], self.cutoff * level)
+                alive = alive[top[alive].min(axis=1) <= self.cutoff * level]
         return top.min(axis=1) / self.cutoff

@@ -25,13 +25,6 @@ def implausibility(
     return np.column_stack([equivalent_sigmas((z**2).sum(axis=1), z.shape[1]) for z in white])
 
 
-def nth_largest(values: Floats, nth: int) -> Floats:
-    """Return each row's n-th largest value, or minus infinity if it has fewer."""
-    if values.shape[1] < nth:
-        return np.full(len(values), -np.inf)
-    return values.max(axis=1) if nth == 1 else np.partition(values, -nth, axis=1)[:, -nth]
-
-
 def equivalent_sigmas(square: Floats, bins: int) -> Floats:
     """Put a chi-square of some bins on the scale of one bin's implausibility.
 

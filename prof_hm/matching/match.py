@@ -83,7 +83,7 @@ def match(
         progress("Drawing points and finding modes", 0, 1)
         # Fewer points would leave gaps that look like the edges of modes.
         count = max(given.points, LANDMARKS)
-        points = draw(rng, region.unit_score, waves[-1].particles(rng), count)
+        points = draw(rng, region.walls, waves[-1].particles(rng), count)
         modes = by_size(find_modes(rng, region.unit_score, points)[: given.points])
         progress("Drawing points and finding modes", 1, 1)
     sample = region.space.from_unit(region.space.lattice.snap(points[: given.points]))

@@ -16,7 +16,7 @@ from prof_hm.core.parallel import in_batches
 from prof_hm.core.space import Space
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.cut import Cut
-from prof_hm.matching.implausibility import nth_largest
+from prof_hm.sampling.walls import Walls, nth_largest
 
 Points = Floats | Mapping[str, float]
 """Values in the parameters' own units: by name, or as rows in the order of the space."""
@@ -97,6 +97,19 @@ class Region(Shown):
     def after(self, cut: Cut) -> Region:
         """Return what one more cut leaves."""
         return Region(self.space, (*self.cuts, cut))
+
+    @property
+    def walls(self) -> Walls:
+        """The region as a sampler sees it."""
+        ends = np.cumsum([len(x.whiteners or x.outputs) for x in self.cuts])[:-1]
+
+        def one(batch: Floats) -> Floats:
+            return np.hstack([cut.walls(batch) for cut in self.cuts])
+
+        def values(points: Floats) -> list[Floats]:
+            return np.hsplit(self.in_batches(one, self.space.lattice.snap(points)), ends)
+
+        return Walls(values, [cut.rule.nth for cut in self.cuts], self.space.lattice)
 
     def unit_score(self, points: Floats, level: float = np.inf) -> Floats:
         """Return the last cut's score of a sampler's points, or infinity where another fails."""

@@ -71,7 +71,7 @@ class Matching:
     points
         How many points of the region to return.
     particles
-        Points in the sampler, which set the precision of the volume. The default is 800 to 4,000:
+        Points in the sampler, which set the precision of the volume. The default is 1,000 to 2,000:
         more for a model that is cheap.
     seed
         The same seed gives the same result, on any number of cores.

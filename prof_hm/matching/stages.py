@@ -18,7 +18,7 @@ from prof_hm.matching.implausibility import implausibility
 _GROWTH = 2.5
 """Of the bundles from one stage to the next, at least, so that the stages stay few."""
 _FIRST, _FIRST_PER_PARAMETER = 5, 0.4
-"""Bundles in the first stage. Too few to hold every parameter leave sheets, which mix slowly."""
+"""Bundles in the first stage. About so many hold every parameter."""
 _MANY_RUNS = 500
 """From here on, an emulator's variance costs several times its mean."""
 
@@ -95,15 +95,15 @@ def stage_ends(bundles: Ints, dimension: int) -> list[int]:
     return [ends[round(size) - 1] for size in np.geomspace(len(ends), first, count)[::-1]]
 
 
-def most_restrictive_first(scores: Floats, bundles: Ints, first: Ints) -> Ints:
-    """Order histograms by their ``scores`` at some points, after those that stay ``first``.
+def most_restrictive_first(scores: Floats, bundles: Ints) -> Ints:
+    """Order histograms by their ``scores`` at some points.
 
     Each next bundle is the one that adds most to the highest score so far, where that is over 1.
     """
-    labels = np.setdiff1d(bundles, bundles[first])
+    labels = np.unique(bundles)
     logs = np.log(np.maximum(scores, 1e-9))
     table = np.array([logs[:, bundles == label].max(axis=1) for label in labels])
-    reached, order = logs[:, first].max(axis=1, initial=0.0), [first]
+    reached, order = np.zeros(len(logs)), []
     # Bundles that add nothing follow in the order of how close they come.
     closeness = 1e-9 * table.mean(axis=1)
     for _ in labels:

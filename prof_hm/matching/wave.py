@@ -43,8 +43,8 @@ _ANCHORS = 20
 """The least implausible of them, whose errors stand for those at the truth."""
 _SEEDS = 100
 """The least implausible of them, enough to give a search its shape in 30 parameters."""
-_SLOW = 0.8
-"""A memory at which the sampler's copies have hardly left their ancestors."""
+_ROUGH = 0.3
+"""A volume's error, as a share of it, that shows a sampler in trouble."""
 
 
 def apply_waves(
@@ -127,7 +127,7 @@ def _apply(
         return Wave(model, *sample_cut(rng, earlier, cut, start, near, progress), learnt)
 
     # Nothing passes. Say what is in conflict, and what flat discrepancy would leave a point.
-    wave = Wave(model, earlier.after(cut), pilot[:0], Population(pilot[:0], 0.0), False, learnt)
+    wave = Wave(model, earlier.after(cut), pilot[:0], Population(pilot[:0], 0.0), learnt)
     if not explain:
         return wave
     progress(step := f"Wave {number} is empty: looking for the cause", 0, 1)
@@ -183,7 +183,6 @@ class Wave(Shown):
     region: Region
     near_best_fit: Floats
     _population: Population
-    _lost: bool
     learnt: Learnt | None = None
     conflict: Conflict | None = None
     least_discrepancy: float | None = None
@@ -261,9 +260,8 @@ class Wave(Shown):
             "them": bounded,
             "a classic file does not know its own error, so good points may be ruled out; train "
             "the default emulator": own.scatter is None,
-            "the points miss most of the region near the best fit; raise --particles": self._lost,
-            "the sampler moved slowly, so the volume and shares are rough; compare another "
-            "--seed": self._population.memory > _SLOW,
+            "the sampler moved slowly, so the volume and shares are rough; raise --particles, or "
+            "compare another --seed": self.volume_error > _ROUGH * self.volume,
         }
         idle = self.target.binning.names(np.flatnonzero(~own.trusted))
         notes = [*self.model.notes, *self.target.notes]

@@ -17,8 +17,9 @@ from prof_hm.sampling.mixture import Mixture, spread, whitener
 Score = Callable[[Floats, float], Floats]
 """Scores points, given a level. A point above the level may get any score above it."""
 
-_SHAPED_ACCEPTANCE, _LOCAL_ACCEPTANCE = 0.25, 0.3
-"""Step sizes adapt towards these rates, near the 0.23 at which a random walk mixes best."""
+_STEPS = {"shaped": (0.25, 1e-4, 1.0), "local": (0.3, 1e-6, 2.0)}
+"""The rate of acceptance towards which each kind of step adapts, near the 0.23 at which a random
+walk mixes best, and its least and greatest size."""
 _JUMP_SHARE = 0.25
 """Of the shaped moves, those that may change component, and so keep the modes' shares right."""
 _TRAIL, _TRAIL_GAP = 6, 6
@@ -34,6 +35,11 @@ class Steps:
 
     shaped: float = 0.7
     local: float = 1.0
+
+    def adapt(self, kind: str, rate: float) -> None:
+        """Lengthen a kind of step if it was accepted at a high rate, or else shorten it."""
+        aim, least, most = _STEPS[kind]
+        setattr(self, kind, min(max(getattr(self, kind) * np.exp(2 * (rate - aim)), least), most))
 
 
 @dataclass
@@ -54,7 +60,7 @@ class Trail:
         return [x[half][s[half] <= level] for x, s in zip(self.points, self.scores, strict=True)]
 
 
-class _Shape:
+class Shape:
     """A mixture fitted to ``guide``, with ``normal`` coordinates for parameters at a wall."""
 
     def __init__(self, guide: Floats) -> None:
@@ -74,6 +80,16 @@ class _Shape:
         y[:, self.normal] = ndtri(np.clip(y[:, self.normal], 1e-15, 1 - 1e-15))
         return y
 
+    def log_density(self, y: Floats) -> Floats:
+        """Return the mixture's normalised log density in the cube, at points taken `forth`."""
+        plain = np.log(2 * np.pi) * (~self.normal).sum()
+        return self.mixture.log_density(y) + ((y[:, self.normal] ** 2).sum(axis=1) - plain) / 2
+
+    def back(self, y: Floats) -> Floats:
+        points = y.copy()
+        points[:, self.normal] = ndtr(y[:, self.normal])
+        return points
+
     def propose(
         self, rng: np.random.Generator, points: Floats, step: Floats
     ) -> tuple[Floats, Floats, Bools]:
@@ -91,11 +107,10 @@ class _Shape:
         new = mixture.place(component, z)
         log_ratio = np.logaddexp.reduce(terms, axis=0) - mixture.log_density(new)
         log_ratio += (y[:, self.normal] ** 2 - new[:, self.normal] ** 2).sum(axis=1) / 2
-        new[:, self.normal] = ndtr(new[:, self.normal])
-        return new, log_ratio + rng.exponential(size=len(y)), component != own
+        return self.back(new), log_ratio + rng.exponential(size=len(y)), component != own
 
 
-def _local(rng: np.random.Generator, points: Floats, guide: Floats, step: float) -> Floats:
+def local_step(rng: np.random.Generator, points: Floats, guide: Floats, step: float) -> Floats:
     """Step along the difference of two guide points, in all parameters or in a few."""
     n, d = points.shape
     difference = guide[rng.integers(len(guide), size=n)] - guide[rng.integers(len(guide), size=n)]
@@ -138,7 +153,7 @@ def mix(
     recalled, unmoved = 1.0, np.ones(n, dtype=bool)
     for sweep in range(most or most_sweeps(d)):
         if sweep in (0, 6):  # at first the guides are copies of a few survivors
-            shapes = [_Shape(np.vstack([points[at], *trail.within(level, at)])) for at in halves]
+            shapes = [Shape(np.vstack([points[at], *trail.within(level, at)])) for at in halves]
             for at, shape in zip(halves, shapes, strict=True) if power else ():
                 shape.patch(points[at], -power * scores[at])
         if sweep % _TRAIL_GAP == _TRAIL_GAP - 1:
@@ -152,7 +167,7 @@ def mix(
             if shaped:
                 trial[at], slack[at], jump[at] = shape.propose(rng, points[at], step[at])
             else:
-                trial[at] = _local(rng, points[at], shape.guide, steps.local)
+                trial[at] = local_step(rng, points[at], shape.guide, steps.local)
         hopeful = (slack > 0) | (power > 0)
         tried = np.flatnonzero(hopeful & ((trial >= 0) & (trial <= 1)).all(axis=1))
         found = score(trial[tried], level)
@@ -161,10 +176,7 @@ def mix(
         points[taken], scores[taken], unmoved[taken] = trial[taken], found[passes], False
 
         rate = (~jump[taken]).sum() / max((~jump).sum(), 1)
-        if shaped:
-            steps.shaped = min(max(steps.shaped * np.exp(2 * (rate - _SHAPED_ACCEPTANCE)), 1e-4), 1)
-        else:
-            steps.local = min(max(steps.local * np.exp(2 * (rate - _LOCAL_ACCEPTANCE)), 1e-6), 2)
+        steps.adapt("shaped" if shaped else "local", rate)
         position = (start * ((points - centre) @ white)).sum() / (n * d)
         high = scores > np.median(scores)
         rank = 4 * ((high & start_high).mean() - high.mean() * start_high.mean())

@@ -1,7 +1,9 @@
-"""Uniform points from a region of any size, and its volume, by subset simulation.
+"""Uniform points from a region of any size, and its volume.
 
-The cutoff comes down in levels. Each keeps a known share of the points, which are copied and
-moved until they fill the smaller region again. The volume is the product of the shares.
+The cutoff comes down in levels, as in subset simulation. Each keeps a share of the points, which
+are copied and moved until they fill the smaller region again. The product of the shares is a first
+guess of the volume. At the cutoff itself the volume is measured afresh, by `renew`, so the errors
+of the levels and of earlier waves do not add up.
 """
 
 from __future__ import annotations
@@ -12,13 +14,23 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
 from prof_hm.core.errors import FitError
-from prof_hm.sampling.moves import Score, Steps, Trail, mix, most_sweeps
+from prof_hm.sampling.bridge import renew
+from prof_hm.sampling.moves import Shape, Steps
+from prof_hm.sampling.swarm import Swarm
+from prof_hm.sampling.walls import Walls
 
 MEMORY = 0.4
-"""The correlation that copies may keep with their start. Later levels remove more of it, so only
-the last one has to reach half of this."""
-_KEPT = 0.3
+"""The correlation that a result's points may keep with the earlier ones that they came from."""
+_PASSING = 0.6
+"""The same on the way there, where the points only have to keep the region's shape."""
+_KEPT = 0.2
 """The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
+_ROUNDS = (3, 12)
+"""Measurements of the volume: at least, and at most. The first third may still be settling."""
+_PRECISION = 2.5
+"""They go on until the volume's error is this over the root of the particles: 8% for 1,000."""
+_UNKNOWN = 4.0
+"""The variance of a log volume that could not be measured, and is only a guess."""
 _PER_PARAMETER = 30
 """With fewer particles for each parameter, the cloud would collapse along some direction."""
 _FEWEST = 4
@@ -38,15 +50,11 @@ class StalledError(FitError):
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Uniform unit points of a region, its volume, and the variance of the volume's logarithm.
-
-    ``memory`` is the largest correlation that moving left between a level's copies.
-    """
+    """Uniform unit points of a region, its volume, and the variance of the volume's logarithm."""
 
     points: Floats
     volume: float = 1.0
     log_variance: float = 0.0
-    memory: float = 0.0
     steps: Steps = field(default_factory=Steps)
 
     @classmethod
@@ -70,70 +78,109 @@ def inflation(recalled: float) -> float:
 
 def narrow(
     rng: np.random.Generator,
-    score: Score,
+    walls: Walls,
     population: Population,
+    known: Floats | None = None,
     progress: Progress = silent,
     step: str = "Sampling",
-    *,
-    last: bool = True,
 ) -> Population:
-    """Go from a population to the part of its region where ``score <= 1``.
+    """Go from uniform points of what all tests but the last leave to those of the whole region.
 
-    The score has to be infinite outside the population's region. Unless this is the ``last``
-    cut, the points are not mixed as thoroughly at the end.
+    ``known`` are any points of the region. Their surroundings get their due share, even if the
+    levels lose them or never get there.
     """
-    points, volume, variance = population.points, population.volume, population.log_variance
-    steps, worst, recalled = Steps(**vars(population.steps)), population.memory, 0.0
-    (n, d), scores = points.shape, score(points, np.inf)
+    swarm = Swarm(rng, walls, population.points, population.volume, population.steps)
+    share, n = float((swarm.scores <= 1).mean()), len(population.points)
+    hints = [] if known is None or not len(known) else [Shape(known)]
+    try:
+        descend(swarm, progress, step)
+    except StalledError:
+        if not hints:
+            raise
+        copies = hints[0].guide[rng.integers(len(hints[0].guide), size=n)]
+        swarm = Swarm(rng, walls, copies, 1.0, Steps())
+        swarm.lower(1.0)
+        swarm.mix(0.0, swarm.guides())
+        shape = Shape(swarm.points)
+        swarm.log_volume = -float(np.median(shape.log_density(shape.forth(swarm.points))))
+    if share > _KEPT:  # counting is then as precise, and shows even a small cut for what it is
+        volume = population.volume * share
+        variance = population.log_variance + (1 - share) / (share * n) * inflation(0)
+        if share < 1:
+            swarm.mix(MEMORY, swarm.guides())
+    else:
+        volume, variance = _measure(swarm, hints, progress, step)
+    progress(step, 100, 100)
+    return Population(swarm.points, min(volume, population.volume), variance, swarm.steps)
+
+
+def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
+    """Lower a swarm's level to 1."""
     levels: list[float] = []
-    gap, trail = 0.0, Trail()
-    while not levels or levels[-1] > 1:
+    while swarm.level > 1:
+        scores = swarm.scores
         level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
         # Whole values make plateaus, and a level on the highest one would cut nothing.
         if 1 < level < np.inf and level == scores.max() > scores.min():
             level = max(1.0, float(scores[scores < level].max()))
         kept = scores <= level
-        if level == 1 and kept.all():
-            break
         fall = levels[-_STUCK_LEVELS] - level if len(levels) > _STUCK_LEVELS else np.inf
-        stuck = fall < _STUCK_FALL * (level - 1)
-        if stuck or volume < _SMALLEST_VOLUME or kept.sum() < _FEWEST or not np.isfinite(level):
+        stuck = fall < _STUCK_FALL * (level - 1) or swarm.log_volume < np.log(_SMALLEST_VOLUME)
+        if stuck or kept.sum() < _FEWEST or not np.isfinite(level):
             raise StalledError
         levels.append(level)
-        share = float(kept.mean())
-        volume *= share
-        variance += (1 - share) / (share * n) * inflation(recalled)
-        survivors = [half[kept[half]] for half in np.split(np.arange(n), [n // 2])]
-        gap += np.log((len(survivors[0]) + 0.5) / (len(survivors[1]) + 0.5))
-        if min(map(len, survivors)) < kept.sum() / 5:  # one half was left behind, and starts afresh
-            survivors = np.array_split(rng.permutation(np.flatnonzero(kept)), 2)
-        sizes = (n // 2, n - n // 2)
-        chosen = np.concatenate(
-            [np.resize(rng.permutation(x), size) for x, size in zip(survivors, sizes, strict=True)]
-        )
-        points, scores = points[chosen], scores[chosen]
-        memory = MEMORY if level > 1 else MEMORY / 2
-        most = most_sweeps(d) * (1 if level > 1 or not last else 2)
-        recalled = mix(
-            rng, score, level, points, scores, steps, memory=memory, most=most, trail=trail
-        )
-        worst = max(worst, recalled)
+        swarm.lower(level)
+        if not kept.all():
+            guides, start = swarm.guides(), swarm.points
+            if any(len(x.shape.mixture.shares) > 1 for x in guides):
+                renew(swarm, guides, [])  # or a small mode's share would drift, and it might die
+            swarm.mix(_PASSING, guides, start)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
-        progress(step, round(100 * (1 - left**0.25)), 100)
-    progress(step, 100, 100)
-    # The two halves are separate estimates, and overrule the formula if they disagree by more.
-    variance = max(variance, population.log_variance + gap**2 / 4)
-    return Population(points, volume, variance, worst, steps)
+        progress(step, round(70 * (1 - left**0.25)), 100)
 
 
-def draw(rng: np.random.Generator, score: Score, population: Population, count: int) -> Floats:
+def _measure(
+    swarm: Swarm, hints: list[Shape], progress: Progress, step: str
+) -> tuple[float, float]:
+    """Renew and move the points in rounds; return the volume and the variance of its logarithm."""
+    rounds, wanted = [], _PRECISION**2 / len(swarm.points)
+    for count in range(1, _ROUNDS[1] + 1):
+        guides, start = swarm.guides(), swarm.points
+        rounds.append(renew(swarm, guides, hints))
+        swarm.mix(_PASSING, guides, start)
+        progress(step, 100 - 30 // (count + 1), 100)
+        logs, variances = np.vstack(rounds[count // 3 :]).T
+        logs, variances = logs[variances < 1], variances[variances < 1]
+        if len(logs) < 4:
+            continue
+        # The scatter of halves and rounds overrules the formula, and shows a drift.
+        variance = max(variances.mean(), logs.var(ddof=1)) / len(logs) * inflation(0)
+        if count >= _ROUNDS[0] and variance < wanted:
+            break
+    if len(logs) >= 4:
+        return float(np.exp(logs.mean())), float(variance)
+    return float(np.exp(swarm.log_volume)), _UNKNOWN
+
+
+def draw(rng: np.random.Generator, walls: Walls, population: Population, count: int) -> Floats:
     """Return ``count`` different uniform points of a population's region, in random order."""
-    points, scores, trail = population.points.copy(), score(population.points, 1.0), Trail()
-    steps, found = Steps(**vars(population.steps)), np.unique(population.points, axis=0)
-    most = most_sweeps(points.shape[1]) // 6 + 2
-    for _ in range(10 + 10 * count // len(points)):
-        if len(found) >= count:
-            return found[rng.permutation(len(found))[:count]]
-        mix(rng, score, 1.0, points, scores, steps, memory=MEMORY, most=most, trail=trail)
-        found = np.unique(np.vstack([found, points]), axis=0)
-    raise StalledError
+    found = population.points
+    if count > len(found):
+        swarm = Swarm(rng, walls, found, population.volume, population.steps)
+        swarm.lower(1.0)
+        while len(found) < count:
+            guides, start = swarm.guides(), swarm.points
+            renew(swarm, guides, [])
+            swarm.mix(MEMORY, guides, start)
+            found = np.vstack([found, swarm.points])
+    points = rng.permutation(found)[:count]
+    # A point that never left its copy steps towards or away from another, as far as is inside.
+    rows = np.setdiff1d(np.arange(count), np.unique(points, axis=0, return_index=True)[1])
+    size = 1 / points.shape[1]
+    while rows.size and size > 1e-12:
+        aside = np.diff(found[rng.integers(len(found), size=(2, len(rows)))], axis=0)[0]
+        trial, size = np.clip(points[rows] + size * aside, 0, 1), size / 2
+        passes = (walls.scores(walls.values(trial)) <= 1) & (np.abs(trial - 0.5) < 0.5).all(axis=1)
+        passes &= aside.any(axis=1)
+        points[rows[passes]], rows = trial[passes], rows[~passes]
+    return points

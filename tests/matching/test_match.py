@@ -18,7 +18,6 @@ from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.domain import Domain
 from prof_hm.matching.selection import principal_variables
-from prof_hm.sampling.subset import narrow
 
 NONE = (Discrepancy((0.0,)),)
 QUICK = ("--particles", 300, "-n", 200)
@@ -68,17 +67,13 @@ def test_the_papers_rule_gives_the_closed_form_box(rng):
 
 
 @pytest.mark.parametrize("nth", [1, 2])
-def test_the_volume_holds_when_histograms_are_applied_in_stages(nth, rng):
-    # Each histogram leaves a slab, and the first stages leave most parameters free.
-    model, steps = exact(lambda x: 1 + np.tile(x, nth), 20, rng, 1, order=1), set()
+def test_the_volume_of_a_slab_in_each_of_many_parameters(nth, rng):
+    model = exact(lambda x: 1 + np.tile(x, nth), 20, rng, 1, order=1)
     found = prof_hm.match(
         [(model, measured(model, 1.5, 0.1))],
         Matching(Rule(nth=nth, cutoff=3), NONE, particles=1000, points=100),
-        progress=lambda step, *_: steps.add(step),
     )
-    assert any("stage 2" in step for step in steps)
-    assert "Wave 1 again" not in steps
-    assert abs(np.log(found.volume / 0.6**20)) < 3 * found.volume_error / found.volume < 0.8
+    assert abs(np.log(found.volume / 0.6**20)) < 3 * found.volume_error / found.volume < 0.3
 
 
 @pytest.mark.parametrize(("nth", "pseudo"), [(1, False), (3, False), (1, True)])
@@ -176,22 +171,6 @@ def test_waves_shrink_and_keep_the_truth():
     assert kept
     assert volumes[0] > volumes[1] >= volumes[2]
     assert volumes[2] < volumes[0] / 10
-
-
-def test_a_sampler_that_loses_the_best_fit_tries_again(rng, monkeypatch):
-    model, sizes = exact(lambda x: 1 + x, 3, rng, 1), []
-
-    def unlucky(*arguments, **options):
-        found = narrow(*arguments, **options)
-        sizes.append(len(found.points))
-        return replace(found, volume=found.volume * (1e-3 if len(sizes) == 1 else 1))
-
-    monkeypatch.setattr("prof_hm.matching.volume.narrow", unlucky)
-    found = prof_hm.match(
-        [(model, measured(model, 1.5, 0.05))], Matching(Rule(cutoff=3), NONE, particles=300)
-    )
-    assert sizes == [300, 600]
-    assert found.volume == pytest.approx(0.3**3, rel=0.3)
 
 
 def test_a_later_wave_rules_nothing_out_beyond_its_runs(rng):

@@ -1,0 +1,147 @@
+"""A sketch of a region's walls, fitted to past evaluations and a hundred times cheaper than one.
+
+It steers and screens proposals. A poor sketch wastes time, but never biases a result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.lattice import Lattice
+from prof_hm.sampling.terms import Singles, Terms
+from prof_hm.sampling.walls import Walls
+
+_FEWEST, _WITH_KNOTS, _ENOUGH = 1.6, 2.5, 4
+"""Points for each term: to fit at all, to add bumps, and beyond which a sketch hardly improves."""
+_KNOTS, _REACH, _EXACT = 15, 2.0, 1e-3
+"""Bumps for each parameter; the inverse of their width, in units of twice the points' spread; and
+the error of a polynomial that needs none."""
+_MOST_WALLS = 160
+"""Those that points touch most often. The others are left to the real evaluation."""
+_RIDGE = 1e-4
+"""It only matters for terms that the points cannot tell apart."""
+_MISS, _SOFTEST, _STEEPEST = 2.5, 0.1, 2.0
+"""A wall rises over 2.5 times the sketch's error, or at least a tenth of the region's spread, and
+starts that far early. Its slope is limited, since the errors have long tails."""
+_PROBES, _HARDEST = 400, 30
+"""Points that show how hard the walls push along each direction, and the most that one counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A smooth function for each wall that matters, and from them a `height`: zero well inside the
+    region, and rising where a point is likely to be outside.
+
+    ``spared`` holds each test's walls, with how many of them a point may be beyond. ``rise`` is
+    the change of a wall's value over which it rises. ``metric`` is a root of the region's
+    covariance, narrowed along the directions in which the walls push hardest.
+    """
+
+    terms: Terms
+    coefficients: Singles
+    limits: Singles
+    rise: Singles
+    spared: list[tuple[slice, int]]
+    lattice: Lattice
+    metric: Floats
+
+    @staticmethod
+    def points_needed(dimension: int) -> int:
+        return _ENOUGH * (Terms.count(dimension, True) + _KNOTS * dimension)
+
+    @classmethod
+    def fit(
+        cls, walls: Walls, level: float, points: Floats, values: Sequence[Singles], metric: Floats
+    ) -> Sketch | None:
+        """Fit the ``values`` at points in and around the region, if there are enough.
+
+        The last test is relaxed to the ``level``.
+        """
+        if len(points) < _FEWEST * Terms.count(points.shape[1], False):
+            return None
+        test = np.repeat(np.arange(len(values)), [x.shape[1] for x in values])
+        limits, every = np.where(test == test[-1], level, 1).astype("f4"), np.hstack(values)
+        nearness = np.abs(every) + (every.std(axis=0) / 2 - limits)
+        touches = (nearness > 0).sum(axis=0)
+        kept = np.sort(
+            np.argsort(-touches, kind="stable")[
+                : np.clip(touches.astype(bool).sum(), 1, _MOST_WALLS)
+            ]
+        )
+        nearness, unit = nearness[:, kept], walls.lattice.snap(points)
+        terms, coefficients, miss = _fit(points, unit, every[:, kept], nearness.argmax(axis=1))
+        ends = np.searchsorted(test[kept], np.arange(len(values) + 1))
+        spared = [(slice(*ends[i : i + 2]), nth - 1) for i, nth in enumerate(walls.nth)]
+        found = cls(terms, coefficients, limits[kept, None], miss, spared, walls.lattice, metric)
+
+        # How far a wall has to rise depends on the metric, which in turn follows the walls.
+        pressing = unit[nearness.argmax(axis=0)]
+        slopes = terms.slope(pressing, terms.at(pressing), coefficients.T)
+        probes = points[walls.scores(values) <= level][-_PROBES:]
+        for again in (len(probes) > 0, False):
+            soft = _SOFTEST * np.linalg.norm(slopes @ found.metric, axis=1)
+            found = replace(found, rise=(np.hypot(_MISS * miss, soft) + 1e-6).astype("f4")[:, None])
+            if again and metric.size:
+                push = found.slope(probes) @ metric
+                push /= np.maximum(np.linalg.norm(push, axis=1, keepdims=True) / _HARDEST, 1)
+                hardness, axes = np.linalg.eigh(push.T @ push / len(push))
+                found = replace(
+                    found,
+                    metric=metric @ axes * np.sqrt((1 + np.median(hardness)) / (1 + hardness)),
+                )
+        return found
+
+    def _beyond(self, table: Singles) -> tuple[Singles, Singles]:
+        values = self.coefficients @ table
+        beyond = np.maximum((np.abs(values) - self.limits) / self.rise + 1, 0)
+        for at, count in self.spared:
+            for _ in range(min(count, at.stop - at.start)):
+                beyond[at][beyond[at].argmax(axis=0), np.arange(table.shape[1])] = 0
+        return values, beyond
+
+    def height(self, points: Floats) -> Floats:
+        beyond = self._beyond(self.terms.at(self.lattice.snap(points)))[1]
+        slope = np.minimum(beyond, _STEEPEST)
+        return (slope * (beyond - slope / 2)).sum(axis=0, dtype=float)
+
+    def slope(self, points: Floats) -> Floats:
+        """Return the gradient of `height`."""
+        points = self.lattice.snap(points)
+        table = self.terms.at(points)
+        values, beyond = self._beyond(table)
+        push = np.copysign(np.minimum(beyond, _STEEPEST), values) / self.rise
+        return self.terms.slope(points, table, self.coefficients.T @ push)
+
+
+def _fit(
+    points: Floats, unit: Floats, values: Singles, nearest: Ints
+) -> tuple[Terms, Singles, Singles]:
+    """Return as many terms as the points can bear, and each wall's coefficients and error."""
+    n, d = points.shape
+    terms = Terms.of(points, n >= _FEWEST * Terms.count(d, True))
+    table = terms.at(unit)
+    coefficients, miss = _regress(table, values)
+    knots = min(_KNOTS * d, int(n / _WITH_KNOTS) - len(table))
+    if knots <= d or miss.max() < _EXACT:
+        return terms, coefficients, miss
+    # Bumps are narrow in the parameters that move a point's nearest wall most.
+    reach = np.abs(terms.slope(unit, table, coefficients[nearest].T)).mean(axis=0) * terms.width
+    reach = (reach * _REACH / (np.linalg.norm(reach) + 1e-30)).astype("f4")
+    some = terms.standard(unit[np.linspace(0, n - 1, knots).astype(int)])
+    terms = replace(terms, reach=reach, knots=some.T * reach)
+    return terms, *_regress(terms.at(unit), values)
+
+
+def _regress(table: Singles, values: Singles) -> tuple[Singles, Singles]:
+    """Return each wall's coefficients, and its error at new points by cross-validation."""
+    wide = table.astype(float)
+    gram = wide @ wide.T
+    gram[np.diag_indices(len(gram))] += _RIDGE + 1e-11 * np.diag(gram)
+    coefficients = cho_solve(cho_factor(gram), wide @ values).T.astype("f4")
+    miss = (coefficients @ table - values.T).std(axis=1) / (1 - len(table) / len(values))
+    return coefficients, miss

@@ -1,0 +1,177 @@
+"""Points that stay uniform in a region while they move, and learn from every evaluation.
+
+There are two halves, and each is steered by what the other has learnt: a point that helps to shape
+its own proposal is no longer uniform.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.parallel import thread_map
+from prof_hm.sampling.glide import glide
+from prof_hm.sampling.mixture import spread, whitener
+from prof_hm.sampling.moves import Shape, Steps, local_step, most_sweeps
+from prof_hm.sampling.sketch import Sketch
+from prof_hm.sampling.terms import Singles
+from prof_hm.sampling.walls import Walls
+
+_AROUND = 1.3
+"""Points that score up to this many times the level show where the walls are."""
+_REFIT, _TRY_OTHER = 8, 7
+"""Sweeps after which the guides are fitted again, and after which another kind has a turn."""
+_OVERHEAD = 0.3
+"""What proposing a move is taken to cost, beside 1 for an evaluation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """What one half knows of the region."""
+
+    shape: Shape
+    sketch: Sketch | None
+
+
+@dataclass(eq=False)
+class Half:
+    """Some points with their scores, and the latest evaluations: points, scores, walls' values."""
+
+    rng: np.random.Generator
+    points: Floats
+    scores: Floats
+    seen: list[tuple[Floats, Floats, list[Singles]]] = field(default_factory=list)
+
+    def note(self, points: Floats, scores: Floats, values: list[Floats], level: float) -> None:
+        near = np.flatnonzero(np.isfinite(scores) & (scores <= _AROUND * level))
+        self.seen.append((points[near], scores[near], [_bounded(x[near]) for x in values]))
+        wanted = max(Sketch.points_needed(points.shape[1]), 2 * len(self.points))
+        while sum(len(x[0]) for x in self.seen[1:]) >= wanted:
+            del self.seen[0]
+
+    def guide(self, walls: Walls, level: float) -> Guide:
+        points, scores = (np.concatenate([x[i] for x in self.seen]) for i in (0, 1))
+        shape = Shape(np.unique(np.vstack([self.points, points[scores <= level]]), axis=0))
+        mixture, inside = shape.mixture, shape.guide.copy()
+        label = mixture.log_terms(mixture.whitened(shape.forth(inside))).argmax(axis=0)
+        for k in np.unique(label):
+            inside[label == k] -= inside[label == k].mean(axis=0)
+        # A glide takes the spread within a mode, and leaves whole numbers to the other moves.
+        free = ~walls.lattice.marks(points.shape[1])
+        precision = np.linalg.inv(spread(inside))[np.ix_(free, free)]
+        metric = np.eye(len(free))[:, free] @ np.linalg.inv(np.linalg.cholesky(precision)).T
+        near = np.flatnonzero(scores <= _AROUND * level)[-Sketch.points_needed(len(free)) :]
+        values = [np.vstack(x)[near] for x in zip(*(x[2] for x in self.seen), strict=True)]
+        return Guide(shape, Sketch.fit(walls, level, points[near], values, metric))
+
+
+def _bounded(values: Floats) -> Singles:
+    """The few walls that a test spares may have any value."""
+    return np.nan_to_num(values).clip(-1e6, 1e6).astype("f4")
+
+
+class Swarm:
+    """Uniform points of the part of a region that scores at most ``level``, and a guess of that
+    part's ``log_volume``."""
+
+    def __init__(
+        self, rng: np.random.Generator, walls: Walls, points: Floats, volume: float, steps: Steps
+    ) -> None:
+        self.walls, self.level, self.steps = walls, np.inf, replace(steps)
+        self.log_volume = float(np.log(volume))
+        parts = np.array_split(points.copy(), 2)
+        self.halves = [Half(r, x, x[:, 0]) for r, x in zip(rng.spawn(2), parts, strict=True)]
+        for half, scores in zip(self.halves, self.evaluate(parts), strict=True):
+            half.scores = scores
+        self._worth, self._sweeps = {"glide": np.inf, "shaped": 0.0, "local": 0.0}, 0
+
+    @property
+    def points(self) -> Floats:
+        return np.vstack([half.points for half in self.halves])
+
+    @property
+    def scores(self) -> Floats:
+        return np.concatenate([half.scores for half in self.halves])
+
+    def evaluate(self, parts: list[Floats]) -> list[Floats]:
+        """Return the real scores of some points of each half."""
+        if not sum(map(len, parts)):
+            return [x[:, 0] for x in parts]
+        values, cut = self.walls.values(np.vstack(parts)), len(parts[0])
+        scores, rows = self.walls.scores(values), (slice(cut), slice(cut, None))
+        lenient = self.walls.scores(values, _AROUND) if len(values) > 1 else scores
+        for half, points, at in zip(self.halves, parts, rows, strict=True):
+            half.note(points, lenient[at], [x[at] for x in values], self.level)
+        return [scores[at] for at in rows]
+
+    def lower(self, level: float) -> None:
+        """Replace the points above a level by copies of the others."""
+        points, scores, self.level = self.points, self.scores, level
+        kept, rng = np.flatnonzero(scores <= level), self.halves[0].rng
+        self.log_volume += np.log(len(kept) / len(scores))
+        survivors = np.split(kept, [np.searchsorted(kept, len(self.halves[0].points))])
+        if min(map(len, survivors)) < len(kept) / 5:  # one half was left behind, and starts afresh
+            survivors = np.array_split(rng.permutation(kept), 2)
+        for half, rows in zip(self.halves, survivors, strict=True):
+            chosen = np.resize(rng.permutation(rows), len(half.points))
+            half.points, half.scores = points[chosen], scores[chosen]
+
+    def guides(self) -> list[Guide]:
+        """Return for each half what the other knows."""
+        return thread_map(lambda half: half.guide(self.walls, self.level), self.halves[::-1])
+
+    def mix(self, memory: float, guides: list[Guide], start: Floats | None = None) -> float:
+        """Move the points until their correlation with their ``start`` is below ``memory``, or for
+        `most_sweeps`; return that correlation."""
+        start = self.points if start is None else start
+        centre, white, recalled = start.mean(axis=0), whitener(start), 1.0
+        start, before = (start - centre) @ white, (self.points - centre) @ white
+        for sweep in range(most_sweeps(start.shape[1])):
+            if sweep % _REFIT == _REFIT - 1:
+                guides = self.guides()
+            kind = self._next_kind(all(x.sketch and x.sketch.metric.size for x in guides))
+            cost = _OVERHEAD + self._sweep(kind, guides)
+            now = (self.points - centre) @ white
+            self._worth[kind], before = ((now - before) ** 2).mean() / cost, now
+            recalled = max((start * now).mean(), (start == now).all(axis=1).mean())
+            if recalled < memory:
+                break
+        return float(recalled)
+
+    def _next_kind(self, sketched: bool) -> str:
+        """Take the kind of move that last went furthest for its cost, and at times another."""
+        kinds = sorted(
+            (x for x in self._worth if sketched or x != "glide"), key=lambda x: self._worth[x]
+        )
+        self._sweeps += 1
+        turn, rest = divmod(self._sweeps, _TRY_OTHER)
+        return kinds[-1] if rest else kinds[:-1][::-1][turn % (len(kinds) - 1)]
+
+    def _sweep(self, kind: str, guides: list[Guide]) -> float:
+        """Offer each point one move; return the share that had to be evaluated."""
+
+        def propose(i: int) -> tuple[Floats, Ints]:
+            half, guide = self.halves[i], guides[i]
+            if kind == "glide" and guide.sketch:
+                trial, slack = glide(half.rng, half.points, guide.sketch)
+            elif kind == "shaped":
+                step = np.array(self.steps.shaped)
+                trial, slack, _ = guide.shape.propose(half.rng, half.points, step)
+            else:
+                trial = local_step(half.rng, half.points, guide.shape.guide, self.steps.local)
+                slack = np.ones(len(trial))
+            rows = np.flatnonzero((slack > 0) & (np.abs(trial - 0.5).max(axis=1) <= 0.5))
+            return trial[rows], rows
+
+        offers, taken = thread_map(propose, range(2)), 0
+        found = self.evaluate([trial for trial, _ in offers])
+        for half, (trial, rows), scores in zip(self.halves, offers, found, strict=True):
+            passes = scores <= self.level
+            half.points[rows[passes]], half.scores[rows[passes]] = trial[passes], scores[passes]
+            taken += passes.sum()
+        count = len(self.scores)
+        if kind != "glide":
+            self.steps.adapt(kind, taken / count)
+        return sum(map(len, found)) / count
