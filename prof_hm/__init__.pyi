@@ -73,6 +73,7 @@ from .plots.surveys import (
 )
 from .plots.variations import save_variations as save_variations
 from .plots.verification import save_verification as save_verification
+from .plots.weights import save_weighing as save_weighing
 from .results.closure import Closure as Closure, closure as closure, save_closure as save_closure
 from .results.compare import compare as compare
 from .results.eigentunes import save_eigentunes as save_eigentunes
@@ -93,6 +94,7 @@ from .results.replicas import ReplicaErrors as ReplicaErrors, replica_errors as 
 from .results.tune import load_tune as load_tune, save_tune as save_tune
 from .results.variations import Variations as Variations, variations as variations
 from .results.verify import Verification as Verification, verify as verify
+from .results.weights import Weighing as Weighing, weigh as weigh
 from .surrogates.cross_validation import (
     CrossValidation as CrossValidation,
     cross_validate as cross_validate,

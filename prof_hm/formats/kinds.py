@@ -24,6 +24,7 @@ RECORDS = {
     "verify": "verify.json",
     "variations": "variations.json",
     "publication": "publication.json",
+    "weights": "weights.json",
 }
 DERIVED = {"eigentunes", "bootstrap", "variations", "publication"}  # from a stored tune
 # Results of these kinds share a directory only if they `agree`.

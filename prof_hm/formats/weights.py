@@ -4,9 +4,12 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
+from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.patterns import pattern_of
+from prof_hm.core.target import Target
 from prof_hm.core.weights import NORMS, Selector, WeightLine, Weights
 from prof_hm.formats.files import PathLike, is_number, lines_within_limit, number, read_text
 
@@ -72,6 +75,28 @@ def exact_patterns(paths: Sequence[str]) -> dict[str, str]:
         closed = following.startswith(path) or _PROFESSOR_1_RANGE.fullmatch(path)
         patterns[path] = escaped + "$" * bool(closed)
     return patterns
+
+
+def format_weights(target: Target, whole: Binning, remarks: Mapping[str, str]) -> str:
+    """Return the lines that select a target's bins from the ``whole``, with its weights and norm
+    modes. Some histograms get ``remarks`` as a comment."""
+    patterns, sizes = exact_patterns(whole.paths), {axis.path: len(axis) for axis in whole.axes}
+    lines = []
+    for axis, at in target.binning:
+        words = (
+            f"{w:.4g} {NORMS[k]}".strip()
+            for w, k in zip(target.weight[at], target.norm[at], strict=True)
+        )
+        # Bins follow each other as long as their number less their place stays the same.
+        keyed = (
+            (word, n - i, n) for i, (word, n) in enumerate(zip(words, axis.index, strict=True))
+        )
+        lines += [f"# {remarks[axis.path]}:"] if axis.path in remarks else []
+        for (word, _), group in groupby(keyed, lambda one: one[:2]):
+            run = [n for *_, n in group]
+            selector = f"#{run[0]}:{run[-1] + 1}" * (len(run) < sizes[axis.path])
+            lines.append(f"{patterns[axis.path]}{selector} {word}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _split_line(line: str, place: str) -> tuple[str, str, str]:
