@@ -7,7 +7,6 @@ ends, and they miss any small part, however well it fits. Those are found by sea
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -20,25 +19,26 @@ from prof_hm.matching.wave import Wave
 from prof_hm.sampling.modes import island_of, islands_near
 from prof_hm.surrogates.protocol import Surrogate
 
+PREDICTED = 2000
+"""Uniform points behind an envelope. A further one lies outside theirs, in any one bin, once in
+1,000 times."""
 _DESCENTS, _DESCENT_WORK = (8, 24), 150
 """Descents that look for other good fits: this many over the number of parameters, within those
 bounds, since each costs more with more parameters."""
 _TRIED = 200
-"""Points across the box, the better half of whose descents start at those that fit best."""
-_SAME = 0.01
-"""Descents that end this close, in the unit cube, have found one minimum."""
-_SEARCHED = 6
-"""Modes whose own ends are sought, the best fitting first. Any more are mostly pockets."""
-_PASSES, _GAINED = 3, 0.01
-"""Searches start again wherever another has gone further, by this share of the range."""
-_BINS, _ALIKE, _ROUGHLY = 24, 0.999, 0.05
-"""Bins whose extremes are sought, unless all others are this correlated with one of them. These
-searches end at a step of that share of the region's spread."""
-PREDICTED = 2000
-"""Uniform points behind an envelope. A further one lies outside theirs, in any one bin, once in
-1,000 times."""
+"""Points across the box. Half of the descents start at those that fit best."""
 _NEARLY = 2.0
 """A minimum whose implausibility is within this many cutoffs may have the region beside it."""
+_SAME = 0.01
+"""Descents that end this close in the unit cube have found one minimum, and searches that end
+within this share of a range have found one end."""
+_SEARCHED = 6
+"""Modes whose own ends are sought, those that fit first. Any more are mostly pockets."""
+_STARTS, _TURNS = 3, 3
+"""Searches for an end in one turn, and the turns made until as many agree. Where the emulator's
+error shapes a region it has many spikes, and a search climbs one. The part that fits has none."""
+_BINS, _ALIKE = 24, 0.9999
+"""Bins whose extremes are sought, unless all others are this correlated with one of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +62,13 @@ class Extent:
         best = good[0] if len(good) else sample[region.likelihood.deviance(sample).argmin()]
         fitting = Walls.fitting(region, best)
         found = cls(sample, modes, fitting.hold(sample), len(sample), fitting)
-        found = found._with_minima(rng, np.vstack([best, good[len(wave.near_best_fit) :]]), wave)
+        found = found._with_minima(rng, np.vstack([best, good[len(wave.near_best_fit) :]]))
         found = found.including(good)
         found = found.including(space.to_unit(runs.points_in(space))) if runs else found
-        return found._with_ends(fitting)._with_ends(Walls(region))
+        found = found._with_whole_ends(fitting)._with_best_pushed(fitting)
+        found = found._with_whole_ends(whole := Walls(region))._with_spikes(rng, whole)
+        found = found.with_extremes(region.likelihood.whole.surrogate)
+        return found._with_best_pushed(whole)
 
     @property
     def count(self) -> int:
@@ -82,41 +85,6 @@ class Extent:
         """The rows worth predicting: all that searches found, and some of the uniform ones."""
         return np.r_[: min(self.uniform, PREDICTED), self.uniform : len(self.points)]
 
-    def with_extremes(self, surrogate: Surrogate) -> Extent:
-        """Add the points at which a surrogate's bins are least and greatest.
-
-        Bins that vary alike have the same such points. So of many bins, those are searched for
-        that vary least like the ones before, and all others share the points.
-        """
-        found = self
-        for walls in (self.fitting, Walls(self.fitting.region)):
-            if (rows := found.predicted[found._within(walls)[found.predicted]]).size:
-                found = found._with_extremes(surrogate, walls, rows)
-        return found
-
-    def _with_extremes(self, surrogate: Surrogate, walls: Walls, rows: Ints) -> Extent:
-        mean = np.nan_to_num(surrogate.mean(self.points[rows]))
-        varied = np.flatnonzero(np.ptp(mean, axis=0) > 0)
-        if not varied.size:
-            return self
-        shapes = (mean - mean.mean(axis=0))[-_TRIED:, varied]
-        shapes = ratio(shapes, np.linalg.norm(shapes, axis=0))
-        picked, alike = list[int](), np.zeros(len(varied))
-        while len(picked) < _BINS and alike.min() < _ALIKE:
-            picked.append(int(alike.argmin()))
-            alike = np.maximum(alike, np.abs(shapes[:, picked[-1]] @ shapes))
-            alike[picked[-1]] = 1.0
-        bins = np.sort(varied[picked])
-        some, both = surrogate.select(bins), np.hstack([mean[:, bins], -mean[:, bins]])
-
-        def height(points: Floats, number: Ints) -> Floats:
-            values = some.mean(points)
-            return np.hstack([values, -values])[np.arange(len(points)), number]
-
-        starts = rows[both.argmax(axis=0)]
-        climber = replace(walls.climber(self.points), settled=_ROUGHLY)
-        return self.including(climber.climb(self.points[starts], height), starts)
-
     def including(self, points: Floats, origins: Ints | None = None) -> Extent:
         """Add those of some unit points that lie in the region, and in the box.
 
@@ -124,6 +92,8 @@ class Extent:
         """
         region = self.fitting.region
         inside = np.abs(points - 0.5).max(axis=1) <= 0.5 + 1e-9
+        if origins is not None:
+            inside &= (points != self.points[origins]).any(axis=1)
         if inside.any():
             inside[inside] = region.unit_score(points[inside], 1.0) <= 1
         if not inside.any():
@@ -131,6 +101,25 @@ class Extent:
         points, origins = points[inside], None if origins is None else origins[inside]
         modes = islands_near(region.unit_score, points, self.points, self.modes, origins)
         return self._and(points, modes)
+
+    def with_extremes(self, surrogate: Surrogate) -> Extent:
+        """Add the points at which a surrogate's bins are least and greatest.
+
+        Bins that vary alike have the same such points. So of many bins, those are searched for
+        that vary least like the ones before, and all others share the points.
+        """
+        found = self
+        for walls in self._parts:
+            if (rows := np.intersect1d(found.predicted, found._within(walls))).size:
+                found = found._with_extremes(surrogate, walls, rows)
+        return found
+
+    @property
+    def _parts(self) -> tuple[Walls, Walls]:
+        return self.fitting, Walls(self.fitting.region)
+
+    def _within(self, walls: Walls) -> Ints:
+        return np.flatnonzero(self.fits | (walls is not self.fitting))
 
     def _and(self, points: Floats, modes: Ints) -> Extent:
         return replace(
@@ -140,9 +129,9 @@ class Extent:
             fits=np.r_[self.fits, self.fitting.hold(points)],
         )
 
-    def _with_minima(self, rng: np.random.Generator, known: Floats, wave: Wave) -> Extent:
+    def _with_minima(self, rng: np.random.Generator, known: Floats) -> Extent:
         """Add the region's good fits. One that no path joins to a mode is a mode of its own."""
-        region, found = wave.region, self
+        region, found = self.fitting.region, self
         lattice, d = region.space.lattice, len(region.space)
         count = int(np.clip(_DESCENT_WORK // d, *_DESCENTS))
         tried = lattice.snap(latin_hypercube(rng, _TRIED, d))
@@ -150,77 +139,89 @@ class Extent:
         starts = np.vstack([tried[better], tried[: count // 2]])
         box = box_of(lattice, np.outer([0.0, 1.0], np.ones(d)))
         ends = descend_all(trusting(region.likelihood), box, starts, reweight=True)
+        # The first of the known points is in the region, so some always remain.
         minima = np.vstack([known, *(point for point, _ in ends)])
-        minima = minima[region.unit_worst(minima, _NEARLY) <= _NEARLY]
-        if not len(minima):
-            return self
         climber = Walls(region).climber(np.vstack([self.points, known]))
-        minima, inside = climber.enter(minima)
-        if not len(minima := minima[inside]):
-            return self
+        minima, inside = climber.enter(minima[region.unit_worst(minima, _NEARLY) <= _NEARLY])
+        minima = minima[inside]
         apart = np.abs(minima[:, None] - minima).max(axis=2)
-        distinct = self.fitting.hold(minima) & ~np.tril(apart < _SAME, -1).any(axis=1)
-        for point in minima[distinct]:
+        distinct = ~np.tril(apart < _SAME, -1).any(axis=1)
+        fits = self.fitting.hold(minima)
+        for point in minima[distinct & fits]:
             mode = island_of(region.unit_score, climber, point, found.points, found.modes)
             found = found._and(point[None], np.array([mode]))
-        return found.including(minima[~distinct])
+        return found.including(minima[distinct & ~fits])
 
-    def _with_ends(self, walls: Walls) -> Extent:
-        """Add the least and the greatest value of each parameter within some walls."""
-        found, done = self._with_whole_ends(walls), dict[tuple[int, int], float]()
-        lattice, d = walls.region.space.lattice, self.points.shape[1]
-        directions = np.vstack([np.eye(d), -np.eye(d)])[~np.tile(lattice.marks(d), 2)]
-        top = directions.max(axis=1)
-        for turn in range(_PASSES):
-            if not (within := np.flatnonzero(found._within(walls))).size:
-                break
-            heights, searches = found.points @ directions.T, {}
-            least = _GAINED * np.ptp(heights[within], axis=0)
-            for g, rows in enumerate(found._groups(within, every=not turn)):
-                for k, row in enumerate(rows[heights[rows].argmax(axis=0)].tolist()):
-                    same = within[found.modes[within] == found.modes[row]]
-                    further = heights[row, k] > done.get((found.modes[row], k), -np.inf) + least[k]
-                    if further and heights[same, k].max() < top[k]:
-                        searches[row, k] = g
-            if not searches:
-                break
-            rows, aims = np.array(list(searches)).T
-            ends = walls.climber(found.points).climb(
-                found.points[rows],
-                partial(_along, directions[aims]),
-                top[aims],
-            )
-            for row, k, height in zip(
-                rows, aims, (ends * directions[aims]).sum(axis=1), strict=True
-            ):
-                done[found.modes[row], k] = max(height, done.get((found.modes[row], k), -np.inf))
-            found = found.including(ends, rows)
+    def _open_ends(self, walls: Walls) -> dict[tuple[int, int], Ints]:
+        """Return the ends that stop short of the box, by mode and column of `_heights`.
+
+        Each comes with the rows of its mode, the one that reaches furthest first.
+        """
+        rows, lattice = self._within(walls), walls.region.space.lattice
+        modes, heights = self.modes[rows], _heights(self.points)
+        order = sorted(
+            np.unique(modes).tolist(), key=lambda m: not self.fits[self.modes == m].any()
+        )
+        free = np.flatnonzero(~np.tile(lattice.marks(self.points.shape[1]), 2)).tolist()
+        return {
+            (mode, k): own[np.argsort(-heights[own, k], kind="stable")]
+            for mode in order[:_SEARCHED]
+            for own in [rows[modes == mode]]
+            for k in free
+            if heights[own, k].max() < 1
+        }
+
+    def _pushed(
+        self, walls: Walls, rows: Ints, columns: Ints, *, roughly: bool
+    ) -> tuple[Extent, Floats]:
+        """Search from each row for the end in its column; also return the heights reached."""
+
+        def height(points: Floats, number: Ints) -> Floats:
+            return _heights(points)[np.arange(len(points)), columns[number]]
+
+        ends = walls.climber(self.points).climb(self.points[rows], height, 1.0, roughly=roughly)
+        return self.including(ends, rows), height(ends, np.arange(len(ends)))
+
+    def _with_spikes(self, rng: np.random.Generator, walls: Walls) -> Extent:
+        """Search for each end from several points, and from more while the searches disagree."""
+        found, reached = self, dict[tuple[int, int], list[float]]()
+        for turn in range(_TURNS):
+            searches, heights = [], _heights(found.points)
+            for end, rows in found._open_ends(walls).items():
+                own, before = heights[rows, end[1]], np.array(reached.setdefault(end, []))
+                if (before >= own[0] - _SAME * np.ptp(own)).sum() < _STARTS:
+                    starts = rng.choice(rows, _STARTS, p=found._evenly(rows))
+                    starts[0] = starts[0] if turn else rows[0]
+                    searches += [(end, row) for row in starts]
+            if searches:
+                rows, columns = np.array([(row, end[1]) for end, row in searches]).T
+                found, tops = found._pushed(walls, rows, columns, roughly=True)
+                for (end, _), top in zip(searches, tops.tolist(), strict=True):
+                    reached[end].append(top)
         return found
 
-    def _within(self, walls: Walls) -> Bools:
-        return self.fits | (walls is not self.fitting)
+    def _evenly(self, rows: Ints) -> Floats:
+        """Return chances that favour no whole values, nor what fits or does not, by its volume."""
+        whole = list(self.fitting.region.space.lattice.levels)
+        kinds = np.column_stack([self.fits[rows], self.points[rows][:, whole]])
+        _, kind, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
+        return 1 / sizes[kind.ravel()] / len(sizes)
 
-    def _groups(self, rows: Ints, *, every: bool) -> list[Ints]:
-        """Split points into groups, each of which starts its own search for each end.
-
-        They are the modes. ``every`` also splits by whole values, and by whether a point fits.
-        """
-        modes, fits = self.modes[rows], self.fits[rows]
-        order = sorted(np.unique(modes).tolist(), key=lambda m: not fits[modes == m].any())
-        parts = [np.ones(len(rows), dtype=bool)]
-        if every:
-            levels = self.fitting.region.space.lattice.levels
-            columns = (self.points[rows, i] for i in levels)
-            parts += [fits, *(x == end for x in columns for end in _few(np.unique(x)))]
-        groups = (rows[(modes == m) & part] for m, part in product(order[:_SEARCHED], parts))
-        return [group for group in groups if group.size]
+    def _with_best_pushed(self, walls: Walls) -> Extent:
+        """Take the best point for each end all the way."""
+        if not (ends := self._open_ends(walls)):
+            return self
+        rows, columns = np.array([(rows[0], k) for (_, k), rows in ends.items()]).T
+        return self._pushed(walls, rows, columns, roughly=False)[0]
 
     def _with_whole_ends(self, walls: Walls) -> Extent:
         """Try the next value beyond each end of a whole-number parameter, until it fails."""
         found = self
         for (i, values), sign in product(walls.region.space.lattice.levels.items(), (1, -1)):
-            while (rows := np.flatnonzero(found._within(walls))).size:
-                rows = rows[np.argsort(-sign * found.points[rows, i], kind="stable")[:_SEARCHED]]
+            while (rows := found._within(walls)).size:
+                rows = rows[
+                    np.argsort(-sign * found.points[rows, i], kind="stable")[: _STARTS * _TURNS]
+                ]
                 starts = found.points[rows]
                 if not (beyond := values[sign * (values - starts[0, i]) > 1e-9][::sign]).size:
                     break
@@ -231,11 +232,32 @@ class Extent:
                 found = more
         return found
 
+    def _with_extremes(self, surrogate: Surrogate, walls: Walls, rows: Ints) -> Extent:
+        mean = np.nan_to_num(surrogate.mean(self.points[rows]))
+        if not (bins := _unlike(mean[-_TRIED:])).size:
+            return self
+        some = surrogate.select(bins)
 
-def _along(directions: Floats, points: Floats, number: Ints) -> Floats:
-    return (points * directions[number]).sum(axis=1)
+        def height(points: Floats, number: Ints) -> Floats:
+            values = some.mean(points)
+            return np.hstack([values, -values])[np.arange(len(points)), number]
+
+        starts = rows[np.r_[mean[:, bins].argmax(axis=0), mean[:, bins].argmin(axis=0)]]
+        ends = walls.climber(self.points).climb(self.points[starts], height, roughly=True)
+        return self.including(ends, starts)
 
 
-def _few(values: Floats) -> Floats:
-    """Return the first, middle and last of a whole-number parameter's values."""
-    return np.unique(values[[0, len(values) // 2, -1]])
+def _heights(points: Floats) -> Floats:
+    """Return columns that rise to 1 at each upper side of the box, and then at each lower."""
+    return np.hstack([points, 1 - points])
+
+
+def _unlike(values: Floats) -> Ints:
+    """Pick columns that vary, each as little like those before it as can be."""
+    shapes = values - values.mean(axis=0)
+    shapes = ratio(shapes, np.linalg.norm(shapes, axis=0))
+    picked, alike = list[int](), 1.0 * (np.ptp(values, axis=0) == 0)
+    while len(picked) < _BINS and alike.min() < _ALIKE:
+        picked.append(int(alike.argmin()))
+        alike = np.maximum(alike, np.abs(shapes[:, picked[-1]] @ shapes))
+    return np.sort(np.array(picked, dtype=np.intp))

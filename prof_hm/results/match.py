@@ -115,7 +115,7 @@ def save_match(
     if not result.empty:
         with using(None):
             extent = result.extent
-            for model in models:
+            for model in models[:-1]:
                 extent = extent.with_extremes(model.surrogate)
             given = [space.to_unit(space.vector(x)) for x in (checked or {}).values()]
             given = [x for x in given if not result.region.judge(space.from_unit(x))["ruled_out"]]

@@ -22,12 +22,14 @@ _STEP = 1e-6
 """Of a forward difference in the unit cube."""
 _MARGIN = 1e-6
 """Steps aim this far inside the walls, so that rounding leaves their ends in the region."""
+_BEYOND_FACE = 1e-9
+"""A step to a face of the cube overshoots it by this, so that clipping ends exactly on it."""
 _REACH, _LONGER, _SHORTER = 8.0, 3.0, 0.25
 """The first step's aim in units of the region's spread, which takes it across a polytope, and the
 factors for the next after a success and a failure."""
-_SETTLED, _ROUNDS = 3e-3, 24
+_CLOSELY, _ROUGHLY = (3e-3, 24), (0.05, 8)
 """A search ends when a step promises less than this share of the region's spread, which is about a
-thousandth of its range, or after so many steps."""
+quarter of its range, or after so many steps."""
 _CORRECTIONS, _OVERSHOOT = 4, 0.2
 """Tries at bringing a step inside. Each aims within the walls by this share of the last miss."""
 _ENTRIES = 5
@@ -48,19 +50,20 @@ class Climber:
 
     walls: Callable[[Floats], Floats]
     axes: Floats
-    settled: float = _SETTLED
 
-    def climb(self, starts: Floats, goal: Goal, top: Floats | float = np.inf) -> Floats:
+    def climb(
+        self, starts: Floats, goal: Goal, top: float = np.inf, *, roughly: bool = False
+    ) -> Floats:
         """Return the highest point that each search finds from its start in the region.
 
-        A search that reaches its ``top`` ends there.
+        A search that reaches the ``top`` ends there.
         """
-        points, tops = starts.copy(), np.broadcast_to(top, len(starts))
+        points, effort = starts.copy(), _ROUGHLY if roughly else _CLOSELY
         if len(starts) and self.axes.size:
             size = 1 + int(_NUMBERS / self.walls(starts[:1]).size / starts.shape[1])
             for first in range(0, len(starts), size):
                 rows = np.arange(len(starts))[first : first + size]
-                points[rows] = self._climb(starts[rows], goal, rows, tops[rows])
+                points[rows] = self._climb(starts[rows], goal, rows, top, *effort)
         return points
 
     def enter(self, starts: Floats) -> tuple[Floats, Bools]:
@@ -78,12 +81,14 @@ class Climber:
         """Return the points between pairs, with the held parameters of the first."""
         return np.where(self.axes.any(axis=1), (a + b) / 2, a)
 
-    def _climb(self, points: Floats, goal: Goal, numbers: Ints, top: Floats) -> Floats:
+    def _climb(
+        self, points: Floats, goal: Goal, numbers: Ints, top: float, settled: float, rounds: int
+    ) -> Floats:
         (n, d), values, height = points.shape, self.walls(points), goal(points, numbers)
         slopes = np.zeros((*values.shape, self.axes.shape[1]))
         uphill, reach = np.zeros((n, self.axes.shape[1])), np.full(n, _REACH)
         alive, moved = np.flatnonzero(height < top), np.ones(n, dtype=bool)
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             if (new := alive[moved[alive]]).size:
                 slopes[new] = self._slopes(points[new], values[new])
                 around = goal(_around(points[new]), np.repeat(numbers[new], d)).reshape(-1, d)
@@ -91,7 +96,7 @@ class Climber:
                 uphill[new] = ratio(uphill[new], np.linalg.norm(uphill[new], axis=1, keepdims=True))
             aims = reach[alive, None] * uphill[alive]
             steps = self._project(points[alive], values[alive], slopes[alive], aims)
-            promising = (steps * uphill[alive]).sum(axis=1) > self.settled
+            promising = (steps * uphill[alive]).sum(axis=1) > settled
             if not (alive := alive[promising]).size:
                 break
             trial, found = self._settle(
@@ -102,7 +107,7 @@ class Climber:
             won = alive[better]
             points[won], values[won], height[won] = trial[better], found[better], reached[better]
             reach[alive] *= np.where(better, _LONGER, _SHORTER)
-            alive = alive[height[alive] < top[alive]]
+            alive = alive[height[alive] < top]
         return points
 
     def _slopes(self, points: Floats, values: Floats) -> Floats:
@@ -141,9 +146,8 @@ class Climber:
             near = np.flatnonzero(np.isfinite(value) & (size > 0))
             near = near[np.argsort((levels[i] - np.abs(value[near])) / size[near])[:most]]
             normals = np.vstack([slope[near], self.axes[free]])
-            # A face of the cube is overshot a little, so that clipping ends exactly on it.
-            up = np.r_[levels[i] - value[near], 1 + _MARGIN**2 - x[free]]
-            down = np.r_[levels[i] + value[near], x[free] + _MARGIN**2]
+            up = np.r_[levels[i] - value[near], 1 + _BEYOND_FACE - x[free]]
+            down = np.r_[levels[i] + value[near], x[free] + _BEYOND_FACE]
             steps[i] = _nearest(aims[i], np.vstack([normals, -normals]), np.r_[up, down])
         return steps
 
