@@ -65,10 +65,10 @@ class Extent:
         found = found._with_minima(rng, np.vstack([best, good[len(wave.near_best_fit) :]]))
         found = found.including(good)
         found = found.including(space.to_unit(runs.points_in(space))) if runs else found
-        found = found._with_whole_ends(fitting)._with_best_pushed(fitting)
+        found = found._with_whole_ends(fitting)._with_best_pushed(fitting, roughly=True)
         found = found._with_whole_ends(whole := Walls(region))._with_spikes(rng, whole)
         found = found.with_extremes(region.likelihood.whole.surrogate)
-        return found._with_best_pushed(whole)
+        return found._with_best_pushed(whole, roughly=False)
 
     @property
     def count(self) -> int:
@@ -207,12 +207,12 @@ class Extent:
         _, kind, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
         return 1 / sizes[kind.ravel()] / len(sizes)
 
-    def _with_best_pushed(self, walls: Walls) -> Extent:
-        """Take the best point for each end all the way."""
+    def _with_best_pushed(self, walls: Walls, *, roughly: bool) -> Extent:
+        """Search for each end from the point that is nearest to it."""
         if not (ends := self._open_ends(walls)):
             return self
         rows, columns = np.array([(rows[0], k) for (_, k), rows in ends.items()]).T
-        return self._pushed(walls, rows, columns, roughly=False)[0]
+        return self._pushed(walls, rows, columns, roughly=roughly)[0]
 
     def _with_whole_ends(self, walls: Walls) -> Extent:
         """Try the next value beyond each end of a whole-number parameter, until it fails."""

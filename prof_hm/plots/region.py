@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.space import Space
 from prof_hm.matching.projection import least_scores
 from prof_hm.matching.region import Region
@@ -19,6 +19,7 @@ from prof_hm.plots.runs import distribution
 
 _GAP = 0.05  # of a tile, on each side
 _MARKERS = (("*", "black"), ("X", RED), ("P", "#882255"), ("D", "#332288"))
+_UNKNOWN = "#999999"
 _MAPPED = 5  # parameters
 
 
@@ -48,8 +49,18 @@ def _name_tiles(plot: Any, labels: Sequence[str], size: float) -> None:
     plot.set_yticks(middles, labels, fontsize=size)
 
 
-def corner(space: Space, points: Floats, islands: Ints, marks: Mapping[str, Floats]) -> Figure:
-    """Draw all pairs of unit points: the whole box above the diagonal, and zoomed below it."""
+def corner(
+    space: Space,
+    points: Floats,
+    islands: Ints,
+    fits: Bools,
+    uniform: int,
+    marks: Mapping[str, Floats],
+) -> Figure:
+    """Draw all pairs of unit points: the whole box above the diagonal, and zoomed below it.
+
+    The diagonal counts only the first points, which are ``uniform``.
+    """
     d = len(space)
     figure, plot = _tiles(d, float(np.clip(2 + 1.25 * d, 5.5, 17)))
     every = np.vstack([points, *(np.clip(mark, 0, 1) for mark in marks.values())])
@@ -71,17 +82,20 @@ def corner(space: Space, points: Floats, islands: Ints, marks: Mapping[str, Floa
             ]
         )
 
-    for island in np.unique(islands).tolist():
-        own, colour = points[islands == island], COLOURS[island % len(COLOURS)]
-        name = f"mode {island + 1}" if islands.any() else "not ruled out"
-        x, y = placed(own[: 1500 if d < 10 else 500])
+    kinds, rows = np.where(fits, islands, -1), np.arange(len(points))
+    shown = (rows < (1500 if d < 10 else 500)) | (rows >= uniform)
+    for kind in np.unique(kinds).tolist():
+        own, colour = points[:uniform][kinds[:uniform] == kind], COLOURS[kind % len(COLOURS)]
+        name = f"mode {kind + 1}" if islands.any() else "not ruled out" if fits.all() else "fits"
+        colour, name = (_UNKNOWN, "allowed by the emulator's error") if kind < 0 else (colour, name)
+        x, y = placed(points[shown & (kinds == kind)])
         plot.plot(
             x, y, ".", ms=2.0 if d < 10 else 0.9, mew=0, alpha=0.5, color=colour, rasterized=True
         )
-        plot.plot([], [], "s", color=colour, label=name if island < len(COLOURS) else None)
+        plot.plot([], [], "s", color=colour, label=name if kind < len(COLOURS) else None)
         for i in range(d):
             counts, edges = np.histogram(own[:, i], 24, (low[i], high[i]))
-            top = np.histogram(points[:, i], edges)[0].max()
+            top = np.histogram(points[:uniform, i], edges)[0].max()
             x, y = _inside(i, i, np.linspace(0, 1, 25), 0.9 * counts / top)
             plot.stairs(y, x, baseline=i + 1 - _GAP, fill=True, color=colour, alpha=0.6)
     for k, (name, mark) in enumerate(marks.items()):
@@ -114,6 +128,28 @@ def corner(space: Space, points: Floats, islands: Ints, marks: Mapping[str, Floa
     above.tick_params(length=0)
     above.spines[:].set_visible(False)
     figure.legend(loc="outside upper center", ncols=5, frameon=False)
+    return figure
+
+
+def ranges(summary: Mapping[str, Any]) -> Figure:
+    """Draw each parameter's range in the region, in the part that fits, and in uniform points."""
+    names, (low, high) = list(summary["box"]), np.array(list(summary["box"].values())).T
+    figure, plot = canvas(size=(7, 1.6 + 0.28 * len(names)))
+    bars = (
+        (summary["ranges"], "allowed by the emulator's error", "#CCCCCC", 0.7),
+        (summary["fitting"]["ranges"], "fits", COLOURS[5], 0.7),
+        (summary["sample_ranges"], "uniform points", "black", 0.08),
+    )
+    for ends, label, colour, height in (bar for bar in bars if bar[0]):
+        left, right = (np.array([ends[name] for name in names]).T - low) / (high - low)
+        plot.barh(range(len(names)), right - left, height, left, color=colour, label=label)
+    if best := summary["best_fit"]:
+        at = (np.array([best[name] for name in names]) - low) / (high - low)
+        plot.plot(at, range(len(names)), "*", color=RED, ms=9, label="best fit", clip_on=False)
+    labels = (f"{literal(n)}, {a:.3g} to {b:.3g}" for n, a, b in zip(names, low, high, strict=True))
+    plot.set_yticks(range(len(names)), list(labels), fontsize=8)
+    plot.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="Place in the first box")
+    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8)
     return figure
 
 

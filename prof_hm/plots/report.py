@@ -46,7 +46,10 @@ _CAPTIONS = {
     "data; at most the 40 worst histograms. Each is a share of the data's value, or of its error "
     "if that is larger.",
     "region": "Uniform points of the region. Above the diagonal is the whole box, with the ranges "
-    "along the top; below it is a zoom, with the ranges by the names.",
+    "along the top; below it is a zoom, with the ranges by the names. Where part of the region is "
+    "allowed only by the emulator's error, that part is grey, and points from searches are added.",
+    "ranges": "Each parameter's range, with all others free. Beyond the part that fits, points are "
+    "allowed only because the emulator's error is large there.",
     "least_implausibility": "The best constrained parameters, over the whole box. The others are "
     "tried at a few values, so the true minimum may be lower. White dots are the region.",
     "volumes": "What each wave leaves.",
@@ -169,7 +172,9 @@ def _region_pictures(match: StoredMatch, named: Mapping[str, Any]) -> Iterator[P
     if not len(points):
         return
     marks = {name: space.to_unit(space.vector(x, name)) for name, x in named.items()}
-    yield _picture("region", region.corner, space, points, match.islands, marks)
+    yield _picture("region", region.corner, space, *match.extent, len(points), marks)
+    if "fitting" in match.summary:
+        yield _picture("ranges", region.ranges, match.summary)
     if len(space) > 1:
         yield _picture("least_implausibility", region.least_implausibility, match.region, points)
     yield _picture("volumes", region.volumes, match.summary["waves"])
@@ -204,6 +209,9 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
         bands = [_band(one, target.binning) * factor for one in match.envelopes]
         name, (line, low, high) = f"Region{raised_level(match.summary)}", bands[-1]
         main.append(Layer(name, ORANGE, None if tune else line, low, high, 0.35))
+        if match.fitting:
+            _, low, high = _band(match.fitting, target.binning) * factor
+            main.append(Layer("Part that fits", ORANGE, None, low, high, 0.7))
         shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.7, len(bands)))]
         for k, (_, low, high) in enumerate(bands):
             waves.append(Layer(f"Wave {k + 1}", shades[k], None, low, high, 1.0))

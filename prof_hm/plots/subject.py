@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
@@ -17,6 +17,7 @@ from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.likelihood.objective import Objective
 from prof_hm.matching.region import Region
+from prof_hm.matching.wording import ignorance
 from prof_hm.results.region import load_region
 from prof_hm.results.tune import load_tune, tune_record
 from prof_hm.surrogates.model import Model
@@ -27,7 +28,9 @@ from prof_hm.tuning.tune import Tune, solution_of
 class StoredMatch:
     """A match as read back. ``points`` are in unit coordinates; ``envelopes`` go wave by wave.
 
-    ``hashes`` are those of every wave's ipol files.
+    ``hashes`` are those of every wave's ipol files. Where uniform points do not tell all,
+    ``extent`` has those and the points that searches found, their islands, and which of them fit,
+    and ``fitting`` is the envelope of those that do.
     """
 
     summary: Mapping[str, Any]
@@ -38,6 +41,8 @@ class StoredMatch:
     chi2: Floats
     envelopes: list[Mapping[str, Histogram]]
     hashes: set[str]
+    extent: tuple[Floats, Ints, Bools]
+    fitting: Mapping[str, Histogram] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +68,20 @@ class Subject:
     tune_directory: str
 
 
+def _read_table(file: Path, shape: tuple[int, int]) -> Floats:
+    with intact(file, "table", "run prof-hm-match again"):
+        rows = list(csv.reader(read_text(file, 2**31).splitlines()))[1:]
+        return np.array(rows, dtype=float).reshape(shape)
+
+
 def _load_match(root: Path) -> StoredMatch:
     region, models = load_region(root)
     summary = read_record(root / "summary.json", "match")
-    with intact(root / "points.csv", "table", "run prof-hm-match again"):
-        rows = list(csv.reader(read_text(root / "points.csv", 2**31).splitlines()))[1:]
-        table = np.array(rows, dtype=float).reshape(summary["points"], len(region.space) + 2)
+    d, unsure = len(region.space), ignorance(summary)
+    table = _read_table(root / "points.csv", (summary["points"], d + 2))
+    every = np.column_stack([table, np.ones(len(table))])
+    if unsure or any(not mode["share"] for mode in summary["modes"]):
+        every = _read_table(root / "extent.csv", (-1, d + 4))
     files = [*(f"envelope_wave{k}.yoda" for k in range(1, len(models))), "envelope.yoda"]
     return StoredMatch(
         summary,
@@ -79,6 +92,8 @@ def _load_match(root: Path) -> StoredMatch:
         table[:, -1],
         [read_histograms(root / file).histograms for file in files if len(table)],
         {sha for model in models for sha in model.origin["files"].values()},
+        (region.space.to_unit(every[:, :d]), every[:, d].astype(np.intp) - 1, every[:, d + 2] > 0),
+        read_histograms(root / "envelope_fitting.yoda").histograms if unsure else None,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from prof_hm.campaign.outdated import result_warnings
 from prof_hm.core.errors import listing
 from prof_hm.likelihood.discrepancy import percent
-from prof_hm.matching.wording import neediest, raised_level
+from prof_hm.matching.wording import ignorance, neediest, raised_level
 from prof_hm.plots.subject import Subject
 from prof_hm.results.next_steps import next_steps, what_limits
 from prof_hm.results.tune import forecast_of
@@ -75,6 +75,7 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
                 f"{s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s), after "
                 f"{len(s['waves'])} wave(s)."
             )
+            summary += filter(None, [ignorance(s)])
         for name, key in (("Region", "ranges"), ("Box", "box")):
             if s[key]:
                 columns[name] = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in s[key].items()}

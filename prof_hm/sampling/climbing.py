@@ -27,7 +27,7 @@ _BEYOND_FACE = 1e-9
 _REACH, _LONGER, _SHORTER = 8.0, 3.0, 0.25
 """The first step's aim in units of the region's spread, which takes it across a polytope, and the
 factors for the next after a success and a failure."""
-_CLOSELY, _ROUGHLY = (3e-3, 24), (0.05, 8)
+_CLOSELY, _ROUGHLY = (1e-4, 24), (0.05, 8)
 """A search ends when a step promises less than this share of the region's spread, which is about a
 quarter of its range, or after so many steps."""
 _CORRECTIONS, _OVERSHOOT = 4, 0.2
