@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.calibration import NullPulls, calibrated_cutoff
 from prof_hm.matching.domain import Domain
@@ -91,9 +91,14 @@ class Cut:
         pulls = self.likelihood.departure(points).pulls[:, self.outputs]
         return implausibility(pulls, self.groups, self.whiteners)
 
-    def walls(self, points: Floats) -> Floats:
-        """Return `implausibility` over the cutoff, a bin's with its sign; 0 beyond the domain."""
-        found = self.likelihood.departure(points).pulls[:, self.outputs]
+    def walls(self, points: Floats, tolerated: Floats | float | None = None) -> Floats:
+        """Return `implausibility` over the cutoff, a bin's with its sign; 0 beyond the domain.
+
+        The emulator's variance counts only up to what is ``tolerated`` in each bin.
+        """
+        at = self.likelihood.departure(points)
+        own = at.surrogate if tolerated is None else np.minimum(at.surrogate, tolerated)
+        found = ratio(at.residual, np.sqrt(own + at.outer))[:, self.outputs]
         if self.whiteners:
             found = implausibility(found, self.groups, self.whiteners)
         found[~self.domain.covers(points)] = 0.0

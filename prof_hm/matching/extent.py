@@ -14,7 +14,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints, latin_hypercube, ratio
 from prof_hm.likelihood.descent import descend_all
 from prof_hm.matching.best_fit import box_of, trusting
-from prof_hm.matching.walls import Walls
+from prof_hm.matching.part import Part
 from prof_hm.matching.wave import Wave
 from prof_hm.sampling.modes import island_of, islands_near
 from prof_hm.surrogates.protocol import Surrogate
@@ -45,14 +45,14 @@ _BINS, _ALIKE = 24, 0.9999
 class Extent:
     """Unit ``points`` of a region: first its ``uniform`` ones, then all that searches found.
 
-    Each has its mode, and is marked if it ``fits``, which the walls ``fitting`` decide.
+    Each has its mode, and is marked if it ``fits``, which is to lie in the part ``fitting``.
     """
 
     points: Floats
     modes: Ints
     fits: Bools
     uniform: int
-    fitting: Walls
+    fitting: Part
 
     @classmethod
     def of(cls, rng: np.random.Generator, wave: Wave, sample: Floats, modes: Ints) -> Extent:
@@ -60,13 +60,13 @@ class Extent:
         region, space, runs = wave.region, wave.region.space, wave.model.runs
         good = space.to_unit(wave.good_points)
         best = good[0] if len(good) else sample[region.likelihood.deviance(sample).argmin()]
-        fitting = Walls.fitting(region, best)
+        fitting = Part.fitting(region, best)
         found = cls(sample, modes, fitting.hold(sample), len(sample), fitting)
         found = found._with_minima(rng, np.vstack([best, good[len(wave.near_best_fit) :]]))
         found = found.including(good)
         found = found.including(space.to_unit(runs.points_in(space))) if runs else found
         found = found._with_whole_ends(fitting)._with_best_pushed(fitting, roughly=True)
-        found = found._with_whole_ends(whole := Walls(region))._with_spikes(rng, whole)
+        found = found._with_whole_ends(whole := Part(region))._with_spikes(rng, whole)
         found = found.with_extremes(region.likelihood.whole.surrogate)
         return found._with_best_pushed(whole, roughly=False)
 
@@ -109,17 +109,17 @@ class Extent:
         that vary least like the ones before, and all others share the points.
         """
         found = self
-        for walls in self._parts:
-            if (rows := np.intersect1d(found.predicted, found._within(walls))).size:
-                found = found._with_extremes(surrogate, walls, rows)
+        for part in self._parts:
+            if (rows := np.intersect1d(found.predicted, found._within(part))).size:
+                found = found._with_extremes(surrogate, part, rows)
         return found
 
     @property
-    def _parts(self) -> tuple[Walls, Walls]:
-        return self.fitting, Walls(self.fitting.region)
+    def _parts(self) -> tuple[Part, Part]:
+        return self.fitting, Part(self.fitting.region)
 
-    def _within(self, walls: Walls) -> Ints:
-        return np.flatnonzero(self.fits | (walls is not self.fitting))
+    def _within(self, part: Part) -> Ints:
+        return np.flatnonzero(self.fits | (part is not self.fitting))
 
     def _and(self, points: Floats, modes: Ints) -> Extent:
         return replace(
@@ -141,7 +141,7 @@ class Extent:
         ends = descend_all(trusting(region.likelihood), box, starts, reweight=True)
         # The first of the known points is in the region, so some always remain.
         minima = np.vstack([known, *(point for point, _ in ends)])
-        climber = Walls(region).climber(np.vstack([self.points, known]))
+        climber = Part(region).climber(np.vstack([self.points, known]))
         minima, inside = climber.enter(minima[region.unit_worst(minima, _NEARLY) <= _NEARLY])
         minima = minima[inside]
         apart = np.abs(minima[:, None] - minima).max(axis=2)
@@ -152,12 +152,12 @@ class Extent:
             found = found._and(point[None], np.array([mode]))
         return found.including(minima[distinct & ~fits])
 
-    def _open_ends(self, walls: Walls) -> dict[tuple[int, int], Ints]:
+    def _open_ends(self, part: Part) -> dict[tuple[int, int], Ints]:
         """Return the ends that stop short of the box, by mode and column of `_heights`.
 
         Each comes with the rows of its mode, the one that reaches furthest first.
         """
-        rows, lattice = self._within(walls), walls.region.space.lattice
+        rows, lattice = self._within(part), part.region.space.lattice
         modes, heights = self.modes[rows], _heights(self.points)
         order = sorted(
             np.unique(modes).tolist(), key=lambda m: not self.fits[self.modes == m].any()
@@ -172,22 +172,22 @@ class Extent:
         }
 
     def _pushed(
-        self, walls: Walls, rows: Ints, columns: Ints, *, roughly: bool
+        self, part: Part, rows: Ints, columns: Ints, *, roughly: bool
     ) -> tuple[Extent, Floats]:
         """Search from each row for the end in its column; also return the heights reached."""
 
         def height(points: Floats, number: Ints) -> Floats:
             return _heights(points)[np.arange(len(points)), columns[number]]
 
-        ends = walls.climber(self.points).climb(self.points[rows], height, 1.0, roughly=roughly)
+        ends = part.climber(self.points).climb(self.points[rows], height, 1.0, roughly=roughly)
         return self.including(ends, rows), height(ends, np.arange(len(ends)))
 
-    def _with_spikes(self, rng: np.random.Generator, walls: Walls) -> Extent:
+    def _with_spikes(self, rng: np.random.Generator, part: Part) -> Extent:
         """Search for each end from several points, and from more while the searches disagree."""
         found, reached = self, dict[tuple[int, int], list[float]]()
         for turn in range(_TURNS):
             searches, heights = [], _heights(found.points)
-            for end, rows in found._open_ends(walls).items():
+            for end, rows in found._open_ends(part).items():
                 own, before = heights[rows, end[1]], np.array(reached.setdefault(end, []))
                 if (before >= own[0] - _SAME * np.ptp(own)).sum() < _STARTS:
                     starts = rng.choice(rows, _STARTS, p=found._evenly(rows))
@@ -195,7 +195,7 @@ class Extent:
                     searches += [(end, row) for row in starts]
             if searches:
                 rows, columns = np.array([(row, end[1]) for end, row in searches]).T
-                found, tops = found._pushed(walls, rows, columns, roughly=True)
+                found, tops = found._pushed(part, rows, columns, roughly=True)
                 for (end, _), top in zip(searches, tops.tolist(), strict=True):
                     reached[end].append(top)
         return found
@@ -207,18 +207,18 @@ class Extent:
         _, kind, sizes = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
         return 1 / sizes[kind.ravel()] / len(sizes)
 
-    def _with_best_pushed(self, walls: Walls, *, roughly: bool) -> Extent:
+    def _with_best_pushed(self, part: Part, *, roughly: bool) -> Extent:
         """Search for each end from the point that is nearest to it."""
-        if not (ends := self._open_ends(walls)):
+        if not (ends := self._open_ends(part)):
             return self
         rows, columns = np.array([(rows[0], k) for (_, k), rows in ends.items()]).T
-        return self._pushed(walls, rows, columns, roughly=roughly)[0]
+        return self._pushed(part, rows, columns, roughly=roughly)[0]
 
-    def _with_whole_ends(self, walls: Walls) -> Extent:
+    def _with_whole_ends(self, part: Part) -> Extent:
         """Try the next value beyond each end of a whole-number parameter, until it fails."""
         found = self
-        for (i, values), sign in product(walls.region.space.lattice.levels.items(), (1, -1)):
-            while (rows := found._within(walls)).size:
+        for (i, values), sign in product(part.region.space.lattice.levels.items(), (1, -1)):
+            while (rows := found._within(part)).size:
                 rows = rows[
                     np.argsort(-sign * found.points[rows, i], kind="stable")[: _STARTS * _TURNS]
                 ]
@@ -226,13 +226,13 @@ class Extent:
                 if not (beyond := values[sign * (values - starts[0, i]) > 1e-9][::sign]).size:
                     break
                 starts[:, i] = beyond[0]
-                ends, inside = walls.climber(found.points).enter(starts)
+                ends, inside = part.climber(found.points).enter(starts)
                 if (more := found.including(ends[inside], rows[inside])) is found:
                     break
                 found = more
         return found
 
-    def _with_extremes(self, surrogate: Surrogate, walls: Walls, rows: Ints) -> Extent:
+    def _with_extremes(self, surrogate: Surrogate, part: Part, rows: Ints) -> Extent:
         mean = np.nan_to_num(surrogate.mean(self.points[rows]))
         if not (bins := _unlike(mean[-_TRIED:])).size:
             return self
@@ -243,7 +243,7 @@ class Extent:
             return np.hstack([values, -values])[np.arange(len(points)), number]
 
         starts = rows[np.r_[mean[:, bins].argmax(axis=0), mean[:, bins].argmin(axis=0)]]
-        ends = walls.climber(self.points).climb(self.points[starts], height, roughly=True)
+        ends = part.climber(self.points).climb(self.points[starts], height, roughly=True)
         return self.including(ends, starts)
 
 

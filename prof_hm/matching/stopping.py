@@ -8,8 +8,8 @@ import numpy as np
 
 from prof_hm.core.arrays import ratio
 from prof_hm.matching.match import Match
+from prof_hm.matching.part import Part
 from prof_hm.matching.runs import own_runs, run_pulls
-from prof_hm.matching.walls import Walls
 
 SUBDOMINANT_SHARE, STABLE_CUT, MATCHED_SHARE = 0.9, 0.05, 400 / 432
 """The paper's figures: for the outputs whose emulators are subdominant, the volume that a wave
@@ -44,7 +44,7 @@ def stopping(result: Match) -> dict[str, Any]:
     last, before = result.waves[-1], result.waves[-2] if result.waves[1:] else None
     likelihood, outputs = result.region.likelihood, result.region.cuts[-1].outputs
     found = likelihood.departure(sample := result.space.to_unit(result.sample[:_SAMPLE]))
-    kept = float(Walls(result.region, 0.0).hold(sample).mean())
+    kept = float(Part(result.region, 0.0).hold(sample).mean())
     own, outer = (np.median(x, axis=0)[outputs] for x in (found.surrogate, found.outer))
     subdominant = float((own < outer).mean())
     removed = shrunk = 1 - last.volume / (before.volume if before else 1.0)

@@ -11,17 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, ratio
+from prof_hm.core.arrays import Bools, Floats
 from prof_hm.matching.cut import Cut
-from prof_hm.matching.implausibility import implausibility
 from prof_hm.matching.region import Region
 from prof_hm.sampling.climbing import Climber
 from prof_hm.sampling.mixture import spread
 
+_UNTRAINED = 2.0
+"""A score that fails."""
+
 
 @dataclass(frozen=True, eq=False)
-class Walls:
-    """The tests of all of a ``region``'s waves, at unit points.
+class Part:
+    """A ``region``, or a part of it, by the tests of all of its waves at unit points.
 
     With ``tolerated``, the last emulator's variance counts only up to that in each bin, and the
     places that it was not trained for fail.
@@ -31,8 +33,8 @@ class Walls:
     tolerated: Floats | float | None = None
 
     @classmethod
-    def fitting(cls, region: Region, best: Floats) -> Walls:
-        """Return the walls of the part that fits, given the unit point of the best fit."""
+    def fitting(cls, region: Region, best: Floats) -> Part:
+        """Return the part that fits, given the unit point of the best fit."""
         there = region.likelihood.departure(best[None])
         return cls(region, np.maximum(there.surrogate, there.outer)[0])
 
@@ -47,7 +49,7 @@ class Walls:
         return self.region.in_batches(one, points)
 
     def hold(self, points: Floats) -> Bools:
-        """Mark the unit points of the region that lie within these walls."""
+        """Mark the unit points of the region that lie in this part."""
 
         def one(batch: Floats) -> Floats:
             values = np.abs(_values(self.region.cuts[-1], batch, self.tolerated))
@@ -65,12 +67,8 @@ class Walls:
 
 
 def _values(cut: Cut, points: Floats, tolerated: Floats | float | None) -> Floats:
-    found = cut.likelihood.departure(points)
-    own = found.surrogate if tolerated is None else np.minimum(found.surrogate, tolerated)
-    pulls = ratio(found.residual, np.sqrt(own + found.outer))[:, cut.outputs]
-    # A bin keeps its sign, so that its two sides are two flat walls.
-    values = implausibility(pulls, cut.groups, cut.whiteners) if cut.whiteners else pulls
+    values = cut.walls(points, tolerated)
     if excused := cut.rule.nth - 1:
         np.put_along_axis(values, np.argsort(-np.abs(values))[:, :excused], np.nan, axis=1)
-    values[~cut.domain.covers(points)] = np.nan if tolerated is None else 2 * cut.cutoff
-    return values / cut.cutoff
+    values[~cut.domain.covers(points)] = np.nan if tolerated is None else _UNTRAINED
+    return values
