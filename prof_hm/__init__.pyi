@@ -29,6 +29,7 @@ from .core.variations import Group as Group
 from .core.weights import Weights as Weights
 from .design.scan import write_scan as write_scan
 from .design.space_filling import Sampler as Sampler, sample as sample
+from .design.stages import Stages as Stages, propose_stages as propose_stages
 from .formats.bundled import demo_inputs as demo_inputs
 from .formats.histograms import read_histograms as read_histograms
 from .formats.parameters import read_limits as read_limits, read_parameters as read_parameters
@@ -91,6 +92,7 @@ from .results.problem import Problem as Problem
 from .results.publication import Publication as Publication, publish as publish
 from .results.region import load_region as load_region, with_reused as with_reused
 from .results.replicas import ReplicaErrors as ReplicaErrors, replica_errors as replica_errors
+from .results.stages import save_stages as save_stages
 from .results.tune import load_tune as load_tune, save_tune as save_tune
 from .results.variations import Variations as Variations, variations as variations
 from .results.verify import Verification as Verification, verify as verify

@@ -9,7 +9,7 @@ from typing import Any
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import caution, listing
 from prof_hm.matching.wording import ignorance, neediest, raised_level
-from prof_hm.results.next_steps import what_limits
+from prof_hm.results.next_steps import stage_of, what_limits
 
 _WORST = 5  # histograms
 
@@ -25,10 +25,13 @@ def show_tune(r: Mapping[str, Any]) -> None:
 
     def remark(name: str) -> str:
         marks = {"fixed": "fixed", "on_bound": "on a bound", "unconstrained": "not constrained"}
+        marks["held"] = "held"
         minos = "MINOS {:+.3g} {:+.3g}".format(*r["minos"][name]) if name in r["minos"] else ""
         minos += "".join(f" ({side} cut by a limit)" for side in r["minos_at_limit"].get(name, ()))
+        pull = r["prior_pulls"].get(name)
+        prior = "" if pull is None else f"{pull:+.1f} sigma from its prior"
         return ", ".join(
-            filter(None, [minos, *(text for key, text in marks.items() if name in r[key])])
+            filter(None, [minos, prior, *(text for key, text in marks.items() if name in r[key])])
         )
 
     table(
@@ -75,6 +78,8 @@ def show_tune(r: Mapping[str, Any]) -> None:
                     *rows,
                 ],
             )
+    if "stage" in r:
+        heading(stage_of(r))
     heading(what_limits(r))
 
 

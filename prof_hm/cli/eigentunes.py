@@ -67,6 +67,10 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     heading(f"Eigentunes {level}")
     rows = ([n, x, *(one.parameters[n] for one in found)] for n, x in tune.parameters.items())
     rises = ["(rise)", 0, *(one.rise for one in found)]
-    table(["parameter", "Central", *(one.name for one in found)], [rises, *rows])
+    sides = ["(pair)", "", *("one-sided" * one.one_sided for one in found)]
+    table(
+        ["parameter", "Central", *(one.name for one in found)],
+        [rises, *[sides] * any(sides[2:]), *rows],
+    )
     runs = Path(o["outdir"], f"runs_{label}")
     say(f"Wrote tables and bands to {o['outdir']}, and a run for each to {runs}.")

@@ -1,5 +1,6 @@
 """``prof-hm tune``."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import count, define, ours, theirs
-from prof_hm.cli._console import no_effect, progress_bars, say, tell
+from prof_hm.cli._console import heading, no_effect, progress_bars, say, tell
 from prof_hm.cli._outputs import claim, typed
 
 
@@ -16,6 +17,23 @@ from prof_hm.cli._outputs import claim, typed
 @_options.ipol_files
 @_options.comparison
 @_options.limits
+@ours(
+    "--from earlier",
+    "TUNE",
+    "Tune a later stage: what is not freed stays at this tune, and brings its covariance.",
+)
+@ours(
+    "--free",
+    "PATTERN",
+    "The parameters that the stage fits: names, wildcards or regular expressions. Repeatable.",
+    multiple=True,
+)
+@ours(
+    "--propose-stages",
+    bool,
+    "Part this tune into stages, and write their weight files and commands to OUTDIR.",
+)
+@ours("--stages stage_count", count(2, 20), "How many to propose.  [default: 2 or 3]", metavar="N")
 @_options.outdir("tunes")
 @_options.method
 @ours(
@@ -75,6 +93,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """
     from prof_hm.cli import _inputs
     from prof_hm.cli._summaries import show_tune
+    from prof_hm.design.stages import require_parts
     from prof_hm.formats.proposals import check_proposals
     from prof_hm.results.next_steps import next_steps
     from prof_hm.results.tune import TUNE_FILES, save_tune
@@ -84,6 +103,11 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     files, folders = _inputs.split_arguments(ifiles)
     if len(folders) > 2:
         raise click.UsageError(f"{folders[2]} is a directory, not an ipol file")
+    if bool(o["earlier"]) != bool(o["free"]):
+        raise click.UsageError(
+            "a later stage needs both --from TUNE and --free PATTERN; for a first stage, TUNE can "
+            "be a parameter file"
+        )
     o["runsdir"] = o["runsdir"] or (folders[1] if len(folders) > 1 else None)
     problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
     if o["region_discrepancy"]:
@@ -92,7 +116,11 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         if not o["region"] or o["discrepancy"] or o["theory_error"]:
             raise click.UsageError("--region-discrepancy needs --region, and no other discrepancy")
         problem = problem.with_discrepancy_of(load_region(o["region"])[0].likelihood)
+    problem = problem.after(o["earlier"], o["free"]) if o["earlier"] else problem
     space = problem.model.space
+    if proposing := o["propose_stages"] or o["stage_count"]:
+        sizes = int(problem.search.box(space).varied.sum()), len(problem.target.binning.axes)
+        require_parts(o["stage_count"], *sizes, staged=bool(problem.stage))
     if not o["scan_num"]:
         no_effect("there is no scan without --scan-num", "scan_sampler")
     scan = o["scan_num"] and (o["scan_sampler"], o["scan_num"], len(space), o["seed"])
@@ -102,7 +130,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         from prof_hm.plots.canvas import rendered
         from prof_hm.plots.fit import scan_names, scans
 
-        free = [i for i, name in enumerate(space.names) if name not in problem.limits.fixed]
+        free = problem.search.box(space).varied.nonzero()[0].tolist()
         names += [name for kind in scanned for name in scan_names(space, kind, free)]
     layout, directory = _inputs.layout_of(o), Path(o["outdir"], "next")
     layout.files(space.mapping(space.low), {"N": "0000"})  # a faulty template shows before the fit
@@ -129,6 +157,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     show_tune(record := save_tune(result, o["outdir"], figures=figures, layout=layout))
     first = Path(o["outdir"], "tune.dat")
     say(f"Wrote {first}, results.txt, results.json, tune.npy and ipolhistos.yoda.")
+    if proposing:
+        _propose(result, o["stage_count"], Path(o["outdir"]))
     if o["next_runs"]:
         runs = prof_hm.next_runs(result, o["next_runs"], seed=o["seed"])
         written = prof_hm.save_next_runs(runs, directory, layout)
@@ -139,6 +169,20 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         record, problem.model.origin, o["outdir"], proposed=bool(o["next_runs"])
     ):
         say(step)
+
+
+def _propose(result: Any, number: int | None, root: Path) -> None:
+    stages = prof_hm.propose_stages(result, number)
+    record = prof_hm.save_stages(stages, root)
+    tell(stages.notes)
+    heading(f"Stages: {stages._headline()}")
+    for k, (free, paths) in enumerate(zip(stages.free, stages.histograms, strict=True), 1):
+        say(f"{k}. {', '.join(free)}: to the {len(paths)} histogram(s) of {root}/stage{k}.txt")
+    say(
+        f"A round leaves {stages.left_per_round:.0%} of a misplacement, and the errors end at up "
+        f"to {max(stages.error_growth.values()):.2f} times this fit's. To make the staged tune "
+        f"{root / record['result']}: sh {shlex.quote(str(root / 'stages.sh'))}"
+    )
 
 
 def _mode_starts(directory: str, space: Any) -> Any:

@@ -69,6 +69,10 @@ class Priors(Shown):
     def sigma(self) -> Floats:
         return np.sqrt(np.diag(self.covariance))
 
+    @property
+    def independent(self) -> bool:
+        return not np.triu(self.covariance, 1).any()
+
     def require_known(self, parameters: Collection[str]) -> None:
         """Refuse a name that is no parameter. An earlier tune needs only to share some."""
         for name in () if self.of_tune else self.names:

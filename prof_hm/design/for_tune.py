@@ -128,7 +128,7 @@ def next_runs(
         for k in sorted(set(minimum))
         for point in _around(
             rng,
-            search.box(space),
+            search.extent(space),
             centres[k],
             _spread(fit, centres[k], events),
             minimum.count(k),
@@ -166,7 +166,7 @@ def _reach(tune: Tune, ranges: Mapping[str, tuple[float, float]]) -> Search:
     """Return the fit's search, with ``ranges`` for its continuous and free parameters."""
     fit, own = solution_of(tune), tune.limits
     Limits(ranges, source="the ranges").box(tune.space)  # refuses an unknown name
-    free = [name for name, free in zip(tune.space.names, fit.box.free, strict=True) if free]
+    free = [name for name, free in zip(tune.space.names, fit.extent.free, strict=True) if free]
     bounds = {**own.bounds, **{name: ranges[name] for name in free if name in ranges}}
     return replace(fit.search, limits=replace(own, bounds=bounds))
 
@@ -176,13 +176,24 @@ def _spread(fit: Solution, centre: Floats, events: float) -> Floats:
 
     The disagreement between histograms is left out of its errors, since no run can change it.
     """
-    state, noise, target = fit.floating(centre), fit.floating.model.noise, fit.floating.target
-    assert noise
-    errors = uncertainty.calibrated(fit.floating, fit.box, centre, state, known_only=True)
-    seen = events * ratio(np.ones(1), noise.stated(state.residual + target.value))
-    slopes = state.jacobian * fit.box.free
+    state, model = fit.floating(centre), fit.floating.model
+    value, slopes = state.at.value, state.jacobian
+    if stage := fit.search.stage:  # the runs serve all stages
+        whole, paths = fit.floating.whole, [*stage.histograms, *model.binning.paths]
+        fitted = np.isin(whole.binning.paths, paths)[whole.binning.histogram]
+        model = whole.select(np.flatnonzero(fitted & whole.usable))
+        found = model.surrogate.tangent(centre, variance=False)
+        value, slopes = found.mean, found.jacobian
+        known = [x for cause, x in fit.budget.items() if not cause.startswith("disagreement")]
+        errors = fit.uncertainty.scale**2 * np.sum(known, axis=0) if known else fit.covariance
+    else:
+        errors = uncertainty.calibrated(
+            fit.floating, fit.box, centre, state, known_only=True
+        ).covariance
+    assert model.noise
+    seen, slopes = events * ratio(np.ones(1), model.noise.stated(value)), slopes * fit.extent.free
     information = slopes.T * seen @ slopes / _SIGNAL**2 + np.eye(len(centre)) / _WIDEST**2
-    return _WIDER**2 * errors.covariance + np.linalg.inv(information)
+    return _WIDER**2 * errors + np.linalg.inv(information)
 
 
 def _inside(points: Floats, box: Box, covariance: Floats) -> Floats:

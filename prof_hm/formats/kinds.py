@@ -25,13 +25,22 @@ RECORDS = {
     "variations": "variations.json",
     "publication": "publication.json",
     "weights": "weights.json",
+    "stages": "stages.json",
 }
-DERIVED = {"eigentunes", "bootstrap", "variations", "publication"}  # from a stored tune
+DERIVED = {"eigentunes", "bootstrap", "variations", "stages", "publication"}  # from a stored tune
 # Results of these kinds share a directory only if they `agree`.
 FITS = {"tune", "tune-nest", "match", *DERIVED}
 # What a new result removes from its directory, unless the two `agree`.
 RESTING_ON = {
-    "tune": ("tune-nest", "eigentunes", "bootstrap", "variations", "publication", "report"),
+    "tune": (
+        "tune-nest",
+        "eigentunes",
+        "bootstrap",
+        "variations",
+        "stages",
+        "publication",
+        "report",
+    ),
     "match": ("report",),
     "bootstrap": ("eigentunes",),
     "eigentunes": ("eigentunes",),

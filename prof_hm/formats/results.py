@@ -57,7 +57,8 @@ class StoredTune(Estimate):
 
     @property
     def fitted_histograms(self) -> tuple[str, ...]:
-        return tuple(self.record.get("histograms", ()))
+        before = (self.record.get("settings", {}).get("stage") or {}).get("histograms", ())
+        return tuple(dict.fromkeys([*before, *self.record.get("histograms", ())]))
 
 
 def format_results(record: Mapping[str, Any]) -> str:

@@ -74,7 +74,8 @@ def save_replica_errors(found: ReplicaErrors, directory: PathLike) -> None:
     3
     """
     tune, cl = found.tune, found.cl
-    own = own_covariance(tune.space, solution_of(tune).uncertainty.covariance)
+    fit = solution_of(tune)
+    own = own_covariance(tune.space, fit.covariance if tune.held else fit.uncertainty.covariance)
     sigmas = NormalDist().inv_cdf(0.5 + cl / 200)
     files: dict[str, Content] = {
         f"ih_comberr_{name}_{cl:g}.yoda": format_yoda(tune.band(sigmas**2 * one).values())

@@ -154,13 +154,14 @@ def _picture(stem: str, draw: Callable[..., Figure], *arguments: Any) -> Picture
 
 
 def _fit_pictures(tune: Tune) -> Iterator[Picture]:
-    box = solution_of(tune).box
+    box, extent = solution_of(tune).box, solution_of(tune).extent
     if box.varied.any():
         yield _picture("profiles", fit.profiles, tune)
     if box.free.sum() > 1:
         yield _picture("contours", fit.contours, tune)
+    if extent.free.sum() > 1:
         yield _picture("correlations", fit.correlations, tune)
-    if box.free.any() and tune.budget:
+    if extent.free.any() and tune.budget:
         yield _picture("error_budget", fit.budget, tune)
     yield _picture("chi2_by_histogram", fit.chi2_by_histogram, tune)
 
@@ -225,7 +226,7 @@ def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     if tune:
         centre = tune.predict()[0][target.bins]
         sides = np.zeros((2, 1, len(tune.model.binning)))
-        if solution_of(tune).box.free.any():
+        if solution_of(tune).extent.free.any():
             sides = shifts_of(tune, eigentunes(tune))
         down, up = (np.linalg.norm(side, axis=0)[target.bins] for side in sides)
         rest = np.linalg.norm([*tune.other_errors().values()], axis=0)[target.bins]

@@ -11,7 +11,7 @@ from prof_hm.core.errors import listing
 from prof_hm.likelihood.discrepancy import percent
 from prof_hm.matching.wording import ignorance, neediest, raised_level
 from prof_hm.plots.subject import Subject
-from prof_hm.results.next_steps import next_steps, what_limits
+from prof_hm.results.next_steps import next_steps, stage_of, what_limits
 from prof_hm.results.tune import forecast_of
 
 _TENSE = 3.0  # chi-square per bin
@@ -47,6 +47,7 @@ def verdict(subject: Subject, emulator_advice: str) -> Verdict:
             f"{name}: χ² is {r.get('chi2', r['unit_gof']):.1f} for {r['ndof']} degrees of freedom. "
             f"Errors are {errors}."
         )
+        summary += [stage_of(r)] if r.get("stage") else []
         columns[name] = {n: _value(n, r) for n in r["parameters"]}
     if records:
         assert subject.tune
@@ -123,7 +124,9 @@ def _value(name: str, record: Mapping[str, Any]) -> str:
     value = f"{record['parameters'][name]:.5g}"
     if name in record["fixed"] or name in record["unconstrained"]:
         return f"{value} ({'fixed' if name in record['fixed'] else 'not constrained'})"
-    return f"{value} ± {record['errors'][name]:.2g}{' (on a bound)' * (name in record['on_bound'])}"
+    marks = {"on_bound": " (on a bound)", "held": " (from earlier stages)"}
+    told = "".join(text for key, text in marks.items() if name in record.get(key, ()))
+    return f"{value} ± {record['errors'][name]:.2g}{told}"
 
 
 def _notes(records: Sequence[Mapping[str, Any]], key: str) -> list[str]:

@@ -101,7 +101,7 @@ def save_eigentunes(
     record = {"threshold": label, **fit_of(tune), **({"replicas": replicas} if replicas else {})}
     record["eigentunes"] = {
         x.name: {"parameters": x.parameters, "target": x.wanted, "rise": x.rise}
-        | {"on_bound": x.on_bound}
+        | {"on_bound": x.on_bound, "one_sided": x.one_sided, "blocked_by": x.blocked_by}
         for x in found
     }
     record |= provenance.record("eigentunes", (*tune.notes, *bound_notes(found)))

@@ -25,7 +25,9 @@ def with_problem(tune: Tune, root: Path) -> tuple[Tune, dict[str, str], dict[str
     A model or data whose files are as they were read are named. Any others are written.
     """
     fit, model, lineup = solution_of(tune), tune.model, tune.target.lineup
-    problem = Problem((), "", limits=tune.limits, extrapolate=fit.search.extrapolate)
+    problem = Problem(
+        (), "", limits=tune.limits, extrapolate=fit.search.extrapolate, stage=fit.search.stage
+    )
     problem = problem.changed(goodness=fit.objective.goodness, pseudo_data=tune.target.pseudo)
     files: dict[str, str] = {}
     inputs: dict[str, str] = {}

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from prof_hm.core.errors import listing
 from prof_hm.formats.files import PathLike
+from prof_hm.tuning.stage import SETTLED
 
 _FEWEST_RUNS, _MOST_RUNS = 10, 20  # in a round; between the two, one for each parameter
 
@@ -24,6 +26,22 @@ def what_limits(record: Mapping[str, Any]) -> str:
         f"{limit}: the emulator's share of the error is {record['emulator_share']:.0%}. A real run "
         f"at the tune, with {record['expected_chi2_run_size']} times the events of a training run, "
         f"should give a chi-square of about {record['expected_chi2']:.4g}."
+    )
+
+
+def stage_of(record: Mapping[str, Any]) -> str:
+    """Say which stage the tune of a ``results.json`` is, and whether the stages have settled."""
+    stage, moved = record["stage"], record["stage"]["moved"]
+    most = max(moved, key=lambda name: abs(moved[name]))
+    verdict = (
+        f"so the held parameters may now be out of date; go round until no stage moves by {SETTLED}"
+        if abs(moved[most]) > SETTLED
+        else "so it has settled"
+    )
+    return (
+        f"Stage {stage['number']}: {listing(record['held']) or 'no parameters'} stay as in "
+        f"{stage['from']}. The errors are those of all stages, and chi-square is this one's. It "
+        f"moved {most} furthest, by {abs(moved[most]):.2f} errors, {verdict}."
     )
 
 

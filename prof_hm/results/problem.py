@@ -24,6 +24,7 @@ from prof_hm.core.weights import Weights
 from prof_hm.formats.files import PathLike, digests, intact
 from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.records import Provenance, plain
+from prof_hm.formats.results import StoredTune
 from prof_hm.formats.weights import load_weights, parse_weights
 from prof_hm.likelihood.discrepancy import Discrepancy, rules_for
 from prof_hm.likelihood.likelihood import Likelihood
@@ -32,6 +33,7 @@ from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
 from prof_hm.surrogates.recovery import with_runs
 from prof_hm.tuning.solution import Search
+from prof_hm.tuning.stage import Stage
 from prof_hm.tuning.tune import Tune, tune
 
 _LISTS = ("ipol_files", "correlate", "without_variation", "other_files")
@@ -63,6 +65,8 @@ class Problem(Shown):
         that have a discrepancy.
     limit_errs, runsdir
         Cap each modelled MC error at the largest in the runs, and where a classic file's runs are.
+    stage
+        What is held at an earlier tune; `after` sets it.
     seed, other_files
         The seed, and more files for a result to list among its inputs.
 
@@ -89,6 +93,7 @@ class Problem(Shown):
     keep_exact: bool | Sequence[str] | None = None
     limit_errs: bool = False
     runsdir: str | None = None
+    stage: Stage | None = None
     seed: int = 0
     other_files: tuple[str, ...] = ()
     _start: str = field(default_factory=os.getcwd, init=False)  # of the relative paths
@@ -117,6 +122,16 @@ class Problem(Shown):
             # Given again, a tune's priors are still as it weighed them.
             goodness = replace(goodness, priors=replace(new, stiffness=old.stiffness))
         return replace(own, goodness=goodness)
+
+    def after(self, earlier: Tune | StoredTune | PathLike, free: str | Sequence[str]) -> Self:
+        """Return the problem as a later stage, as ``tune --from EARLIER --free PATTERN`` does."""
+        from prof_hm.results.earlier import stage_from
+
+        other = replace(self, stage=stage_from(earlier, free, self))
+        vars(other).update(
+            {k: vars(self)[k] for k in ("model", "reference", "target") if k in vars(self)}
+        )
+        return other
 
     def with_data(self, reference: Reference) -> Self:
         """Return the problem with its data already read, so that they are not read again."""
@@ -173,19 +188,25 @@ class Problem(Shown):
     def provenance(self) -> Provenance:
         """The seed, and each input's hash."""
         inputs = {**self.model.origin["files"], **self.reference.inputs}
-        inputs |= self.goodness.priors.inputs if self.goodness.priors else {}
+        for read in (self.goodness.priors, self.stage):
+            inputs |= read.inputs if read else {}
         return Provenance(self.seed, inputs | digests(*self.other_files))
+
+    @property
+    def search(self) -> Search:
+        return Search(self.limits, self.extrapolate, seed=self.seed, stage=self.stage)
 
     def objective(self) -> Objective:
         """Return the goodness of fit as a function of the model's unit cube."""
         return Objective.of(self.model, self.target, self.goodness)
 
     def tune(self, **options: Any) -> Tune:
-        """Fit the model to the data. Options are `tune`'s, such as ``minos`` or ``starts``."""
+        """Fit the model to the data. Options are `tune`'s, such as ``minos`` or ``earlier``."""
         own = {name: options.pop(name) for name in SETTINGS if name in options}
         problem = self.changed(**own) if own else self
-        search = Search(problem.limits, problem.extrapolate, seed=problem.seed)
-        found = tune(problem.model, problem.target, problem.goodness, search, **options)
+        if options.get("earlier") is not None:
+            problem = problem.after(options.pop("earlier"), options.pop("free", ()))
+        found = tune(problem.model, problem.target, problem.goodness, problem.search, **options)
         return replace(found, problem=problem)
 
     def record(self, directory: PathLike = ".") -> dict[str, Any]:
@@ -212,6 +233,7 @@ class Problem(Shown):
             "limits": {**self.limits.bounds, **self.limits.fixed},
             "discrepancy": list(map(str, Discrepancy.rules(self.goodness.discrepancy))),
             "priors": self.goodness.priors and self.goodness.priors.record(),
+            "stage": self.stage and self.stage.record(),
             "relative": relative,
         }
         return dict(plain(record))
@@ -223,8 +245,9 @@ class Problem(Shown):
         settings = known | {name: x for name, x in record.items() if name in SETTINGS}
         settings["weights"] = parse_weights(x, source) if (x := record.get("weights")) else None
         settings["limits"] = replace(as_limits(record.get("limits")), source=source)
-        with intact(source, "priors", "make it again"):
+        with intact(source, "settings", "make them again"):
             settings["priors"] = Priors(**x) if (x := record.get("priors")) else None
+            settings["stage"] = Stage.from_record(x) if (x := record.get("stage")) else None
         return cls((), "").changed(**settings)
 
     def __eq__(self, other: object) -> bool:
@@ -237,6 +260,7 @@ class Problem(Shown):
         lines = self.weights and f"{len(self.weights.lines)} lines"
         priors = self.goodness.priors and self.goodness.priors._headline()
         shown = self.record() | {"relative": None, "weights": lines, "priors": priors}
+        shown["stage"] = self.stage and f"{self.stage.number}, after {self.stage.source}"
         return [("setting", "value"), *((name, x) for name, x in shown.items() if x)]
 
 

@@ -119,7 +119,7 @@ def _stored(tune: Tune, root: Path) -> tuple[Floats, Floats, list[Note]]:
     found: dict[tuple[float, ...], float] = {}
     for table in tables:
         points = np.array([tune.space.vector(x, str(table.file)) for x in table.points])
-        gof = [solution_of(tune).objective(x).value for x in tune.space.to_unit(points)]
+        gof = [tune.gof + solution_of(tune).rise(x) for x in tune.space.to_unit(points)]
         if table.gof and not np.allclose(gof, table.gof, rtol=1e-3, atol=0.05):
             raise InputError(
                 f"{table.file}: holds the replicas of another tune; move it away, or {remedy}"

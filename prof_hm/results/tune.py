@@ -25,11 +25,10 @@ from prof_hm.results.cards import cards_of_tune
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
 from prof_hm.tuning.forecast import RUN_SIZE
-from prof_hm.tuning.solution import Search
 from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
 _AS_THEY_ARE = """parameters errors covariance gof ndof valid error_scale minos nuisance_pulls
-on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy prior_pulls"""
+on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy prior_pulls held"""
 TUNE_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda", "results.json")
 
 
@@ -47,6 +46,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
     """Return the contents of ``results.json``, for a tune that has a problem."""
     space, fit, histograms = tune.space, solution_of(tune), by_histogram(tune)
     ranges = list(zip(space.names, *fit.search.bounds(space), strict=True))
+    stage = fit.search.stage
     plain_errors = np.sqrt(np.maximum(np.diag(tune.plain_covariance), 0.0))
     record = {
         **{name: getattr(tune, name) for name in _AS_THEY_ARE.split()},
@@ -59,10 +59,14 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
         "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b},
         "fixed": {name: a for name, a, b in ranges if a == b} | dict(space.constants),
         "histograms": histograms,
-        "settings": tune.problem.changed(priors=fit.objective.goodness.priors).record(directory)
+        "settings": tune.problem.changed(priors=fit.objective.goodness.priors, stage=stage).record(
+            directory
+        )
         | {"method": fit.objective.goodness.method, "variance": "held" if fit.held else "floating"},
         **provenance.record("tune", (*tune.model.notes, *tune.notes)),
     }
+    if stage:
+        record["stage"] = {"number": stage.number, "from": stage.source, "moved": stage.moved(tune)}
     return dict(plain(record))
 
 
@@ -250,7 +254,7 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
             "point; give the ipol file, data and weights of that tune, or tune again"
         )
     calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
-    fit = restore(objective, Search(limits, problem.extrapolate), point, calibrated, stored)
+    fit = restore(objective, problem.search, point, calibrated, stored)
     remarks = [
         note for note in stored.notes if note.kind in ("fit", "parameter", "design", "prior")
     ]

@@ -12,16 +12,22 @@ from prof_hm.core.errors import FitError, InputError, Note, caution
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.priors import Priors
 from prof_hm.core.runs import Runs
+from prof_hm.core.target import Target
+from prof_hm.likelihood.descent import Box
 from prof_hm.likelihood.objective import Objective
-from prof_hm.likelihood.prior import PRIORS, Prior
+from prof_hm.likelihood.prior import PRIORS
 from prof_hm.likelihood.terms import SURROGATE
 from prof_hm.sampling.cube import unit_points
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.best_fit import find_best
+from prof_hm.tuning.effects import root_of
+from prof_hm.tuning.rivals import spread_of
 from prof_hm.tuning.solution import Solution
 from prof_hm.tuning.tune import Tune, solution_of
 from prof_hm.tuning.uncertainty import drawn, real_errors
+
+Inputs = tuple[Target, Priors | None, Box]
 
 _PERCENTILES = (68.8, 95, 99.9)  # Professor's
 _FEW = 30  # replicas; fewer leave hardly one beyond the 95th percentile
@@ -97,42 +103,38 @@ def _smeared(
     return values + noise - (np.bincount(histogram)[histogram] > 1) * ratio(variance * drift, total)
 
 
-def _smeared_priors(rng: np.random.Generator, prior: Prior | None, move: Floats) -> Priors | None:
-    """Draw the priors' means from their own errors, after a ``move`` of the unit point."""
-    if prior is None:
-        return None
-    move = move + prior.errors @ rng.standard_normal(len(prior.given.names))
-    return replace(prior.given, mean=prior.given.mean + prior.placing @ move)
-
-
-def _data_smearer(
-    fit: Solution, *, retrained: bool
-) -> Callable[[np.random.Generator], tuple[Floats, Floats]]:
-    """Return what draws a replica of the data's values, and the move of the truth within that.
+def _smearer(fit: Solution, *, retrained: bool) -> Callable[[np.random.Generator], Inputs]:
+    """Return what draws a replica's data, priors and box.
 
     A calibrated tune's replicas err as its budget says. What is no error of single bins or priors,
     such as the disagreement between histograms, moves both as a change of the parameters would.
+    All of a staged tune's errors do, and they move the held parameters too.
     """
-    target, found = fit.objective.target, fit.uncertainty
-    if not fit.calibrated:
-        sources = dense_shifts(target.sources, len(target.bins))
-        own = target.value, target.independent, target.binning.histogram
-        return lambda rng: (
-            _smeared(rng, *own) + sources @ rng.standard_normal(len(sources.T)),
-            0 * fit.point,
-        )
-    errors = dict(real_errors(fit.objective, fit.point))
-    others = (x for name, x in found.budget.items() if name not in (*errors, PRIORS))
-    rest = sum(others, 0 * found.covariance)
-    values, vectors = np.linalg.eigh(rest * np.outer(fit.box.free, fit.box.free))
-    moves = found.scale * vectors * np.sqrt(np.abs(values))
-    if retrained:
-        del errors[SURROGATE]
+    target, found, prior = fit.objective.target, fit.uncertainty, fit.objective.likelihood.prior
+    staged, rest, errors = bool(fit.search.stage), 0 * found.covariance, {}
+    if staged:
+        rest = fit.covariance - spread_of(fit.rivals, fit.point, fit.box.whole)
+    elif fit.calibrated:
+        errors = dict(real_errors(fit.objective, fit.point))
+        others = (x for name, x in found.budget.items() if name not in (*errors, PRIORS))
+        rest = found.scale**2 * sum(others, rest) * np.outer(fit.box.free, fit.box.free)
+        if retrained:
+            del errors[SURROGATE]
+    moves, sources = root_of(rest), dense_shifts(target.sources, len(target.bins))
 
-    def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
-        values = target.value + found.scale * drawn(rng, errors, 1)[:, 0]
+    def draw(rng: np.random.Generator) -> Inputs:
+        values, priors = target.value, None
+        if errors:
+            values = values + found.scale * drawn(rng, errors, 1)[:, 0]
+        elif not staged:
+            values = _smeared(rng, values, target.independent, target.binning.histogram)
+            values = values + sources @ rng.standard_normal(len(sources.T))
         move = moves @ rng.standard_normal(len(moves))
-        return values + fit.state.jacobian @ move, move
+        if prior:
+            own = prior.errors @ rng.standard_normal(len(prior.given.names)) * (not staged)
+            priors = replace(prior.given, mean=prior.given.mean + prior.placing @ (move + own))
+        data = replace(target, value=values + fit.state.jacobian @ move)
+        return data, priors, fit.search.box(fit.space, fit.point + move)
 
     return draw
 
@@ -181,28 +183,30 @@ def bootstrap(
     if count < 1 or not (smear_data or retrain):
         raise InputError("nothing would be smeared; give a count from 1, and smear_data or retrain")
     fit = solution_of(tune)
-    objective, target = fit.objective, tune.target
+    if retrain and fit.search.stage:
+        raise InputError(
+            "a staged tune's earlier stages cannot be trained again; leave --smear-signal out, "
+            "since its replicas have the runs' noise in any case"
+        )
+    objective = fit.objective
     begin = fit.point[None] if starts is None else np.vstack([fit.point, starts])
     if scan:
         more = unit_points(scan_sampler, scan, len(tune.space), seed)
         begin = np.vstack([begin, fit.box.spread(more)])
-    smear = _data_smearer(fit, retrained=bool(retrain))
+    smear = _smearer(fit, retrained=bool(retrain))
 
     def one(replica: int) -> list[float]:
-        rng, model, data = np.random.default_rng([seed, replica]), objective.whole, target
-        goodness = objective.goodness
-        if smear_data:
-            values, move = smear(rng)
-            priors = _smeared_priors(rng, objective.likelihood.prior, move)
-            data, goodness = replace(target, value=values), replace(goodness, priors=priors)
+        rng, model = np.random.default_rng([seed, replica]), objective.whole
+        same = tune.target, objective.goodness.priors, fit.box
+        data, priors, box = smear(rng) if smear_data else same
         if retrain:
             runs, train = retrain
             kept_sums = None if fit.calibrated else runs.binning.histogram
             smeared = replace(runs, values=_smeared(rng, runs.values, runs.errors, kept_sums))
             model = replace(over_space(train(smeared), tune.space), shifts=model.shifts)
-        again = Objective.of(model, data, goodness)
-        best = find_best(again, fit.box, begin, fit.search.migrad)[1][0]
-        return [best.state.value, objective(best.point).value - tune.gof, best.valid, *best.point]
+        again = Objective.of(model, data, replace(objective.goodness, priors=priors))
+        best = find_best(again, box, box.clip(begin), fit.search.migrad)[1][0]
+        return [best.state.value, fit.rise(best.point), best.valid, *best.point]
 
     rows = []
     for row in parallel_map(one, range(count), jobs):

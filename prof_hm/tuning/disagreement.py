@@ -43,8 +43,8 @@ def disagreement(
     wide = objective.wide_columns(state)
     slopes -= wide @ (wide.T @ solved)
     metric, parts = inverse_root(known), {}
-    for name, groups in _groupings(objective.target.binning).items():
-        moves = np.array([root @ _move(slopes[at], solved[at], left[at]) for at in groups])
+    for name, groups in groupings(objective.target.binning).items():
+        moves = np.array([root @ _move(slopes[at], solved[at], left[at]) for at in groups.values()])
         # The cube root of a sum of squares is nearly normal.
         size = np.cbrt(((metric.T @ moves) ** 2).sum(axis=(0, 1)))
         share = believed((size[0] - size[1:].mean()) / (size[1:].std() + 1e-300))
@@ -54,14 +54,15 @@ def disagreement(
     return parts
 
 
-def _groupings(binning: Binning) -> dict[str, list[Ints]]:
-    analysis = np.unique([analysis_of(path) for path in binning.paths], return_inverse=True)[1]
-    labels = {"histograms": binning.histogram, "analyses": analysis[binning.histogram]}
-    return {
-        name: [np.flatnonzero(label == k) for k in range(label.max() + 1)]
-        for name, label in labels.items()
-        if label.any()
-    }
+def groupings(binning: Binning) -> dict[str, dict[str, Ints]]:
+    """Return the bins of each histogram and of each analysis, where there are several."""
+    found = {}
+    for kind, name_of in (("histograms", str), ("analyses", analysis_of)):
+        names, label = np.unique(list(map(name_of, binning.paths)), return_inverse=True)
+        if len(names) > 1:
+            of_bins = label[binning.histogram]
+            found[kind] = {x: np.flatnonzero(of_bins == k) for k, x in enumerate(names.tolist())}
+    return found
 
 
 def _move(slopes: Floats, solved: Floats, left: Floats) -> Floats:

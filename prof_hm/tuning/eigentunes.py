@@ -10,13 +10,14 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import FitError, InputError, Note, caution
-from prof_hm.tuning.rivals import Rival
+from prof_hm.tuning.rivals import Rival, spread_of
 from prof_hm.tuning.solution import Solution, unit_covariance
 from prof_hm.tuning.tune import Tune, solution_of
 
 ONE_SIGMA = 68.27
 _REACHED = 0.999  # of the wanted rise; the step is then short by less than a thousandth
 _FURTHEST = 2.0  # ranges that a parameter without bounds may move; no surrogate reaches further
+_NO_WAY = 0.01  # of an error: a bound that is nearer leaves the tune as it is
 _FLATTEST = 0.1  # of the Gauss-Newton curvature; a measured one below this is not to be trusted
 _GROWTH = 1.5  # of each trial step, small enough not to jump a ridge into the next valley
 
@@ -35,6 +36,9 @@ class Eigentune(Shown):
         The rise of the goodness of fit that was asked for, and the one that was reached.
     on_bound
         Whether a bound has bent or ended the way here.
+    blocked_by
+        The parameter, if any, that lies on a bound and so leaves this side no way at all. The pair
+        is then ``one_sided``: this one is the central tune, and only its partner varies.
 
     Examples
     --------
@@ -50,13 +54,21 @@ class Eigentune(Shown):
     wanted: float
     rise: float
     on_bound: bool
+    blocked_by: str | None = None
+
+    @property
+    def one_sided(self) -> bool:
+        return self.blocked_by is not None
 
     @property
     def reached(self) -> bool:
         return self.rise == self.wanted or self.rise > _REACHED * self.wanted
 
     def _headline(self) -> str:
-        return f"{self.name}, at a rise of {self.rise:.3g} of {self.wanted:.3g}"
+        return (
+            f"{self.name}, at a rise of {self.rise:.3g} of {self.wanted:.3g}"
+            + ", one-sided" * self.one_sided
+        )
 
     def _rows(self) -> Rows:
         return [("parameter", "value"), *self.parameters.items()]
@@ -89,7 +101,7 @@ def eigentunes(
 
     Directions are found with each parameter in units of its range, so units do not matter.
     Whole-number parameters are held along them. Each whose other values fit within the threshold
-    then has a pair of its own.
+    then has a pair of its own. A staged tune's rise is its squared standard deviations.
 
     Parameters
     ----------
@@ -117,14 +129,17 @@ def eigentunes(
     if not (1 <= cl < 100 and (rise is None or 0 < rise < np.inf)):
         raise InputError(f"cl is {cl} and rise {rise}; give cl in percent, or a rise above 0")
     fit, sigmas = solution_of(tune), NormalDist().inv_cdf(0.5 + cl / 200)
-    free = np.flatnonzero(fit.box.free)
-    whole = _whole_pairs(fit, rise or sigmas**2 * fit.typical_rise, free.size + 1)
+    free, staged = np.flatnonzero(fit.extent.free), bool(fit.search.stage)
+    threshold = rise if rise and not staged else (rise or sigmas**2) * fit.typical_rise
+    whole = _whole_pairs(fit, threshold, free.size + 1)
     if not free.size and not whole:
         raise InputError(
             "every parameter is fixed or settled, so there are no eigentunes; free some"
         )
     at = np.ix_(free, free)
     covariance = (fit.uncertainty if rise is None else fit.plain).covariance[at]
+    if staged:
+        covariance = (fit.covariance - spread_of(fit.rivals, fit.point, fit.box.whole))[at]
     shape = covariance if directions is None else unit_covariance(fit.space, directions)[at]
     values, vectors = np.linalg.eigh(shape)
     if directions is not None:
@@ -135,7 +150,9 @@ def eigentunes(
         step = np.zeros(len(fit.space))
         step[free] = vectors[:, k] * np.sqrt(max(values[k], 1e-30))
         step *= np.sign(step[np.abs(step).argmax()])
-        wanted = rise or sigmas**2 * _one_sigma_rise(fit, step, curvature)
+        wanted = rise or sigmas**2 * (
+            fit.rise(fit.point + step) if staged else _one_sigma_rise(fit, step, curvature)
+        )
         for sign, direction in (("+", step), ("-", -step)):
             found.append(_solve(fit, f"{number}{sign}", direction, wanted, rise is None))
     return Eigentunes(found + whole, label_of(cl, rise), sigmas * (rise is None))
@@ -178,13 +195,13 @@ def _one_sigma_rise(fit: Solution, step: Floats, curvature: Floats) -> float:
 
 def _solve(fit: Solution, name: str, step: Floats, wanted: float, calibrated: bool) -> Eigentune:
     """Go along ``step``, sliding along any bound that is met, until the objective has risen."""
-    box, start, state = fit.box, fit.point, fit.state
+    box, start = fit.extent, fit.point
     # On a bound the objective has a slope, which would shrink the error for no good reason.
-    slope = state.gradient * box.touching(start) * calibrated
+    slope = fit.state.gradient * box.touching(start) * (calibrated and not fit.search.stage)
 
     def rise_at(t: float) -> float:
         point = box.clip(start + t * step)
-        rise = fit.objective(point).value - state.value - float(slope @ (point - start))
+        rise = fit.rise(point) - float(slope @ (point - start))
         if not np.isfinite(rise):
             raise FitError(f"eigentune {name}: the goodness of fit is not finite; set --limits")
         return rise
@@ -193,6 +210,8 @@ def _solve(fit: Solution, name: str, step: Floats, wanted: float, calibrated: bo
     lead = np.abs(step).argmax()
     wall = (box.high if step[lead] > 0 else box.low)[lead]
     end = min((wall - start[lead]) / step[lead], _FURTHEST / abs(step[lead]))
+    if box.touching(start)[lead] and end < _NO_WAY:
+        return _placed(fit, name, start, wanted, 0.0, True, fit.space.names[lead])
     t = _first_crossing(rise_at, wanted, end) if wanted > 1e-9 * fit.objective.unit else end
     point, reached = box.clip(start + t * step), rise_at(t)
     stopped = t == end or not np.array_equal(point, start + t * step)
@@ -220,6 +239,14 @@ def shifts_of(tune: Tune, found: Sequence[Eigentune]) -> Floats:
 
 
 def bound_notes(found: Sequence[Eigentune]) -> list[Note]:
-    """Warn of the eigentunes that a bound has cut short."""
-    reason = "stops at a bound after a rise of {0.rise:.3g} of {0.wanted:.3g}; widen the ranges"
-    return [caution("eigentune", one.name, reason.format(one)) for one in found if not one.reached]
+    """Warn of the eigentunes that a bound has cut short, or has left no way at all."""
+    short = "stops at a bound after a rise of {0.rise:.3g} of {0.wanted:.3g}; widen the ranges"
+    blocked = (
+        "is the central tune, since {0.blocked_by} lies on its bound, so this pair is one-sided; "
+        "run only its partner, or tune again with --priors or a wider range for {0.blocked_by}"
+    )
+    return [
+        caution("eigentune", one.name, (blocked if one.one_sided else short).format(one))
+        for one in found
+        if one.one_sided or not one.reached
+    ]

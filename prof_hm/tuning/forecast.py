@@ -56,9 +56,9 @@ def forecast(found: Solution) -> tuple[float | None, float | None]:
     # By chance a few bins may fit far better than their errors say.
     share = own / (own + max(rest, weight.sum()))
     none = 0 * errors.covariance
-    noisy, blind = (np.diag(errors.budget.get(name, none)) for name in (SURROGATE, BLIND))
+    noisy, blind = (np.diag(found.budget.get(name, none)) for name in (SURROGATE, BLIND))
     # The runs' noise is all that a parameter without effect has, however little of it there is.
-    part = noisy * ~errors.unconstrained + blind * errors.scale**2
+    part = noisy * ~found.unconstrained + blind * errors.scale**2
     shares = ratio(part, np.diag(found.covariance))
     expected = expected_terms(likelihood, at, 1 / RUN_SIZE).sum()
     return float(expected), float(min(max(share, *shares), 1.0))

@@ -41,7 +41,7 @@ def beyond_local(fit: Solution, others: Sequence[Minimum]) -> Floats:
     if not (fit.calibrated and box.free.any()):
         return 0 * best
     likelihood = Calibrated(fit, centred=True)
-    zero, local = likelihood(best).value, np.sqrt(np.maximum(np.diag(fit.covariance), 0.0))
+    zero, local = likelihood(best).value, np.sqrt(np.maximum(np.diag(fit.fitted_covariance), 0.0))
 
     def fitted(within: Box, start: Floats) -> tuple[Floats, float]:
         point, state = descend(likelihood, within, start, precision=_PRECISION)

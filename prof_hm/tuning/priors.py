@@ -17,6 +17,7 @@ from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.likelihood.prior import PRIORS, Prior
 from prof_hm.tuning import uncertainty
+from prof_hm.tuning.solution import Search
 
 _ROUNDS = 6  # of weighing; two or three suffice unless the fit moves far
 _SETTLED = 0.05  # of an error: a fit that moves less than this ends the weighing
@@ -25,7 +26,7 @@ _TENSION = 3.0  # sigmas from its mean, beyond which a prior is at odds with the
 
 
 def weighed(
-    objective: Objective, box: Box, starts: Floats, calibrated: bool
+    objective: Objective, search: Search, starts: Floats, calibrated: bool
 ) -> tuple[Objective, Floats]:
     """Return the objective with its priors as stiff as the data's real errors ask, and the starts
     with one more near its minimum. The errors are local, so weight and fit are found in turn.
@@ -34,6 +35,7 @@ def weighed(
     """
     if (prior := objective.likelihood.prior) is None:
         return objective, starts
+    box = search.box(objective.space)
     prior = Prior.of(replace(prior.given, stiffness=None), objective.space)
     used, precision = prior.used & box.varied, 0 * prior.precision
     precision[np.ix_(used, used)] = np.linalg.inv(prior.errors[used] @ prior.errors[used].T)
@@ -43,7 +45,7 @@ def weighed(
     reweight = objective.goodness.method == "conv" and objective.goodness.variance != "floating"
     point, state = descend_all(objective, box, starts, reweight=reweight)[0]
     for _ in range(_ROUNDS if np.isfinite(state.value) else 0):
-        found = uncertainty.calibrated(objective, box, point, state)
+        found = uncertainty.calibrated(objective, box, point, search.misfit(objective, state))
         parts = [part for name, part in found.budget.items() if name != PRIORS]
         of_data = found.scale**2 * np.sum(parts, axis=0)
         objective = _with_stiffness(objective, prior, _stiffness(objective, box, state, of_data))

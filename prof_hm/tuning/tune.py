@@ -1,6 +1,6 @@
 """A whole tune: the minima, the best one's errors, and what the user should know about them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, compress
 from typing import Any, Self
@@ -22,12 +22,14 @@ from prof_hm.surrogates.model import Model
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.band import PARAMETERS, band_parts, learnt_discrepancy
 from prof_hm.tuning.best_fit import find_best
+from prof_hm.tuning.effects import Effects
 from prof_hm.tuning.forecast import LIMITING, forecast
 from prof_hm.tuning.minimise import Minimum, make_minuit
 from prof_hm.tuning.nonlinear import beyond_local, nonlinear_notes
 from prof_hm.tuning.priors import prior_notes, prior_pulls, weighed
 from prof_hm.tuning.rivals import CLOSE, rival_notes
 from prof_hm.tuning.solution import Search, Solution, errors_of, own_covariance, unit_covariance
+from prof_hm.tuning.stage import Stage
 
 Point = Mapping[str, float] | Floats
 
@@ -87,6 +89,9 @@ class Tune(Estimate):
         How far each parameter that has a prior lies from its mean, in its sigmas.
     limits, on_bound, unconstrained
         The limits asked for, and the parameters that end on a bound or that the data leave open.
+    held
+        The parameters that a later stage has left at the earlier tune. The errors, covariance and
+        budget are those of all stages; ``chi2``, ``gof`` and the plain covariance are this one's.
     minima, modes
         Every minimum found, the best first, and the fit from each of `Search`'s ``modes``.
     notes
@@ -127,7 +132,7 @@ class Tune(Estimate):
         unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
         expected, share = forecast(found)
         curved = (found.reported - found.covariance) / errors.scale**2
-        budget = {**errors.budget, **({CURVED: curved} if curved.any() else {})}
+        budget = {**found.budget, **({CURVED: curved} if curved.any() else {})}
         prior, pulls = likelihood.prior, prior_pulls(found.floating, found.point)
         return cls(
             parameters=space.mapping(found.in_own_units(found.point)),
@@ -151,7 +156,7 @@ class Tune(Estimate):
             prior_pulls=pulls,
             limits=found.search.limits,
             on_bound=tuple(names[found.box.touching(found.point)].tolist()),
-            unconstrained=tuple(names[errors.unconstrained].tolist()),
+            unconstrained=tuple(names[found.unconstrained].tolist()),
             notes=found.objective.target.notes,
             _solution=found,
         )
@@ -170,7 +175,15 @@ class Tune(Estimate):
 
     @property
     def fitted_histograms(self) -> tuple[str, ...]:
-        return tuple(self.target.binning.paths)
+        stage = self._solution.search.stage
+        return tuple(
+            dict.fromkeys([*(stage.histograms if stage else ()), *self.target.binning.paths])
+        )
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        stage = self._solution.search.stage
+        return tuple(stage.held) if stage else ()
 
     def parameters_at(self, point: Floats) -> dict[str, float]:
         """Name the values of a point, such as an eigentune's."""
@@ -219,12 +232,29 @@ def solution_of(tune: Tune) -> Solution:
     return tune._solution
 
 
+def own_effects(tune: Tune) -> Effects:
+    """Return a tune's errors by source, in the units and order of its ``parameters``."""
+    return tune._solution.effects.through(
+        np.eye(len(tune.parameters), len(tune.space)) * tune.space.width
+    )
+
+
+def stage_after(tune: Tune, free: str | Sequence[str], space: Space) -> Stage:
+    """Return the stage that goes on from a tune, for a model of this space."""
+    before = tune._solution.search.stage
+    return Stage.after(
+        tune, own_effects(tune), free, space, number=before.number + 1 if before else 2
+    )
+
+
 def tune(
     model: Model,
     target: Target,
     goodness: Goodness | None = None,
     search: Search | None = None,
     *,
+    earlier: Tune | None = None,
+    free: str | Sequence[str] = (),
     minos: bool = False,
     plain_errors: bool = False,
     progress: Progress = silent,
@@ -238,6 +268,9 @@ def tune(
         A model, and the data that `target` has lined up with it.
     goodness, search
         Which goodness of fit to minimise, and where and how.
+    earlier, free
+        For a later stage: a tune of the same parameters, and the names or patterns of those to fit.
+        The others stay at that tune's values, and bring their errors and correlations.
     minos
         Also find asymmetric errors.
     plain_errors
@@ -259,17 +292,24 @@ def tune(
     >>> fit = prof_hm.tune(model, target, discrepancy="5%", limits={"p1": 0.6})
     >>> fit.valid, fit.parameters["p1"], fit.errors["p1"]
     (True, 0.6, 0.0)
+    >>> later = prof_hm.tune(model, target, earlier=prof_hm.tune(model, target), free="p0")
+    >>> later.held, later.errors["p1"] > 0
+    (('p1',), True)
     """
     for name in settings.keys() & _OF_THE_TARGET.split():
         raise InputError(f"tune takes no {name}; give target(model, data, {name}=...)")
     goodness, search = with_settings(settings, goodness or Goodness(), search or Search())
+    if (earlier is None) == bool(free):
+        raise InputError("a later stage needs both: earlier=TUNE, and the parameters to free")
+    if earlier:
+        search = replace(search, stage=stage_after(earlier, free, model.space))
     for rule in Discrepancy.rules(goodness.discrepancy):
         if len(rule.shares) > 1:
             raise InputError(f"the discrepancy {rule} has a value per wave; give a tune one value")
     objective, box = Objective.of(model, target, goodness), search.box(model.space)
     with threadpool_limits(1):
         starts = search.starting_points(objective)
-        objective, starts = weighed(objective, box, starts, not plain_errors)
+        objective, starts = weighed(objective, search, starts, not plain_errors)
         islands = np.empty((0, len(model.space))) if search.modes is None else search.modes
         modes = [
             find_best(objective, box, start[None], search.migrad)
@@ -280,7 +320,10 @@ def tune(
         if not np.isfinite(best.state.value):
             raise FitError("the goodness of fit is not finite anywhere tried; check the limits")
         found = Solution.at(objective, search, best, not plain_errors)
-        found = replace(found, curved=beyond_local(found, others))
+        curved = beyond_local(found, others)
+        if search.stage:
+            curved = np.maximum(curved, search.stage.bends(model.space, box, found.state))
+        found = replace(found, curved=curved)
         result = replace(
             Tune.of(found, valid=best.valid),
             **(_minos(found, best.minuit) if minos and best.valid else {}),
@@ -323,13 +366,20 @@ def _local(found: Solution, objective: Objective, minimum: Minimum) -> LocalFit:
             uncertainty.calibrated(*place) if found.calibrated else uncertainty.plain(*place, None)
         )
     values = found.space.mapping(found.in_own_units(minimum.point))
-    named = errors_of(found.space, errors.covariance)
+    stage, covariance = found.search.stage, errors.covariance
+    if stage and minimum.point is found.point:
+        covariance = found.reported
+    elif stage:
+        covariance = covariance + stage.brought(found.space, found.box, minimum.state).covariance
+    named = errors_of(found.space, covariance)
     return LocalFit(values, named, minimum.state.value, minimum.valid)
 
 
 def _minos(found: Solution, minuit: Minuit) -> dict[str, Any]:
     """Follow each parameter's profile to the rise that its error stands for."""
     space, rises, intervals = found.space, found.one_sigma_rise() / found.objective.unit, {}
+    if found.search.stage:  # whose errors have the held parameters' too
+        rises = rises * ratio(np.diag(found.covariance), np.diag(found.uncertainty.covariance), 1.0)
     cut = {}
     for i in np.flatnonzero(found.box.free).tolist():
         minuit.errordef = rises[i]
@@ -351,6 +401,8 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
     notes = [n for n in result.model.notes if n.kind in ("parameter", "design") and not n.left_out]
     notes += space.extrapolation_notes(space.from_unit(found.point))
     notes += prior_notes(found.floating, found.point, found.calibrated)
+    if stage := found.search.stage:
+        notes += stage.remarks(result)
     notes += rival_notes(found.objective, found.box, found.point, found.rivals, found.typical_rise)
     for i, name in enumerate(space.names):
         if name in result.unconstrained:

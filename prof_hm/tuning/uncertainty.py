@@ -184,13 +184,17 @@ def plain(
     return Uncertainty(covariance, 1.0, {}, unconstrained, _pulls(objective, state))
 
 
+def widest_along(directions: Floats) -> Floats:
+    """Return the variance along each column at which its leading parameter spans the range."""
+    return np.asarray((WIDEST / np.abs(directions).max(axis=0, initial=1e-9)) ** 2)
+
+
 def _bounded(covariance: Floats, box: Box, idle: Floats) -> tuple[Floats, Bools]:
     """Let no principal direction reach further than across the runs' range."""
     at = np.ix_(box.free, box.free)
     values, vectors = np.linalg.eigh(covariance[at] + 100 * _outer(idle))
-    widest = (WIDEST / np.abs(vectors).max(axis=0, initial=1e-9)) ** 2
     bounded = np.zeros_like(covariance)
-    bounded[at] = vectors * np.clip(values, 0.0, widest) @ vectors.T
+    bounded[at] = vectors * np.clip(values, 0.0, widest_along(vectors)) @ vectors.T
     return bounded, np.diag(bounded) > UNCONSTRAINED**2
 
 

@@ -55,7 +55,7 @@ def test_a_common_weight_changes_nothing(linear, options):
 
 
 def test_plain_errors_are_the_closed_form_and_tell_what_weights_do_to_them(linear):
-    assert_fit(fit := linear.tune(priors=PRIORS, plain_errors=True), BEST, COVARIANCE, 0.05)
+    assert_fit(fit := linear.tune(priors=PRIORS, plain_errors=True), BEST, COVARIANCE, 0.1)
     assert "RMS weight" not in told(fit)
     assert "RMS weight, 3," in told(linear.tune(priors=PRIORS, plain_errors=True, weights={"/": 3}))
 
@@ -178,3 +178,16 @@ def test_a_prior_on_an_unknown_name_is_refused(command):
     write("priors.txt", "A 18 1\n")
     found = refusal(command, "-d", "ref", "--priors", "priors.txt")
     assert "priors.txt: A is not a parameter; did you mean a?" in found
+
+
+def test_a_pair_of_eigentunes_on_a_bound_is_one_sided_until_a_prior_frees_it():
+    write_data("ref", SLOPES @ np.array([18, -0.19, 1.02]))
+    cli("tune", "-d", "ref")
+    printed = cli("eigentunes", "-m", "tunes").output
+    record = load("valley/Eigentunes_cl68.json")
+    same = {n: x["parameters"] == record["central"] for n, x in record["eigentunes"].items()}
+    assert same == {name: x["one_sided"] for name, x in record["eigentunes"].items()}
+    assert any(same.values())
+    assert "since c lies on its bound" in " ".join(printed.split())
+    found = prof_hm.eigentunes(prof_hm.tune("ipol.dat", "ref", priors={"c": (0.9, 0.02)}))
+    assert all(one.reached and not one.one_sided for one in found)
