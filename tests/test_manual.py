@@ -1,10 +1,15 @@
+import contextlib
+import glob
+import os
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from helpers import LEP, ROOT, cli
+from helpers import LEP, ROOT, cli, contents, load
 
 
 def blocks(page, language):
@@ -52,3 +57,39 @@ def test_the_manuals_campaign_files_are_sound():
     Path("toy/c.toml").write_text(text)
     for file in ("toy/c.toml", ROOT / "examples/pythia-lep/campaign.toml"):
         assert "is sound" in cli("run", file, "--dry-run").output
+
+
+def run_toy(folder, events):
+    """Do what ``sh run.sh EVENTS`` does in a folder, without starting another Python."""
+    line = Path(folder, "run.sh").read_text().replace("$1", events)
+    python, *words = shlex.split(os.path.expandvars(line), comments=True)
+    assert python == "python3"
+    with contextlib.chdir(folder), mock.patch("sys.argv", words):
+        runpy.run_path(words[0], run_name="__main__")
+
+
+def test_the_guide_goes_from_runs_to_a_card_that_holds_the_truth(monkeypatch):
+    monkeypatch.setenv("TOY", str(ROOT / "examples/toy"))
+    lines = iter("".join(blocks("docs/publishing.md", "sh")).splitlines(keepends=True))
+    for line in lines:
+        if file := re.match(r"cat > (\S+) <<'END'", line):
+            Path(file[1]).write_text("".join(iter(lines.__next__, "END\n")))
+        elif run := re.match(r"(?:for run in (\S+); do )?\(cd (\S+) && sh run.sh (\d+)\)", line):
+            for folder in glob.glob(run[1] or run[2]):
+                run_toy(folder, run[3])
+        else:
+            program, *words = shlex.split(os.path.expandvars(line))
+            {"prof-hm": cli, "cp": shutil.copy}[program](*words)
+    exec(*blocks("docs/publishing.md", "python"), {})
+    card = shlex.split(Path("paper/cards/central/run.sh").read_text(), comments=True)
+    first, final = (load(f"{name}/results.json") for name in ("first", "tunes"))
+    for value, truth, error in zip(
+        card[2:5], [1.1, 2.5, 0.7], final["errors"].values(), strict=True
+    ):
+        assert abs(float(value) - truth) < 3 * error
+    assert final["emulator_share"] < first["emulator_share"]
+    assert [x["at_tune"] for x in load("verify/verify.json")["runs"].values()] == [
+        True,
+        *[False] * 4,
+    ]
+    assert contents("paper/cards") == contents("paper-from-python/cards")

@@ -40,14 +40,17 @@ def bounds_of(tune: Tune) -> tuple[Floats, Floats]:
 def varying(tune: Tune) -> Ints:
     """Return the parameters that have an error and take any value."""
     space = tune.space
-    return np.flatnonzero((space.vector(tune.errors) > 0) & ~space.lattice.marks(len(space)))
+    return np.flatnonzero(
+        (np.diag(solution_of(tune).covariance) > 0) & ~space.lattice.marks(len(space))
+    )
 
 
 def decimals_of(tune: Tune) -> dict[str, int]:
     """Return the places after the point that mean something, for each parameter that varies."""
     space, moving = tune.space, varying(tune)
-    errors = space.vector(tune.errors)[moving]
-    correlation = tune.covariance[np.ix_(moving, moving)] / np.outer(errors, errors)
+    covariance = tune.local_covariance[np.ix_(moving, moving)]
+    errors = np.sqrt(np.diag(covariance))
+    correlation = covariance / np.outer(errors, errors)
     held = errors / np.sqrt(np.diag(np.linalg.inv(correlation + 1e-9 * np.eye(len(moving)))))
     worth = np.minimum(_OF_ERROR * held, _OF_RANGE * space.width[moving])
     return {space.names[i]: -math.floor(math.log10(x)) for i, x in zip(moving, worth, strict=True)}

@@ -120,7 +120,7 @@ class Variations(Shown):
 
     def _rows(self) -> Rows:
         central = rounded(self.tune, self.tune.parameters)
-        rows = ([n, x, *(one[n] for one in self.points.values())] for n, x in central.items())
+        rows = ([n, *(f"{x[n]:.10g}" for x in (central, *self.points.values()))] for n in central)
         return [["parameter", "tune", *(" ".join(x.rsplit("_", 1)) for x in self.points)], *rows]
 
 
@@ -195,10 +195,10 @@ def variations(
     shifts, points, described = reach.shifts(found), dict[str, dict[str, float]](), {}
     variance = (sides_of(shifts / band) ** 2).mean(axis=0)
     shares = ratio(variance, variance.sum(axis=0))
-    order, errors = np.argsort(-shares.sum(axis=1), kind="stable"), np.sqrt(np.diag(covariance))
+    order, errors = np.argsort(-shares.sum(axis=1), kind="stable"), space.vector(tune.errors)
     for number, k in enumerate(order, 1):
         # The parameter that moves furthest names the pair, and says which side is up.
-        move = ratio(found[k, 0] - found[k, 1], errors)
+        move = ratio((found[k, 0] - found[k, 1]) * space.width, errors)
         lead = np.abs(move).argmax()
         turn = slice(None, None, -1 if move[lead] < 0 else 1)
         name = f"{number}_{re.sub(r'[^A-Za-z0-9.-]', '_', space.names[lead])[:100]}"

@@ -103,7 +103,7 @@ def test_three_pairs_reach_the_band_of_the_lep_tune(demo):
         for x in load("variations/variations.json")["variations"]
     )
     points, bins = list(map(prof_hm.read_parameters, files)), fit.target.bins
-    band = np.concatenate([h.error for h in fit.band(fit.covariance).values()])[bins]
+    band = np.concatenate([h.error for h in fit.band(fit.local_covariance).values()])[bins]
     for order in (2, np.inf):
         both = reached(
             lambda x: fit.model.predict(fit.space.vector(x)).mean[0][bins],
