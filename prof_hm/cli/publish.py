@@ -19,6 +19,12 @@ from prof_hm.cli._outputs import claim
 @click.argument("tunes", nargs=-1, required=True, metavar="[LABEL=]TUNE...")
 @real_runs
 @ours("--variations", "DIR", "The first tune's variations, for a table, cards and the band.")
+@ours(
+    "-w --wfile histograms",
+    "FILE",
+    "The histograms and bins to show, fitted or not. A weight only selects.  "
+    "[default: the first tune's]",
+)
 @_options.templates
 @_options.pname
 @ours("--ipol ipol_files", "IFILE", "The first tune's ipol file, if it has moved.", multiple=True)
@@ -36,9 +42,9 @@ def command(tunes: tuple[str, ...], **o: Any) -> None:
     layout = layout_of(o)
     claim(o["outdir"], "publication", ["publication.json", "tables.tex"])
     settings = settings_of({**o, "data": data_source(o, required=False)})
-    beside = {"runs": by_label(o["runs"]), "variations": o["variations"], "pname": o["pname"]}
+    beside = {key: o[key] for key in ("variations", "histograms", "pname")}
     first, *others = tunes_of(tunes)
-    found = prof_hm.publish(first, *others, **beside, **settings)
+    found = prof_hm.publish(first, *others, runs=by_label(o["runs"]), **beside, **settings)
     prof_hm.save_publication(found, o["outdir"], layout, plots=not o["no_plots"])
     tell(found.notes, "publication.json")
     show(found)

@@ -16,6 +16,7 @@ from prof_hm.formats.records import format_json
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.tables import latex_document
 from prof_hm.formats.templates import template_notes
+from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.plots import fit
 from prof_hm.plots.canvas import Drawing, canvas, legend_label, literal, look, rendered
 from prof_hm.plots.histograms import Layer, pictures
@@ -75,21 +76,22 @@ def save_publication(
 
 def figures(found: Publication) -> dict[str, Drawing]:
     """Return each figure by the stem of its file."""
-    tune = found.tune
+    assert found.contenders.objective
+    tune, likelihood = found.tune, found.contenders.objective.likelihood
     drawings: dict[str, Drawing] = {
         "parameters": partial(parameters, found),
-        "chi2": partial(chi2, tune.target.binning.paths, chi2_by_histogram(found.contenders)),
+        "chi2": partial(chi2, likelihood.target.binning.paths, chi2_by_histogram(found.contenders)),
     }
     if "correlations" in found.tables:
         drawings["correlations"] = partial(fit.correlations, tune)
     data = tune.problem.data if tune.problem else ""
-    return drawings | {one.stem: one.draw for one in pictures(tune.target, _layers(found), data)}
+    each = pictures(likelihood.target, _layers(found, likelihood), data)
+    return drawings | {one.stem: one.draw for one in each}
 
 
-def _layers(found: Publication) -> list[Layer]:
+def _layers(found: Publication, likelihood: Likelihood) -> list[Layer]:
     """Return a line for each tune, with the first one's band, and a dashed one for each run."""
-    solution, given = solution_of(found.tune), found.contenders
-    likelihood, space = solution.floating.likelihood, solution.space
+    solution, given, space = solution_of(found.tune), found.contenders, found.tune.space
     at = likelihood.tangent(solution.point, variance=False)
     down = up = band_of(at.jacobian, solution.covariance)
     if found.variations:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Ints
 from prof_hm.core.binning import analysis_of
 from prof_hm.core.errors import listing
 from prof_hm.core.version import VERSION
@@ -23,26 +23,10 @@ _OF_ERROR, _OF_RANGE = 0.1, 5e-4
 held, since rounding ignores correlations. `verify` knows a tune's run within 1e-3 of a range."""
 
 
-def bounds_of(tune: Tune) -> tuple[Floats, Floats]:
-    """Return the bounds within which a tune may be varied, in the parameters' own units.
-
-    A parameter that was held, and has an error from elsewhere, may go as far as the runs do.
-    """
-    space = tune.space
-    low, high = solution_of(tune).search.bounds(space)
-    held = low == high
-    return (
-        np.where(held, np.minimum(low, space.low), low),
-        np.where(held, np.maximum(high, space.high), high),
-    )
-
-
 def varying(tune: Tune) -> Ints:
     """Return the parameters that have an error and take any value."""
-    space = tune.space
-    return np.flatnonzero(
-        (np.diag(solution_of(tune).covariance) > 0) & ~space.lattice.marks(len(space))
-    )
+    fit = solution_of(tune)
+    return np.flatnonzero(fit.extent.free & (np.diag(fit.covariance) > 0))
 
 
 def decimals_of(tune: Tune) -> dict[str, int]:
@@ -59,7 +43,8 @@ def decimals_of(tune: Tune) -> dict[str, int]:
 def rounded(tune: Tune, values: Mapping[str, float]) -> dict[str, float]:
     """Drop the digits that mean nothing, staying within the bounds. Fixed values stay as given."""
     found, decimals = dict(values), decimals_of(tune)
-    for name, low, high in zip(tune.space.names, *bounds_of(tune), strict=True):
+    bounds = solution_of(tune).search.bounds(tune.space)
+    for name, low, high in zip(tune.space.names, *bounds, strict=True):
         if (places := decimals.get(name)) is not None:
             near = (round(float(values[name]) + k * 10.0**-places, places) for k in (0, 1, -1))
             found[name] = next((x for x in near if low <= x <= high), values[name])
@@ -81,12 +66,12 @@ def cards(
 
     The comment holds no date or place, so that the same tune always gives the same card.
     """
-    layout, target, model = layout or Layout(), tune.target, tune.model
-    analyses = list(dict.fromkeys(map(analysis_of, target.binning.paths)))
+    layout, paths, model = layout or Layout(), tune.fitted_histograms, tune.model
+    analyses = list(dict.fromkeys(map(analysis_of, paths)))
     hashes = [sha[:12] for sha in model.origin.get("files", {}).values()]
     fit = (
-        f"The tune has chi2 {tune.chi2:.1f} for {tune.ndof} degrees of freedom, in "
-        f"{len(target.binning.axes)} histograms of {listing(analyses, 20)}."
+        f"{'Its last stage' if tune.held else 'The tune'} has chi2 {tune.chi2:.1f} for {tune.ndof} "
+        f"degrees of freedom. The fit is to {len(paths)} histograms of {listing(analyses, 20)}."
     )
     lines = [
         f"Written by prof_hm {VERSION}: {what}.",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,9 +12,11 @@ from prof_hm import api
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.runs import Runs
+from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.kinds import data_among
 from prof_hm.formats.results import StoredTune, read_tune
+from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Objective
 from prof_hm.results.problem import Problem
 from prof_hm.results.tune import same_gof, stored_problem
@@ -63,9 +65,15 @@ class Contenders:
 
     @classmethod
     def of(
-        cls, tunes: Mapping[str, Side], runs: RealRuns, pname: str, settings: Mapping[str, Any]
+        cls,
+        tunes: Mapping[str, Side],
+        runs: RealRuns,
+        pname: str,
+        settings: Mapping[str, Any],
+        shown: Target | None = None,
     ) -> Self:
-        """Line tunes and runs up in the first problem that a tune names, with these settings."""
+        """Line tunes and runs up in the first problem that a tune names, with these settings, and
+        perhaps with other bins ``shown`` than it has."""
         files = {label: x.source for label, x in tunes.items() if isinstance(x, StoredTune)}
         names = {label: files.get(label, label) for label in tunes}
         first = next(iter(tunes))
@@ -82,7 +90,7 @@ class Contenders:
             if runs:
                 raise InputError(f"the runs cannot be judged: {lack}")
             return cls(tunes, None, {}, {}, (Note("table", "of chi-squares", lack),), inputs)
-        space, notes, points = objective.space, list(objective.target.notes), {}
+        space, notes, points = objective.space, list((shown or objective.target).notes), {}
         for label, side in tunes.items():
             point = space.vector(side.parameters, names[label])
             points[label] = space.to_unit(point)
@@ -90,6 +98,12 @@ class Contenders:
             if far := [space.names[i] for i in np.flatnonzero(space.outside(point))]:
                 reason = f"lies outside the runs in {listing(far)}, so its prediction is a guess"
                 notes.append(caution("tune", names[label], reason))
+        if shown:
+            rules, paths = Discrepancy.rules(objective.goodness.discrepancy), shown.binning.paths
+            kept = [rule for rule in rules if any(map(rule.applies, paths))]
+            objective = Objective.of(
+                objective.whole, shown, replace(objective.goodness, discrepancy=kept)
+            )
         real: dict[str, tuple[Floats, Floats]] = {}
         for label, values in _real_runs(runs, objective, pname, notes, inputs):
             if label in real:

@@ -13,7 +13,7 @@ from prof_hm.results.problem import Problem
 from prof_hm.results.tune import load_tune, stored_problem
 from prof_hm.tuning.effects import Effects
 from prof_hm.tuning.stage import Stage, freed, require_same_parameters
-from prof_hm.tuning.tune import Tune, own_effects, restore, stage_after
+from prof_hm.tuning.tune import Tune, own_effects, restore, stage_after, weights_of_all_stages
 
 _EARLIER = "earlier tune"
 
@@ -54,7 +54,8 @@ def stage_from(
         notes.append(caution("fit", f"of {source}", reason))
     number = stored.record.get("stage", {}).get("number", int(bool(stored.errors))) + 1
     stage = Stage.after(stored, effects, free, space, source, number)
-    return replace(stage, inputs=digests(source), notes=tuple(notes))
+    weights = weights_of_all_stages(again) if again else ""
+    return replace(stage, inputs=digests(source), notes=tuple(notes), weights=weights)
 
 
 def _set_up_again(stored: StoredTune, now: Problem) -> Iterator[Tune]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.weights import Weights
 from prof_hm.formats import kinds
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.records import Provenance, opened_record, plain
@@ -16,9 +17,10 @@ from prof_hm.formats.results import StoredTune
 from prof_hm.formats.tables import Cell, Measured, Table, fixed
 from prof_hm.likelihood.objective import Objective
 from prof_hm.results.cards import decimals_of, rounded
+from prof_hm.results.chosen import chosen_target, hash_of
 from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, sides_of
 from prof_hm.results.tune import fit_of, load_tune, provenance_of
-from prof_hm.results.variations import ENOUGH, Variations
+from prof_hm.results.variations import ENOUGH, UNSETTLED, Variations
 from prof_hm.tuning.tune import Tune
 
 _BANDS = {
@@ -70,7 +72,8 @@ class Publication(Shown):
 
     def _headline(self) -> str:
         found, pairs = self.contenders, len(self.variations) // 2
-        return f"{len(found.tunes)} tune(s), {pairs} pair(s) and {len(found.runs)} real run(s)"
+        counts = {"tune": len(found.tunes), "pair": pairs, "real run": len(found.runs)}
+        return ", ".join(f"{n} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
 
     def _rows(self) -> Rows:
         return self.tables["parameters"].texts()
@@ -81,6 +84,7 @@ def publish(
     *others: Labelled,
     runs: RealRuns = (),
     variations: Variations | PathLike | None = None,
+    histograms: Weights | None = None,
     pname: str = "params.dat",
     **settings: Any,
 ) -> Publication:
@@ -95,6 +99,9 @@ def publish(
         Real runs as `verify` takes them, in a list or by label, and their parameter file's name.
     variations
         The first tune's `variations`, or their directory.
+    histograms
+        Weights that select the bins of the chi-square table and the figures, fitted or not. By
+        default they are the first tune's, of all its stages.
     **settings
         As in `load_tune`, for ``ipol_files`` or ``data`` that have moved.
 
@@ -118,8 +125,8 @@ def publish(
         raise InputError(f"a tune in memory has its model and data; drop {next(iter(settings))}")
     if not main.valid:
         raise InputError(f"{label}: that fit did not converge; tune again first")
-    found = Contenders.of(sides | {label: main}, runs, pname, {})
-    tables = {"parameters": _parameters(found.tunes)}
+    found = Contenders.of(sides | {label: main}, runs, pname, {}, chosen_target(main, histograms))
+    tables = {"parameters": _parameters(main, found.tunes)}
     for number, (name, side) in enumerate(found.tunes.items(), 1):
         if table := _correlations(name, side):
             tables["correlations" + f"-{number}" * (number > 1)] = table
@@ -132,7 +139,7 @@ def publish(
             points, tables["variations"] = _variations(main, label, record, f"{file}: these")
         inputs |= digests(file)
     notes = *found.notes, *_doubts(main, label)
-    inputs = {**provenance_of(main).inputs, **inputs, **found.inputs}
+    inputs = {**provenance_of(main).inputs, **inputs, **found.inputs, **hash_of(histograms)}
     return Publication(main, tables, points, replace(found, notes=notes, inputs=inputs))
 
 
@@ -147,12 +154,13 @@ def _told(side: Side, key: str) -> Any:
     return side.record.get(key, ()) if isinstance(side, StoredTune) else getattr(side, key)
 
 
-def _measured(side: Side, name: str) -> Measured:
+def _measured(side: Side, name: str, whole: bool) -> Measured:
     calibrated = (
         side.calibrated if isinstance(side, Tune) else _told(side, "error_kind") == "calibrated"
     )
-    error = side.errors.get(name, 0.0)
+    error = 0.0 if whole else side.errors.get(name, 0.0)
     remarks = {
+        "other whole values fit about as well": whole and side.errors.get(name, 0.0) > UNSETTLED,
         "fixed": name in _held(side) and not error,
         "on a bound of its range": name in _told(side, "on_bound"),
         "with a prior": name in _told(side, "prior_pulls"),
@@ -166,10 +174,10 @@ def _held(side: Side) -> set[str]:
     return {*side.limits.fixed, *(side.space.constants if isinstance(side, Tune) else ())}
 
 
-def _parameters(tunes: Mapping[str, Side]) -> Table:
-    names = next(iter(tunes.values())).parameters
+def _parameters(tune: Tune, tunes: Mapping[str, Side]) -> Table:
+    names, whole = tune.parameters, tune.space.levels
     rows: list[list[Cell]] = [
-        [name, *(_measured(side, name) for side in tunes.values())] for name in names
+        [name, *(_measured(side, name, name in whole) for side in tunes.values())] for name in names
     ]
     return Table("The parameters, with their 68% errors.", ["Parameter", *tunes], rows)
 

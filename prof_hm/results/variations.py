@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prof_hm import api
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.binning import Binning
 from prof_hm.core.display import Rows, Shown
-from prof_hm.core.errors import InputError, Note, caution, listing, require_choice
+from prof_hm.core.errors import InputError, Note, caution, require_choice
 from prof_hm.core.target import Target
 from prof_hm.core.weights import Weights
-from prof_hm.formats.files import digests
 from prof_hm.formats.records import Provenance, plain
-from prof_hm.likelihood.descent import Box
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.results.cards import bounds_of, rounded, varying
+from prof_hm.results.cards import rounded, varying
+from prof_hm.results.chosen import chosen_target, hash_of
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.band import band_of, sides_of
 from prof_hm.tuning.tune import Tune, solution_of
@@ -32,6 +30,7 @@ ENOUGH, MOST_BINS = 0.7, 0.85
 """Pairs serve if they reach the first share of the band in the second share of the bins. That is
 half of the variance, and a tune's errors are themselves known no better."""
 
+UNSETTLED = 0.1  # the error of a whole-number parameter whose other values have 1% of the weight
 _COVERED = 0.6827  # of the bins, when the pairs are sized by the data
 _RESIZINGS, _MOST_GROWTH = 5, 1.5  # rounds to make up for curvature and bounds, and each one's step
 _UNMOVED = 1e-9  # of a bin's value: a band that is only rounding
@@ -143,7 +142,7 @@ def variations(
         A tune, and how many pairs to find.
     weights
         The bins to cover, and their norm modes; a weight only selects. They need not have been
-        fitted, or have data. By default they are the tune's own.
+        fitted, or have data. By default they are the tune's own, of all its stages.
     cover
         The band's size. ``"parameters"`` is what the tune's covariance gives. ``"data"`` widens
         that until 68% of the measurements lie within it and their own errors. ``"data-errors"``
@@ -167,9 +166,9 @@ def variations(
         raise InputError("pairs is 0; ask for at least 1")
     if not moving.size:
         raise InputError("every parameter is fixed or whole, so none can be varied; free some")
-    target = _chosen(tune, weights, measured=cover != "parameters")
+    target = chosen_target(tune, weights, measured=cover != "parameters")
     notes = [*target.notes, *_before(tune, pairs, len(moving))]
-    centre, covariance = solution_of(tune).point, solution_of(tune).covariance
+    centre, covariance = solution_of(tune).point, _with_whole_values_held(tune)
     likelihood = Likelihood.of(tune.model, target, method="noerror")
     at = likelihood.tangent(centre, variance=False)
     band = band_of(at.jacobian, covariance)
@@ -184,8 +183,7 @@ def variations(
         found = likelihood.tangent(point, variance=False)
         return found.value[live], found.jacobian[live]
 
-    low, high = map(space.to_unit, bounds_of(tune))
-    reach = Reach(response, centre, covariance, moving, Box(low, high))
+    reach = Reach(response, centre, covariance, moving, solution_of(tune).extent)
     with threadpool_limits(1):
         needed = _needed(cover, target, value)
         scale, found = _sized(reach, min(pairs, len(moving)), band, needed, cover, seed)
@@ -195,7 +193,10 @@ def variations(
     shifts, points, described = reach.shifts(found), dict[str, dict[str, float]](), {}
     variance = (sides_of(shifts / band) ** 2).mean(axis=0)
     shares = ratio(variance, variance.sum(axis=0))
-    order, errors = np.argsort(-shares.sum(axis=1), kind="stable"), space.vector(tune.errors)
+    order, errors = (
+        np.argsort(-shares.sum(axis=1), kind="stable"),
+        np.array([tune.errors[name] for name in space.names]),
+    )
     for number, k in enumerate(order, 1):
         # The parameter that moves furthest names the pair, and says which side is up.
         move = ratio((found[k, 0] - found[k, 1]) * space.width, errors)
@@ -210,31 +211,19 @@ def variations(
             **_described(tune, target.binning, up, down, shares[k]),
         }
     covered = None if needed is None else float((_factors(needed, shifts) <= 1).mean())
-    files = [line.place.rpartition(":")[0] for line in weights.lines[:1]] if weights else []
-    origin = Provenance(seed, {**provenance_of(tune).inputs, **digests(*files)})
+    origin = Provenance(seed, {**provenance_of(tune).inputs, **hash_of(weights)})
     bins = target.binning, value, scale * band, shifts[order]
     result = Variations(tune, points, described, cover, scale, *bins, covered, (), origin)
     return replace(result, notes=(*notes, *_after(result)))
 
 
-def _chosen(tune: Tune, weights: Weights | None, *, measured: bool) -> Target:
-    """Return the bins to cover. Unless they must be ``measured``, the tune stands for the data."""
-    model, lineup = tune.model, tune.target.lineup
-    if weights is None:
-        return tune.target
-    if measured:
-        if lineup is None:
-            raise InputError("this tune has kept only the data of its own bins; give no weights")
-        return api.target(model, lineup.reference, weights)
-    weight, norm, notes = weights.apply(model.binning)
-    lost = model.binning.names(np.flatnonzero((weight > 0) & ~model.usable))
-    notes += [Note("bin", name, "too few runs had a value for a surrogate") for name in lost]
-    if not (bins := np.flatnonzero((weight > 0) & model.usable)).size:
-        cause = listing([f"{note.name}: {note.reason}" for note in notes], 2) or "all are 0"
-        raise InputError(f"the weights choose no bin of the ipol file ({cause}); check them")
-    value, none = tune.predict()[0][bins], np.zeros(len(bins))
-    by_bin = value, none, none, none, 1 + none, norm[bins]
-    return Target(bins, model.binning.take(bins), *by_bin, notes=tuple(notes))
+def _with_whole_values_held(tune: Tune) -> Floats:
+    """Return the local unit covariance, less what follows from other whole values."""
+    covariance, whole = solution_of(tune).covariance, tune.space.lattice.marks(len(tune.space))
+    taken = (
+        covariance[:, whole] @ np.linalg.pinv(covariance[np.ix_(whole, whole)]) @ covariance[whole]
+    )
+    return (covariance - taken) * np.outer(~whole, ~whole)
 
 
 def _needed(cover: str, target: Target, value: Floats) -> Floats | None:
@@ -282,7 +271,7 @@ def _sized(
 def _written(tune: Tune, point: Floats) -> dict[str, float]:
     """Return a unit point's values for a card. Those that do not vary are the tune's, exactly."""
     space = tune.space
-    own = space.mapping(np.clip(space.from_unit(point), *bounds_of(tune)))
+    own = space.mapping(solution_of(tune).in_own_units(point))
     return rounded(
         tune, tune.parameters | {space.names[i]: own[space.names[i]] for i in varying(tune)}
     )
@@ -306,8 +295,8 @@ def _before(tune: Tune, pairs: int, moving: int) -> Iterator[Note]:
         reason = f"only {moving} can differ, one for each parameter that varies"
         yield caution("number", f"of {pairs} pairs", reason)
     for name in tune.space.levels:
-        if tune.errors[name]:
-            reason = "takes whole numbers, and is held; eigentunes tries its other values"
+        if tune.errors[name] > UNSETTLED:
+            reason = "is held, so the band lacks its other whole values; eigentunes tries those"
             yield caution("parameter", name, reason)
     if not tune.calibrated:
         yield caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")

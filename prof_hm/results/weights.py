@@ -164,7 +164,7 @@ def weigh(tune: Tune, *, drop_outliers: bool = False, progress: Progress = silen
 
 def _described(tune: Tune, found: Influence) -> dict[str, dict[str, Any]]:
     space, paths, z_scores = tune.space, tune.target.binning.paths, found.z_scores
-    shifts = ratio(found.moves * space.width, space.vector(tune.errors))
+    shifts = ratio(found.moves * space.width, np.array([tune.errors[name] for name in space.names]))
 
     def largest(names: tuple[str, ...], values: Floats, least: float) -> dict[str, float]:
         return {names[i]: float(values[i]) for i in np.argsort(-values) if values[i] >= least}

@@ -1,6 +1,6 @@
 """What each histogram does to a tune: the fit is made again without it, and to it alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from prof_hm.likelihood.objective import Objective
 from prof_hm.tuning.solution import Solution
 
 _MAD = 1.4826  # a normal distribution's standard deviation over its median absolute deviation
+_BEYOND = 0.5  # of a range: how far past the runs a parameter goes once nothing holds it
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +55,17 @@ def influence(fit: Solution, progress: Progress) -> Influence:
     judge = whole.unweighted()
     judge = judge.held(judge(fit.point) if fit.held else None)
 
+    near = np.minimum(fit.point, 0.0) - _BEYOND, np.maximum(fit.point, 1.0) + _BEYOND
+    box = replace(
+        fit.box, low=np.maximum(fit.box.low, near[0]), high=np.minimum(fit.box.high, near[1])
+    )
+
     def by_histogram(terms: Floats) -> Floats:
         return np.add.reduceat(terms, binning.offsets[:-1])
 
     def fitted_to(bins: Ints, reweight: bool, precision: float) -> Floats:
         some = Objective(whole.likelihood.narrowed(bins)[0], whole.goodness)
-        return descend(some, fit.box, fit.point, reweight=reweight, precision=precision)[0]
+        return descend(some, box, fit.point, reweight=reweight, precision=precision)[0]
 
     chi2, rows = by_histogram(judge(fit.point).terms), []
     for h, (_, at) in enumerate(binning):

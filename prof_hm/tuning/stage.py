@@ -28,7 +28,7 @@ class Stage:
 
     ``earlier`` holds the earlier tune's values, ``errors`` its local errors, and ``curved`` what
     non-linearity adds to those. ``effects`` has a row for each of the ``held`` parameters.
-    ``histograms`` are those that the stages before have fitted.
+    ``histograms`` are those that the stages before have fitted, with the lines of ``weights``.
     """
 
     earlier: Mapping[str, float]
@@ -41,6 +41,7 @@ class Stage:
     source: str
     inputs: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    weights: str = ""
 
     @classmethod
     def after(

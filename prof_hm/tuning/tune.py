@@ -16,6 +16,7 @@ from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.target import Target
+from prof_hm.formats.weights import format_weights
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
@@ -242,9 +243,15 @@ def own_effects(tune: Tune) -> Effects:
 def stage_after(tune: Tune, free: str | Sequence[str], space: Space) -> Stage:
     """Return the stage that goes on from a tune, for a model of this space."""
     before = tune._solution.search.stage
-    return Stage.after(
-        tune, own_effects(tune), free, space, number=before.number + 1 if before else 2
-    )
+    number = before.number + 1 if before else 2
+    stage = Stage.after(tune, own_effects(tune), free, space, number=number)
+    return replace(stage, weights=weights_of_all_stages(tune))
+
+
+def weights_of_all_stages(tune: Tune) -> str:
+    """Return a weight file of the bins that any stage has fitted. The last to fit one decides."""
+    stage = tune._solution.search.stage
+    return (stage.weights if stage else "") + format_weights(tune.target, tune.model.binning, {})
 
 
 def tune(

@@ -50,6 +50,18 @@ def test_the_tables_hold_least_squares_and_each_runs_chi_square(line):
     assert_allclose(np.array(cells, float)[:, 1:], [*chi2, chi2.sum(axis=0)], atol=0.06)
 
 
+def test_histograms_that_were_not_fitted_can_be_shown_and_priors_have_their_line(line):
+    shift, prior = np.array([0, 0, 0, 0, 1, 2, 3, 4.0]), {NAMES[0]: (line.truth[0] + 0.01, 0.01)}
+    fit = line.tune(shift, {"/TOY/h000": 1}, priors=prior, discrepancy="/TOY/h000=1%")
+    found = prof_hm.publish(fit, histograms={"/TOY/h001": 5})
+    own, _, priors = found.tables["chi2"].texts()[1:]
+    chi2 = ((line.at(fit.parameters) - 100 - shift)[4:] ** 2).sum()
+    assert own == ["/TOY/h001", "4", f"{chi2:.1f}"]
+    assert priors == ["Priors", "1", f"{fit.prior_pulls[NAMES[0]] ** 2:.1f}"]
+    assert "(a) With a prior" in found.tables["parameters"].legend()
+    assert "000_TOY_h001" in figures(found)
+
+
 def test_the_figures_show_every_tune_and_run_by_its_label(line):
     fit, labels = line.tune(), ["_first", "$x$ & y", *"abcdefg"]
     runs = {"run": write_runs(line.runs, Path("mc")) / "0000"}

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from helpers import cli, contents, load, refusal, write
 from numpy.testing import assert_allclose
 from planes import Linear
 from scipy.optimize import check_grad
+from toys import smooth
 
 import prof_hm
 from prof_hm.tuning.variations import _miss, _price
@@ -62,6 +64,42 @@ def test_pairs_reach_the_band_of_least_squares_and_report_what_they_reach(line):
         assert few.points[f"{name}_up"][lead] > few.points[f"{name}_down"][lead]
         assert next(iter(pair["parameters"])) == lead
     assert str(pickle.loads(pickle.dumps(few))) == str(few)
+
+
+def test_pairs_follow_a_prior(line):
+    precision = line.slopes.T @ line.slopes + np.diag([0, 1 / 0.004**2, 0, 0])
+    found = prof_hm.variations(line.tune(priors={"p1": (line.truth[1], 0.004)}), 4)
+    assert_allclose(sides(line, found) / line.band(np.linalg.inv(precision)), 1, atol=0.2)
+    assert all(abs(x["p1"] - line.truth[1]) < 0.006 for x in found.points.values())
+
+
+def test_pairs_of_a_staged_tune_move_the_held_parameters_and_cover_every_stage(line):
+    prof_hm.save_tune(line.tune(weights=["/TOY/h00[0-2] 1", "/TOY/h000#0:2 0"]), "first")
+    problem = prof_hm.load_tune("first")[0].changed(weights={"/TOY/h00[3-5]": 1})
+    prof_hm.save_tune(problem.tune(earlier="first", free="p[23]"), "second")
+    found, early, late = prof_hm.variations("second", 4), line.slopes[2:15], line.slopes[15:]
+    covariance, inverse = np.zeros((4, 4)), np.linalg.inv(late[:, 2:].T @ late[:, 2:])
+    follow = np.vstack([np.eye(2), -inverse @ late[:, 2:].T @ late[:, :2]])
+    covariance[2:, 2:] = inverse
+    covariance += follow @ np.linalg.inv(early.T @ early)[:2, :2] @ follow.T
+    assert_allclose(found.band, line.band(covariance)[2:], rtol=0.01)
+    assert_allclose(sides(line, found)[:, 2:] / found.band, 1, atol=0.25)
+    assert [row[1] for row in prof_hm.publish("second").tables["chi2"].rows] == [3, *[5] * 5, 28]
+
+
+def test_switches_and_constants_stay_as_in_the_tune():
+    toy, rng = smooth(3, 3, 4), np.random.default_rng(0)
+    runs = toy.runs(rng, np.column_stack([rng.random((24, 2)), np.arange(24) % 2]))
+    runs = replace(runs, parameters=(*toy.names, "c"), points=np.insert(runs.points, 3, 7.25, 1))
+    fit = prof_hm.tune(prof_hm.train(runs, jobs=1), toy.data(rng, [0.4, 0.6, 1], 0.02), starts=2)
+    found = prof_hm.variations(fit, 2)
+    assert {repr((x["p2"], x["c"])) for x in found.points.values()} == {"(1, 7.25)"}
+    assert_allclose(found.shares(), 1, atol=0.15)
+    assert prof_hm.publish(fit, variations=found).tables["parameters"].texts()[-2:] == [
+        ["p2", "1"],
+        ["c", "7.25 (a)"],
+    ]
+    assert list(prof_hm.weigh(fit).histograms["/TOY/h000"]["shifts"]) == ["p0", "p1", "p2"]
 
 
 def test_bounds_and_fixed_values_hold(line):

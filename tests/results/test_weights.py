@@ -70,6 +70,18 @@ def test_a_prior_has_its_share_of_the_information_and_holds_when_a_histogram_goe
     assert all("p0" in x.tune.prior_pulls for x in found.proposals.values())
 
 
+def test_a_stage_is_weighed_with_its_other_parameters_held(line):
+    shift = np.random.default_rng(0).normal(0, 0.5, 30)
+    fit = line.tune(
+        shift, {"/TOY/h00[2-5]": 1}, earlier=line.tune(shift, {"/TOY/h00[01]": 1}), free="p1"
+    )
+    found, left = prof_hm.weigh(fit), (100 + shift - line.at(fit.parameters))[15:]
+    move = left @ line.slopes[15:, 1] / (line.slopes[15:, 1] ** 2).sum()
+    expected = {"p0": 0, "p1": move / fit.errors["p1"]}
+    assert found.histograms["/TOY/h002"]["shifts"] == pytest.approx(expected, abs=0.01)
+    assert all(x.tune.parameters["p0"] == fit.parameters["p0"] for x in found.proposals.values())
+
+
 def test_the_portfolio_reaches_the_least_mean_plus_variance_that_any_point_has(line):
     rng = np.random.default_rng(1)
     shift = (line.slopes * rng.normal(0, 0.15, (6, 2))[HISTOGRAM] * line.width).sum(axis=1)
