@@ -153,6 +153,11 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     with progress_bars() as progress:
         waves = [(problem.model, problem.target) for problem in problems]
         result = match(waves, settings, jobs=o["jobs"], progress=progress)
+        if not result.empty:
+            progress(step := "Searching for the region's ends", 0, 1)
+            with using(o["jobs"]):
+                result = result.reaching(result.extent)
+            progress(step, 1, 1)
         if levels:
             scan = scan_discrepancy(result, levels, jobs=o["jobs"], progress=progress)
             wanted["figures"] = scan_files(scan, provenance)
