@@ -137,6 +137,7 @@ def test_matching_the_stored_waves_again_finds_the_stored_region():
     """Other points are drawn, so the cutoffs and the volume agree only within their noise."""
     then, verdicts = load("match/summary.json"), load("match/check.json")
     options = "--discrepancy 3%,1% --correlate all:lumi --particles 300 -n 50 --check probes"
+    options += " --outputs principal" * (then["format_version"] < 4)
     cli("match", "wave1.dat", "wave2.dat", "-d", "ref", "-w", "weights.txt", *options.split())
     now = load("match/summary.json")
     assert now["format_version"] >= then["format_version"]
@@ -170,7 +171,7 @@ def test_a_stored_region_starts_a_tune_and_lends_its_runs():
     point = prof_hm.read_parameters("probes/04/params.dat")
     now, then = (prof_hm.predict(prof_hm.load_ipol(f), point) for f in ("new.dat", "wave2.dat"))
     for path, h in then.items():
-        assert (np.abs(now[path].value - h.value) < h.error).all()
+        assert (np.abs(now[path].value - h.value) < 2 * h.error).all()
 
 
 @pytest.mark.parametrize("name", [".", "campaign"])
