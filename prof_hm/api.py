@@ -17,6 +17,7 @@ from prof_hm.formats.files import PathLike
 from prof_hm.formats.reference import as_reference, read_reference, read_rivet_reference
 from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.formats.yoda_library import from_yoda
+from prof_hm.surrogates.apprentice.screening import screened
 from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
@@ -79,12 +80,13 @@ def _histograms(items: Histograms) -> list[Histogram]:
 
 
 def load_ipol(*files: PathLike) -> Model:
-    """Read ipol files, ours or Professor's, as one model.
+    """Read ipol files, ours or Professor's, or Apprentice's approximations, as one model.
 
     Parameters
     ----------
     *files
-        Files of the same parameters. Each may hold other histograms.
+        Files of the same parameters. Each may hold other histograms. Apprentice's file of errors
+        comes after its file of values.
 
     Returns
     -------
@@ -146,6 +148,7 @@ def target(
     ignore_labels: bool = False,
     average_errors: bool = False,
     keep_exact: bool | Collection[str] = False,
+    apprentice_bins: bool = False,
 ) -> Target:
     """Line data up with a model's bins, for `tune` and `match`.
 
@@ -167,6 +170,9 @@ def target(
         Take the mean of an asymmetric error's sides, not the side that faces the prediction.
     keep_exact
         Keep the bins whose error is 0, which only a fit with a discrepancy can use.
+    apprentice_bins
+        With Apprentice's approximations, leave out the bins that ``app-tune2`` does: above all,
+        those whose data lie outside the runs' values.
 
     Returns
     -------
@@ -185,7 +191,7 @@ def target(
     reference = load_data(data, model.binning.paths, pseudo=pseudo_data)
     if rules and reference.pseudo:
         raise InputError("pseudo-data take their correlations from the runs; drop --correlate")
-    return make_target(
+    found = make_target(
         model.binning,
         model.usable,
         reference,
@@ -194,3 +200,4 @@ def target(
         keep_exact=keep_exact,
         filled=model.surrogate.mean(np.full((1, len(model.space)), 0.5))[0] != 0,
     )
+    return screened(model, found, drop=apprentice_bins)

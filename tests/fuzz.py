@@ -22,6 +22,7 @@ with atheris.instrument_imports(include=["prof_hm"]):
     from prof_hm.formats.results import read_tune
     from prof_hm.surrogates.storage import load_model
 
+from approximations import entry, whole
 from helpers import ROOT, estimate
 
 STORED = ROOT / "tests/data/format1"
@@ -72,6 +73,17 @@ KINDS = {
     "apprentice": (
         lambda f: prof_hm.load_data(shutil.copy(f, f"{f}.json")),
         '{"/A/h#0": [1, 0.5], "/A/h#2": [null, 1e3]}',
+    ),
+    "approximations": (
+        load_model,
+        json.dumps(
+            whole({"/A/h#0": entry([5, 1, 2], vmin=1), "/A/h#1": entry([1] * 3, [1, 0, 2])})
+        ),
+    ),
+    "apprentice-tune": (
+        read_tune,
+        "# Objective value at best fit point: 1.5 (1 without weights)\n# Degrees of freedom: 5\n"
+        "# Command line: app-tune2 w d a -e e --limits=l -o t\na 0.5 # FIX [ 0 ... 1 ]\n",
     ),
     "parameters": (prof_hm.read_parameters, "a 1\nb = 2e-3 # x\n"),
     "limits": (prof_hm.read_limits, "a 1 2\nb 3\n"),

@@ -1,10 +1,13 @@
 """Options that several commands have."""
 
+import os
 from typing import Any
 
 import click
 
 from prof_hm.cli._base import Decorator, Number, count, ours, stack, theirs
+from prof_hm.core import limits as most
+from prof_hm.core.errors import ProfHMError
 from prof_hm.surrogates.recipe import ERROR_MODELS
 
 ORDER_SEARCH = ("auto_omin", "auto_omax", "auto_nit", "auto_split")
@@ -31,7 +34,41 @@ results = theirs(
     "The tune's results.txt. Its weights, limits, priors and settings carry over.",
     required=True,
 )
-ipol_files = click.argument("ifiles", nargs=-1, metavar="[IFILE]...")
+
+
+def _keep_error_files(ctx: click.Context, param: click.Parameter, files: tuple[str, ...]) -> None:
+    ctx.meta["error_files"] = files
+
+
+def _add_error_files(ctx: click.Context, param: click.Parameter, files: tuple[str, ...]) -> Any:
+    """Put the files of -e after the others, once sure that none would be taken for values."""
+    if errors := ctx.meta["error_files"]:
+        from prof_hm.surrogates.storage import with_their_errors
+
+        try:
+            groups = with_their_errors([*filter(os.path.isfile, files), *errors])
+        except ProfHMError as error:
+            raise click.ClickException(str(error)) from error
+        if alone := set(errors) - {name for group in groups for name in group[1:]}:
+            raise click.UsageError(
+                f"-e {min(alone)} goes with no IFILE; give Apprentice's approximations of the "
+                "values too, made from the same runs and histograms"
+            )
+    return (*files, *errors)
+
+
+ipol_files = stack(
+    click.argument("ifiles", nargs=-1, metavar="[IFILE]...", callback=_add_error_files),
+    ours(
+        "-e --errorapprox",
+        "FILE",
+        "Apprentice's approximations of the MC errors of an IFILE. Repeatable.",
+        multiple=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_keep_error_files,
+    ),
+)
 method = ours(
     "--method",
     ["conv", "error", "noerror"],
@@ -114,6 +151,11 @@ comparison = stack(
         multiple=True,
     ),
     zero_filter,
+    ours(
+        "--apprentice-bins",
+        bool,
+        "With Apprentice's files, leave out the bins that it does: data outside the runs' values.",
+    ),
     priors,
 )
 error_cap = stack(
@@ -123,7 +165,10 @@ error_cap = stack(
 
 
 def _order(ctx: click.Context, param: click.Parameter, value: Any) -> int | None:
-    return None if value == "auto" else int(count(0, 20).convert(value, param, ctx))
+    """Read N or auto, and set the ``denominator`` that may follow after a comma."""
+    (above, comma, below), whole = value.partition(","), count(0, most.ORDER)
+    ctx.params["denominator"] = whole.convert(below, param, ctx) if comma else None
+    return None if above == "auto" else int(whole.convert(above, param, ctx))
 
 
 def training() -> Decorator:
@@ -132,7 +177,8 @@ def training() -> Decorator:
         theirs(
             "--order",
             "N|auto",
-            "Polynomial order; for bayes-linear, a cap on the regression degree.",
+            "Polynomial order; for bayes-linear, a cap on the regression degree. For rational, "
+            "M,N gives the denominator's order too, which is otherwise 1.",
             default="3",
             callback=_order,
         ),

@@ -72,6 +72,7 @@ def _retraining(model: prof_hm.Model, o: dict[str, Any]) -> Any:
 
     typed = recipe_of(o, model.recipe.surrogate)
     changed = {field: getattr(typed, field) for name, field in _TRAINING.items() if given(name)}
+    changed |= {} if typed.denominator is None else {"denominator": typed.denominator}
     model = prof_hm.with_runs(model, o["runsdir"], o["pname"] if given("pname") else None)
     runs, recipe = model.require_training("--smear-signal").runs, replace(model.recipe, **changed)
     return runs, lambda smeared: prof_hm.train(smeared, recipe, jobs=1)

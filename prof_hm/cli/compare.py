@@ -38,8 +38,8 @@ _MOST_HISTOGRAMS = 15
 @ours("--region", "MATCHDIR", "Also tell whether this match rules each tune out.")
 @ours("-o --output", "FILE", "Where to write the JSON.", default="compare.json")
 def command(tunes: tuple[str, ...], **o: Any) -> None:
-    """Set tunes and real runs side by side. A TUNE is a tune directory or a parameter file, ours or
-    Professor's. Shifts are from the first."""
+    """Set tunes and real runs side by side. A TUNE is a tune directory or a parameter file, ours,
+    Professor's or Apprentice's. Shifts are from the first."""
     from prof_hm.cli._inputs import data_source, settings_of
     from prof_hm.formats.records import format_json, notes_of
     from prof_hm.results.compare import compare

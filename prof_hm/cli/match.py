@@ -103,6 +103,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.matching.scan import scan_discrepancy
     from prof_hm.matching.settings import Matching, Rule
     from prof_hm.results import match as stored
+    from prof_hm.surrogates.storage import with_their_errors
 
     if o["cutoff"]:
         no_effect("--cutoff fixes the cutoff", "keep")
@@ -121,7 +122,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     files, folders = _inputs.split_arguments(ifiles)
     source = str(_inputs.data_source(o, *folders[:1]))
     more = {"other_files": o["combine"] and Path(o["combine"], "envelope.yoda")}
-    problems = [_inputs.load_problem([file], source, o | more) for file in files]
+    problems = [_inputs.load_problem(own, source, o | more) for own in with_their_errors(files)]
 
     if problems[0].target.pseudo or any(not x.pattern for x in Discrepancy.rules(discrepancy)):
         no_effect("no discrepancy is learnt here", "discrepancy_floor")

@@ -110,6 +110,7 @@ class Lineup:
     weights: Weights | None
     treatment: Treatment
     keep_exact: bool
+    apprentice_bins: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,8 +112,8 @@ def next_runs(
         raise InputError("no runs can be chosen; ask for one or more, and leave a parameter free")
     if not tune.model.has_variance:
         raise InputError(
-            "a classic ipol file does not know its own error, so it cannot choose runs; "
-            "train without --surrogate classic"
+            "a classic ipol file, or Apprentice's, does not know its own error, so it cannot "
+            "choose runs; train the default emulator"
         )
     runs = tune.model.runs
     known = space.to_unit(runs.points_in(space)) if runs else np.empty((0, len(space)))

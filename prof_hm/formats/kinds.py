@@ -10,7 +10,7 @@ from typing import Any
 from prof_hm.formats.files import lines_of
 
 LEDGER = ".prof_hm-{}.files"
-_DATA = re.compile(r"(\.(yoda(\.gz|\.h5)?|root)|tune-data\.json)$")
+_DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$")
 # {} is a result's label.
 RECORDS = {
     "tune": "results.json",
@@ -59,8 +59,12 @@ def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
 
 
 def data_among(inputs: Mapping[str, str]) -> dict[str, str]:
-    """Return those of a result's inputs that are files of histograms."""
-    return {name: sha for name, sha in inputs.items() if _DATA.search(name)}
+    """Return those of a result's inputs that may be files of histograms.
+
+    Apprentice's approximations are named as its data are, so they count, unless they come first.
+    """
+    others = {*RECORDS.values(), *(Path(x).name for x in [*inputs][:1] if x.endswith(".json"))}
+    return {x: sha for x, sha in inputs.items() if _DATA.search(x) and Path(x).name not in others}
 
 
 def agree(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:

@@ -102,7 +102,8 @@ def located_input(
 
 def located_data(record: Mapping[str, Any], result: PathLike) -> str:
     """Find the data of a tune or match again."""
-    first = Path(next(iter(data_among(record["inputs"])), "")).name
+    inside = (name for name in data_among(record["inputs"]) if not name.endswith(".json"))
+    first = Path(next(inside, "")).name
     return located_input(record["settings"].get("data", ""), record, result, first)
 
 

@@ -1,4 +1,4 @@
-"""Professor's ``results.txt``."""
+"""Professor's ``results.txt``, and the reading of any program's tune."""
 
 import re
 import time
@@ -15,6 +15,7 @@ from prof_hm.core.errors import InputError
 from prof_hm.core.estimate import Estimate
 from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
+from prof_hm.formats.apprentice_tune import OBJECTIVE, minimum_in, read_minimum
 from prof_hm.formats.files import PathLike, is_number, number, read_text
 from prof_hm.formats.parameters import format_parameters, read_parameters
 from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
@@ -34,6 +35,7 @@ class StoredTune(Estimate):
     ----------
     parameters, errors, covariance, budget, error_scale, minos, gof, ndof, valid, limits, notes
         As in a `Tune`. Of Professor's tunes, the first two, ``gof``, ``ndof`` and ``limits``.
+        Apprentice's have no ``errors``.
     expected_chi2, emulator_limited, emulator_share
         As in a `Tune`, or None if they were not stored.
     source
@@ -42,6 +44,8 @@ class StoredTune(Estimate):
         Where its inputs are now, and the lines of its weight file.
     record
         The whole of ``results.json``, for a tune of ours.
+    implied
+        The settings of a `Problem` that another program's tune was made with, unasked.
 
     Examples
     --------
@@ -54,6 +58,7 @@ class StoredTune(Estimate):
     ipol_files: tuple[str, ...] = ()
     data: str = ""
     record: Mapping[str, Any] = field(default_factory=dict)
+    implied: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def fitted_histograms(self) -> tuple[str, ...]:
@@ -104,16 +109,19 @@ def format_results(record: Mapping[str, Any]) -> str:
 
 def is_tune(path: Path) -> bool:
     """Tell a tune's directory or results from a file that the user typed."""
-    return path.is_dir() or path.suffix == ".json" or bool(_GOF.search(read_text(path)))
+    if path.is_dir() or path.suffix == ".json":
+        return True
+    return bool(_GOF.search(text := read_text(path)) or OBJECTIVE.search(text))
 
 
 def read_tune(source: PathLike) -> StoredTune:
-    """Read a tune's values, ours or Professor's. `load_tune` loads its model and data too.
+    """Read a tune: ours, Professor's or Apprentice's. `load_tune` loads its model and data too.
 
     Parameters
     ----------
     source
-        A tune's directory, its ``results.txt`` or ``results.json``, or a parameter file.
+        A tune's directory, its ``results.txt``, ``results.json`` or ``minimum_*.txt``, or a
+        parameter file.
 
     Returns
     -------
@@ -127,13 +135,17 @@ def read_tune(source: PathLike) -> StoredTune:
     path = Path(source)
     if path.is_dir():
         names = ("results.txt", "results.json", "tune.dat", "params.dat")
-        found = [path / name for name in names if (path / name).is_file()]
+        found = [path / name for name in names if (path / name).is_file()] or minimum_in(path)
         if not found:
-            raise InputError(f"{path}: has no results.txt or tune.dat; give a tune's directory")
+            raise InputError(
+                f"{path}: has no results.txt, tune.dat or minimum_*.txt; give a tune's directory"
+            )
         path = found[0]
     if path.suffix == ".json":
         return _from_record(path)
     text = read_text(path)
+    if OBJECTIVE.search(text):
+        return StoredTune(source=str(path), **read_minimum(text, path))
     if not _GOF.search(text):
         return StoredTune(source=str(path), parameters=read_parameters(path))
     stored = _from_text(text, path)

@@ -182,8 +182,8 @@ def _check(model: Model, target: Target, method: str) -> None:
     require_choice("method", method, METHODS)
     if method == "conv" and not model.has_variance:
         raise InputError(
-            "a classic ipol file has no surrogate variance for --method conv; "
-            "use --method error, or train without --surrogate classic"
+            "a classic ipol file, or Apprentice's, has no surrogate variance for --method conv; "
+            "use --method error, or train the default emulator"
         )
     inside = target.bins[target.bins < len(model.binning)]
     own = iter(model.binning.take(inside).axes if inside.size else ())

@@ -59,6 +59,7 @@ def with_problem(tune: Tune, root: Path) -> tuple[Tune, dict[str, str], dict[str
             ignore_labels=lineup.treatment.ignore_labels,
             average_errors=lineup.treatment.average_errors,
             keep_exact=lineup.keep_exact,
+            apprentice_bins=lineup.apprentice_bins,
         )
     return replace(tune, problem=problem, notes=(*tune.notes, *notes)), files, inputs
 

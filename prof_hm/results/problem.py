@@ -56,7 +56,7 @@ class Problem(Shown):
         As in `Search`.
     goodness
         The method, the function, the discrepancy and the priors. `changed` takes each by name.
-    pseudo_data, correlate, ignore_labels, average_errors
+    pseudo_data, correlate, ignore_labels, average_errors, apprentice_bins
         As in `target`, where ``correlate`` is called ``correlations``.
     without_variation
         Groups of the model's variations to leave out, or ``"all"``.
@@ -89,6 +89,7 @@ class Problem(Shown):
     correlate: tuple[str, ...] = ()
     ignore_labels: bool = False
     average_errors: bool = False
+    apprentice_bins: bool = False
     without_variation: tuple[str, ...] = ()
     keep_exact: bool | Sequence[str] | None = None
     limit_errs: bool = False
@@ -175,6 +176,7 @@ class Problem(Shown):
             ignore_labels=self.ignore_labels,
             average_errors=self.average_errors,
             keep_exact=exact,
+            apprentice_bins=self.apprentice_bins,
         )
 
     def _keeps_exact(self, path: str) -> bool:

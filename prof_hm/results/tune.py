@@ -195,6 +195,7 @@ def stored_problem(stored: StoredTune) -> Problem:
         "limits": Limits(kept.bounds, fixed),
         "without_disagreement": bool(stored.record),
         "extrapolate": len(kept.bounds) + len(fixed) < len(stored.parameters),
+        **stored.implied,
     }
     if stored.record.get("format_version", FORMAT_VERSION) < 3:
         implied |= dict.fromkeys(("fit_envelopes", "ignore_labels", "average_errors"), True)

@@ -32,8 +32,8 @@ class Family(ABC):
     is_polynomial
         The form is the user's choice: ``--order auto`` applies, ``--logy`` needs positive values,
         and blind spots are named but add no variance.
-    takes_penalty
-        ``--penalty`` applies.
+    takes
+        Those of a recipe's `OWN_OPTIONS` that apply.
     counts_twins_once
         The fit itself notices runs with the very same values; see `sharing.Twins`.
     costly_variance
@@ -46,7 +46,7 @@ class Family(ABC):
 
     has_variance: ClassVar[bool] = True
     is_polynomial: ClassVar[bool] = False
-    takes_penalty: ClassVar[bool] = False
+    takes: ClassVar[tuple[str, ...]] = ()
     counts_twins_once: ClassVar[bool] = False
     costly_variance: ClassVar[bool] = False
     data_format: ClassVar[str] = OWN_FORMAT

@@ -12,6 +12,7 @@ from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, listing
 from prof_hm.core.pairing import pair_binnings
 from prof_hm.core.space import Space
+from prof_hm.surrogates.apprentice.error_files import with_error_files
 from prof_hm.surrogates.combined import Joined, Mapped, Patched, side_by_side
 from prof_hm.surrogates.diagnostics import Scatter
 from prof_hm.surrogates.model import Model
@@ -24,8 +25,11 @@ def combine_models(models: Sequence[Model]) -> Model:
 
     Joined models are used where all of their boxes overlap; patches span all of theirs.
     """
+    models = with_error_files(models)
     if len({model.has_variance for model in models}) > 1:
-        raise InputError(f"{_names(models)}: only some are classic files; train them all alike")
+        raise InputError(
+            f"{_names(models)}: only some are classic files or Apprentice's; train them all alike"
+        )
     same: dict[frozenset[str], list[Model]] = {}
     for model in models:
         same.setdefault(frozenset(model.binning.paths), []).append(model)
@@ -100,6 +104,7 @@ def _join(models: Sequence[Model]) -> Model:
         if m.mc_error
     ]
     rows = _shared_first([m.runs.names if m.runs else () for m in models])
+    envelopes = [model.envelope for model in models if model.envelope is not None]
     noises = [vars(model.noise).values() for model in models if model.noise]
     return _merged(
         models,
@@ -111,6 +116,7 @@ def _join(models: Sequence[Model]) -> Model:
         noise=Noise(*map(np.concatenate, zip(*noises, strict=True))) if noises else None,
         scatter=_joined_scatter(models, places, size),
         shifts=join_shifts([m.shifts for m in models], maps, places, len(space)),
+        envelope=np.hstack(envelopes) if len(envelopes) == len(models) else None,
     )
 
 
@@ -170,6 +176,7 @@ def _patch(models: Sequence[Model]) -> Model:
         models,
         space=space,
         surrogate=Patched(tuple(maps), low, high),
+        envelope=None,
         trusted=np.all([m.trusted[at] for m, _, at in triples], axis=0),
         mc_error=Patched(errors, low, high) if errors else None,
         scatter=Scatter(np.vstack(vectors), np.mean(excess, axis=0)) if vectors else None,

@@ -52,6 +52,9 @@ class Model(Shown):
         model of several files.
     notes
         What was left out, and the warnings.
+    envelope
+        Of Apprentice's approximations only: two rows, with the least and the largest value of each
+        bin in the runs. They are NaN for a bin that has another box than the first.
 
     Examples
     --------
@@ -74,6 +77,7 @@ class Model(Shown):
     training: Training | None = None
     notes: tuple[Note, ...] = ()
     origin: Mapping[str, Any] = field(default_factory=dict)
+    envelope: Floats | None = None
 
     @staticmethod
     def of(training: Training, recipe: Recipe) -> Model:
@@ -156,6 +160,7 @@ class Model(Shown):
             scatter=scatter and Scatter(columns_of(scatter.vectors, bins), scatter.excess[bins]),
             shifts=self.shifts and self.shifts.take(bins),
             training=None,
+            envelope=None if self.envelope is None else self.envelope[:, bins],
         )
 
     def without_variations(self, groups: Collection[str]) -> Model:
@@ -173,5 +178,6 @@ class Model(Shown):
         cause = "a model of several ipol files does not keep; take one file at a time"
         if not self.has_variance:
             cause = "a classic ipol file does not hold and its DataDir line does not lead to; "
+            cause = cause if self.envelope is None else "Apprentice's files do not hold; "
             cause += "give them with --runs"
         raise InputError(f"{purpose} needs the training runs, which {cause}")

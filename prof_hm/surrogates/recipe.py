@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from prof_hm.core.errors import require_choice
+from prof_hm.core.errors import InputError, require_choice
 from prof_hm.surrogates import FAMILIES
 
 if TYPE_CHECKING:
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 ERROR_MODELS = ("none", "mean", "median", "symm")
 PENALTIES = ("none", "ridge", "lasso")
+OWN_OPTIONS = {"penalty": "--penalty {}", "denominator": "--order M,{}"}
+"""The fields of a recipe that only some families take, and how each is typed."""
 CUBIC = 3  # Professor's default order, and the highest degree of the emulator's regression
 
 
@@ -35,7 +37,7 @@ class Recipe:
     ----------
     surrogate
         ``bayes-linear`` for emulators, ``polynomial`` for least squares weighted by the MC errors,
-        or ``classic`` for Professor's unweighted fit.
+        ``classic`` for Professor's unweighted fit, or ``rational`` for a ratio of two polynomials.
     order
         The polynomial's order, or a cap on the degree of the emulator's regression. With None, a
         polynomial's order is chosen by ``search``.
@@ -53,6 +55,8 @@ class Recipe:
         ``none``, ``ridge`` or ``lasso``, for ``polynomial``. Its strength is cross-validated.
     search, seed
         The orders to try, and the seed of the random splits that judge them.
+    denominator
+        For ``rational``, the denominator's order: 0, 1 or 2, and by default 1.
 
     Examples
     --------
@@ -72,11 +76,26 @@ class Recipe:
     penalty: str = "none"
     search: OrderSearch = field(default_factory=OrderSearch)
     seed: int = 0
+    denominator: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("surrogate", self.surrogate, FAMILIES)
         require_choice("ierr", "none" if self.ierr is None else self.ierr, ERROR_MODELS)
         require_choice("penalty", self.penalty, PENALTIES)
+        if (self.denominator or 0) < 0:
+            raise InputError(f"denominator is {self.denominator}; give an order of 0 or more")
+
+    def require_own_options(self) -> None:
+        """Refuse an option that is for other families."""
+        for name, typed in OWN_OPTIONS.items():
+            if (value := getattr(self, name)) not in (
+                None,
+                0,
+                "none",
+            ) and name not in self.family.takes:
+                offered = (other for other, (_, about) in FAMILIES.items() if about)
+                able = " or ".join(x for x in offered if name in Recipe(x).family.takes)
+                raise InputError(f"{typed.format(value)} needs --surrogate {able}")
 
     @property
     def family(self) -> type[Family]:

@@ -1,6 +1,6 @@
-"""Save a model as an ipol file, and load one, ours or Professor's. The family writes the body."""
+"""Save a model as an ipol file, and load one of any program's. The family writes the body."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
@@ -8,10 +8,13 @@ from threadpoolctl import threadpool_limits
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.whole import whole_notes
 from prof_hm.formats import ipol
+from prof_hm.formats.approximations import is_json
 from prof_hm.formats.files import PathLike, digest, intact
 from prof_hm.formats.outputs import write_file
 from prof_hm.formats.records import Provenance, notes_of
 from prof_hm.surrogates import FAMILIES
+from prof_hm.surrogates.apprentice.error_files import file_groups
+from prof_hm.surrogates.apprentice.family import read_model
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.trained import Training
@@ -56,7 +59,11 @@ def format_model(model: Model, provenance: Provenance | None = None) -> Iterator
 
 
 def load_model(path: PathLike) -> Model:
-    """Read an ipol file of any kind."""
+    """Read an ipol file of any kind, or Apprentice's approximations."""
+    if is_json(path):
+        model = read_model(path)
+        header = {"DataFormat": model.recipe.surrogate, "ParamNames": " ".join(model.space.names)}
+        return replace(model, origin={"header": header, "files": {str(path): digest(path)}})
     lines = ipol.lines_of(path)
     with intact(path, "ipol file", "copy it again or run prof-hm-ipol again"), threadpool_limits(1):
         header, own = ipol.read_header(lines, path)
@@ -83,6 +90,12 @@ def load_model(path: PathLike) -> Model:
         "files": {str(path): digest(path)},
     }
     return replace(model, notes=notes, origin=origin)
+
+
+def with_their_errors(files: Sequence[str]) -> list[list[str]]:
+    """List each file of values, followed by Apprentice's file of its errors if that is there."""
+    models = [load_model(file) if len(files) > 1 and is_json(file) else None for file in files]
+    return [[files[i] for i in group] for group in file_groups(models)]
 
 
 def _too_sure(training: Training) -> tuple[Note, ...]:

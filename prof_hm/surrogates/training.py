@@ -9,7 +9,6 @@ from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.parallel import using
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import whole_notes
-from prof_hm.surrogates import FAMILIES
 from prof_hm.surrogates.diagnostics import outlying_runs
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.pieces import fit_error_pieces
@@ -77,9 +76,7 @@ def train(
 
 def _check(runs: Runs, recipe: Recipe) -> None:
     d, lowest = len(runs.space()), recipe.search.lowest
-    if recipe.penalty != "none" and not recipe.family.takes_penalty:
-        able = " or ".join(name for name in FAMILIES if Recipe(name).family.takes_penalty)
-        raise InputError(f"--penalty {recipe.penalty} needs --surrogate {able}")
+    recipe.require_own_options()
     recipe.family.check(runs, recipe)
     order = next(k for k in (recipe.eorder, recipe.order, lowest) if k is not None)
     if recipe.ierr == "symm" and coefficient_count(d, order) > len(runs):

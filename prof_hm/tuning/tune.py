@@ -405,7 +405,8 @@ def _minos(found: Solution, minuit: Minuit) -> dict[str, Any]:
 
 def _remarks(result: Tune, minos: bool) -> list[Note]:
     found, space, target, limits = result._solution, result.space, result.target, result.limits
-    notes = [n for n in result.model.notes if n.kind in ("parameter", "design") and not n.left_out]
+    kinds = ("parameter", "design", "approximation")
+    notes = [n for n in result.model.notes if n.kind in kinds and not n.left_out]
     notes += space.extrapolation_notes(space.from_unit(found.point))
     notes += prior_notes(found.floating, found.point, found.calibrated)
     if stage := found.search.stage:

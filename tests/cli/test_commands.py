@@ -50,7 +50,7 @@ def test_the_choices_of_options_are_the_librarys():
         ("tune", "method"): likelihood.METHODS,
         ("tune", "variance"): objective.VARIANCES,
         ("tune", "function"): objective.GOF_FUNCTIONS,
-        ("ipol", "surrogate"): FAMILIES.keys() - {"custom"},
+        ("ipol", "surrogate"): FAMILIES.keys() - {"custom", "apprentice"},
         ("ipol", "ierr"): recipe.ERROR_MODELS,
         ("ipol", "penalty"): recipe.PENALTIES,
         ("match", "measure"): matching.RULES,

@@ -107,7 +107,7 @@ def command(*arguments, after=""):
 
 def test_help_lists_the_table_without_importing_numerics():
     text = " ".join(command("ipol", "--help", after="print('numpy' in sys.modules)").split())
-    assert "[bayes-linear|polynomial|classic|reciprocal]" in text
+    assert "[bayes-linear|polynomial|classic|rational|reciprocal]" in text
     assert "reciprocal: one over a plane" in text
     assert text.endswith("False")
 

@@ -20,7 +20,7 @@ from prof_hm.surrogates.records import Records, flat, restored
 from prof_hm.surrogates.trained import Design, Training
 from prof_hm.surrogates.weighted.fit import fit_weighted, weights_of
 
-_MOST_VARIANCE_TERMS = 2e8  # bins times the monomials of J Sigma J^T: 1.6 GB
+MOST_VARIANCE_TERMS = 2e8  # bins times the monomials of J Sigma J^T: 1.6 GB
 _SERVED = 0.75  # one order serves all bins; this share of them want no higher one
 
 
@@ -38,7 +38,7 @@ class Weighted(Family):
     ridge: Floats
 
     is_polynomial = True
-    takes_penalty = True
+    takes = ("penalty",)
 
     @classmethod
     def check(cls, runs: Runs, recipe: Recipe) -> None:
@@ -49,7 +49,7 @@ class Weighted(Family):
         points, values, errors = design.points, design.runs.values, design.runs.errors
         orders = choose_orders(points, np.log(values) if recipe.logy else values, recipe)
         order = int(np.ceil(np.quantile(orders, _SERVED)))
-        if len(orders) * coefficient_count(points.shape[1], 2 * order) > _MOST_VARIANCE_TERMS:
+        if len(orders) * coefficient_count(points.shape[1], 2 * order) > MOST_VARIANCE_TERMS:
             raise InputError(
                 f"the covariances of {len(orders)} polynomials of order {order} are too large; "
                 "lower --order or use --surrogate bayes-linear"
@@ -71,7 +71,7 @@ class Weighted(Family):
         """Work out J Sigma J^T, and the leave-one-out prediction."""
         points, runs, d = design.points, design.runs, len(design.space)
         basis = monomials(d, self.order)
-        terms, squares = basis.at(2 * points - 1), _square_positions(d, self.order)
+        terms, squares = basis.at(2 * points - 1), square_positions(d, self.order)
         y, weight, stated = weights_of(runs.values, runs.errors, self.exponential)
         spread = np.full((y.shape[1], squares.max() + 1), np.nan)
         left_out = Prediction(np.full(y.shape, np.nan), np.full(y.shape, np.nan))
@@ -100,6 +100,7 @@ class Weighted(Family):
 
 
 @cache
-def _square_positions(dimension: int, order: int) -> Ints:
+def square_positions(dimension: int, order: int) -> Ints:
+    """Return the place of each product of two monomials among those of twice the order."""
     terms, square = monomials(dimension, order).terms, monomials(dimension, 2 * order)
     return np.array([[square.position[tuple(sorted(a + b))] for b in terms] for a in terms])

@@ -1,0 +1,1 @@
+"""Apprentice's approximations, which are read and never written."""
