@@ -29,7 +29,8 @@ class Beliefs:
     ``widening`` multiplies the variance at new points only, for what few runs leave of that.
     ``rank`` is the number of combinations of the runs by which the beliefs are adjusted.
     ``loadings`` counts the numbers fitted to each bin besides; their error grows with the distance
-    from the bulk of the events. ``tangents`` says whether `Transform.unbiased` is used.
+    from the bulk of the events. ``tangents`` says whether `Transform.unbiased` is used. The nugget
+    is a typical run's; that of a new point is what runs ``finest`` times as precise allow.
     """
 
     bins: Ints
@@ -48,6 +49,7 @@ class Beliefs:
     widening: float = 1.0
     loadings: float = 0.0
     tangents: bool = False
+    finest: float = 1.0
 
     def reweighted(self, factor: Floats | float) -> Self:
         """Return the beliefs, without a nugget, were the runs ``factor`` times as precise."""
@@ -144,13 +146,14 @@ def adjust(
         coefficients=update.coefficients(components, b.signal) @ to_bins,
         prior=b.widening * (b.signal @ shares + loose),
         resolved=b.widening * update.damping(b.signal) * b.signal**2 @ shares,
-        floor=b.widening * (nugget + shares.sum(axis=0) / b.precision.sum()),
+        floor=b.widening * (nugget / b.finest + shares.sum(axis=0) / b.precision.sum()),
     )
 
     spread = ratio(np.ones(1), diagonal) - ratio(np.ones(1), b.precision)[:, None]
     mean, slope = b.transform.back(z - residuals @ to_bins)
     distance = ratio(update.vectors**2 @ update.values, b.precision**2)
-    variance = np.maximum(spread, 0.0) @ shares + np.outer(distance, loose) + nugget
+    variance = np.maximum(spread, 0.0) @ shares + np.outer(distance, loose)
+    variance += nugget / np.clip(b.precision, 1.0, b.finest)[:, None]
     variance = b.transform.variance(slope, variance)
     # A run that the block never saw needs no leaving out. If it saw a twin, the run is no test.
     if (rows := b.precision == 0).any():

@@ -23,6 +23,7 @@ _FITTED = 3  # numbers that the noise of such weights would enter: a level and i
 _POOLED_BINS = 3  # on each side; rare large weights fall in neighbouring bins about as often
 _MOST_LEVERAGE = 0.4  # its estimate is linear, and would diverge with few runs
 _LOOSE = 2.0  # a fitted number both errs itself, and hides as much of the noise
+_CHANCE = 2.0  # standard deviations of a measured noise, within which it is no excess
 _WEAKEST = 0.1  # of the combinations kept; if these are mostly noise, so are those left out
 
 
@@ -101,10 +102,14 @@ def _choose(
         return scaled.filled(update, wild), wild
 
     def miss(scaled: Scaled, kernel: Kernel) -> float:
-        return _miss(scaled, kernel, updates, values, wild, scales[0].precision)
+        return _miss(scaled, kernel, updates, values, wild, weight)
 
     z, wild = mended(scaled, prior, suspects)
     kernel = scaled.evidence(updates, z).fit(prior, steps // 3)
+    # Each miss counts by its own deviation, or runs with huge responses would choose for all.
+    expected, deviation, _ = scaled.left_out(updates.of(kernel, scaled.precision), z)
+    usual = np.maximum(scaled.transform.back(expected)[0], 0.0)
+    weight = (scaled.transform.forward(usual)[1] / scaled.unit / deviation) ** 2
     costs = [miss(one, kernel) for one in scales]
     # The first scale is left only for a clear gain.
     handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
@@ -132,13 +137,13 @@ def _miss(
 ) -> float:
     """Return the leave-one-out error in the bins' own units, as a negative log-likelihood.
 
-    Each run has a ``weight``, the same on every scale.
+    Each value has a ``weight``, the same on every scale.
     """
     update = updates.of(kernel, scaled.precision)
     expected, _, noise = scaled.left_out(update, scaled.filled(update, wild))
     mean = replace(scaled.transform, bias=noise * scaled.unit**2).back(expected)[0]
-    square = np.where(wild, np.nan, ((values - mean) / scaled.transform.shift) ** 2)
-    return float(update.freedom / 2 * np.log(column_mean(square * weight[:, None]) + 1e-30).sum())
+    square = np.where(wild, np.nan, (values - mean) ** 2 * weight)
+    return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
 
 
 def _beliefs(
@@ -163,7 +168,7 @@ def _beliefs(
     leverage = min((loadings + numbers) / runs, _MOST_LEVERAGE)
 
     # Scatter that the stated errors cannot account for may be structure that the kernel missed.
-    excess = noise * size**2 - scaled.stated * (1 + np.sqrt(2 / runs))
+    excess = noise * size**2 - scaled.stated * (1 + _CHANCE * np.sqrt(2 / runs))
     gaps = (wild | np.isnan(scaled.z)) & used[:, None]
     return Beliefs(
         bins,
@@ -181,6 +186,7 @@ def _beliefs(
         rank=len(update.values),
         loadings=_LOOSE * leverage * runs,
         tangents=True,
+        finest=max(1.0, float(update.average @ scaled.precision)),
     )
 
 

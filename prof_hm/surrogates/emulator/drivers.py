@@ -19,7 +19,7 @@ from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY
 
 _MOST = 6  # more gained nothing on Pythia's 23 parameters, and each slows every prediction
-_RUNS_EACH = 14  # with fewer runs for each, the blocks cannot tell which drivers they follow
+_RUNS_EACH = 12  # with fewer runs for each, the blocks cannot tell which drivers they follow
 _PARAMETERS_EACH = 3  # a block learns a function of fewer parameters as well by itself
 _BLOCKS_EACH = 4  # with fewer blocks for each, little is shared
 _ATTEMPTS = 3  # each without the runs that were wild in the last
@@ -43,7 +43,10 @@ def fit_drivers(
     """Find and emulate the drivers of the blocks' ``outputs``, which are in units of the noise."""
     runs, parameters = int(np.count_nonzero(precision)), points.shape[1]
     count = min(
-        _MOST, runs // _RUNS_EACH, parameters // _PARAMETERS_EACH, len(outputs) // _BLOCKS_EACH
+        _MOST,
+        max(runs - _RUNS_EACH, 0) // _RUNS_EACH,
+        parameters // _PARAMETERS_EACH,
+        len(outputs) // _BLOCKS_EACH,
     )
     if not count:
         return ()

@@ -16,7 +16,7 @@ _DOUBTED = 1.8  # times the usual miss of a run; no sound run of Pythia or Sherp
 _MEDIAN_PULL = 0.67  # of the size of a normal variable
 _FEW_RUNS, _ENOUGH_RUNS = 12, 100  # the widening is `_FEW_WIDENING` at one, and none at the other
 _FALL, _MOST_FEW = 1.5, 1.5  # it falls as this power of the runs, and grows no more below eight
-_FEW_WIDENING = 2.5  # what twelve runs need on new runs of Pythia, where noise is no help
+_FEW_WIDENING = 2.0  # what twelve runs need on new runs of Pythia, where noise is no help
 _CLIP = 8.0  # standard deviations, so that one value does not decide the fourth moment
 _BY_SHARE, _BY_FEW = 1.5, 3  # heavy tails count in full where the variance is mostly the emulator's
 # and the runs are about two dozen or fewer; beyond that they fade out
