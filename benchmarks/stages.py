@@ -1,73 +1,82 @@
 """Closure of staged tunes, and what priors do to a tune of real data.
 
 python benchmarks/stages.py closure IFILE RUNS WEIGHTS [COUNT]
-python benchmarks/stages.py priors IFILE DATA WEIGHTS PRIORS
+python benchmarks/stages.py halves IFILE DATA WEIGHTS [COUNT]
+python benchmarks/stages.py priors IFILE DATA WEIGHTS DEFAULTS
 """
 
 from __future__ import annotations
 
 import sys
 from collections import defaultdict
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 import prof_hm
 from prof_hm.core.histogram import histograms_of
-from prof_hm.formats.parameters import as_limits
 
 
-def closure(ifile: str, directory: str, weights: str, count: str = "1000") -> None:
-    """Take each further run as the data, and tune in two rounds of the proposed stages.
+def _fits(model: prof_hm.Model, data: prof_hm.Reference, weights: Any) -> dict[str, prof_hm.Tune]:
+    """Return the joint fit, and two rounds of its proposed stages. Those start from that fit, or
+    cold: with all else fixed at the centre of the box."""
+    joint, space = prof_hm.tune(model, prof_hm.target(model, data, weights)), model.space
+    plan = prof_hm.propose_stages(joint)
+    targets = [prof_hm.target(model, data, lines) for lines in plan.weights]
+    (target, free), *rest = [*zip(targets, plan.free, strict=True)] * 2
+    centre = {n: x for n, x in space.mapping(space.low + space.width / 2).items() if n not in free}
+    fits = {
+        "staged": prof_hm.tune(model, target, earlier=joint, free=free, starts=2),
+        "staged, cold": prof_hm.tune(model, target, limits=centre, starts=2),
+    }
+    for name, (target, free) in product(fits, rest):
+        fits[name] = prof_hm.tune(model, target, earlier=fits[name], free=free, starts=2)
+    print(plan.free, flush=True)
+    return {"joint fit": joint, **fits}
 
-    They start from the joint fit, or cold: with all else fixed at the centre of the box. For
-    comparison, the last stage is also made with the other parameters simply fixed.
-    """
-    model = prof_hm.load_ipol(ifile)
-    runs = prof_hm.load_runs(directory, weights).on(model.binning)
-    space, pulls, sizes = model.space, defaultdict(list), defaultdict(list)
-    for i in range(min(len(runs), int(count))):
-        data = histograms_of(runs.binning, runs.values[i], runs.errors[i])
-        reference, truth = prof_hm.Reference(data, pseudo=True), space.vector(runs.point(i))
-        joint = prof_hm.tune(model, prof_hm.target(model, reference, weights))
-        plan = prof_hm.propose_stages(joint)
-        targets = [prof_hm.target(model, reference, lines) for lines in plan.weights]
-        first, *rest = [*zip(targets, plan.free, strict=True)] * 2
-        centre = space.mapping(space.low + space.width / 2)
-        fits = {
-            "joint fit": joint,
-            "staged": prof_hm.tune(model, first[0], earlier=joint, free=first[1], starts=2),
-            "staged, cold": _fixing(model, *first, centre),
-        }
-        for name in ("staged", "staged, cold"):
-            for target, free in rest:
-                fits[name] = prof_hm.tune(model, target, earlier=fits[name], free=free, starts=2)
-        fits["last stage, others fixed"] = _fixing(model, *rest[-1], fits["staged"].parameters)
-        for name, fit in fits.items():
-            errors = space.vector(fit.errors)
-            miss, own = space.vector(fit.parameters) - truth, errors > 0
-            pulls[name] += list(miss[own] / errors[own])
-            sizes[name] += list((errors / space.vector(joint.errors))[own])
-        print(runs.names[i], plan.free, f"{plan.left_per_round:.2f} left per round", flush=True)
+
+def _tell(pulls: dict[str, list[float]], errors: dict[str, list[float]]) -> None:
     for name, found in pulls.items():
-        size = np.abs(found)
+        size, wider = np.abs(found), np.divide(errors[name], errors["joint fit"])
         print(
             f"{name}: {len(size)} intervals cover {(size <= 1).mean():.0%}, pull RMS "
             f"{np.sqrt((size**2).mean()):.2f}, beyond 3 {(size > 3).mean():.1%}, median error "
-            f"{np.median(sizes[name]):.2f} of the joint fit's"
+            f"{np.median(wider):.2f} of the joint fit's"
         )
 
 
-def _fixing(
-    model: prof_hm.Model, target: prof_hm.Target, free: list[str], values: dict[str, float]
-) -> prof_hm.Tune:
-    fixed = as_limits({name: x for name, x in values.items() if name not in free})
-    return prof_hm.tune(model, target, limits=fixed, starts=2)
+def closure(ifile: str, directory: str, weights: str, count: str = "1000") -> None:
+    """Take each further run as the data."""
+    model, pulls, errors = prof_hm.load_ipol(ifile), defaultdict(list), defaultdict(list)
+    runs, vector = prof_hm.load_runs(directory, weights).on(model.binning), model.space.vector
+    for i in range(min(len(runs), int(count))):
+        data = histograms_of(runs.binning, runs.values[i], runs.errors[i])
+        for name, fit in _fits(model, prof_hm.Reference(data, pseudo=True), weights).items():
+            errors[name] += list(error := vector(fit.errors))
+            pulls[name] += list((vector(fit.parameters) - vector(runs.point(i))) / error)
+    _tell(pulls, errors)
 
 
-def priors(ifile: str, data: str, weights: str, file: str) -> None:
-    """Tune without and with priors, and count the bounds and the one-sided eigentunes."""
+def halves(ifile: str, data: str, weights: str, count: str = "12") -> None:
+    """Tune to random halves of the measured histograms, and set the two against each other."""
+    problem, rng = prof_hm.Problem(ifile, data, weights=weights), np.random.default_rng(0)
+    pulls, errors, vector = defaultdict(list), defaultdict(list), problem.model.space.vector
+    for _ in range(int(count)):
+        parts = np.array_split(rng.permutation(problem.target.binning.paths), 2)
+        a, b = (_fits(problem.model, problem.reference, [f"{p}$ 1" for p in x]) for x in parts)
+        for name in a:
+            errors[name] += list(error := np.hypot(vector(a[name].errors), vector(b[name].errors)))
+            pulls[name] += list((vector(a[name].parameters) - vector(b[name].parameters)) / error)
+    _tell(pulls, errors)
+
+
+def priors(ifile: str, data: str, weights: str, defaults: str) -> None:
+    """Tune without priors, and with a tenth of each range about the values of a parameter file."""
     problem = prof_hm.Problem(ifile, data, weights=weights)
-    for given in (None, prof_hm.load_priors(file)):
+    space = problem.model.space
+    known = zip(space.vector(prof_hm.read_parameters(defaults)), space.width / 10, strict=True)
+    for given in (None, prof_hm.load_priors(dict(zip(space.names, known, strict=True)))):
         fit = problem.tune(priors=given)
         sided = [one.name for one in prof_hm.eigentunes(fit) if one.one_sided]
         print(f"{given!r}: chi2 {fit.chi2:.0f}, on bounds {fit.on_bound}, one-sided {sided}")
@@ -77,4 +86,4 @@ def priors(ifile: str, data: str, weights: str, file: str) -> None:
 
 
 if __name__ == "__main__":
-    {"closure": closure, "priors": priors}[sys.argv[1]](*sys.argv[2:])
+    {"closure": closure, "halves": halves, "priors": priors}[sys.argv[1]](*sys.argv[2:])

@@ -87,6 +87,7 @@ KINDS = {
     ),
     "parameters": (prof_hm.read_parameters, "a 1\nb = 2e-3 # x\n"),
     "limits": (prof_hm.read_limits, "a 1 2\nb 3\n"),
+    "priors": (prof_hm.load_priors, "a 1 2\nb = 3 +- 1e-2\n"),
     "ranges": (read_ranges, "a 1 2 3 log(x)\n"),
     "json-ranges": (read_ranges, '{"a": [0, 1], "b": ["a", 2]}'),
     "template": (

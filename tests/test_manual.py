@@ -11,6 +11,8 @@ from unittest import mock
 import pytest
 from helpers import LEP, ROOT, cli, contents, load
 
+import prof_hm
+
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -40,6 +42,15 @@ def test_the_manuals_commands_run(page, lep):
             Path(words[-1]).write_text("".join(Path(name).read_text() for name in words[:-2]))
         else:
             cli(*filter(None, [program.removeprefix("prof-hm").lstrip("-")]), *words)
+
+
+def test_the_page_on_priors_and_stages_runs(lep):
+    page = "docs/priors-and-stages.md"
+    Path("priors.txt").write_text(blocks(page, "text")[0])
+    test_the_manuals_commands_run(page, lep)
+    assert prof_hm.read_tune("kinematics").record["held"] == ["probStoUD", "probQQtoQ"]
+    exec(blocks(page, "python")[0], {})
+    assert all(prof_hm.read_tune("staged").errors.values())
 
 
 def test_the_manuals_python_runs(lep):

@@ -20,7 +20,8 @@ def show_tune(r: Mapping[str, Any]) -> None:
     held = ", variance held at the best fit" if settings["variance"] == "held" else ""
     per_dof = f" ({r['chi2'] / r['ndof']:.2f} each)" if r["ndof"] > 0 else ""
     heading(f"Best fit: chi2 {r['chi2']:.6g} for {r['ndof']} degrees of freedom{per_dof}")
-    other = f" The weighted {settings['function']} that was minimised is {r['gof']:.6g}."
+    priors = ", with the priors as weighed," * bool(r["prior_pulls"])
+    other = f" The weighted {settings['function']} that was minimised{priors} is {r['gof']:.6g}."
     say(f"Method {settings['method']}{held}." + other * (not math.isclose(r["gof"], r["chi2"])))
 
     def remark(name: str) -> str:

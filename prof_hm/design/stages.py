@@ -15,8 +15,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
-from prof_hm.core.weights import NORMS
-from prof_hm.formats.weights import exact_patterns
+from prof_hm.formats.weights import format_weights
 from prof_hm.tuning.stage import SETTLED
 from prof_hm.tuning.tune import Tune, solution_of
 from prof_hm.tuning.uncertainty import UNCONSTRAINED
@@ -131,12 +130,11 @@ def propose_stages(tune: Tune, count: int | None = None) -> Stages:
     plan = min(plans, key=lambda plan: max(plan.strain, 1.0))
     growth = dict(zip(names.tolist(), plan.growth.tolist(), strict=True))
     needed = np.log(SETTLED / _FIRST_MOVE) / np.log(np.clip(plan.left, 1e-9, 1 - 1e-9))
-    histograms = [paths[used].tolist() for used in plan.used]
     return Stages(
         tune,
         [names[free].tolist() for free in plan.free],
-        histograms,
-        [_weight_lines(tune, set(some)) for some in histograms],
+        [paths[used].tolist() for used in plan.used],
+        [_weight_lines(tune, used) for used in plan.used],
         plan.left,
         int(np.clip(np.ceil(needed), _FEWEST_ROUNDS, _MOST_ROUNDS)),
         growth,
@@ -197,30 +195,10 @@ def _played(
     return _Plan([groups[k] for k in order], [used[k] for k in order], float(left), growth)
 
 
-def _weight_lines(tune: Tune, paths: set[str]) -> list[str]:
+def _weight_lines(tune: Tune, used: Bools) -> list[str]:
     """Return the lines that give some histograms' bins the weights that they have in the tune."""
-    target, lines, whole = (
-        tune.target,
-        [],
-        dict(zip(tune.model.binning.paths, tune.model.binning.axes, strict=True)),
-    )
-    patterns = exact_patterns(list(whole))
-    for axis, at in ((axis, at) for axis, at in target.binning if axis.path in paths):
-        values = [
-            f"{w!r} {NORMS[n]}".strip()
-            for w, n in zip(target.weight[at].tolist(), target.norm[at], strict=True)
-        ]
-        breaks = [
-            k
-            for k in range(1, len(axis))
-            if values[k] != values[k - 1] or axis.index[k] != axis.index[k - 1] + 1
-        ]
-        for first, end in zip([0, *breaks], [*breaks, len(axis)], strict=True):
-            bins = f"#{axis.index[first]}:{axis.index[end - 1] + 1}" * (
-                end - first < len(whole[axis.path])
-            )
-            lines.append(f"{patterns[axis.path]}{bins} {values[first]}")
-    return lines
+    some = tune.target.take(np.flatnonzero(used[tune.target.binning.histogram]))
+    return format_weights(some, tune.model.binning, {}).splitlines()
 
 
 def _doubts(plan: _Plan, growth: dict[str, float]) -> Iterator[Note]:

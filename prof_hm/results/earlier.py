@@ -52,8 +52,7 @@ def stage_from(
             "has errors for a rise of 1, often far too small, and the held parameters keep them"
         )
         notes.append(caution("fit", f"of {source}", reason))
-    number = stored.record.get("stage", {}).get("number", int(bool(stored.errors))) + 1
-    stage = Stage.after(stored, effects, free, space, source, number)
+    stage = Stage.after(stored, effects, free, space, source)
     weights = weights_of_all_stages(again) if again else ""
     return replace(stage, inputs=digests(source), notes=tuple(notes), weights=weights)
 

@@ -30,7 +30,7 @@ def what_limits(record: Mapping[str, Any]) -> str:
 
 
 def stage_of(record: Mapping[str, Any]) -> str:
-    """Say which stage the tune of a ``results.json`` is, and whether the stages have settled."""
+    """Say what the stage of a ``results.json`` holds, and whether it has settled."""
     stage, moved = record["stage"], record["stage"]["moved"]
     most = max(moved, key=lambda name: abs(moved[name]))
     verdict = (
@@ -39,7 +39,7 @@ def stage_of(record: Mapping[str, Any]) -> str:
         else "so it has settled"
     )
     return (
-        f"Stage {stage['number']}: {listing(record['held']) or 'no parameters'} stay as in "
+        f"This stage holds {listing(record['held']) or 'no parameter'} as in "
         f"{stage['from']}. The errors are those of all stages, and chi-square is this one's. It "
         f"moved {most} furthest, by {abs(moved[most]):.2f} errors, {verdict}."
     )

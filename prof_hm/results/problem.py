@@ -262,7 +262,7 @@ class Problem(Shown):
         lines = self.weights and f"{len(self.weights.lines)} lines"
         priors = self.goodness.priors and self.goodness.priors._headline()
         shown = self.record() | {"relative": None, "weights": lines, "priors": priors}
-        shown["stage"] = self.stage and f"{self.stage.number}, after {self.stage.source}"
+        shown["stage"] = self.stage and f"after {self.stage.source}"
         return [("setting", "value"), *((name, x) for name, x in shown.items() if x)]
 
 

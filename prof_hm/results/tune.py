@@ -66,7 +66,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
         **provenance.record("tune", (*tune.model.notes, *tune.notes)),
     }
     if stage:
-        record["stage"] = {"number": stage.number, "from": stage.source, "moved": stage.moved(tune)}
+        record["stage"] = {"from": stage.source, "moved": stage.moved(tune)}
     return dict(plain(record))
 
 

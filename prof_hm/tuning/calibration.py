@@ -52,6 +52,7 @@ class Calibrated(Objective):
 
         felt = as_chi2_feels(objective, best, best.residual[:, None])[:, 0]
         if not centred:
+            fit.require_joint()
             # The user may have let the variance pull on the fit.
             pull = root.T @ (best.gradient - best.held_gradient) / 2
         elif prior := self.likelihood.prior:

@@ -25,6 +25,7 @@ from prof_hm.tuning.disagreement import groupings
 from prof_hm.tuning.uncertainty import real_errors
 
 _OWN = 1e-6  # of an error: the size of sources that take up only what no named one can
+_NEEDED = 1e-5  # of an error: such a source that ends up smaller has taken up nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,10 @@ class Effects:
         whiten = np.linalg.pinv(root_of(covariance if scale is None else scale), 1e-12)
         both = Effects.sum([self, replace(own, moves=_OWN * own.moves)])
         left, _, right = np.linalg.svd((whiten @ own.moves).T @ whiten @ both.moves, False)
-        return replace(both, moves=own.moves @ left @ right)
+        moves = own.moves @ left @ right
+        needed = _NEEDED * np.sqrt(np.abs(np.diag(covariance))) < np.abs(moves).T
+        moves[:, len(self.sources) :] *= needed[len(self.sources) :].any(axis=1)
+        return replace(both, moves=moves)
 
     def packed(self) -> str:
         """Return the effects as one word of text."""

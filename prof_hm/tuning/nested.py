@@ -199,6 +199,7 @@ def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floa
 
 
 def _gof(fit: Solution, points: Floats) -> Floats:
+    fit.require_joint()
     objective, prior = fit.objective, fit.objective.likelihood.prior
     of_data = in_batches(objective.data_values, points, len(objective.weight))
     return of_data + prior.chi2(points) if prior else of_data

@@ -208,6 +208,14 @@ class Solution:
         wide = self.extent.free & (np.diag(self.covariance) > uncertainty.UNCONSTRAINED**2)
         return self.uncertainty.unconstrained | (wide & bool(self.search.stage))
 
+    def require_joint(self) -> None:
+        """Refuse to sample a later stage, whose likelihood takes the held parameters as exact."""
+        if self.search.stage:
+            raise InputError(
+                "a staged tune has no one likelihood to sample; draw replicas with bootstrap, or "
+                "sample one fit of everything"
+            )
+
     def rise(self, point: Floats) -> float:
         """Return how much worse a unit point is. No one objective has a staged tune as its
         minimum, so there it is the squared distance in standard deviations."""

@@ -36,7 +36,6 @@ class Stage:
     curved: Mapping[str, float]
     held: Sequence[str]
     effects: Effects
-    number: int
     histograms: Sequence[str]
     source: str
     inputs: Mapping[str, str] = field(default_factory=dict)
@@ -51,7 +50,6 @@ class Stage:
         free: str | Sequence[str],
         space: Space,
         source: str = "the earlier tune",
-        number: int = 2,
     ) -> Stage:
         """Go on from a tune, whose ``effects`` have a row for each of its parameters."""
         require_same_parameters(tune, space, source)
@@ -63,7 +61,7 @@ class Stage:
         )
         line = tune.budget.get(CURVED, {})
         curved = {name: tune.error_scale * line.get(name, 0.0) for name in tune.parameters}
-        taken = effects.through(rows), number, tune.fitted_histograms, source
+        taken = effects.through(rows), tune.fitted_histograms, source
         return cls(dict(tune.parameters), errors, curved, held, *taken)
 
     def record(self) -> dict[str, Any]:

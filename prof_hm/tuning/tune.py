@@ -242,9 +242,7 @@ def own_effects(tune: Tune) -> Effects:
 
 def stage_after(tune: Tune, free: str | Sequence[str], space: Space) -> Stage:
     """Return the stage that goes on from a tune, for a model of this space."""
-    before = tune._solution.search.stage
-    number = before.number + 1 if before else 2
-    stage = Stage.after(tune, own_effects(tune), free, space, number=number)
+    stage = Stage.after(tune, own_effects(tune), free, space)
     return replace(stage, weights=weights_of_all_stages(tune))
 
 

@@ -75,6 +75,17 @@ def test_names_stay_text_and_polynomials_slide(surrogate, browser):
     )
 
 
+def test_a_stage_with_priors_reports_all_errors_and_slides_with_the_priors(toy, browser):
+    stage = "--from", toy / "tunes", "--free", "p0,p1", "-w", write("w", "/TOY/h000 2")
+    priors = write("priors.txt", "p0 0.45 0.02\n")
+    cli("tune", toy / "ipol.dat", "-d", toy / "ref", *stage, "--priors", priors)
+    cli("report", "tunes")
+    page, record = opened(browser, "tunes/report.html"), load("tunes/results.json")
+    assert f"± {record['errors']['p2']:.2g} (from earlier stages)" in page.inner_text("table")
+    assert record["gof"] > record["histograms"]["/TOY/h000"]["gof"] + 0.1
+    assert float(page.text_content("#chi2")) == pytest.approx(record["gof"], abs=0.01)
+
+
 def test_a_match_alone_with_a_classic_tune_and_another_model(toy):
     shutil.copytree(toy / "match", "match")
     others = "--other", toy / "tunes", "--other", f"Run 1={toy / 'mc/0001'}"

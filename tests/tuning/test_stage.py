@@ -64,7 +64,7 @@ def test_rounds_of_stages_have_the_covariance_of_the_whole_procedure():
             assert found.parameters[name] == before.parameters[name]
             assert found.errors[name] == pytest.approx(before.errors[name], rel=1e-9)
         assert (found.record["held"], found.record["fixed"]) == (held, {})
-        assert found.record["stage"]["number"] == k + 2
+        assert set(found.budget) == set(before.budget)
         before = found
     assert_fit(pickle.loads(pickle.dumps(prof_hm.load_tune("s4")[1])), *closed_form(steps))
 
@@ -155,6 +155,7 @@ def test_eigentunes_bands_replicas_and_next_runs_have_the_whole_covariance():
     assert_allclose([*load("bootstrap/bootstrap.json")["spread"].values()], sigma, rtol=0.25)
     assert_allclose(prof_hm.replica_errors("s1", "bootstrap").rise, 7.8, rtol=0.35)
     assert "cannot be trained again" in refusal("bootstrap", "-m", "s1", "--smear-signal")
+    assert "no one likelihood" in refusal("eigentunes", "-m", "s1", "--kernel")
 
 
 def test_a_stage_from_memory_can_be_saved_and_loaded():
