@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.lattice import Lattice
-from prof_hm.sampling.terms import Singles, Terms
+from prof_hm.sampling.terms import Bend, Singles, Terms
 from prof_hm.sampling.walls import Walls
 
 _FEWEST, _WITH_KNOTS, _ENOUGH = 1.6, 2.5, 4
@@ -126,15 +126,17 @@ def _fit(
     terms = Terms.of(points, n >= _FEWEST * Terms.count(d, True))
     table = terms.at(unit)
     coefficients, miss = _regress(table, values)
-    knots = min(_KNOTS * d, int(n / _WITH_KNOTS) - len(table))
-    if knots <= d or miss.max() < _EXACT:
+    if miss.max() < _EXACT:
         return terms, coefficients, miss
-    # Bumps are narrow in the parameters that move a point's nearest wall most.
-    reach = np.abs(terms.slope(unit, table, coefficients[nearest].T)).mean(axis=0) * terms.width
-    reach = (reach * _REACH / (np.linalg.norm(reach) + 1e-30)).astype("f4")
-    some = terms.standard(unit[np.linspace(0, n - 1, knots).astype(int)])
-    terms = replace(terms, reach=reach, knots=some.T * reach)
-    return terms, *_regress(terms.at(unit), values)
+    # The slopes of each point's nearest wall show how to bend the scales and shape the bumps.
+    slopes = terms.slope(unit, table, coefficients[nearest].T)
+    finer = Terms.of(points, terms.crossed, Bend.of(points, slopes))
+    if (knots := min(_KNOTS * d, int(n / _WITH_KNOTS) - len(table))) > d:
+        reach = np.abs(slopes).mean(axis=0) * terms.width + 1e-30
+        some = unit[np.linspace(0, n - 1, knots).astype(int)]
+        finer = finer.with_bumps(some, reach * _REACH / np.linalg.norm(reach))
+    fits = [(terms, coefficients, miss), (finer, *_regress(finer.at(unit), values))]
+    return min(fits, key=lambda fit: fit[2][nearest].mean())
 
 
 def _regress(table: Singles, values: Singles) -> tuple[Singles, Singles]:

@@ -25,7 +25,9 @@ _PASSING = 0.6
 """The same on the way there, where the points only have to keep the region's shape."""
 _KEPT = 0.2
 """The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
-_ROUNDS = (3, 12)
+_SLOW = 3
+"""Sweeps of a level, beyond which renewing the points is the quicker way to part the copies."""
+_ROUNDS = (2, 9)
 """Measurements of the volume: at least, and at most. The first third may still be settling."""
 _PRECISION = 2.5
 """They go on until the volume's error is this over the root of the particles: 8% for 1,000."""
@@ -117,6 +119,7 @@ def narrow(
 def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
     """Lower a swarm's level to 1."""
     levels: list[float] = []
+    sweeps = 0
     while swarm.level > 1:
         scores = swarm.scores
         level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
@@ -132,9 +135,10 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
         swarm.lower(level)
         if not kept.all():
             guides, start = swarm.guides(), swarm.points
-            if any(len(x.shape.mixture.shares) > 1 for x in guides):
-                renew(swarm, guides, [])  # or a small mode's share would drift, and it might die
-            swarm.mix(_PASSING, guides, start)
+            # By moves alone a small mode's share would drift, and it might die out.
+            if sweeps > _SLOW or any(guide.lumpy for guide in guides):
+                renew(swarm, guides, [])
+            sweeps = swarm.mix(_PASSING, guides, start)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(70 * (1 - left**0.25)), 100)
 
@@ -149,17 +153,23 @@ def _measure(
         rounds.append(renew(swarm, guides, hints))
         swarm.mix(_PASSING, guides, start)
         progress(step, 100 - 30 // (count + 1), 100)
-        logs, variances = np.vstack(rounds[count // 3 :]).T
-        logs, variances = logs[variances < 1], variances[variances < 1]
-        if len(logs) < 4:
-            continue
-        # The scatter of halves and rounds overrules the formula, and shows a drift.
-        variance = max(variances.mean(), logs.var(ddof=1)) / len(logs) * inflation(0)
-        if count >= _ROUNDS[0] and variance < wanted:
+        used = np.array([x for x in rounds[count // 3 :] if x[:, 1].max() < 1])
+        variance = _variance(used[:, :, 0], used[:, :, 1]) if len(used) >= _ROUNDS[0] else np.inf
+        if variance < wanted:
             break
-    if len(logs) >= 4:
-        return float(np.exp(logs.mean())), float(variance)
-    return float(np.exp(swarm.log_volume)), _UNKNOWN
+    if variance == np.inf:
+        return float(np.exp(swarm.log_volume)), _UNKNOWN
+    return float(np.exp(used[:, :, 0].mean())), variance
+
+
+def _variance(logs: Floats, variances: Floats) -> float:
+    """Return the variance of the mean of some log volumes, which are rounds by halves.
+
+    Rounds share their points' ancestors, so half of the error is taken to be common to them. A gap
+    between the halves, or a drift or scatter between rounds, overrules that.
+    """
+    stated = variances.mean() * (1 + 2 / len(logs)) / 4
+    return float(max(stated, *(logs.mean(axis=k).var(ddof=1) / 2 for k in (0, 1))))
 
 
 def draw(rng: np.random.Generator, walls: Walls, population: Population, count: int) -> Floats:

@@ -29,30 +29,38 @@ _OVERHEAD = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """What one half knows of the region."""
+    """What one half knows of the region, which is ``lumpy`` if one normal does not describe it."""
 
     shape: Shape
     sketch: Sketch | None
+    lumpy: bool
 
 
 @dataclass(eq=False)
 class Half:
-    """Some points with their scores, and the latest evaluations: points, scores, walls' values."""
+    """Some points with their scores, and what has been ``seen``: the points, the scores and each
+    test's values of the latest evaluations, and of the half's own points however old."""
 
     rng: np.random.Generator
     points: Floats
     scores: Floats
-    seen: list[tuple[Floats, Floats, list[Singles]]] = field(default_factory=list)
+    seen: list[list[np.ndarray]] = field(default_factory=list)
 
     def note(self, points: Floats, scores: Floats, values: list[Floats], level: float) -> None:
-        near = np.flatnonzero(np.isfinite(scores) & (scores <= _AROUND * level))
-        self.seen.append((points[near], scores[near], [_bounded(x[near]) for x in values]))
-        wanted = max(Sketch.points_needed(points.shape[1]), 2 * len(self.points))
-        while sum(len(x[0]) for x in self.seen[1:]) >= wanted:
-            del self.seen[0]
+        near = np.isfinite(scores) & (scores <= _AROUND * level)
+        self.seen.append([points[near], scores[near], *(_bounded(x[near]) for x in values)])
+
+    def _recall(self, level: float) -> list[np.ndarray]:
+        columns = [np.concatenate(x) for x in zip(*self.seen, strict=True)]
+        kept, count = columns[1] <= _AROUND * level, Sketch.points_needed(self.points.shape[1])
+        kept[np.flatnonzero(kept)[: -max(count, 2 * len(self.points))]] = False
+        # Without the old ones, a part of the region that the sketch has lost would stay lost.
+        kept |= np.isin(columns[0][:, 0], self.points[:, 0])
+        self.seen = [[x[kept] for x in columns]]
+        return self.seen[0]
 
     def guide(self, walls: Walls, level: float) -> Guide:
-        points, scores = (np.concatenate([x[i] for x in self.seen]) for i in (0, 1))
+        points, scores, *values = self._recall(level)
         shape = Shape(np.unique(np.vstack([self.points, points[scores <= level]]), axis=0))
         mixture, inside = shape.mixture, shape.guide.copy()
         label = mixture.log_terms(mixture.whitened(shape.forth(inside))).argmax(axis=0)
@@ -62,9 +70,10 @@ class Half:
         free = ~walls.lattice.marks(points.shape[1])
         precision = np.linalg.inv(spread(inside))[np.ix_(free, free)]
         metric = np.eye(len(free))[:, free] @ np.linalg.inv(np.linalg.cholesky(precision)).T
-        near = np.flatnonzero(scores <= _AROUND * level)[-Sketch.points_needed(len(free)) :]
-        values = [np.vstack(x)[near] for x in zip(*(x[2] for x in self.seen), strict=True)]
-        return Guide(shape, Sketch.fit(walls, level, points[near], values, metric))
+        shape.patch(self.points, np.zeros(len(self.points)))  # or the outermost would never jump
+        return Guide(
+            shape, Sketch.fit(walls, level, points, values, metric), len(mixture.shares) > 1
+        )
 
 
 def _bounded(values: Floats) -> Singles:
@@ -122,11 +131,11 @@ class Swarm:
         """Return for each half what the other knows."""
         return thread_map(lambda half: half.guide(self.walls, self.level), self.halves[::-1])
 
-    def mix(self, memory: float, guides: list[Guide], start: Floats | None = None) -> float:
+    def mix(self, memory: float, guides: list[Guide], start: Floats | None = None) -> int:
         """Move the points until their correlation with their ``start`` is below ``memory``, or for
-        `most_sweeps`; return that correlation."""
+        `most_sweeps`; return the sweeps."""
         start = self.points if start is None else start
-        centre, white, recalled = start.mean(axis=0), whitener(start), 1.0
+        centre, white = start.mean(axis=0), whitener(start)
         start, before = (start - centre) @ white, (self.points - centre) @ white
         for sweep in range(most_sweeps(start.shape[1])):
             if sweep % _REFIT == _REFIT - 1:
@@ -135,10 +144,9 @@ class Swarm:
             cost = _OVERHEAD + self._sweep(kind, guides)
             now = (self.points - centre) @ white
             self._worth[kind], before = ((now - before) ** 2).mean() / cost, now
-            recalled = max((start * now).mean(), (start == now).all(axis=1).mean())
-            if recalled < memory:
+            if max((start * now).mean(), (start == now).all(axis=1).mean()) < memory:
                 break
-        return float(recalled)
+        return sweep + 1
 
     def _next_kind(self, sketched: bool) -> str:
         """Take the kind of move that last went furthest for its cost, and at times another."""
