@@ -28,6 +28,8 @@ _EVALUATED, _BLIND = 1.5, 0.1
 """Evaluations for each uniform point: at most, and of draws that no sketch has judged."""
 _ALIKE = 2.0
 """Uniform points are not quite independent; so many are counted as one."""
+_NEWS = 3
+"""Arrivals for each departure, beyond which a part of the region had been missed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +48,12 @@ class _Draws:
         height = self.guide.sketch.height(points) if self.guide.sketch else 0.0
         return np.minimum(np.log(self.count) + log_density, self.ceiling - height)
 
-    def log_intensity(self, points: Floats, share: float) -> Floats:
+    def log_intensities(self, points: Floats, share: float) -> Floats:
+        """Return a row for the screened draws, and one for each blind shape's."""
         own = self.guide.shape
         screened = self.screened(points, own.log_density(own.forth(points))) + np.log(share)
         blind = (np.log(self.few) + shape.log_density(shape.forth(points)) for shape in self.blind)
-        return np.logaddexp.reduce([screened, *blind], axis=0)
+        return np.array([screened, *blind])
 
     def make(self, rng: np.random.Generator, most: int) -> tuple[Floats, float]:
         """Return the points to evaluate, and the share of those let through that are among them."""
@@ -71,10 +74,10 @@ class _Draws:
 
 
 def renew(swarm: Swarm, guides: list[Guide], hints: list[Shape]) -> Floats:
-    """Exchange points for drawn ones; return a row for each half: log volume and its variance.
+    """Exchange points for drawn ones, which gives each mode its due share.
 
-    That gives each mode its due share. ``hints`` are the shapes of parts of the region
-    that the swarm may have missed.
+    ``hints`` are the shapes of parts of the region that the swarm may have missed. Return a row for
+    each half: the log volume, its variance, and whether it had missed such a part.
     """
 
     def draw(i: int) -> tuple[_Draws, Floats, float]:
@@ -91,16 +94,16 @@ def renew(swarm: Swarm, guides: list[Guide], hints: list[Shape]) -> Floats:
     for half, (draws, points, share), scores in zip(swarm.halves, made, scored, strict=True):
         inside = scores <= swarm.level
         both = np.vstack([half.points, points[inside]])
-        found.append(_bridge(half, both, scores[inside], draws.log_intensity(both, share)))
-    if measured := [x for x, variance in found if variance < 1]:
+        found.append(_bridge(half, both, scores[inside], draws.log_intensities(both, share)))
+    if measured := [x for x, variance, _ in found if variance < 1]:
         swarm.log_volume = float(np.mean(measured))
     return np.array(found)
 
 
-def _bridge(half: Half, both: Floats, scores: Floats, intensity: Floats) -> tuple[float, float]:
-    n = len(half.points)
+def _bridge(half: Half, both: Floats, scores: Floats, parts: Floats) -> tuple[float, float, bool]:
+    n, intensity = len(half.points), np.logaddexp.reduce(parts, axis=0)
     if not len(scores):
-        return 0.0, np.inf
+        return 0.0, np.inf, False
 
     def shares(log_volume: float) -> Floats:
         """Return the volume that each point stands for, in units of V/n."""
@@ -119,4 +122,7 @@ def _bridge(half: Half, both: Floats, scores: Floats, intensity: Floats) -> tupl
     chosen[order] = np.diff(passed) > 0
     for old, new in zip(np.flatnonzero(~chosen[:n]), np.flatnonzero(chosen[n:]), strict=False):
         half.points[old], half.scores[old] = both[n + new], scores[new]
-    return float(log_volume), float(variance)
+    # Where the hints' draws fall, as many points would leave as arrive, were the half uniform.
+    hinted = np.exp(parts[2:] - intensity).sum(axis=0)
+    missed = weights[n:] @ hinted[n:] > _NEWS * (1 - weights[:n]) @ hinted[:n] + 1
+    return float(log_volume), float(variance), bool(missed)

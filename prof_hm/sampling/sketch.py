@@ -30,6 +30,8 @@ _MISS, _SOFTEST, _STEEPEST = 2.5, 0.1, 2.0
 starts that far early. Its slope is limited, since the errors have long tails."""
 _PROBES, _HARDEST = 400, 30
 """Points that show how hard the walls push along each direction, and the most that one counts."""
+_NARROWING = 0.35
+"""A half would make all directions equally stiff, but paths too short to cross the stiffest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +92,8 @@ class Sketch:
                 push = found.slope(probes) @ metric
                 push /= np.maximum(np.linalg.norm(push, axis=1, keepdims=True) / _HARDEST, 1)
                 hardness, axes = np.linalg.eigh(push.T @ push / len(push))
-                found = replace(
-                    found,
-                    metric=metric @ axes * np.sqrt((1 + np.median(hardness)) / (1 + hardness)),
-                )
+                ease = ((1 + np.median(hardness)) / (1 + hardness)) ** _NARROWING
+                found = replace(found, metric=metric @ axes * ease)
         return found
 
     def _beyond(self, table: Singles) -> tuple[Singles, Singles]:

@@ -9,6 +9,7 @@ of the levels and of earlier waves do not add up.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -134,11 +135,12 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
         levels.append(level)
         swarm.lower(level)
         if not kept.all():
-            guides, start = swarm.guides(), swarm.points
+            guides = swarm.guides()
             # By moves alone a small mode's share would drift, and it might die out.
-            if sweeps > _SLOW or any(guide.lumpy for guide in guides):
-                renew(swarm, guides, [])
-            sweeps = swarm.mix(_PASSING, guides, start)
+            slow = sweeps > _SLOW or any(guide.lumpy for guide in guides)
+            sweeps = swarm.mix(
+                _PASSING, guides, partial(renew, swarm, guides, []) if slow else None
+            )
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(70 * (1 - left**0.25)), 100)
 
@@ -147,14 +149,22 @@ def _measure(
     swarm: Swarm, hints: list[Shape], progress: Progress, step: str
 ) -> tuple[float, float]:
     """Renew and move the points in rounds; return the volume and the variance of its logarithm."""
-    rounds, wanted = [], _PRECISION**2 / len(swarm.points)
+    rounds: list[Floats] = []
+    wanted, sweeps = _PRECISION**2 / len(swarm.points), 0
+
+    def one_round() -> int:
+        guides = swarm.guides()
+        return swarm.mix(_PASSING, guides, lambda: rounds.append(renew(swarm, guides, hints)))
+
     for count in range(1, _ROUNDS[1] + 1):
-        guides, start = swarm.guides(), swarm.points
-        rounds.append(renew(swarm, guides, hints))
-        swarm.mix(_PASSING, guides, start)
+        sweeps += one_round()
+        if count == 1 and rounds[0][:, 2].any():  # the points first spread through the new part
+            for _ in range(_ROUNDS[1]):
+                one_round()
+            del rounds[:-1]
         progress(step, 100 - 30 // (count + 1), 100)
         used = np.array([x for x in rounds[count // 3 :] if x[:, 1].max() < 1])
-        variance = _variance(used[:, :, 0], used[:, :, 1]) if len(used) >= _ROUNDS[0] else np.inf
+        variance = _variance(used, sweeps / count) if len(used) >= _ROUNDS[0] else np.inf
         if variance < wanted:
             break
     if variance == np.inf:
@@ -162,13 +172,14 @@ def _measure(
     return float(np.exp(used[:, :, 0].mean())), variance
 
 
-def _variance(logs: Floats, variances: Floats) -> float:
-    """Return the variance of the mean of some log volumes, which are rounds by halves.
+def _variance(rounds: Floats, sweeps: float) -> float:
+    """Return the variance of the mean log volume of some rounds of `renew`.
 
-    Rounds share their points' ancestors, so half of the error is taken to be common to them. A gap
-    between the halves, or a drift or scatter between rounds, overrules that.
+    The more ``sweeps`` a round takes, the more of its error the next one shares, up to a half. A
+    gap between the halves, or a drift or scatter between rounds, overrules that.
     """
-    stated = variances.mean() * (1 + 2 / len(logs)) / 4
+    logs, variances = rounds[:, :, 0], rounds[:, :, 1]
+    stated = variances.mean() / 2 * (1 / len(rounds) + min((sweeps - 1) / 4, 0.5))
     return float(max(stated, *(logs.mean(axis=k).var(ddof=1) / 2 for k in (0, 1))))
 
 
@@ -179,9 +190,8 @@ def draw(rng: np.random.Generator, walls: Walls, population: Population, count: 
         swarm = Swarm(rng, walls, found, population.volume, population.steps)
         swarm.lower(1.0)
         while len(found) < count:
-            guides, start = swarm.guides(), swarm.points
-            renew(swarm, guides, [])
-            swarm.mix(MEMORY, guides, start)
+            guides = swarm.guides()
+            swarm.mix(MEMORY, guides, partial(renew, swarm, guides, []))
             found = np.vstack([found, swarm.points])
     points = rng.permutation(found)[:count]
     # A point that never left its copy steps towards or away from another, as far as is inside.

@@ -6,6 +6,7 @@ its own proposal is no longer uniform.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -131,20 +132,36 @@ class Swarm:
         """Return for each half what the other knows."""
         return thread_map(lambda half: half.guide(self.walls, self.level), self.halves[::-1])
 
-    def mix(self, memory: float, guides: list[Guide], start: Floats | None = None) -> int:
-        """Move the points until their correlation with their ``start`` is below ``memory``, or for
-        `most_sweeps`; return the sweeps."""
-        start = self.points if start is None else start
-        centre, white = start.mean(axis=0), whitener(start)
-        start, before = (start - centre) @ white, (self.points - centre) @ white
-        for sweep in range(most_sweeps(start.shape[1])):
+    def mix(
+        self, memory: float, guides: list[Guide], first: Callable[[], object] | None = None
+    ) -> int:
+        """Move the points until they recall less than ``memory`` of their start, or for
+        `most_sweeps`; return the sweeps. What ``first`` does to them counts as a move.
+
+        They recall the correlation of their positions, or of their scores' ranks, if that is more.
+        """
+        centre, white = self.points.mean(axis=0), whitener(self.points)
+
+        def state() -> tuple[Floats, Floats]:
+            ranks = np.searchsorted(np.sort(self.scores), self.scores).astype(float)
+            return (self.points - centre) @ white, (ranks - ranks.mean()) / (ranks.std() or 1)
+
+        start = state()
+        if first:
+            first()
+        now = state()
+        for sweep in range(most_sweeps(len(centre))):
             if sweep % _REFIT == _REFIT - 1:
                 guides = self.guides()
             kind = self._next_kind(all(x.sketch and x.sketch.metric.size for x in guides))
             cost = _OVERHEAD + self._sweep(kind, guides)
-            now = (self.points - centre) @ white
-            self._worth[kind], before = ((now - before) ** 2).mean() / cost, now
-            if max((start * now).mean(), (start == now).all(axis=1).mean()) < memory:
+            before, now = now, state()
+            far, deep = (((a - b) ** 2).mean() for a, b in zip(before, now, strict=True))
+            self._worth[kind] = min(far, deep or far) / cost
+            position, rank = ((a * b).mean() for a, b in zip(start, now, strict=True))
+            unmoved = (start[0] == now[0]).all(axis=1).mean()
+            # Points that move and yet keep their scores would collapse onto the walls.
+            if max(position, unmoved, 2 * rank - unmoved) < memory:
                 break
         return sweep + 1
 

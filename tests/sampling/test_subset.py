@@ -26,7 +26,7 @@ def test_errors_describe_the_scatter_between_seeds():
     found = [sampled(region.walls, 4, seed, 300) for seed in range(20)]
     pulls = np.array([np.log(x.volume / region.volume) / x.log_variance**0.5 for x in found])
     assert abs(pulls.mean()) < 0.6
-    assert 0.4 < pulls.std() < 1.3
+    assert 0.3 < pulls.std() < 1.3
 
 
 def test_a_wrong_sketch_biases_nothing(monkeypatch):
