@@ -101,7 +101,9 @@ class Table:
             lines = textwrap.wrap(title, max(word, *map(len, column)))
             widths.append(_GAP + max(map(_width, (*lines, *column))))
             stacked = "\\\\".join(map(latex, lines))
-            header.append(f"\\shortstack[{'lr'[i > 0]}]{{{stacked}}}" if lines[1:] else stacked)
+            header.append(
+                f"\\shortstack[{'lr'[i > 0]}]{{\\strut {stacked}}}" if lines[1:] else stacked
+            )
         size = math.ceil(len(cells) / math.ceil(len(cells) / _MOST_ROWS))
         small = sum(widths) > _PAGE
         parts = [

@@ -20,7 +20,7 @@ from prof_hm.results.cards import decimals_of, rounded
 from prof_hm.results.chosen import chosen_target, hash_of
 from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, sides_of
 from prof_hm.results.tune import fit_of, load_tune, provenance_of
-from prof_hm.results.variations import ENOUGH, UNSETTLED, Variations
+from prof_hm.results.variations import ENOUGH, UNSETTLED, Variations, brief
 from prof_hm.tuning.tune import Tune
 
 _BANDS = {
@@ -240,8 +240,8 @@ def _variations(
     if not kinds.agree(fit_of(tune), record):
         raise InputError(f"{which} are variations of another tune than {label}; make them again")
     points = {name: dict(values) for name, values in record["variations"].items()}
-    columns = {label: rounded(tune, tune.parameters)}
-    columns |= {" ".join(name.rsplit("_", 1)): values for name, values in points.items()}
+    columns = {"Central": rounded(tune, tune.parameters)}
+    columns |= {brief(name): values for name, values in points.items()}
     places = decimals_of(tune)
     rows: list[list[Cell]] = [
         [name, *(Measured(x[name], places=places.get(name)) for x in columns.values())]
@@ -249,7 +249,8 @@ def _variations(
     ]
     share = int(100 * record["share"]["quadrature"]["reached"])
     caption = (
-        f"Variations of {label}, as on the cards. Added in quadrature, the pairs reach "
+        f"The variations {', '.join(record['pairs'])} of {label}, as on the cards. Added in "
+        "quadrature, the pairs reach "
         f"{ENOUGH:.0%} of {_BANDS[record['cover']]} in {share}% of the bins that were chosen."
     )
     return points, Table(caption, ["Parameter", *columns], rows)

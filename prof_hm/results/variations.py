@@ -120,7 +120,12 @@ class Variations(Shown):
     def _rows(self) -> Rows:
         central = rounded(self.tune, self.tune.parameters)
         rows = ([n, *(f"{x[n]:.10g}" for x in (central, *self.points.values()))] for n in central)
-        return [["parameter", "tune", *(" ".join(x.rsplit("_", 1)) for x in self.points)], *rows]
+        return [["parameter", "tune", *map(brief, self.points)], *rows]
+
+
+def brief(name: str) -> str:
+    """Return a variation's number and side, for the head of a column."""
+    return f"{name.partition('_')[0]} {name.rpartition('_')[2]}"
 
 
 def variations(
