@@ -32,6 +32,9 @@ _NEARLY = 2.0
 _SAME = 0.01
 """Descents that end this close in the unit cube have found one minimum, and searches that end
 within this share of a range have found one end."""
+_RIM = 0.02
+"""The box ends at the outermost runs, a little short of the scanned range. A given point this far
+beyond it, such as a default at the end of that range, still counts."""
 _SEARCHED = 6
 """Modes whose own ends are sought, those that fit first. Any more are mostly pockets."""
 _STARTS, _TURNS = 3, 3
@@ -86,12 +89,12 @@ class Extent:
         return np.r_[: min(self.uniform, PREDICTED), self.uniform : len(self.points)]
 
     def including(self, points: Floats, origins: Ints | None = None) -> Extent:
-        """Add those of some unit points that lie in the region, and in the box.
+        """Add those of some unit points that lie in the region, and in the box or on its rim.
 
         ``origins`` are the rows from which searches led to them.
         """
         region = self.fitting.region
-        inside = np.abs(points - 0.5).max(axis=1) <= 0.5 + 1e-9
+        inside = np.abs(points - 0.5).max(axis=1) <= 0.5 + _RIM
         if origins is not None:
             inside &= (points != self.points[origins]).any(axis=1)
         if inside.any():

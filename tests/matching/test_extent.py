@@ -74,6 +74,8 @@ def test_ranges_of_a_thin_ellipsoid():
 def test_with_the_second_largest_each_parameter_has_an_arm_to_the_box():
     found = matched(exact(lambda x: 1 + x, 3, 1), 1.5, 0.03, nth=2)
     assert ends(found.ranges).tolist() == [[0, 1]] * 3
+    given = {str(x): {"p0": x, "p1": 0.5, "p2": 0.5} for x in (-0.01, 3)}
+    assert prof_hm.save_match(found, "m", check=given)["ranges"]["p0"] == pytest.approx([-0.01, 1])
 
 
 def test_a_curved_ridge_is_followed_to_its_ends_and_is_one_mode():
