@@ -31,10 +31,11 @@ from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.results.cards import rounded
 from prof_hm.results.tune import forecast_of, save_tune
 from prof_hm.results.verify import verify
-from prof_hm.tuning.tune import Tune
+from prof_hm.surrogates.model import Model
+from prof_hm.tuning.tune import Tune, solution_of
 
 SETTLED, ANOTHER_WAVE = "stop; more runs would change nothing", "run another wave"
-_AT_REST = 1.0  # in its errors: the most that a settled parameter moves from one wave to the next
+_AT_REST = 1.0  # the `_gain` of a wave that has moved each parameter by its statistical error
 
 
 def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -> int:
@@ -58,7 +59,7 @@ def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -
                 design = (
                     plan.design
                     if number == 1 or (directory / "runs").is_dir()
-                    else _design(config, root, fit(number - 1), size, records[-1])
+                    else _design(config, root, fit(number - 1), size, number)
                 )
                 _generate(config, directory, design, size, step)
                 waves = [wave_directory(root, k + 1) for k in range(number)]
@@ -75,8 +76,8 @@ def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -
 def _next_size(config: Config, root: Path, records: list[dict[str, Any]]) -> Size | None:
     """A wave that has been started is finished as it was planned, whatever the budget is now."""
     number = len(records) + 1
-    if size := _stored_size(wave_directory(root, number)):
-        return size
+    if (wave_directory(root, number) / "runs").is_dir():
+        return _size(wave_directory(root, number))
     if not records:
         return config.budget.foreseen()[0]
     if records[-1]["stopping"]["advice"] == SETTLED and number > config["waves.least"]:
@@ -84,9 +85,7 @@ def _next_size(config: Config, root: Path, records: list[dict[str, Any]]) -> Siz
     return config.budget.wave(number, records[-1]["events_spent"])
 
 
-def _stored_size(directory: Path) -> Size | None:
-    if not (directory / "runs").is_dir():
-        return None
+def _size(directory: Path) -> Size:
     size = read_record(directory / SIZE, "size")
     return size["runs"], size["events"]
 
@@ -99,11 +98,9 @@ def _generate(
     wave.generate(config, directory, lambda: design, size[1], progress)
 
 
-def _design(config: Config, root: Path, fit: Tune, size: Size, last: dict[str, Any]) -> wave.Design:
-    # The events of an existing scan are not known, and its runs are taken to be of the new size.
-    relative = last["run_size"] * size[1] / last["events"] if last["events"] else 1.0
-    ranges = {one.name: (one.edges[0], one.edges[-1]) for one in config.ranges}
-    chosen = next_runs(fit, size[0], events=relative, ranges=ranges, seed=config["seed"])
+def _design(config: Config, root: Path, fit: Tune, size: Size, number: int) -> wave.Design:
+    relative = _size_of(fit.model, size[1], _size(wave_directory(root, number - 1)))
+    chosen = next_runs(fit, size[0], events=relative, ranges=config.ranges, seed=config["seed"])
     return wave.named(config, root, chosen.points)
 
 
@@ -111,7 +108,8 @@ def _tune(plan: Plan, root: Path, before: list[dict[str, Any]], progress: Progre
     """Fit a wave's emulator within the campaign's ranges, also from the last wave's tune."""
     number = len(before) + 1
     problem = plan.config.problem(wave_directory(root, number) / IPOL)
-    space, limits = problem.with_data(plan.reference).model.space, {}
+    model, last = problem.model, _size(wave_directory(root, number))
+    space, limits = model.space, {}
     for one in plan.config.ranges:
         if one.name in space.names:
             i = space.names.index(one.name)
@@ -119,7 +117,9 @@ def _tune(plan: Plan, root: Path, before: list[dict[str, Any]], progress: Progre
             if high - low < space.width[i]:  # an existing scan may be wider than the ranges
                 limits[one.name] = (low, high) if low < high else one.edges[0]
     start = space.to_unit(space.vector(before[-1]["parameters"]))[None] if before else None
-    problem = problem.changed(limits=limits).with_data(plan.reference)
+    # The goal is the real chi-square of the verification run, which has that run's noise in it.
+    size = _size_of(model, plan.config.budget.verification, last) if last[0] else 0.0
+    problem = problem.changed(limits=limits, run_size=size).with_data(plan.reference)
     return problem.tune(scan=start, progress=wave.labelled(progress, f"Wave {number}"))
 
 
@@ -127,40 +127,42 @@ def _record(
     config: Config, directory: Path, fit: Tune, size: Size, before: list[dict[str, Any]]
 ) -> dict[str, Any]:
     """Return the contents of ``wave.json``."""
-    runs, noise = fit.model.runs, fit.model.noise
-    assert runs
-    assert noise
-    factor = float(np.median(noise.run_factor(runs.values, runs.errors)[-size[0] :]))
-    # Of two minima that fit alike, either may be the best by chance.
-    moved = min(_moved(fit, x) for x in before[-1]["minima"]) if before else None
-    at_rest = moved is not None and moved < _AT_REST and not _held_back(config, fit)
+    gain = _gain(fit, before[-1]["parameters"]) if before else None
+    at_rest = gain is not None and gain < _AT_REST and not _held_back(config, fit)
     settled = at_rest and fit.valid and not fit.emulator_limited
     return {
         **read_record(directory / JOBS_RECORD, "jobs"),
         "wave": len(before) + 1,
         "events": size[1],
         "events_spent": size[0] * size[1] + (before[-1]["events_spent"] if before else 0),
-        "run_size": 1 / factor if factor else 1.0,
         "parameters": fit.parameters,
         "errors": fit.errors,
-        "minima": [one.parameters for one in fit.minima],
         "chi2": fit.chi2,
         "ndof": fit.ndof,
         **forecast_of(fit),
-        "moved": moved,
+        "gain": gain,
         "stopping": {"advice": SETTLED if settled else ANOTHER_WAVE},
         **Provenance(config["seed"]).record("wave"),
     }
 
 
-def _moved(fit: Tune, before: dict[str, float]) -> float:
-    """Return the longest step of a parameter that the data constrain, in its errors."""
-    steps = (
-        abs(value - before[name]) / max(fit.errors[name], np.finfo(float).eps)
-        for name, value in fit.parameters.items()
-        if name not in fit.unconstrained
-    )
-    return float(max(steps, default=0.0))
+def _gain(fit: Tune, before: dict[str, float]) -> float:
+    """Return how much better a tune fits than the one before, in chi-square per parameter."""
+    found, space = solution_of(fit), fit.space
+    rise = found.objective(space.to_unit(space.vector(before))).value - fit.gof
+    return float(rise / found.objective.unit / max(found.box.varied.sum(), 1))
+
+
+def _size_of(model: Model, events: int, wave: Size) -> float:
+    """Return a number of events as a multiple of a typical run's, given the model's last wave.
+
+    The events of an existing scan are not known, and its runs are taken to be of that number.
+    """
+    (count, each), runs, noise = wave, model.runs, model.noise
+    if not (count and runs and noise):
+        return 1.0
+    factor = float(np.median(noise.run_factor(runs.values, runs.errors)[-count:]))
+    return events / each / (factor or 1.0)
 
 
 def _held_back(config: Config, fit: Tune) -> bool:
@@ -200,7 +202,7 @@ def _verification(config: Config, root: Path, design: wave.Design, events: int) 
     """Return the directory of this very run, if it has been begun, and otherwise a new one."""
     earlier = wave_directories(root, verification_directory)
     for one in earlier:
-        if [*_points(config, one).values()] == [*design.values()] and _stored_size(one) == (
+        if [*_points(config, one).values()] == [*design.values()] and _size(one) == (
             1,
             events,
         ):

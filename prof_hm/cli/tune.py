@@ -8,7 +8,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, ours, theirs
+from prof_hm.cli._base import Number, count, define, ours, theirs
 from prof_hm.cli._console import heading, no_effect, progress_bars, say, tell
 from prof_hm.cli._outputs import claim, typed
 
@@ -64,6 +64,12 @@ from prof_hm.cli._outputs import claim, typed
     bool,
     "Fit each envelope as a Gaussian nuisance, instead of adding its shift to the errors.",
 )
+@ours(
+    "--run-size",
+    Number(0, 1e9),
+    "Minimise the real chi-square of a run with this many times a typical run's events.",
+    metavar="N",
+)
 @ours("--starts", count(1, 10_000), "Starting points.", default=8)
 @ours("--region", "MATCHDIR", "Also fit from each mode of this match, and report each.")
 @ours("--region-discrepancy", bool, "Fit with each bin's discrepancy as in that match.")
@@ -81,6 +87,7 @@ from prof_hm.cli._outputs import claim, typed
     "Write the N runs that would most improve this tune to OUTDIR/next.",
     metavar="N",
 )
+@ours("--next-ranges", "FILE", "Ranges within which those runs may go beyond the present ones.")
 @_options.templates
 @ours("--pname", "NAME", "Each new run's parameter file.", default="params.dat")
 @theirs("--profiles", bool, "Plot each parameter's slice and profile.")
@@ -138,7 +145,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     if o["next_runs"]:
         check_proposals(directory, typed())
     else:
-        no_effect("no runs are written without --next", "pname")
+        no_effect("no runs are written without --next", "pname", "next_ranges")
+    ranges = o["next_runs"] and o["next_ranges"] and prof_hm.read_ranges(o["next_ranges"])
     claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
     with progress_bars() as progress:
         result = problem.tune(
@@ -160,7 +168,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     if proposing:
         _propose(result, o["stage_count"], Path(o["outdir"]))
     if o["next_runs"]:
-        runs = prof_hm.next_runs(result, o["next_runs"], seed=o["seed"])
+        runs = prof_hm.next_runs(result, o["next_runs"], ranges=ranges or (), seed=o["seed"])
         written = prof_hm.save_next_runs(runs, directory, layout)
         tell(runs.notes)
         where = f"Wrote runs {written[0]} to {written[-1]} in" if written else "They are already in"

@@ -8,7 +8,7 @@ where those misses pull evenly, so a slope that is slightly wrong moves it far.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.ranges import Range
 from prof_hm.core.space import Limits, Space
 from prof_hm.design.space_filling import farthest
 from prof_hm.likelihood.descent import Box
@@ -48,7 +49,7 @@ class NextRuns(Shown):
         The events that each run needs, as a multiple of those in a typical run so far.
     wider_ranges
         A range to scan for each parameter that ends where the runs do. No point lies beyond the
-        present range, since only you know how far it is physical.
+        present range without ``ranges``, since only you know how far it is physical.
 
     Examples
     --------
@@ -79,7 +80,7 @@ def next_runs(
     count: int,
     *,
     events: float | None = None,
-    ranges: Mapping[str, tuple[float, float]] | None = None,
+    ranges: Sequence[Range] = (),
     seed: int = 0,
 ) -> NextRuns:
     """Choose the runs that would most improve a tune. `save_next_runs` writes them.
@@ -93,7 +94,8 @@ def next_runs(
     events
         Those of each run, as a multiple of a typical run's so far. By default they are chosen too.
     ranges
-        For any parameter, the ``(low, high)`` within which runs may go, even beyond those so far.
+        What `read_ranges` returns, for any of the parameters. The runs may go as far as these,
+        even beyond the present runs.
     seed
         Seed of the random numbers.
 
@@ -122,7 +124,8 @@ def next_runs(
     others = int(_RIVALS_SHARE * count) * (len(centres) > 1)
     minimum = [0] * (count - others) + sorted(1 + k % (len(centres) - 1) for k in range(others))
     events = events or _events(fit, minimum.count(0))
-    search = _reach(tune, ranges or {})
+    ends = {one.name: (one.edges[0], one.edges[-1]) for one in ranges}
+    search = _reach(tune, ends)
     points = [
         space.mapping(np.clip(space.from_unit(point), *search.bounds(space)))
         for k in sorted(set(minimum))
@@ -135,11 +138,13 @@ def next_runs(
             known,
         )
     ]
-    wider = {
-        name: x for name, x in _wider_ranges(tune, space).items() if name not in (ranges or {})
-    }
+    wider = {name: x for name, x in _wider_ranges(tune, space).items() if name not in ends}
     notes = [
-        caution("parameter", name, f"ends where the runs do; if physical, scan {a:.4g} to {b:.4g}")
+        caution(
+            "parameter",
+            name,
+            f"ends where the runs do; if physical, allow {a:.4g} to {b:.4g} with --next-ranges",
+        )
         for name, (a, b) in wider.items()
     ]
     if skipped := len(centres) - len(set(minimum)):

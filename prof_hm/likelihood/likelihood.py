@@ -16,7 +16,7 @@ from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.likelihood.normalisation import Normalisation
 from prof_hm.likelihood.prior import Prior
-from prof_hm.likelihood.terms import SURROGATE, ErrorTerm, Predicted, terms_of
+from prof_hm.likelihood.terms import SURROGATE, ErrorTerm, Predicted, Tolerance, terms_of
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.protocol import Prediction, coherent
 
@@ -58,7 +58,8 @@ class Likelihood:
     ``whole`` is the model with all of its bins. ``discrepancy`` is each bin's, as a share of the
     target's ``size``. ``method`` chooses the surrogate's term: its variance (``conv``), a run's
     MC error (``error``) or none. ``run_factor`` is the variance of pseudo-data over a run's.
-    Without a ``prior``, and for the parameters that it lacks, the prior is flat.
+    Without a ``prior``, and for the parameters that it lacks, the prior is flat. ``run_size``
+    is that of `Goodness`.
     """
 
     whole: Model
@@ -68,6 +69,7 @@ class Likelihood:
     method: str
     run_factor: float
     prior: Prior | None = None
+    run_size: float = 0.0
 
     @classmethod
     def of(
@@ -99,7 +101,8 @@ class Likelihood:
     @cached_property
     def terms(self) -> tuple[ErrorTerm, ...]:
         parts = self.model, self.target, self.method, self.discrepancy, self.run_factor
-        return tuple(terms_of(*parts))
+        judged = [Tolerance(self.model, self.run_size)] if self.run_size else []
+        return (*terms_of(*parts), *judged)
 
     @cached_property
     def sources(self) -> list[Source]:

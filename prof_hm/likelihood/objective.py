@@ -72,6 +72,9 @@ class Goodness:
         Leave the disagreement between histograms, and between analyses, out of the errors.
     priors
         Whatever `load_priors` takes: a file, ``{"name": (mean, sigma)}``, or an earlier tune.
+    run_size
+        Minimise the real chi-square of a run with this many times the events of a typical one: its
+        noise joins each bin's variance. By default the tune is for a run without noise.
 
     Examples
     --------
@@ -89,6 +92,7 @@ class Goodness:
     fit_envelopes: bool = False
     without_disagreement: bool = False
     priors: Priors | None = None
+    run_size: float = 0.0
 
     def __post_init__(self) -> None:
         if self.method is not None:
@@ -97,6 +101,8 @@ class Goodness:
         require_choice("variance", self.variance, VARIANCES)
         object.__setattr__(self, "priors", load_priors(self.priors))
         object.__setattr__(self, "discrepancy", Discrepancy.rules(self.discrepancy))
+        if not 0 <= self.run_size < np.inf:
+            raise InputError(f"the run size is {self.run_size}; give a multiple of a run's events")
         if self.theory_error and self.discrepancy:
             raise InputError("a theory error is a discrepancy by another name; give only one")
 
@@ -105,7 +111,8 @@ class Goodness:
         plain = Likelihood.of(model, target, method=self.method).with_priors(self.priors)
         require_used(rules := Discrepancy.rules(self.discrepancy), [target])
         theory = self.theory_error / 100 * ratio(np.abs(target.value), target.size)
-        return replace(plain, discrepancy=theory + discrepancy_of(rules, target))
+        discrepancy = theory + discrepancy_of(rules, target)
+        return replace(plain, discrepancy=discrepancy, run_size=self.run_size)
 
 
 @dataclass(frozen=True, eq=False)

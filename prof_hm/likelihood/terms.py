@@ -14,6 +14,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.correlations import Source, dense_shifts
+from prof_hm.core.errors import InputError
 from prof_hm.core.target import Target
 from prof_hm.likelihood.normalisation import Normalisation
 from prof_hm.surrogates.model import Model
@@ -70,7 +71,7 @@ class ErrorTerm:
     Those that never change are ``sources``. Those that follow the parameters are the `columns`,
     named in ``nuisances``. ``like_runs`` is the share of the diagonal that is really correlated
     between bins as the errors of left-out runs are. An ``envelope``'s shift is a convention, whose
-    shape is too rough to fit.
+    shape is too rough to fit. A term that is not ``real`` weighs the bins, and moves no fit.
     """
 
     name: str
@@ -78,6 +79,7 @@ class ErrorTerm:
     nuisances: Sequence[str] = ()
     like_runs: Floats | float = 0.0
     envelope = False
+    real = True
 
     def diagonal(self, at: Predicted) -> Floats:
         """Return the variance that chi-square takes as independent between bins."""
@@ -214,6 +216,25 @@ class RunError(ErrorTerm):
         error = self.error.tangent(at.points, variance=False)
         held = 2 * by * at.factor**2 * error.mean @ error.jacobian
         return at.scaled_slope(by, error.mean**2, held)
+
+
+class Tolerance(ErrorTerm):
+    """The noise of the run by which a tune will be judged, of ``size`` typical runs."""
+
+    name, real = "noise of the final run", False
+
+    def __init__(self, model: Model, size: float) -> None:
+        if not model.noise:
+            raise InputError("a run size needs the runs' noise; train the default emulator")
+        self.noise, self.size = model.noise, size
+
+    def diagonal(self, at: Predicted) -> Floats:
+        return at.factor**2 * self.noise.stated(at.found.mean) / self.size
+
+    def slope(self, at: Predicted, by: Floats, y: Floats, pulls: Floats) -> Floats:
+        mean = at.found.mean
+        held = by * self.diagonal(at) * self.noise.log_slope(mean) @ at.tangent.jacobian
+        return at.scaled_slope(by, self.noise.stated(mean) / self.size, held)
 
 
 class DataSystematic(ErrorTerm):

@@ -95,6 +95,7 @@ def _options(problem: Problem, root: Path, files: dict[str, str]) -> Iterator[st
     yield from ["-x"] * s["extrapolate"] + ["--filter"] * (s["keep_exact"] is False)
     values = {"method": s["method"], "theory-error": s["theory_error"], "seed": problem.seed}
     values["gof-function"] = s["function"] * (s["function"] != "chi2")
+    values["run-size"] = s["run_size"]
     values["variance"] = s["variance"] * (s["variance"] != "auto")
     values["runsdir"] = s["runsdir"] and near(s["runsdir"])
     yield from (f"--{name}={x}" for name, x in values.items() if x)

@@ -58,7 +58,8 @@ def real_errors(objective: Objective, point: Floats) -> Errors:
     likelihood = replace(objective.likelihood, method="conv")
     assert likelihood.model.scatter
     at, runs = likelihood.tangent(point), likelihood.model.scatter.vectors
-    terms = (t for t in likelihood.terms if t.name not in {x.name for x in objective.offset})
+    envelopes = {term.name for term in objective.offset}
+    terms = (term for term in likelihood.terms if term.real and term.name not in envelopes)
     return {term.name: term.errors(at, runs / np.sqrt(len(runs))) for term in terms}
 
 

@@ -53,6 +53,25 @@ def test_limits_hold_and_a_fit_at_the_edge_gets_a_wider_range():
     assert list(found.wider_ranges) == ["p0"]
 
 
+def test_ranges_let_the_runs_pass_the_edge():
+    rng, toy = np.random.default_rng(1), smooth(3, bend=0.0)
+    fit = tuned(toy.runs(rng, 40), toy.data(rng, [1.1, 0.5, 0.5], 0.02))
+    found = prof_hm.next_runs(fit, 30, ranges=[prof_hm.Range("p0", (0, 1.02))])
+    assert 1 < max(point["p0"] for point in found.points) <= 1.02
+    assert not found.wider_ranges
+
+
+def test_the_runs_show_each_slope_above_their_noise():
+    rng, slopes = np.random.default_rng(4), np.linspace(1, 2, 20)
+    toy = Toy(lambda x: 10 + x * slopes, 1, noise=0.002)
+    runs = toy.runs(rng, 200)
+    fit = tuned(runs, toy.data(rng, [0.5], 1e-4))
+    resolution = ((slopes / runs.errors.mean(axis=0)) ** 2).sum() ** -0.5
+    for events in 1, 4:
+        points = [x["p0"] for x in prof_hm.next_runs(fit, 200, events=events).points]
+        assert 7 < np.std(points) / resolution * events**0.5 < 14
+
+
 def test_an_emulator_that_noise_limits_asks_for_more_events():
     rng = np.random.default_rng(2)
     events = []
