@@ -24,6 +24,7 @@ _POOLED_BINS = 3  # on each side; rare large weights fall in neighbouring bins a
 _MOST_LEVERAGE = 0.4  # its estimate is linear, and would diverge with few runs
 _LOOSE = 2.0  # a fitted number both errs itself, and hides as much of the noise
 _CHANCE = 2.0  # standard deviations of a measured noise, within which it is no excess
+_TAUGHT = 0.5  # of the weights in a kernel's sums; the prior holds the rest
 _WEAKEST = 0.1  # of the combinations kept; if these are mostly noise, so are those left out
 
 
@@ -117,14 +118,14 @@ def _choose(
     scaled = scales[choice]
     z, wild = mended(scaled, kernel, wild)
     evidence = scaled.evidence(updates, z)
-    kernel = evidence.smoothed(prior, steps, evidence.fit(prior, steps, kernel))
+    kernel = evidence.smoothed(prior, steps, evidence.fit(prior, steps, evidence.aimed(kernel)))
     kernel = evidence.prune(prior, kernel)
 
     # A bare polynomial of the values themselves is taken, if it predicts as well.
     best, least = (choice, kernel), miss(scaled, kernel)
     for degree in (2, 1):
         amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
-        bare = Kernel(kernel.relevance, 0 * kernel.warp, amplitude)
+        bare = replace(kernel, warp=0 * kernel.warp, amplitude=amplitude)
         cost = miss(scales[plain], bare) if amplitude.any() else np.inf
         if cost > least + _SWITCH * values.shape[1]:
             break
@@ -164,7 +165,8 @@ def _beliefs(
     strength = update.values.sum() * scales.signal
     strong = strength / (strength + len(bins))
     loadings = strong.sum() * (1 - strong.sum() / len(bins)) * shaped
-    numbers = (np.count_nonzero(kernel.relevance) + 2) / len(bins)
+    slanted = _TAUGHT * np.count_nonzero(kernel.slant)
+    numbers = (np.count_nonzero(kernel.relevance) + 2 + slanted) / len(bins)
     leverage = min((loadings + numbers) / runs, _MOST_LEVERAGE)
 
     # Scatter that the stated errors cannot account for may be structure that the kernel missed.
@@ -186,6 +188,7 @@ def _beliefs(
         rank=len(update.values),
         loadings=_LOOSE * leverage * runs,
         tangents=True,
+        widening=1 + min(slanted / runs, _MOST_LEVERAGE),
         finest=max(1.0, float(update.average @ scaled.precision)),
     )
 

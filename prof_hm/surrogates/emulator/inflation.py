@@ -61,7 +61,7 @@ def _for_few_runs(beliefs: Beliefs, z: Floats, share: Floats, factor: Floats) ->
         if not column_mean(fourth.reshape(-1, 1))[0] > 3:  # a normal distribution's
             break
     pooled **= min(1.0, _BY_SHARE * mean_share) * min(1.0, _BY_FEW * few)
-    widening = 1 + _FEW_WIDENING * mean_share**2 * few
+    widening = beliefs.widening * (1 + _FEW_WIDENING * mean_share**2 * few)
     return replace(beliefs, inflation=beliefs.inflation * factor * pooled, widening=float(widening))
 
 

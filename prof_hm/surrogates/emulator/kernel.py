@@ -8,10 +8,11 @@ The powers are the linear, quadratic and cubic basis functions with a prior vari
 coefficients, so any number of runs will do. A parameter of zero relevance is inactive.
 
 A block's inputs are the parameters, then any drivers, then the drivers' variances. An error in
-a driver moves s, which adds a5 Var[s] to the variance at that one point.
+a driver moves s, which adds a5 Var[s] to the variance at that one point. With drivers, s also
+gets a few weighted sums of its entries, along which the response may change faster.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -48,14 +49,24 @@ def regression_slope(dot: Floats, amplitude: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A relevance and a warp for each parameter and driver, and the amplitudes a1 to a4 or a5."""
+    """A relevance and a warp for each parameter and driver, and the amplitudes a1 to a4 or a5.
+
+    ``slant`` holds the weights of the sums, flattened.
+    """
 
     relevance: Floats
     warp: Floats
     amplitude: Floats
+    slant: Floats = field(default_factory=lambda: np.zeros(0), kw_only=True)
+
+    @property
+    def sums(self) -> Floats:
+        """The ``slant`` as inputs by sums."""
+        return self.slant.reshape(len(self.warp), len(self.slant) // len(self.warp))
 
     def scaled(self, points: Floats) -> Floats:
-        return warped(points[:, : len(self.warp)], self.warp)[0] * self.relevance
+        own = warped(points[:, : len(self.warp)], self.warp)[0] * self.relevance
+        return np.hstack([own, own @ self.sums]) if self.slant.size else own
 
     def drivers(self, points: Floats) -> int:
         """Return how many drivers these inputs hold."""
@@ -71,7 +82,7 @@ class Kernel:
     def between(self, left: Floats, right: Floats) -> Floats:
         """Return the covariance matrix of two sets of scaled points."""
         a1, a2, a3, a4 = self.amplitude[:4]
-        active = self.relevance != 0
+        active = np.concatenate([self.relevance != 0, self.sums.any(axis=0)])
         left, right = left[:, active], right[:, active]
         halves = (left**2).sum(axis=1)[:, None] / 2, (right**2).sum(axis=1) / 2
         matrix = left @ right.T
@@ -100,13 +111,15 @@ class Kernel:
     def pull_back(self, points: Floats, weight: Floats) -> Floats:
         """Return the gradient of ``sum(weight * matrix(points))`` for a symmetric ``weight``.
 
-        It is taken with respect to log relevance, warp and log amplitude, in that order.
+        It is taken with respect to log relevance, warp, log amplitude and slant, in that order.
         """
         s = self.scaled(points)
         dot, half = s @ s.T, (s**2).sum(axis=1) / 2
         residual = weight * self.amplitude[DEGREE] * np.exp(dot - half - half[:, None])
         through_dot = weight * regression_slope(dot, self.amplitude) + residual
         by_s = 2 * (through_dot @ s - residual.sum(axis=1)[:, None] * s)
+        s, (by_s, by_sums) = s[:, : len(self.warp)], np.split(by_s, [len(self.warp)], axis=1)
+        by_s = by_s + by_sums @ self.sums.T
         step, (places, variances) = 1e-5, np.split(points, [len(self.warp)], axis=1)
         bending = warped(places, self.warp + step)[0] - warped(places, self.warp - step)[0]
         by_warp = (by_s * bending).sum(axis=0) * self.relevance / (2 * step)
@@ -118,4 +131,5 @@ class Kernel:
         by_relevance = (by_s * s).sum(axis=0)
         by_relevance[len(by_warp) - len(by_blur) :] += 2 * by_blur
         by_amplitude += [residual.sum(), by_blur.sum()]
-        return np.concatenate([by_relevance, by_warp, by_amplitude[: len(self.amplitude)]])
+        del by_amplitude[len(self.amplitude) :]
+        return np.concatenate([by_relevance, by_warp, by_amplitude, (s.T @ by_sums).ravel()])

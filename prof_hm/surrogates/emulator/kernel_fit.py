@@ -22,6 +22,7 @@ _WHITE = 9.0  # sum of the squared relevances at which typical runs are all but 
 _LOG_AMPLITUDES = 0.0, -2.0, -4.0, -1.0  # a priori: each degree is smaller than the last
 _RELEVANCE = 0.7  # a priori, of all parameters together: the residual is smooth over the box
 _BESIDE_DRIVERS = 0.5  # a priori, of a parameter's relevance: the drivers carry most of its effect
+_SUMS, _SLANT = 2, 0.5  # more gained nothing; the prior width of their weights
 _BLUR = 4.0  # a5 a priori: s spans twice the range of a driver
 
 
@@ -57,6 +58,7 @@ class Prior(Kernel):
             np.r_[self.rigid, np.zeros(count, bool)],
             self.widths,
             prunes=False,
+            slant=np.zeros((len(self.warp) + count) * _SUMS),
         )
 
 
@@ -68,7 +70,7 @@ class Updates:
         self._known: dict[bytes, Update] = {}
 
     def of(self, kernel: Kernel, precision: Floats) -> Update:
-        numbers = np.concatenate([kernel.relevance, kernel.warp, kernel.amplitude])
+        numbers = np.concatenate([kernel.relevance, kernel.warp, kernel.amplitude, kernel.slant])
         key = numbers.astype(np.float32).tobytes() + precision.tobytes()
         if key not in self._known:
             self._known[key] = Update.of(kernel.matrix(self.points), precision)
@@ -99,17 +101,18 @@ class Evidence:
         """Return the most probable kernel found within ``steps`` evaluations."""
         d = len(prior.relevance)
         # The most probable kernel of few runs fits their accidents, so it is held near the prior.
-        width = np.repeat(prior.widths, [d, d, len(prior.amplitude)]) * np.sqrt(
-            self.sufficiency(prior)
-        )
+        sizes = [d, d, len(prior.amplitude), len(prior.slant)]
+        width = np.repeat([*prior.widths, _SLANT], sizes) * np.sqrt(self.sufficiency(prior))
         low, high = np.full((2, len(width)), [[-_REACH], [_REACH]])
         at = np.flatnonzero(prior.rigid & (prior.relevance > 0))
         high[at], low[d + at], high[d + at] = np.log(_RIGID / prior.relevance[at]) / width[at], 0, 0
 
         def kernel_at(pulls: Floats) -> Kernel:
-            relevance, warp, amplitude = np.split(pulls * width, [d, 2 * d])
+            relevance, warp, amplitude, slant = np.split(pulls * width, np.cumsum(sizes[:-1]))
             relevance = prior.relevance * np.exp(relevance)
-            return Kernel(relevance, prior.warp + warp, prior.amplitude * np.exp(amplitude))
+            return Kernel(
+                relevance, prior.warp + warp, prior.amplitude * np.exp(amplitude), slant=slant
+            )
 
         def cost_and_slope(pulls: Floats) -> tuple[float, Floats]:
             held = np.clip(pulls, low, high)
@@ -121,6 +124,21 @@ class Evidence:
 
         first = _shift(start or prior, prior) / width
         return kernel_at(np.clip(_descend(cost_and_slope, first, steps), low, high))
+
+    def aimed(self, kernel: Kernel) -> Kernel:
+        """Point the kernel's sums where the outputs' linear trends are strongest.
+
+        At zero they give the likelihood no slope, so a search cannot start there.
+        """
+        if not kernel.slant.size:
+            return kernel
+        update, sums = self.updates.of(kernel, self.precision), np.zeros_like(kernel.sums)
+        scales = update.scales(self.outputs, self.prior_runs)
+        solved = update.solve(self.outputs, scales.signal) * np.sqrt(scales.signal / scales.noise)
+        trends = kernel.scaled(self.updates.points)[:, : len(sums)].T @ solved
+        axes = np.linalg.svd(trends, full_matrices=False)[0][:, :_SUMS]
+        sums[:, : axes.shape[1]] = axes
+        return replace(kernel, slant=sums.ravel())
 
     def smoothed(self, prior: Prior, steps: int, kernel: Kernel) -> Kernel:
         """Fit again from longer correlations, if the kernel's residual is all but white.
@@ -134,7 +152,9 @@ class Evidence:
         same_regression = (
             kernel.amplitude / shrink ** np.r_[1 : DEGREE + 1, 0, 1][: len(kernel.amplitude)]
         )
-        start = Kernel(kernel.relevance * np.sqrt(shrink), kernel.warp, same_regression)
+        start = replace(
+            kernel, relevance=kernel.relevance * np.sqrt(shrink), amplitude=same_regression
+        )
         return min(kernel, self.fit(prior, steps, start), key=self.cost)
 
     def prune(self, prior: Prior, kernel: Kernel) -> Kernel:
@@ -181,4 +201,4 @@ def _descend(function: Callable[[Floats], tuple[float, Floats]], x: Floats, step
 def _shift(kernel: Kernel, prior: Kernel) -> Floats:
     amplitude = np.log(ratio(kernel.amplitude, prior.amplitude, 1.0))
     relevance = np.log(ratio(kernel.relevance, prior.relevance, 1.0))
-    return np.concatenate([relevance, kernel.warp - prior.warp, amplitude])
+    return np.concatenate([relevance, kernel.warp - prior.warp, amplitude, kernel.slant])

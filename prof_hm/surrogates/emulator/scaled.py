@@ -14,6 +14,7 @@ from prof_hm.surrogates.noise import LARGEST_SQUARE, NOMINAL_ERROR
 _KERNEL_RUNS = 400  # each step of the search costs their cube, and more hardly change the kernel
 _PRIOR_RUNS = 6.0  # the stated errors count as this many runs when the noise is estimated
 _LOG_ERRORS = -3, 12  # bounds of a run's log error over the usual: none outweighs 400 others
+_ENTRIES = 1.0, 30.0  # below and above these, a bin's entries no longer change its say
 _FAINTEST = 1e-3  # of the largest bin, so that an empty one has its part in the smooth shapes
 _FEWEST_COMPONENTS, _BINS_PER_COMPONENT = 4, 12  # a histogram responds in few ways
 
@@ -50,7 +51,10 @@ class Scaled:
         z, slope = transform.forward(values)
         own = np.where(errors > 0, errors * slope, np.nan)
         typical = np.where(stated, column_median(own), NOMINAL_ERROR * np.nanstd(z, axis=0))
-        relative = np.nan_to_num(column_mean(np.where(spike, np.nan, np.log(own / typical)).T))
+        logs = np.where(spike, np.nan, np.log(own / typical))
+        # A sparse bin's error follows its fluctuation, so it has little say in the run's weight.
+        say = np.clip(np.nan_to_num((column_median(values) / shift) ** 2), *_ENTRIES)
+        relative = ratio(np.nan_to_num(logs) @ say, np.isfinite(logs) @ say)
         precision = np.exp(-2 * np.clip(relative, *_LOG_ERRORS)) * np.isfinite(z).any(axis=1)
         square = np.where(errors == 0, 0.0, (own / typical) ** 2 * precision[:, None])
         square = np.where(spike, square, np.minimum(square, LARGEST_SQUARE))

@@ -127,6 +127,7 @@ class _Stack:
         self.relevance = np.array([b.kernel.relevance for b in blocks])
         self.warp = np.array([b.kernel.warp for b in blocks])
         self.amplitude = np.array([b.kernel.amplitude[:4] for b in blocks]).T[:, :, None]
+        self.sums = np.array([b.kernel.sums for b in blocks])
         self.blur = np.array([b.kernel.blur(drivers) for b in blocks])
         self.scaled = np.array([b.scaled for b in blocks])
         self.half = (self.scaled**2).sum(axis=2) / 2
@@ -145,15 +146,21 @@ class _Stack:
         point = np.concatenate([point, drivers.mean])
         bent, stretch = warped(point, self.warp)
         s, stretch = bent * self.relevance, stretch * self.relevance
+        s = np.hstack([s, (s[:, None] @ self.sums)[:, 0]])
+
+        def by_point(by_s: Floats, block: Ints | slice) -> Floats:
+            own, sums = by_s[:, : len(point)], by_s[:, len(point) :, None]
+            return (own + (self.sums[block] @ sums)[:, :, 0]) * stretch[block] @ chain
+
         dot, square = (self.scaled @ s[:, :, None])[:, :, 0], (s**2).sum(axis=1, keepdims=True)
         cross, residual = covariance(dot, self.half + square / 2, self.amplitude)
         along = regression_slope(dot, self.amplitude) + residual
         # Rows of k - pooled, the residual term, and the part of dk/ds along each run.
-        table = np.empty((len(s), len(point) + 2, dot.shape[1]))
+        table = np.empty((len(s), s.shape[1] + 2, dot.shape[1]))
         table[:, 0], table[:, 1] = cross - self.pooled, residual
         np.multiply(self.scaled.transpose(0, 2, 1), along[:, None], out=table[:, 2:])
         sums = np.hstack([t @ b.coefficients for t, b in zip(table, self.blocks, strict=True)]).T
-        z_slope = (sums[:, 2:] - sums[:, 1:2] * s[self.owner]) * stretch[self.owner] @ chain
+        z_slope = by_point(sums[:, 2:] - sums[:, 1:2] * s[self.owner], self.owner)
         mean, slope = self.transform.back(self.level + sums[:, 0])
         jacobian = z_slope * slope[:, None]
         if not with_variance:
@@ -178,6 +185,6 @@ class _Stack:
             by_own = 2 * prior * regression_slope(square, self.amplitude)
             by_s = moved[:, 1:] + (by_own - moved[:, :1]) * s
             by_drivers = drivers.variance_slope(prior[:, 0] @ self.blur)
-            return (by_s * stretch).sum(axis=0) @ chain + factor * by_z @ z_slope + by_drivers
+            return by_point(by_s, slice(None)).sum(axis=0) + factor * by_z @ z_slope + by_drivers
 
         return Tangent(mean, self.transform.variance(slope, z_variance), jacobian, variance_slope)
