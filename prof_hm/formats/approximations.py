@@ -152,10 +152,12 @@ def _form(entry: Mapping[str, Any], place: str) -> Form:
     if not ranged.all():
         raise ValueError(f"{names[ranged.argmin()]} has no range")
     m, n = entry["m"], entry["n"] if "qcoeff" in entry else 0
-    if not all(type(k) is int and k >= 0 for k in (m, n)):
+    if not all(type(k) in (int, float) and k >= 0 and k % 1 == 0 for k in (m, n)):
         raise ValueError("an order is no whole number")
     limits.require_within(place, "for an order", max(m, n), limits.ORDER, "lower --order")
-    return Form((m, n), tuple(names), *(tuple(x.tolist()) for x in (low, high, start, scale)))
+    return Form(
+        (int(m), int(n)), tuple(names), *(tuple(x.tolist()) for x in (low, high, start, scale))
+    )
 
 
 def _group(form: Form, members: Sequence[tuple[int, Floats, Floats]]) -> Group:

@@ -52,6 +52,7 @@ def test_other_layouts_give_the_same():
     text = json.dumps(whole({"/A/h#0": LINE}))
     for file in (
         save("later.json", {"/A/h#0": later}),
+        save("floats.json", {"/A/h#0": LINE | {"m": 1.0, "dim": 2.0}}),
         write("edges.json", json.dumps({"/A/h#0": LINE | {"xmin": 0, "xmax": 1}})),
         write("packed.json.gz", gzip.compress(text.encode())),
         write("windows.txt", f"\ufeff\r\n{text}\r\n"),

@@ -1,17 +1,20 @@
 """Apprentice's files in each command. The reference is its chi-square, written out here."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from approximations import entry, save, value
-from helpers import cli, load, read_points, refusal, write
+from helpers import ROOT, cli, load, read_points, refusal, write
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from toys import Toy, grid, write_runs
 
 import prof_hm
+from prof_hm.formats.kinds import agree
 
 TRUTH = {"a": 0.4, "b": 22.0}
 KEYS = [f"/A/{h}#{k}" for h in "gh" for k in range(4)]
@@ -130,6 +133,21 @@ def test_what_cannot_work_is_refused(words, cause):
     assert cause in refusal("tune", "-d", "data.json", *words.split())
 
 
+def test_polynomials_are_trained_again_with_their_errors_and_ratios_are_not():
+    toy = Toy(lambda x: 5 + x[:, :1] - x[:, 1:], 2, 1, 0.01)
+    write_runs(runs := toy.runs(np.random.default_rng(0), grid(3, 3)), Path("mc"))
+    box = {"names": toy.names, "low": (0, 0), "high": (1, 1)}
+    save("p.json", {"/TOY/h000#0": entry([5, -0.5, 0.5], **box)})
+    save("e.json", {"/TOY/h000#0": entry([0.05, -0.005, 0.005], **box)})
+    save("q.json", {"/TOY/h000#0": entry([5, -0.5, 0.5], [1, 0, 0], **box)})
+    model = prof_hm.load_ipol("p.json", "e.json")
+    again = prof_hm.train(runs, model.recipe)
+    assert_allclose(again.predict([0.2, 0.9]).variance, model.predict([0.2, 0.9]).variance)
+    assert len(prof_hm.with_runs(model, "mc").runs) == 9
+    with pytest.raises(prof_hm.ProfHMError, match="cannot be fitted again"):
+        prof_hm.with_runs(prof_hm.load_ipol("q.json"), "mc")
+
+
 def test_poles_lost_bins_and_other_boxes_are_told():
     odd = {
         "/A/g#0": entry([1, 0, 0], [1, -0.6, 0.41]),  # zero in one corner only
@@ -147,8 +165,6 @@ def test_poles_lost_bins_and_other_boxes_are_told():
 
 
 def test_a_tune_and_a_match_of_other_json_data_are_told_apart():
-    from prof_hm.formats.kinds import agree
-
     tune = {"format": "prof_hm tune", "inputs": {"approx.json": "1", "data.json": "2"}}
     assert agree(tune, tune | {"format": "prof_hm match"})
     assert not agree(
@@ -183,6 +199,19 @@ def test_compare_takes_apprentices_tune_with_its_inputs(monkeypatch):
         assert load("compare.json")["gof"] == pytest.approx({"a": least, "b": least}, abs=1e-3)
     write("first/minimum_ncg_1_1.txt", "")
     assert "several of Apprentice's tunes" in refusal("compare", "first", "../tunes")
+
+
+def test_the_migration_pages_examples_run():
+    point, least = best(KEYS[:7])
+    words = "weights.txt data.json approx.json -e errs.json"
+    write("tune/minimum_tnc_1_1.txt", MINIMUM.format(gof=least, words=words, remark="", **point))
+    write("weights.txt", "/A/g 1\n/A/h 1\n")
+    page, names = (ROOT / "docs/from-apprentice.md").read_text(), {"prof_hm": prof_hm}
+    for line in re.findall(r"^\$ prof-hm-(.*)", page, re.MULTILINE):
+        cli(*line.split())
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert load("tunes/results.json")["gof"] == pytest.approx(least, abs=1e-3)
+    assert names["shifts"]["beyond_tolerance"] == []
 
 
 @pytest.mark.parametrize("seed", range(8))

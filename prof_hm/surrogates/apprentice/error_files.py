@@ -70,8 +70,10 @@ def _paired(values: Model, *others: Model) -> Model:
     poles = [
         replace(x, name=f"{x.name}'s error") for x in errors.notes if x.kind == "approximation"
     ]
+    n = values.recipe.denominator or errors.recipe.denominator
     return replace(
         values,
+        recipe=replace(values.recipe, ierr="symm", eorder=errors.recipe.order, denominator=n),
         mc_error=Mapped.onto(errors.surrogate.select(at), errors.space, values.space),
         notes=(*values.notes, *poles),
         origin={**values.origin, "files": values.origin["files"] | errors.origin["files"]},
