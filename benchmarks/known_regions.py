@@ -1,6 +1,7 @@
 """Regions of the unit cube whose volume, islands and uniform distribution are known exactly.
 
 python benchmarks/known_regions.py shapes|matches [SEEDS]
+python benchmarks/known_regions.py real SEEDS IFILE DATA WEIGHTS
 """
 
 from __future__ import annotations
@@ -177,6 +178,7 @@ def chain(d: int, volume: float, runs: int) -> tuple[prof_hm.Model, prof_hm.Targ
         return y
 
     model = prof_hm.train(Toy(bins, d, 1, noise=1e-6).runs(np.random.default_rng(d), runs))
+    volume *= model.space.width.prod()  # the runs span a little less than the cube
     share = np.linspace(0.7, 1.3, d)
     value, error = bins(np.full((1, d), 0.5))[0], volume ** (share / share.sum()) / 6
     return model, prof_hm.target(model, Reference(histograms_of(model.binning, value, error)))
@@ -195,5 +197,15 @@ def matches(seeds: int) -> None:
         print(_row("chain", d, volume, list(parallel_map(one, range(seeds)))), flush=True)
 
 
+def real(seeds: int, ipol: str, data: str, weights: str) -> None:
+    """The default match to measurements, whose seeds have to agree though no truth is known."""
+    model = prof_hm.load_ipol(ipol)
+    target = prof_hm.target(model, data, weights)
+    for seed in range(seeds):
+        start, found = time.process_time(), prof_hm.match(model, target, seed=seed)
+        cpu = time.process_time() - start
+        print(f"{found.volume:.2e} +- {found.volume_error:.1e}, {cpu:.0f} CPU s")
+
+
 if __name__ == "__main__":
-    {"shapes": shapes, "matches": matches}[sys.argv[1]](int([*sys.argv, 3][2]))
+    globals()[sys.argv[1]](int([*sys.argv, 3][2]), *sys.argv[3:])

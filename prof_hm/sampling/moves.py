@@ -135,7 +135,6 @@ def mix(
     *,
     memory: float,
     most: int = 0,
-    trail: Trail | None = None,
     power: float = 0.0,
 ) -> float:
     """Move the points in place, until they have forgotten their start; return what they recall.
@@ -146,7 +145,7 @@ def mix(
     Each half is steered by the other's shape, since a point that helps to shape its own proposal
     is no longer uniform. Keep the halves' ancestries apart for the same reason.
     """
-    (n, d), trail = points.shape, trail or Trail()
+    (n, d), trail = points.shape, Trail()
     halves = (slice(0, n // 2), slice(n // 2, n))
     centre, white = points.mean(axis=0), whitener(points)
     start, start_high = (points - centre) @ white, scores > np.median(scores)
