@@ -78,14 +78,19 @@ def _apply(
     # Start from the region that the waves before have left, or from the whole box.
     earlier = before.region if before else Region(model.space)
     number, lattice = len(earlier.cuts) + 1, earlier.space.lattice
-    rng = np.random.default_rng([settings.seed, number])
-    start = before.particles(rng) if before else first_particles(rng, model, target, settings)
-    pilot = start.points[rng.permutation(len(start.points))[:_PILOT]]
+    # What defines the region does not follow the seed: in 20 parameters, a cutoff that moves by
+    # 1% moves the volume by 20%. Other seeds then sample the same first region.
+    rng, sampling = (np.random.default_rng([seed, number]) for seed in (0, settings.seed))
+    fixed, start = (
+        (before.particles(x) if before else first_particles(x, model, target, settings))
+        for x in (rng, sampling)
+    )
+    pilot = fixed.points[rng.permutation(len(fixed.points))[:_PILOT]]
     progress(f"Wave {number}", 0, 100)
 
     # Set the emulator against the data, allowing for the generator's discrepancy from nature.
     # It may rule points out only where it was trained, and only in bins that pass diagnostics.
-    domain = Domain.of(model, earlier.space, lattice.snap(start.points), number)
+    domain = Domain.of(model, earlier.space, lattice.snap(fixed.points), number)
     likelihood, free = _likelihood(over_space(model, earlier.space), target, settings, number)
     trusted, anchors = np.flatnonzero(likelihood.model.trusted), lattice.snap(pilot[:_ANCHORS])
     cut = Cut(number, likelihood, settings.rule, trusted, anchors, domain, cutoff=1.0)
@@ -123,8 +128,8 @@ def _apply(
     cut = cut.ranked(lattice.snap(np.vstack([seeds, best + (seeds - best) / 3, near])))
 
     # Sample what passes, and measure its volume.
-    if score <= 1 or len(last_resort(rng, earlier.after(cut), start)):
-        return Wave(model, *sample_cut(rng, earlier, cut, start, near, progress), learnt)
+    if score <= 1 or len(last_resort(sampling, earlier.after(cut), start)):
+        return Wave(model, *sample_cut(sampling, earlier, cut, start, near, progress), learnt)
 
     # Nothing passes. Say what is in conflict, and what flat discrepancy would leave a point.
     wave = Wave(model, earlier.after(cut), pilot[:0], Population(pilot[:0], 0.0), learnt)

@@ -173,6 +173,15 @@ def test_waves_shrink_and_keep_the_truth():
     assert volumes[2] < volumes[0] / 10
 
 
+def test_seeds_sample_the_same_region(rng):
+    toy = smooth(3, 3, 4)
+    model = prof_hm.train(toy.runs(rng, 20))
+    target = prof_hm.target(model, toy.data(rng, [0.5] * 3, 0.01))
+    a, b = (prof_hm.match(model, target, seed=x, particles=300, points=20) for x in (1, 2))
+    assert a.waves[0].cutoff == b.waves[0].cutoff
+    assert 0 < abs(a.volume - b.volume) < 3 * np.hypot(a.volume_error, b.volume_error)
+
+
 def test_a_later_wave_rules_nothing_out_beyond_its_runs(rng):
     toy = Toy(lambda x: 1 + x, 1, 1, noise=1e-6)
     wide, narrow_ = (
