@@ -72,10 +72,12 @@ def halves(ifile: str, data: str, weights: str, count: str = "12") -> None:
 
 
 def priors(ifile: str, data: str, weights: str, defaults: str) -> None:
-    """Tune without priors, and with a tenth of each range about the values of a parameter file."""
+    """Tune without priors, and with a tenth of each range about the values of a parameter file,
+    which are moved to at least that far inside the range."""
     problem = prof_hm.Problem(ifile, data, weights=weights)
     space = problem.model.space
-    known = zip(space.vector(prof_hm.read_parameters(defaults)), space.width / 10, strict=True)
+    mean, sigma = space.vector(prof_hm.read_parameters(defaults)), space.width / 10
+    known = zip(np.clip(mean, space.low + sigma, space.high - sigma), sigma, strict=True)
     for given in (None, prof_hm.load_priors(dict(zip(space.names, known, strict=True)))):
         fit = problem.tune(priors=given)
         sided = [one.name for one in prof_hm.eigentunes(fit) if one.one_sided]

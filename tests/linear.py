@@ -21,8 +21,16 @@ def _yoda(prefix, values, errors):
     return "".join(estimate(prefix + path, [0, 1], [f"{y} {-e} {e}"]) for path, y, e in rows)
 
 
-def write_data(name, values):
-    write(f"{name}/A.yoda", _yoda("/REF", values, ERRORS))
+def write_data(name, values, shared=None):
+    """Write measurements, perhaps with a second error source, "scale", of one size in all."""
+    text = _yoda("/REF", values, ERRORS)
+    if shared:
+        rows = zip(PATHS, 10 + values, ERRORS, strict=True)
+        lines = {path: f"{y} {-e} {e} {-shared} {shared}" for path, y, e in rows}
+        text = "".join(
+            estimate(f"/REF{p}", [0, 1], [x], ("stat", "scale")) for p, x in lines.items()
+        )
+    write(f"{name}/A.yoda", text)
 
 
 def write_project(seed=1):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from prof_hm.core.arrays import ratio
 from prof_hm.core.errors import InputError, caution
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.results import StoredTune, read_tune
@@ -32,12 +33,15 @@ def stage_from(
     require_same_parameters(stored, space, source := stored.source)
     freed(free, space)  # a faulty pattern shows before the slow part
     covariance, notes = None if stored.covariance is None else stored.local_covariance, []
+    errors = np.array([stored.errors.get(name, 0.0) for name in stored.parameters])
     if again := next(_set_up_again(stored, problem), None):
         rows = np.equal.outer(list(stored.parameters), list(again.parameters))
         effects = own_effects(again).through(rows)
-        effects = effects if covariance is None else effects.matched(covariance, _EARLIER)
+        if covariance is None:  # results.txt alone gives the errors, but not their correlations
+            effects = effects.through(np.diag(ratio(errors, np.linalg.norm(effects.moves, axis=1))))
+        else:
+            effects = effects.matched(covariance, _EARLIER)
     else:
-        errors = np.array([stored.errors.get(name, 0.0) for name in stored.parameters])
         effects = Effects.unshared(
             _EARLIER, np.diag(errors**2) if covariance is None else covariance
         )

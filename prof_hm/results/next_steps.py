@@ -31,7 +31,7 @@ def what_limits(record: Mapping[str, Any]) -> str:
 
 def stage_of(record: Mapping[str, Any]) -> str:
     """Say what the stage of a ``results.json`` holds, and whether it has settled."""
-    stage, moved = record["stage"], record["stage"]["moved"]
+    stage, moved = record["stage"], record["stage"]["moved"] or {"nothing": 0.0}
     most = max(moved, key=lambda name: abs(moved[name]))
     verdict = (
         f"so the held parameters may now be out of date; go round until no stage moves by {SETTLED}"

@@ -10,8 +10,10 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -95,9 +97,12 @@ class Effects:
 
     @classmethod
     def unpacked(cls, text: str) -> Effects:
-        """Undo `packed`."""
-        with np.load(io.BytesIO(base64.b64decode(text))) as stored:
-            return cls(tuple(map(tuple, stored["sources"].tolist())), stored["moves"])
+        """Undo `packed`. Damage raises `ValueError`."""
+        try:
+            with np.load(io.BytesIO(base64.b64decode(text))) as stored:
+                return cls(tuple(map(tuple, stored["sources"].tolist())), stored["moves"])
+        except (BadZipFile, EOFError, zlib.error) as error:
+            raise ValueError(error) from error
 
 
 def root_of(covariance: Floats) -> Floats:

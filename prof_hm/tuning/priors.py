@@ -12,16 +12,17 @@ import numpy as np
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.binning import bare_path
 from prof_hm.core.errors import Note, caution, listing
-from prof_hm.likelihood.descent import Box, descend, descend_all
+from prof_hm.likelihood.descent import Box, descend_all
 from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.likelihood.prior import PRIORS, Prior
 from prof_hm.tuning import uncertainty
-from prof_hm.tuning.solution import Search
+from prof_hm.tuning.solution import Search, Solution
 
-_ROUNDS = 6  # of weighing; two or three suffice unless the fit moves far
+_ROUNDS = 8  # of weighing; two or three suffice unless the fit moves far
 _SETTLED = 0.05  # of an error: a fit that moves less than this ends the weighing
 _SILENT = 1e-9  # of the information in a direction: a smaller share of the data's is rounding
+_OUTGROWN = 1.5  # times its prior's sigma, which the weighing alone never makes an error
 _TENSION = 3.0  # sigmas from its mean, beyond which a prior is at odds with the fit
 
 
@@ -49,8 +50,13 @@ def weighed(
         parts = [part for name, part in found.budget.items() if name != PRIORS]
         of_data = found.scale**2 * np.sum(parts, axis=0)
         objective = _with_stiffness(objective, prior, _stiffness(objective, box, state, of_data))
-        before, (point, state) = point, descend(objective, box, point, reweight=reweight)
-        if (np.abs(point - before) <= _SETTLED * np.sqrt(np.diag(found.covariance))).all():
+        before, near = point, _SETTLED * np.sqrt(np.diag(found.covariance))
+        # Once settled, look everywhere again: at this weight, another minimum may be the best.
+        for tried in (point[None], np.vstack([point, starts])):
+            point, state = descend_all(objective, box, tried, reweight=reweight)[0]
+            if (np.abs(point - before) > near).any():
+                break
+        else:
             break
     return objective, np.vstack([point, starts])
 
@@ -90,8 +96,9 @@ def prior_pulls(objective: Objective, point: Floats) -> dict[str, float]:
     return {objective.space.names[i]: float(pulls[i]) for i in np.flatnonzero(prior.used)}
 
 
-def prior_notes(objective: Objective, point: Floats, calibrated: bool) -> list[Note]:
+def prior_notes(fit: Solution) -> list[Note]:
     """Name the priors that do nothing, that the data contradict, or that hold these data."""
+    objective, point = fit.floating, fit.point
     if (prior := objective.likelihood.prior) is None:
         return []
     given, space, pulls = prior.given, objective.space, prior_pulls(objective, point)
@@ -106,6 +113,13 @@ def prior_notes(objective: Objective, point: Floats, calibrated: bool) -> list[N
             "conflict; check its mean and sigma"
         )
         notes.append(caution("prior", name, reason))
+    wider = ratio(np.sqrt(np.diag(fit.reported)), np.linalg.norm(prior.errors, axis=1))
+    for i in np.flatnonzero(wider > _OUTGROWN):
+        reason = (
+            f"is {wider[i]:.1f} times narrower than the error, which comes from other minima or "
+            "from held parameters; see the budget"
+        )
+        notes.append(caution("prior", space.names[i], reason))
     theirs = set(map(bare_path, given.histograms))
     if twice := [path for path in objective.target.binning.paths if bare_path(path) in theirs]:
         reason = (
@@ -113,7 +127,7 @@ def prior_notes(objective: Objective, point: Floats, calibrated: bool) -> list[N
             "too small; leave them out, or go on from that tune with --from"
         )
         notes.append(caution("prior", given.source, reason))
-    if pulls and not calibrated and not np.isclose(objective.unit, 1.0):
+    if pulls and not fit.calibrated and not np.isclose(objective.unit, 1.0):
         reason = (
             f"has the bins' RMS weight, {np.sqrt(objective.unit):.3g}, so errors for a rise of 1 "
             "take its sigmas as divided by that; use calibrated errors, or weights near 1"

@@ -101,7 +101,7 @@ class Stage:
 
     def brought(self, space: Space, box: Box, state: State) -> Effects:
         """Return the earlier errors in unit coordinates, with the free parameters following."""
-        placed = np.equal.outer(space.names, self.held) / space.width[:, None]
+        placed = np.diag(1 / space.width)[:, [space.names.index(name) for name in self.held]]
         follow = inverse_at(box, state)[0] @ state.curvature()
         return self.effects.through(placed - follow @ placed)
 

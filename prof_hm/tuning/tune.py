@@ -406,7 +406,7 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
     kinds = ("parameter", "design", "approximation")
     notes = [n for n in result.model.notes if n.kind in kinds and not n.left_out]
     notes += space.extrapolation_notes(space.from_unit(found.point))
-    notes += prior_notes(found.floating, found.point, found.calibrated)
+    notes += prior_notes(found)
     if stage := found.search.stage:
         notes += stage.remarks(result)
     notes += rival_notes(found.objective, found.box, found.point, found.rivals, found.typical_rise)
@@ -421,7 +421,8 @@ def _remarks(result: Tune, minos: bool) -> list[Note]:
             value, reach = result.parameters[name], space.width[i] / 2
             reason = (
                 f"ends on its bound {value:.6g}, so the minimum may lie beyond it; "
-                f"sample {value - reach:.4g} to {value + reach:.4g}, as far as that is physical"
+                f"sample {value - reach:.4g} to {value + reach:.4g}, as far as that is physical, "
+                "or give it a prior"
             )
             notes.append(caution("parameter", name, reason))
         if minos and found.box.free[i] and name not in result.minos:

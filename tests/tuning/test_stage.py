@@ -1,5 +1,6 @@
 """Staged tunes of a linear problem, against the estimator written out as matrices."""
 
+import json
 import pickle
 import shutil
 
@@ -71,7 +72,7 @@ def test_rounds_of_stages_have_the_covariance_of_the_whole_procedure():
 
 def test_fitting_the_same_data_again_and_again_gains_nothing(linear):
     fit = linear.tune()
-    for free in ["a", "[bc]", "a|b", "c", "a"]:
+    for free in ["a", "[bc]", "a|b", "*", "c", "a"]:
         fit = linear.tune(earlier=fit, free=free, weights={"/": 3})
         assert_fit(fit, *least_squares())
 
@@ -84,6 +85,25 @@ def test_stages_that_share_some_bins_and_a_prior(linear, plain):
     fit = linear.tune(earlier=fit, free=["b", "c"], **options)
     steps = [(K, "abc"), (slice(0, 5), "a"), (ALL, "bc")]
     assert_fit(fit, *closed_form(steps, sigma=(0.3, 0.004, np.inf)), 0.1 if plain else 0.01)
+
+
+def test_a_systematic_error_that_two_stages_share_counts_as_one(linear):
+    write_data("ref", DATA, shared=0.05)
+    problem, errors = linear.changed(correlate=["all:scale"]), np.diag(ERRORS**2) + 0.05**2
+    fit = problem.tune(weights="f.txt", earlier=problem.tune(weights="k.txt"), free="a")
+    gain, first, later = np.zeros((3, 8)), *(np.linalg.inv(errors[x, x]) for x in (K, F))
+    gain[:, K] = np.linalg.solve(SLOPES[K].T @ first @ SLOPES[K], SLOPES[K].T @ first)
+    own = SLOPES[F, 0] @ later / (SLOPES[F, 0] @ later @ SLOPES[F, 0])
+    gain[0] = own @ (np.eye(8)[F] - SLOPES[F, 1:] @ gain[1:])
+    assert_fit(fit, gain @ DATA, gain @ errors @ gain.T)
+
+
+def test_a_damaged_record_of_the_earlier_errors_is_refused():
+    cli("tune", "-d", "ref", "-o", "s0")
+    record = stage("s0", "a", "f.txt", "s1").record
+    record["settings"]["stage"]["effects"] = record["settings"]["stage"]["effects"][:400]
+    write("s1/results.json", json.dumps(record))
+    assert "s1/results.json: damaged" in refusal("eigentunes", "-m", "s1")
 
 
 def test_a_misfit_that_the_held_errors_explain_widens_nothing(linear):
@@ -124,6 +144,12 @@ def test_an_earlier_tune_whose_ipol_file_has_changed_still_shares_its_data():
     shutil.move("ref", "data")
     cli("tune", "-d", "data", "-w", "f.txt", "--from", "s0", "--free", "a")
     assert_fit(prof_hm.read_tune("tunes"), *closed_form([(ALL, "abc"), (F, "a")]))
+
+
+def test_an_earlier_tune_that_is_only_a_results_txt_gets_its_correlations_back():
+    cli("tune", "-d", "ref", "-o", "s0")
+    shutil.copy("s0/results.txt", ".")
+    assert_fit(stage("results.txt", "a", "f.txt", "s1"), *closed_form([(ALL, "abc"), (F, "a")]))
 
 
 def test_an_earlier_tune_of_data_that_are_gone_brings_its_covariance():
