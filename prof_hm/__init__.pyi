@@ -61,6 +61,7 @@ from .plots.checks import (
     save_validation as save_validation,
 )
 from .plots.discrepancy import save_discrepancy_scan as save_discrepancy_scan
+from .plots.posterior import save_posterior as save_posterior
 from .plots.publication import save_publication as save_publication
 from .plots.replicas import (
     save_bootstrap as save_bootstrap,
@@ -116,6 +117,7 @@ from .surrogates.training import train as train
 from .tuning.bootstrap import Replicas as Replicas, bootstrap as bootstrap
 from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
 from .tuning.nested import Nested as Nested, Nesting as Nesting, nested_sampling as nested_sampling
+from .tuning.posterior import Samples as Samples, posterior as posterior
 from .tuning.solution import Search as Search
 from .tuning.tune import Tune as Tune, tune as tune
 

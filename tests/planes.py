@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from toys import Toy
+from toys import Toy, grid
 
 import prof_hm
 from prof_hm.core.histogram import histograms_of
@@ -50,3 +50,22 @@ class Linear:
         if covariance is None:
             covariance = np.linalg.inv(self.slopes.T @ self.slopes)
         return np.sqrt(np.diag(self.slopes @ covariance @ self.slopes.T))
+
+
+class Exact(prof_hm.SimpleSurrogate):
+    def __init__(self, function):
+        self.function = function
+
+    def predict(self, points):
+        return prof_hm.Prediction.exact(self.function(points))
+
+
+def exact(function, d):
+    """Return a model of the unit cube that has no error."""
+    runs = Toy(function, d, noise=1e-7).runs(np.random.default_rng(0), grid(*[7] * d))
+    return prof_hm.train_with(runs, lambda *_: Exact(function))
+
+
+def fitted(model, values, error, weights=None, **settings):
+    data = prof_hm.Reference(histograms_of(model.binning, values, np.full(len(values), error)))
+    return prof_hm.tune(model, prof_hm.target(model, data, weights), **settings)

@@ -28,7 +28,9 @@ def lep(demo):
     shutil.copytree(demo / "tunes", "professor-tunes")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-match.md", "docs/from-professor.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/first-match.md", "docs/posterior.md", "docs/from-professor.md"]
+)
 def test_the_manuals_commands_run(page, lep):
     commands = [
         line

@@ -158,6 +158,21 @@ comparison = stack(
     ),
     priors,
 )
+error_kinds = stack(
+    ours(
+        "--plain-errors", bool, "Give Minuit's errors for a rise of 1 instead of calibrated ones."
+    ),
+    ours(
+        "--without-disagreement",
+        bool,
+        "Leave the disagreement between histograms and between analyses out of the errors.",
+    ),
+    ours(
+        "--fit-envelopes",
+        bool,
+        "Fit each envelope as a Gaussian nuisance, instead of adding its shift to the errors.",
+    ),
+)
 error_cap = stack(
     theirs("-r --runsdir", "DIR", "The runs, for --limit-errs."),
     theirs("--limit-errs", bool, "Cap each modelled MC error at the largest in the runs."),

@@ -43,12 +43,7 @@ from prof_hm.cli._outputs import claim, typed
     "it would pull the fit.",
     default="auto",
 )
-@ours("--plain-errors", bool, "Give Minuit's errors for a rise of 1 instead of calibrated ones.")
-@ours(
-    "--without-disagreement",
-    bool,
-    "Leave the disagreement between histograms and between analyses out of the errors.",
-)
+@_options.error_kinds
 @theirs("-m --minos", bool, "Also find asymmetric errors with MINOS.")
 @theirs("-x --allow-extrapolation", bool, "Let parameters leave the runs' box.")
 @theirs(
@@ -59,11 +54,6 @@ from prof_hm.cli._outputs import claim, typed
 )
 @_options.discrepancy("0")
 @theirs("--norm-weights", bool, "Divide each weight by the sum over its histogram.")
-@ours(
-    "--fit-envelopes",
-    bool,
-    "Fit each envelope as a Gaussian nuisance, instead of adding its shift to the errors.",
-)
 @ours(
     "--run-size",
     Number(0, 1e9),

@@ -15,6 +15,8 @@ from prof_hm.formats.outputs import check_file
 @_options.outdir("tunes")
 @_options.limits
 @_options.method
+@_options.discrepancy("0")
+@_options.error_kinds
 @_options.error_cap
 @theirs("--nest-points", count(3, 100_000), "Particles of the sampler.", default=1000)
 @theirs("--nest-tol", Number(0, min_open=True), "Error to aim at in ln Z.", default=0.1)
@@ -23,7 +25,7 @@ from prof_hm.formats.outputs import check_file
 @theirs("--nest-update", count(), "Evaluations between checkpoints.", default=1000)
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
-    """Sample the posterior of a flat prior and ln L = -GOF / 2, and find its evidence."""
+    """Sample the same posterior as posterior does, in Professor's layout, with its evidence."""
     from pathlib import Path
 
     from prof_hm.cli import _inputs
@@ -35,7 +37,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     claim(o["outdir"], "tune-nest", NEST_FILES, {"inputs": problem.provenance.inputs})
     check_file(resume := Path(o["outdir"], "PROFNESTresume.npz"), "checkpoint")
     settings = Nesting(o["nest_points"], o["nest_tol"], o["nest_eff"], o["seed"])
-    kept = Checkpoint.of(resume, best := problem.tune(), settings)
+    best = problem.tune(plain_errors=o["plain_errors"])
+    kept = Checkpoint.of(resume, best, settings)
     known = kept.read() if o["nest_resume"] else None
     with progress_bars() as bar:
         found = nested_sampling(best, settings, known, kept.write, o["nest_update"], progress=bar)

@@ -15,6 +15,7 @@ _DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$")
 RECORDS = {
     "tune": "results.json",
     "tune-nest": "PROFNESTstats.json",
+    "posterior": "posterior.json",
     "match": "summary.json",
     "eigentunes": "Eigentunes_{}.json",
     "bootstrap": "bootstrap.json",
@@ -29,11 +30,12 @@ RECORDS = {
 }
 DERIVED = {"eigentunes", "bootstrap", "variations", "stages", "publication"}  # from a stored tune
 # Results of these kinds share a directory only if they `agree`.
-FITS = {"tune", "tune-nest", "match", *DERIVED}
+FITS = {"tune", "tune-nest", "posterior", "match", *DERIVED}
 # What a new result removes from its directory, unless the two `agree`.
 RESTING_ON = {
     "tune": (
         "tune-nest",
+        "posterior",
         "eigentunes",
         "bootstrap",
         "variations",

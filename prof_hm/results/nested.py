@@ -38,7 +38,8 @@ class Checkpoint:
     def of(cls, path: Path, tune: Tune, settings: Nesting) -> Self:
         """The tolerance is no part of the key, so that a run can go on to a smaller one."""
         inputs = sorted(provenance_of(tune).inputs.values())
-        return cls(path, json.dumps([inputs, tune.gof, {**vars(settings), "tolerance": None}]))
+        asked = {**vars(settings), "tolerance": None}
+        return cls(path, json.dumps([inputs, tune.gof, tune.errors, asked]))
 
     def write(self, values: Floats) -> None:
         data = io.BytesIO()

@@ -7,10 +7,11 @@ probability exp(-gain in kinetic energy), keeps points exactly uniform in the re
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats
-from prof_hm.sampling.sketch import Sketch
 
 _TICK, _TICKS = 0.1, 20
 """A step, in which a point goes about as far as a wall takes to rise, and the steps that cross a
@@ -19,7 +20,16 @@ _BOUNCES = 12
 """Off the cube's faces in one step. A path with more is given up, as its reverse would be."""
 
 
-def glide(rng: np.random.Generator, points: Floats, sketch: Sketch) -> tuple[Floats, Floats]:
+class Potential(Protocol):
+    """A slope at each point, and a root of the covariance that sets the paths' scale."""
+
+    @property
+    def metric(self) -> Floats: ...
+
+    def slope(self, points: Floats) -> Floats: ...
+
+
+def glide(rng: np.random.Generator, points: Floats, sketch: Potential) -> tuple[Floats, Floats]:
     """Return the ends of paths, and a slack that is positive for those that may be accepted."""
     metric, tick = sketch.metric, _TICK * rng.uniform(0.7, 1.3, (len(points), 1))
     covariance = metric @ metric.T
@@ -30,7 +40,7 @@ def glide(rng: np.random.Generator, points: Floats, sketch: Sketch) -> tuple[Flo
         velocity -= sketch.slope(points) @ covariance * tick**2
     lost |= _drift(points, velocity, covariance, 0.5)
     gain = (((velocity / tick) @ np.linalg.pinv(metric).T) ** 2 - z**2).sum(axis=1) / 2
-    return points, np.where(lost, -1.0, rng.exponential(size=len(points)) - gain)
+    return points, np.where(lost, -np.inf, rng.exponential(size=len(points)) - gain)
 
 
 def _drift(points: Floats, velocity: Floats, covariance: Floats, time: float) -> Bools:

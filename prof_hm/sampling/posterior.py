@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import brentq
@@ -20,6 +21,7 @@ from prof_hm.core.display import Shown
 from prof_hm.core.errors import FitError, Note, caution
 from prof_hm.core.parallel import using
 from prof_hm.sampling.moves import Steps, mix
+from prof_hm.sampling.steering import DIMENSIONS, Steering
 from prof_hm.sampling.subset import MEMORY, Population, inflation
 
 Function = Callable[[Floats], Floats]
@@ -32,6 +34,8 @@ _GENERATIONS = 3
 moved away, and would leave too few families to take a variance from."""
 _MOST_SAMPLES = 10
 """Times those asked for. If that many are not worth as much, the moves do not mix."""
+_SWEEPS = 4
+"""Of the random walk, before steered moves take over. They let particles change mode."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,8 @@ class Posterior(Shown):
     """Equally weighted ``points`` in random order, and the ``log_density`` at each.
 
     They give every parameter's mean as well as ``effective_size`` independent points would.
-    ``log_evidence`` is the logarithm of the mean likelihood over the prior.
+    ``log_evidence`` is the logarithm of the mean likelihood over the prior. ``r_hat`` is Gelman
+    and Rubin's ratio for each column, between two halves of the particles that share no ancestor.
     """
 
     points: Floats
@@ -48,6 +53,7 @@ class Posterior(Shown):
     log_evidence: float
     log_evidence_error: float
     notes: tuple[Note, ...]
+    r_hat: Floats
 
     def _headline(self) -> str:
         return f"{len(self.points)} points, from {self.effective_size:.0f} effective samples"
@@ -63,6 +69,7 @@ def sample_posterior(
     peak: float = -np.inf,
     memory: float = MEMORY,
     progress: Progress = silent,
+    parts: Function | None = None,
 ) -> Posterior:
     """Sample until there are ``wanted`` effective samples.
 
@@ -79,15 +86,27 @@ def sample_posterior(
         The highest log density that is known, by which samples that have missed it are told.
     memory
         Copies are moved until their correlation with their start is below this.
+    parts
+        Gives a row for each point, the sum of whose squares is most of -2 ``log_density``. With
+        many parameters, that makes the moves much longer.
     """
 
     def score(cube: Floats, level: float = np.inf) -> Floats:
         return -np.nan_to_num(log_density(place(cube)), nan=-np.inf, neginf=-np.inf)
 
     def move(left: float) -> float:
-        return mix(rng, score, np.inf, cube, scores, steps, memory=left, power=power)
+        walk = partial(mix, rng, score, np.inf, cube, scores, steps, memory=left, power=power)
+        if steering:
+            if (recalled := walk(most=_SWEEPS)) < left:
+                return recalled
+            if (steered := steering.move(rng, score, cube, scores, power, left)) is not None:
+                return steered
+        return walk()
 
     cube, scores, n = prior.points, score(prior.points), len(prior.points)
+    steering = None
+    if parts and cube.shape[1] in DIMENSIONS:
+        steering = Steering(lambda x: parts(place(x)))
     power, recalled, steps, ancestors = 0.0, 0.0, Steps(), [np.arange(n)]
     log_evidence, variance, gap = np.log(prior.volume), prior.log_variance, 0.0
     halves = np.split(np.arange(n), [n // 2])  # each steers the other's moves; see `mix`
@@ -111,6 +130,8 @@ def sample_posterior(
             break
         move(memory)
         table = np.vstack([table, np.column_stack([place(cube), -scores])])
+    first = np.resize(np.arange(n) < n // 2, len(table))
+    r_hat = _r_hat(table[first, :-1], table[~first, :-1])
     # The two halves are separate estimates, and overrule the formula if they disagree by more.
     error, table = np.sqrt(max(variance, gap**2 / 4)), rng.permutation(table)
     # A normal posterior's log density lies d/2 below its peak, and a bound makes that d at most.
@@ -118,7 +139,8 @@ def sample_posterior(
     doubts = [f"are worth only {size:.0f} independent ones"] * (size < wanted)
     doubts += ["miss the best fit, and may lack a narrow mode"] * bool(missed)
     notes = tuple(caution("posterior", "samples", f"{x}; use more particles") for x in doubts)
-    return Posterior(table[:, :-1], table[:, -1], size, float(log_evidence), float(error), notes)
+    evidence = float(log_evidence), float(error)
+    return Posterior(table[:, :-1], table[:, -1], size, *evidence, notes, r_hat)
 
 
 def resample(weights: Floats, count: int, offset: float = 0.5) -> Ints:
@@ -143,6 +165,12 @@ def _variance_of_mean(values: Floats, family: Ints) -> float:
     """Return the variance of the mean of values that are independent only between families."""
     sums = np.bincount(np.resize(family, len(values)), values - values.mean())
     return float(sums @ sums) / len(values) ** 2
+
+
+def _r_hat(a: Floats, b: Floats) -> Floats:
+    """Return for each column the spread of two sets of rows together, over that within each."""
+    within = (a.var(axis=0) + b.var(axis=0)) / 2 + np.finfo(float).eps ** 1.5
+    return np.sqrt(1 + (a.mean(axis=0) - b.mean(axis=0)) ** 2 / 2 / within)
 
 
 def _effective_size(table: Floats, family: Ints) -> float:

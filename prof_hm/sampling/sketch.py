@@ -125,7 +125,7 @@ def _fit(
     n, d = points.shape
     terms = Terms.of(points, n >= _FEWEST * Terms.count(d, True))
     table = terms.at(unit)
-    coefficients, miss = _regress(table, values)
+    coefficients, miss = regress(table, values)
     if miss.max() < _EXACT:
         return terms, coefficients, miss
     # The slopes of each point's nearest wall show how to bend the scales and shape the bumps.
@@ -135,11 +135,11 @@ def _fit(
         reach = np.abs(slopes).mean(axis=0) * terms.width + 1e-30
         some = unit[np.linspace(0, n - 1, knots).astype(int)]
         finer = finer.with_bumps(some, reach * _REACH / np.linalg.norm(reach))
-    fits = [(terms, coefficients, miss), (finer, *_regress(finer.at(unit), values))]
+    fits = [(terms, coefficients, miss), (finer, *regress(finer.at(unit), values))]
     return min(fits, key=lambda fit: fit[2][nearest].mean())
 
 
-def _regress(table: Singles, values: Singles) -> tuple[Singles, Singles]:
+def regress(table: Singles, values: Singles) -> tuple[Singles, Singles]:
     """Return each wall's coefficients, and its error at new points by cross-validation."""
     wide = table.astype(float)
     gram = wide @ wide.T

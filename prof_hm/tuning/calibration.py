@@ -48,11 +48,11 @@ class Calibrated(Objective):
         real += (self._basis.T @ shifts) @ (shifts.T @ self._basis)
         values, vectors = np.linalg.eigh(real)
         values = np.maximum(values, _LEAST * self._factor)
+        self._whitened = self._basis @ vectors / np.sqrt(values)
         self._core = vectors * (1 / values - 1 / self._factor) @ vectors.T
 
         felt = as_chi2_feels(objective, best, best.residual[:, None])[:, 0]
         if not centred:
-            fit.require_joint()
             # The user may have let the variance pull on the fit.
             pull = root.T @ (best.gradient - best.held_gradient) / 2
         elif prior := self.likelihood.prior:
@@ -93,6 +93,11 @@ class Calibrated(Objective):
     def data_values(self, points: Floats) -> Floats:
         residuals = self._residuals(self.likelihood.predicted(points, variance=False).value).T
         return (residuals * self._solve(residuals)).sum(axis=0) - self._zero
+
+    def parts(self, points: Floats) -> Floats:
+        """Return a for each point, in units in which A is 1."""
+        value = self.likelihood.predicted(points, variance=False).value
+        return self._residuals(value) @ self._whitened
 
     def values(self, points: Floats) -> Floats:
         prior = self.likelihood.prior

@@ -1,10 +1,9 @@
-"""The posterior of a flat prior and ln L = -GOF / 2, as Professor's ``tune-nest`` gives it."""
+"""A tune's posterior with its evidence, as Professor's ``tune-nest`` gives it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -14,12 +13,11 @@ from scipy.special import logsumexp, softmax
 from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, announce, caution
-from prof_hm.core.parallel import in_batches
 from prof_hm.core.settings import with_settings
 from prof_hm.likelihood.descent import Box
-from prof_hm.sampling.posterior import Function, Posterior, sample_posterior
-from prof_hm.sampling.subset import Population
-from prof_hm.tuning.solution import Solution, own_covariance
+from prof_hm.sampling.posterior import Posterior
+from prof_hm.tuning.density import Density
+from prof_hm.tuning.solution import own_covariance
 from prof_hm.tuning.tune import Tune, solution_of
 
 _MOST_PASSES = 4
@@ -70,11 +68,12 @@ class Nested(Shown):
     names, points
         The varied parameters, and a row of their values for each sample.
     weights, gof
-        Each sample's share of the posterior, and its goodness of fit.
+        Each sample's share of the posterior, and its -2 ln L, which for plain errors is its
+        goodness of fit.
     effective_size
         The independent samples that would give every parameter's mean as well.
     log_evidence, log_evidence_error
-        The logarithm of the mean of exp(-GOF / 2) over the box, and its error.
+        The logarithm of the mean of L over the box, and its error.
 
     Examples
     --------
@@ -119,15 +118,15 @@ def nested_sampling(
     progress: Progress = silent,
     **options: Any,
 ) -> Nested:
-    """Sample exp(-GOF / 2) over a tune's box, by tempered sequential Monte Carlo.
+    """Sample the same posterior as `posterior` does, and find its evidence.
 
-    Allowed values of a whole-number parameter have equal prior weight. The bins are taken as
-    independent, so the posterior is narrower than the tune's calibrated errors.
+    For a tune with plain errors, as of a classic file, the likelihood is Professor's exp(-GOF / 2).
+    Allowed values of a whole-number parameter have equal prior weight.
 
     Parameters
     ----------
     tune
-        It gives the goodness of fit and the limits.
+        It gives the likelihood, the priors and the limits.
     settings, **options
         A `Nesting`, and any of its fields by name.
     known, checkpoint, every
@@ -145,23 +144,24 @@ def nested_sampling(
     [0.4, 0.6]
     """
     fit, (asked,) = solution_of(tune), with_settings(options, settings or Nesting())
-    if not fit.box.varied.any():
-        raise InputError("every parameter is fixed, so there is nothing to sample; free one")
+    density = Density.of(fit)
     values, used = np.zeros(0) if known is None else known, 0
 
     def gof(points: Floats) -> Floats:
         nonlocal values, used
         first, used = used, used + len(points)
         # On another machine the path may fork, and the rest of the values are then of other points.
-        if used > len(values) or not np.allclose(values[first:used][:1], _gof(fit, points[:1])):
-            values = np.append(values[:first], _gof(fit, points))
+        test = values[first:used][:1]
+        if used > len(values) or not np.allclose(test, density.deviance(points[:1])):
+            values = np.append(values[:first], density.deviance(points))
             if used // every > first // every:
                 checkpoint(values)
         return values[first:used]
 
     rng, passes, error = np.random.default_rng(asked.seed), list[Posterior](), np.inf
+    memory = asked.efficiency / 2
     while not passes or (error > asked.tolerance and len(passes) < _MOST_PASSES):
-        passes.append(_sample(rng, gof, fit, fit.box, asked.points, asked.efficiency / 2, progress))
+        passes.append(density.sample(rng, asked.points, gof, memory=memory, progress=progress))
         logs, errors = np.array([(x.log_evidence, x.log_evidence_error) for x in passes]).T
         scatter = logs.var() / max(len(logs) - 1, 1)
         error = np.sqrt(max(scatter, errors @ errors / len(logs) ** 2))
@@ -169,9 +169,7 @@ def nested_sampling(
 
     # A pass that has missed a mode finds less evidence, and so counts for less.
     shares, sizes = softmax(logs), [len(x.points) for x in passes]
-    narrow = "takes the bins as independent, and so is narrower than tune's calibrated errors"
-    notes = [*tune.target.notes, caution("posterior", "width", narrow)]
-    notes += passes[shares.argmax()].notes
+    notes = [*tune.target.notes, *density.notes, *passes[shares.argmax()].notes]
     if error > asked.tolerance:
         notes.append(caution("posterior", "ln Z", "is not within the tolerance; use more points"))
     return Nested(
@@ -193,24 +191,6 @@ def sampled_covariance(tune: Tune, count: int, rng: np.random.Generator) -> Floa
     box = Box(*np.clip([fit.point - reach, fit.point + reach], fit.box.low, fit.box.high))
     if not box.varied.any():
         return 0 * tune.covariance
-    found = _sample(rng, partial(_gof, fit), fit, box, count)
+    found = Density(fit, box, plain=True).sample(rng, count)
     announce(found.notes)
     return own_covariance(fit.space, np.atleast_2d(np.cov(found.points.T)))
-
-
-def _gof(fit: Solution, points: Floats) -> Floats:
-    fit.require_joint()
-    objective, prior = fit.objective, fit.objective.likelihood.prior
-    of_data = in_batches(objective.data_values, points, len(objective.weight))
-    return of_data + prior.chi2(points) if prior else of_data
-
-
-def _sample(
-    rng: np.random.Generator, gof: Function, fit: Solution, box: Box, count: int, *more: Any
-) -> Posterior:
-    def place(cube: Floats) -> Floats:
-        return box.spread(cube @ np.eye(len(box.low))[box.varied])
-
-    prior = Population.of_cube(rng, count, int(box.varied.sum()))
-    peak = -_gof(fit, fit.point[None])[0] / 2
-    return sample_posterior(rng, lambda x: -gof(x) / 2, place, prior, count, peak, *more)

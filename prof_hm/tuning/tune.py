@@ -198,14 +198,18 @@ class Tune(Estimate):
         point = self.parameters if point is None else point
         point = self.space.vector(point) if isinstance(point, Mapping) else point
         found = self.model.predict(point)
-        target, histogram = self.target, self.model.binning.histogram
-        mean, factor = found.mean[0], np.ones(len(histogram))
-        fitted = self._solution.floating.likelihood.norm.factor(mean[target.bins])
+        factor = self.norm_factor(found.mean[0])
+        return found.mean[0] * factor, np.sqrt(found.variance[0]) * np.abs(factor)
+
+    def norm_factor(self, mean: Floats) -> Floats:
+        """Return what the norm modes scale the model's prediction by, or each row of many."""
+        target, histogram, factor = self.target, self.model.binning.histogram, np.ones(mean.shape)
+        fitted = self._solution.floating.likelihood.norm.factor(mean[..., target.bins])
         # The unfitted bins of a normalised histogram follow its first normalised bin.
         for i in np.flatnonzero(target.norm)[::-1]:
-            factor[histogram == histogram[target.bins[i]]] = fitted[i]
-        factor[target.bins] = fitted
-        return mean * factor, np.sqrt(found.variance[0]) * np.abs(factor)
+            factor[..., histogram == histogram[target.bins[i]]] = fitted[..., i, None]
+        factor[..., target.bins] = fitted
+        return factor
 
     def histograms(self, point: Point | None = None) -> dict[str, Histogram]:
         """Return what `predict` does as histograms, by path."""

@@ -118,6 +118,7 @@ def test_a_save_warns_of_what_it_removes_and_a_scan_of_an_idle_parameter():
         "cross_validate('mc', 1)",
         "closure('ipol.dat', 'mc', count=1, match=False)",
         "bootstrap('tunes', 3, jobs=1)",
+        "posterior('tunes', 100)",
         "replica_errors('tunes', bootstrap('tunes', 4, jobs=1))",
     ],
 )

@@ -103,3 +103,23 @@ def test_a_missed_peak_and_too_few_samples_are_told():
     few, missed = (note.reason for note in found.notes)
     assert "worth only" in few
     assert "miss the best fit" in missed
+
+
+def test_steered_moves_sample_curved_valleys_with_a_bound_from_fewer_evaluations():
+    def parts(x):
+        wide = (x[:, :5] - 0.5) / 0.1
+        return np.hstack([wide, (x[:, 5:10] - 0.3 - 0.03 * wide**2) / 0.01, x[:, 10:] / 0.05])
+
+    def log_density(x):
+        calls.append(len(x))
+        return -(parts(x) ** 2).sum(axis=1) / 2
+
+    calls = []
+    found = sampled(log_density, 11, particles=500, wanted=1000, parts=parts)
+    z = parts(found.points)
+    assert not found.notes
+    assert found.r_hat.max() < 1.02
+    assert_allclose(z.mean(axis=0), [0] * 10 + [np.sqrt(2 / np.pi)], atol=0.13)
+    assert_allclose((z**2).mean(axis=0), 1, atol=0.18)
+    assert_evidence(found, (2 * np.pi) ** 5.5 * 0.1**5 * 0.01**5 * 0.05 / 2)
+    assert sum(calls) < 150_000

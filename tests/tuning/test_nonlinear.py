@@ -6,31 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from planes import exact, fitted
 from toys import Toy, grid
 
 import prof_hm
 from prof_hm.core.estimate import CURVED
-from prof_hm.core.histogram import histograms_of
 from prof_hm.formats.weights import parse_weights
-
-
-class Exact(prof_hm.SimpleSurrogate):
-    def __init__(self, function):
-        self.function = function
-
-    def predict(self, points):
-        return prof_hm.Prediction.exact(self.function(points))
-
-
-def exact(function, d):
-    """Return a model of the unit cube that has no error."""
-    runs = Toy(function, d, noise=1e-7).runs(np.random.default_rng(0), grid(*[7] * d))
-    return prof_hm.train_with(runs, lambda *_: Exact(function))
-
-
-def fitted(model, values, error, weights=None, **settings):
-    data = prof_hm.Reference(histograms_of(model.binning, values, np.full(len(values), error)))
-    return prof_hm.tune(model, prof_hm.target(model, data, weights), **settings)
 
 
 def test_a_flattening_response_gets_a_quarter_of_its_four_sigma_reach():
