@@ -20,7 +20,7 @@ from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, digest, intact, read_text
 from prof_hm.formats.kinds import data_among
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _LARGEST = 2**31
 
 
