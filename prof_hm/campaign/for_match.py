@@ -12,7 +12,6 @@ from prof_hm.campaign.directory import IPOL, JOBS_RECORD, WAVE_RECORD, wave_dire
 from prof_hm.campaign.mode_tunes import tune_mode
 from prof_hm.campaign.plan import Plan
 from prof_hm.core.arrays import Progress
-from prof_hm.core.errors import InputError, announce, caution
 from prof_hm.design.in_region import next_design
 from prof_hm.formats.files import write_files
 from prof_hm.formats.records import Provenance, format_json, read_record
@@ -20,10 +19,8 @@ from prof_hm.matching.match import Match, match
 from prof_hm.matching.stopping import ANOTHER_WAVE, MORE_EVENTS, stopping
 from prof_hm.results.match import save_match
 from prof_hm.results.problem import Problem
-from prof_hm.results.region import with_earlier, with_reused
+from prof_hm.results.region import with_reused
 from prof_hm.results.tune import save_tune
-
-POOLED = "all-waves-ipol.dat"
 
 
 def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -> int:
@@ -99,16 +96,6 @@ def _save_match(plan: Plan, problems: Sequence[Problem], result: Match, to: Path
     return save_match(result, to, _provenance(plan, problems), settings=problems[-1].record(to))
 
 
-def _pooled(plan: Plan, root: Path, result: Match, progress: Progress) -> Problem:
-    """Train an emulator on the runs of all waves. The last wave's alone may no longer see a
-    parameter that the earlier ones have pinned down."""
-    config, directory = plan.config, wave_directory(root, len(result.waves))
-    earlier = [one.model for one in result.waves[:-1]]
-    runs = with_earlier(wave.runs_of(config, [directory], progress), earlier, result.space)
-    wave.emulate(config, runs, directory / POOLED, progress)
-    return config.problem(directory / POOLED).with_data(plan.reference)
-
-
 def _finish(
     plan: Plan, root: Path, problems: Sequence[Problem], result: Match, progress: Progress
 ) -> None:
@@ -117,13 +104,7 @@ def _finish(
     for stale in root.glob("mode[0-9]*"):  # from an earlier finish, with fewer waves
         if stale.name[4:].isdecimal() and int(stale.name[4:]) > len(summary["modes"]):
             stale.rename(root / f"superseded-{stale.name}-{time.time_ns()}")
-    pooled = []
-    if problems[1:] and not result.empty:
-        try:
-            pooled.append(_pooled(plan, root, result, progress))
-        except InputError as error:
-            announce([caution("emulator", "of all waves", f"cannot be made ({error})")])
     for i, mode in enumerate(summary["modes"], 1):
-        fit = tune_mode(result, mode, problems, pooled)
-        save_tune(fit, root / f"mode{i}", _provenance(plan, [*pooled, *problems]))
+        fit = tune_mode(result, mode, problems)
+        save_tune(fit, root / f"mode{i}", _provenance(plan, problems))
         progress("Tuning each mode", i, len(summary["modes"]))

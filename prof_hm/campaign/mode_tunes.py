@@ -17,18 +17,16 @@ _SHRINKING = (0.5, 0.25, 0.1, 0.03, 0.01)
 """Shares of the way from a mode's best point to its ends, within which a fit is tried in turn."""
 
 
-def tune_mode(
-    result: Match, mode: Mapping[str, Any], waves: Sequence[Problem], pooled: Sequence[Problem]
-) -> Tune:
+def tune_mode(result: Match, mode: Mapping[str, Any], waves: Sequence[Problem]) -> Tune:
     """Return the first fit that the region allows, with the discrepancy of the match.
 
-    The ``pooled`` emulator of all runs goes first, and then each wave's, from the last.
+    The last wave's emulator goes first, since it has learnt from the earlier waves' runs too.
     """
     space, region = result.space, result.region
     best = space.vector(mode["best_point"])
     # A wave knows nothing of a switch's value that it did not run.
     cuts = [cut for cut in region.cuts[::-1] if cut.domain.covers(space.to_unit(best)[None])[0]]
-    problems = [*pooled, *(waves[cut.number - 1] for cut in cuts)]
+    problems = [waves[cut.number - 1] for cut in cuts]
     low, high = np.array([mode["ranges"][name] for name in space.names]).T
 
     def fit(problem: Problem, *ends: Any) -> Tune:

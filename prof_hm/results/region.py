@@ -163,10 +163,10 @@ def with_reused(runs: Runs, region: Region, models: list[Model], *, outside: boo
     >>> runs.names[:20] == prof_hm.load_runs("more").names
     True
     """
-    space, inside = region.space, with_earlier(runs, models, region.space, region.contains)
+    space, inside = region.space, _with_earlier(runs, models, region.space, region.contains)
     if not outside or len(inside) >= _ENOUGH_RUNS:
         return inside
-    every = with_earlier(runs, models, space)
+    every = _with_earlier(runs, models, space)
     if len(every) <= _ENOUGH_RUNS:
         return every
     scores = region.unit_worst(space.to_unit(every.points_in(space)))
@@ -174,7 +174,7 @@ def with_reused(runs: Runs, region: Region, models: list[Model], *, outside: boo
     return every.take(np.sort(np.argsort(scores, kind="stable")[:_ENOUGH_RUNS]))
 
 
-def with_earlier(
+def _with_earlier(
     runs: Runs, models: list[Model], space: Space, wanted: Callable[[Floats], Bools] | None = None
 ) -> Runs:
     """Add the earlier waves' runs, or those at the ``wanted`` points of a space."""

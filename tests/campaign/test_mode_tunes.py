@@ -54,6 +54,6 @@ def test_a_fit_that_the_region_rules_out_is_kept_within_it():
     prof_hm.write_yoda(prof_hm.predict(model, {"a": truth - 0.2}), "other.yoda")
     found = prof_hm.match(model, prof_hm.target(model, "other.yoda"), particles=200)
     assert not found.region.contains({"a": truth})[0]
-    fit = tune_mode(found, prof_hm.save_match(found, "m")["modes"][0], [problem], [])
+    fit = tune_mode(found, prof_hm.save_match(found, "m")["modes"][0], [problem])
     assert found.region.contains(fit.parameters)[0]
     assert any("keep the tune in the region" in note.reason for note in fit.notes)
