@@ -36,8 +36,8 @@ def main() -> None:
     analyses = [analysis_of(path) for path in target.binning.paths]
     analysis = np.unique(analyses, return_inverse=True)[1][histogram]
 
-    def fit(used: Bools) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return a tune, its errors with and without the disagreement, and the other pulls."""
+    def fit(used: Bools) -> tuple[Floats, ...]:
+        """Return a tune, its errors, those without the disagreement, the local ones, and pulls."""
         tune = prof_hm.tune(model, target.take(np.flatnonzero(used)))
         band = prof_hm.predict(model, tune.parameters, band=tune).values()
         value, error = np.hstack([[h.value, h.error] for h in band])[:, target.bins[~used]]
@@ -48,6 +48,7 @@ def main() -> None:
             vector(tune.parameters),
             errors,
             np.sqrt(np.maximum(errors**2 - more * tune.error_scale**2, 0)),
+            np.sqrt(np.diag(tune.local_covariance)),
             pulls,
         )
 
@@ -56,7 +57,7 @@ def main() -> None:
         return [part != k for k in range(count)]
 
     def show_band(name: str, fits: list[tuple[Floats, ...]]) -> None:
-        z = np.abs(np.concatenate([one[3] for one in fits]))
+        z = np.abs(np.concatenate([one[4] for one in fits]))
         print(
             f"band, {name} left out: {np.mean(z <= 1):.1%} within 1, {np.mean(z > 3):.1%} beyond 3"
         )
@@ -64,12 +65,15 @@ def main() -> None:
     halves = []
     for name, groups in (("histograms", histogram), ("analyses", analysis)):
         fits = list(parallel_map(fit, [x for _ in range(given.splits) for x in parts(groups, 2)]))
-        points, *errors = (np.array([one[k] for one in fits]) for k in range(3))
-        now, without = (
+        points, *errors = (np.array([one[k] for one in fits]) for k in range(4))
+        now, without, local = (
             np.sqrt(np.mean((points[::2] - points[1::2]) ** 2 / (e[::2] ** 2 + e[1::2] ** 2)))
             for e in errors
         )
-        print(f"halves of the {name}: pull RMS {now:.2f}; without the disagreement {without:.2f}")
+        print(
+            f"halves of the {name}: pull RMS {now:.2f}; without the disagreement {without:.2f}; "
+            f"with local errors {local:.2f}"
+        )
         show_band(f"half of the {name}", fits)
         halves = halves or list(points)
     fifths = [x for _ in range(-(-given.splits // 5)) for x in parts(histogram, 5)]
