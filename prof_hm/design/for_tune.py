@@ -31,6 +31,10 @@ _SIGNAL = 8.0
 """A step along one direction changes a run by this many standard deviations of its own noise, all
 bins together. Shorter steps give noisy slopes, and longer ones are bent by the response."""
 _WIDEST = 0.15  # of a range: that step, for a parameter that moves almost nothing
+_CENTRAL, _INNER, _SETTLING = 0.25, 0.25, 1 / 3
+"""In many dimensions all draws lie on a shell, and say little of its middle. So this share of the
+runs moves in to this share of its distance, once the emulator's share of the error is below this
+and the fit will stay near."""
 _BOUNCES = 100
 _POOL = 3  # candidates for each run; more would drive the runs into the tails
 _RIVALS_SHARE = 1 / 3  # of the runs, at most, go to the other minima
@@ -126,18 +130,14 @@ def next_runs(
     events = events or _events(fit, minimum.count(0))
     ends = {one.name: (one.edges[0], one.edges[-1]) for one in ranges}
     search = _reach(tune, ends)
-    points = [
-        space.mapping(np.clip(space.from_unit(point), *search.bounds(space)))
-        for k in sorted(set(minimum))
-        for point in _around(
-            rng,
-            search.extent(space),
-            centres[k],
-            _spread(fit, centres[k], events),
-            minimum.count(k),
-            known,
-        )
-    ]
+    points = []
+    for k in sorted(set(minimum)):
+        centre, spread = centres[k], _spread(fit, centres[k], events)
+        near = _around(rng, search.extent(space), centre, spread, minimum.count(k), known)
+        if k == 0 and (tune.emulator_share or 0.0) < _SETTLING:
+            inner = slice(len(near) - int(_CENTRAL * len(near)), None)
+            near[inner] = centre + _INNER * (near[inner] - centre)
+        points += map(space.mapping, np.clip(space.from_unit(near), *search.bounds(space)))
     wider = {name: x for name, x in _wider_ranges(tune, space).items() if name not in ends}
     notes = [
         caution(
