@@ -5,12 +5,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import Note
 from prof_hm.core.space import Limits
 
 CURVED = "non-linearity and other minima"
+
+
+def with_curved(local: Floats, added: Floats) -> Floats:
+    """Add errors in quadrature to a covariance. They are correlated as its own errors are."""
+    return local * _growth(added, np.diag(local))
+
+
+def _growth(added: Floats, variance: Floats) -> Floats:
+    shares = ratio(added, np.sqrt(np.maximum(variance, 0.0)))
+    return 1 + np.outer(shares, shares)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,7 +50,8 @@ class Estimate(Shown):
         non-linearity and other minima, which stands for other values with the same predictions."""
         assert self.covariance is not None
         line = [self.budget.get(CURVED, {}).get(name, 0.0) for name in self.parameters]
-        return self.covariance - np.diag(np.square(line)) * self.error_scale**2
+        added = self.error_scale * np.array(line)
+        return self.covariance / _growth(added, np.diag(self.covariance) - added**2)
 
     @property
     def fitted_histograms(self) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ _REACH = 4.0
 """Standard deviations to which a profile is followed. Among a few dozen parameters, one truth lies
 further out in a thousand tunes."""
 _EXCLUDED = 6.0  # standard deviations, at which a point asks for nothing
-_LINEAR, _CURVED = 1.1, 1.3
+_LINEAR, _CURVED = 1.2, 1.4
 """An error that would grow by less than the first factor stays, since no error is known better than
 that. From the second on it grows in full."""
 _GROWTH = 1.1, 1.5  # least and most of each step outwards; more would jump a valley

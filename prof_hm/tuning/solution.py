@@ -9,6 +9,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, latin_hypercube
 from prof_hm.core.errors import InputError
+from prof_hm.core.estimate import with_curved
 from prof_hm.core.space import Limits, Space
 from prof_hm.formats.parameters import as_limits
 from prof_hm.likelihood.descent import Box, descend
@@ -226,7 +227,7 @@ class Solution:
 
     @property
     def reported(self) -> Floats:
-        return self.covariance + np.diag(self.extent.free * self.curved**2)
+        return with_curved(self.covariance, self.extent.free * self.curved)
 
     def in_own_units(self, point: Floats) -> Floats:
         """Convert a unit point, with fixed values and bounds exactly as given."""
