@@ -73,6 +73,8 @@ points = 50
 TYPED = {
     "generator.py": GENERATOR,
     "campaign.toml": CAMPAIGN,
+    "tune.toml": 'goal = "tune"\n' + CAMPAIGN.split("runs =")[0] + "budget = 200000\nmost = 2\n",
+    "priors.dat": "b 2.3 0.05\n",
     "ranges.dat": "a -1.5 1.5\nb 1 4\nc 0.5 2\n",
     "weights.txt": "/TOY/peak 1\n/TOY/tail#0:4 2\n/TOY/slope 1\n",
     "shapes.txt": "/TOY/peak 1\n/TOY/tail 1 normA\n/TOY/slope@1:5 0.5\n",
@@ -108,6 +110,11 @@ eigentunes -m tune-classic/results.txt -o valley/tune-classic -t card.cmnd
 eigentunes -m tune-polynomial/results.txt -o valley/tune-polynomial -t card.cmnd
 bootstrap -m tune-classic/results.txt -n 30 -o bootstrap
 errors bootstrap ref classic.dat
+ipol first/scan rational.dat --surrogate rational --order 2,1
+tune rational.dat -d ref -o tune-rational --limits positive.dat --theory-error 2
+tune wave1.dat -d ref -o tune-priors --limits positive.dat --priors priors.dat
+tune wave1.dat -d ref -w weights.txt -o tune-staged --from tune-priors --free c
+run tune.toml -o budget
 run campaign.toml -o campaign
 compare tunes tune-limits --tolerance 1000 --region match -o then/compare.json
 compare campaign/mode1 tunes --tolerance 1000 --region campaign -o then/compare-campaign.json

@@ -17,6 +17,7 @@ import prof_hm
 
 ARCHIVES = sorted(ROOT.glob("tests/data/format*/project.tar.xz"))
 TUNES = ["tunes", "tune-limits", "tune-classic", "tune-polynomial"]
+SINCE_4 = ("tune-rational", "tune-priors", "tune-staged", "budget/tunes")
 MATCHES = ["match1", "match", "match-multivariate", "campaign"]
 
 
@@ -51,8 +52,11 @@ def test_the_archive_is_of_its_format(request):
     assert folder == f"format{load('tunes/results.json')['format_version']}"
 
 
-@pytest.mark.parametrize("name", [*TUNES, "campaign/mode1", "campaign/mode2"])
+@pytest.mark.parametrize("name", [*TUNES, "campaign/mode1", "campaign/mode2", *SINCE_4])
 def test_a_tune_loads_with_its_numbers(name):
+    if name in SINCE_4 and load("tunes/results.json")["format_version"] < 4:
+        assert not Path(name).exists()
+        return
     then, before = load(f"{name}/results.json"), contents()
     _, fit = prof_hm.load_tune(name)
     assert prof_hm.read_tune(name).parameters == then["parameters"]
@@ -183,6 +187,7 @@ def test_the_report_shows_the_stored_numbers(name, release):
     assert f"{summary['volume']:.2g} ± {summary['volume_error']:.1g}" in page
     assert f"{tune['parameters']['b']:.5g} ± {tune['errors']['b']:.2g}" in page
     assert ("volumes were made by prof_hm 0.1.0" in page) == (release == "0.1.0")
+    assert ("from a selection of the bins" in page) == (summary["format_version"] < 4)
     figures = contents(Path(name, "figures"))
     assert "region.pdf" in figures
     # None of the stored ones is left. They were emptied, which counts as an edit from format 3 on.

@@ -47,7 +47,7 @@ def _waves(
         told = directory / WAVE_RECORD
         # Another release or machine may have found another volume.
         old = read_record(told, "wave") if told.exists() else {}
-        if old.get("volume") != result.volume or outdated.has_wrong_volumes(old):
+        if old.get("volume") != result.volume or outdated.faults_of_match(old):
             summary = _save_match(plan, problems, result, directory / "match")
             record = {key: summary[key] for key in ("volume", "volume_error", "empty", "stopping")}
             record |= {

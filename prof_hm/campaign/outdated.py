@@ -8,9 +8,13 @@ from typing import Any
 from prof_hm.campaign import merging
 from prof_hm.campaign.directory import JOBS_RECORD, STATE, WAVE_RECORD, wave_directories
 from prof_hm.formats.files import write_files
-from prof_hm.formats.records import format_json, read_record
+from prof_hm.formats.records import FORMAT_VERSION, format_json, read_record
 
-WRONG_VOLUMES = (
+_SELECTED = (
+    "The region was made by prof_hm 0.3.0 or earlier, from a selection of the bins. It can join "
+    "modes and admit points that other bins rule out, and its ranges can be too narrow."
+)
+_WRONG_VOLUMES = (
     "The volumes were made by prof_hm 0.1.0. With 20 histograms or more they are wrong, and can be "
     "too small by a hundred times and more. Verdicts on points are right."
 )
@@ -19,9 +23,11 @@ _RUN_AGAIN = "To make them again, repeat the campaign's prof-hm run command; it 
 _MADE_FROM_RUNS = ("match", WAVE_RECORD, "validation.json", "ipol.dat", JOBS_RECORD)
 
 
-def has_wrong_volumes(record: Mapping[str, Any]) -> bool:
-    """Tell whether a match's or a wave's record is of the release whose sampler lost volume."""
-    return bool(record.get("version") == "0.1.0")
+def faults_of_match(record: Mapping[str, Any]) -> list[str]:
+    """Return what the release that wrote a match's or a wave's record got wrong in it."""
+    faults = {_WRONG_VOLUMES: record.get("version") == "0.1.0"}
+    faults[_SELECTED] = record.get("format_version", FORMAT_VERSION) < 4
+    return [fault for fault, present in faults.items() if present]
 
 
 def fault_of_runs(runs: Path) -> str:
@@ -55,8 +61,8 @@ def campaign_faults(root: Path) -> list[str]:
     """Return all that is known to be wrong with a campaign's stored results."""
     records = [(wave / WAVE_RECORD, "wave") for wave in wave_directories(root)]
     records.append((root / "summary.json", "match"))
-    wrong = any(has_wrong_volumes(read_record(*one)) for one in records if one[0].is_file())
-    return list(filter(None, [_wrong_merges(root), WRONG_VOLUMES * wrong]))
+    found = (x for one in records if one[0].is_file() for x in faults_of_match(read_record(*one)))
+    return list(dict.fromkeys(filter(None, [_wrong_merges(root), *found])))
 
 
 def campaign_warnings(root: Path) -> list[str]:
@@ -71,10 +77,8 @@ def result_warnings(match: Mapping[str, Any] | None, ipol_files: Iterable[str]) 
     roots = {folder.parent for folder in folders if folder in wave_directories(folder.parent)}
     campaigns = sorted(root for root in roots if (root / STATE).is_file())
     found = [f"{fault} {_RUN_AGAIN}" for fault in map(_wrong_merges, campaigns) if fault]
-    if match and has_wrong_volumes(match):
-        remedy = "To make them again, repeat the command that made them, prof-hm match or run."
-        found.append(f"{WRONG_VOLUMES} {remedy}")
-    return found
+    remedy = "To make them again, repeat the command that made them, prof-hm match or run."
+    return found + [f"{fault} {remedy}" for fault in faults_of_match(match or {})]
 
 
 def set_aside_wrong_merges(root: Path, state: Mapping[str, Any]) -> None:
