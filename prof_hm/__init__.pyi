@@ -36,6 +36,7 @@ from .formats.parameters import read_limits as read_limits, read_parameters as r
 from .formats.priors import load_priors as load_priors
 from .formats.ranges import read_ranges as read_ranges
 from .formats.results import StoredTune as StoredTune, read_tune as read_tune
+from .formats.reweight import Reweight as Reweight
 from .formats.run_lists import save_run_lists as save_run_lists
 from .formats.run_writer import (
     Layout as Layout,

@@ -33,6 +33,7 @@ RIVET = "rivet:"
 def make_runs(
     runs: Mapping[str, tuple[Mapping[str, float], Histograms]],
     samples: Mapping[str, object] | None = None,
+    reweighted: Mapping[str, str] | None = None,
 ) -> Runs:
     """Make runs from memory.
 
@@ -43,6 +44,8 @@ def make_runs(
         or by path.
     samples
         A label for each run's events, such as its seed. Runs with one label share their noise.
+    reweighted
+        For each of the ``runs`` that is another's events with other weights, that other's name.
 
     Returns
     -------
@@ -58,8 +61,21 @@ def make_runs(
     """
     if unknown := sorted(set(samples or ()) - set(runs)):
         raise InputError(f"samples names {listing(unknown)}, which is not among the runs")
-    listed = [Run.of(name, dict(x), _histograms(items)) for name, (x, items) in runs.items()]
-    made = assemble(listed, "the runs")
+    if samples and reweighted:
+        raise InputError(
+            "give samples or reweighted, not both; a reweighted point's sample is known"
+        )
+    made_of = {name: Run.of(name, dict(x), _histograms(items)) for name, (x, items) in runs.items()}
+    for name, source in (reweighted := reweighted or {}).items():
+        if name not in runs or source not in runs or source in reweighted:
+            raise InputError(
+                f"{name} cannot be reweighted from {source}; both must be among the runs, and the "
+                "second must have events of its own"
+            )
+        if fault := made_of[name].fault_as_point_of(made_of[source]):
+            raise InputError(f"{name}: {fault}")
+        made_of[name] = made_of[name].as_point_of(made_of[source])
+    made = assemble(list(made_of.values()), "the runs")
     if not samples:
         return made
     first = {label: name for name, label in reversed(list(samples.items()))}

@@ -20,6 +20,7 @@ with atheris.instrument_imports(include=["prof_hm"]):
     from prof_hm.campaign.config import read_config
     from prof_hm.formats.ranges import read_ranges
     from prof_hm.formats.results import read_tune
+    from prof_hm.formats.reweighted import read_reweighted
     from prof_hm.surrogates.storage import load_model
 
 from approximations import entry, whole
@@ -86,6 +87,7 @@ KINDS = {
         "# Command line: app-tune2 w d a -e e --limits=l -o t\na 0.5 # FIX [ 0 ... 1 ]\n",
     ),
     "parameters": (prof_hm.read_parameters, "a 1\nb = 2e-3 # x\n"),
+    "reweighted": (lambda f: read_reweighted(f, {"a": 1, "b": 2}), "weight b a\nw1 2 1e-3 # x\n"),
     "limits": (prof_hm.read_limits, "a 1 2\nb 3\n"),
     "priors": (prof_hm.load_priors, "a 1 2\nb = 3 +- 1e-2\n"),
     "ranges": (read_ranges, "a 1 2 3 log(x)\n"),

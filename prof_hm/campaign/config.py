@@ -6,7 +6,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ from prof_hm.formats.files import PathLike, read_text
 from prof_hm.formats.priors import load_priors
 from prof_hm.formats.ranges import ranges_from, read_ranges
 from prof_hm.formats.records import one_line, plain
+from prof_hm.formats.reweight import Reweight, Room
+from prof_hm.formats.reweighted import Points
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.templates import Template
 from prof_hm.formats.weights import load_weights
@@ -58,6 +60,12 @@ _KEYS: dict[str, tuple[Any, ...]] = {
     "job.split": (_WHOLE, 1, 1, 1000),
     "job.merge": (_TEXT, "rivet-merge -e -o {output} {inputs}"),
     "job.pool": (_FLAG, False),
+    "reweight.parameters": (_TEXTS, []),
+    "reweight.entry": (_TEXT, None),
+    "reweight.count": (_WHOLE, None, 1, limits.WEIGHTS),
+    "reweight.reach": (_NUMBER, Reweight.reach, 1e-6, 1),
+    "reweight.weight": (_TEXT, Reweight.weight),
+    "reweight.separator": (_TEXT, Reweight.separator),
     "waves.first": (_TEXT, None),
     "waves.pname": (_TEXT, "params.dat"),
     "waves.runs": (_WHOLES, None),
@@ -106,6 +114,7 @@ class Config:
     weights: Weights | None
     matching: Matching
     priors: Priors | None = None
+    reweight: Reweight | None = None
 
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
@@ -151,7 +160,12 @@ class Config:
     @property
     def layout(self) -> Layout:
         real = [one.name for one in self.ranges if one.kind == CONTINUOUS]
-        return Layout(self.templates, self["waves.pname"], real)
+        return Layout(self.templates, self["waves.pname"], real, reweight=self.reweight)
+
+    def reweighted(self, runs: Mapping[str, Mapping[str, float]]) -> dict[str, Points]:
+        """Return the points to which each run of a wave is to be reweighted."""
+        texts = [*self.templates, Template("", "", self["job.command"], 0)]
+        return replace(self.layout, templates=texts).points(runs, Room.of_ranges(self.ranges))
 
     def problem(self, ipol: Path) -> Problem:
         """Return the problem of one wave's ipol file."""
@@ -233,6 +247,7 @@ def read_config(path: PathLike) -> Config:
         _check_together(values)
         rule = Rule(*(values[f"match.{k}"] for k in ("rule", "nth", "cutoff", "keep", "outputs")))
         discrepancy = tuple(map(Discrepancy.parse, values["match.discrepancy"]))
+        reweight = _reweight(values)
     except (RecursionError, InputError) as error:
         place = "" if str(error).startswith(str(path)) else f"{path}: "
         raise InputError(f"{place}{error}") from error
@@ -266,7 +281,17 @@ def read_config(path: PathLike) -> Config:
         load_weights(beside(values["data.weights"])) if values["data.weights"] else None,
         Matching(rule, discrepancy, points, values["match.particles"], values["seed"]),
         priors,
+        reweight,
     )
+
+
+def _reweight(v: Mapping[str, Any]) -> Reweight | None:
+    own = {key: v[key] for key in _KEYS if key.startswith("reweight.")}
+    if all(x == _KEYS[key][1] for key, x in own.items()):
+        return None
+    if not (v["reweight.parameters"] and v["reweight.entry"]):
+        raise InputError("[reweight] needs both parameters and entry")
+    return Reweight(*own.values())
 
 
 def _document(text: str) -> dict[str, Any]:

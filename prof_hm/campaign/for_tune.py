@@ -161,7 +161,8 @@ def _size_of(model: Model, events: int, wave: Size) -> float:
     (count, each), runs, noise = wave, model.runs, model.noise
     if not (count and runs and noise):
         return 1.0
-    factor = float(np.median(noise.run_factor(runs.values, runs.errors)[-count:]))
+    own = noise.run_factor(runs.values, runs.errors)[runs.weighing().own]
+    factor = float(np.median(own[-count:]))
     return events / each / (factor or 1.0)
 
 
@@ -189,7 +190,8 @@ def _finish(
     [name] = _points(config, directory) if (directory / "runs").is_dir() else design
     layout = replace(config.layout, fields=generation.fields_of(config, events, name))
     save_tune(fit, root / TUNES, layout=layout)
-    _generate(config, directory, design, (1, events), wave.labelled(progress, "Verification"))
+    plain = replace(config, reweight=None)
+    _generate(plain, directory, design, (1, events), wave.labelled(progress, "Verification"))
     record = verify(root / TUNES, directory / "runs" / name, pname=config["waves.pname"]).record()
     Result(root / VERIFY, "verify").write({"verify.json": format_json(record)}, record)
 

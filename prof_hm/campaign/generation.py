@@ -19,6 +19,7 @@ from prof_hm.core.errors import Note, ProfHMError
 from prof_hm.formats.files import write_files
 from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.parameters import format_points
+from prof_hm.formats.reweighted import Points, points_in
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import as_written, write_folder
 
@@ -40,13 +41,16 @@ class Job:
         return wave / "runs" / self.run / f"job{self.part}"
 
 
-def jobs_of(config: Config, events: int | None, run: str, values: dict[str, float]) -> list[Job]:
+def jobs_of(
+    config: Config, events: int | None, run: str, values: dict[str, float], points: Points
+) -> list[Job]:
     """Describe a run's jobs. Its events are shared between them, and no two have the same seed."""
     split, jobs = config["job.split"], []
     shared = {"setup": config.setup} | {key: config[f"job.{key}"] for key in ("timeout", "retries")}
     for part in range(split):
         fields = fields_of(config, events and -(-events // split), run, part)
-        command, files = config.command(fields | values), config.layout.files(values, fields)
+        command = config.command(fields | config.layout.entries(values, points) | values)
+        files = config.layout.files(values, fields, points)
         jobs.append(Job(run, part, {"command": command, "files": files, **shared}))
     return jobs
 
@@ -75,8 +79,8 @@ def write_design(
     """Make the wave's ``runs`` directory appear whole."""
     part = directory / ".runs.part"
     shutil.rmtree(part, ignore_errors=True)
-    for run, values in runs.items():
-        write_folder(part / run, jobs_of(config, events, run, values)[0].spec["files"])
+    for run, points in config.reweighted(runs).items():
+        write_folder(part / run, jobs_of(config, events, run, runs[run], points)[0].spec["files"])
     write_files({part / "points.dat": format_points(*_table(runs), list(runs))})
     part.rename(directory / "runs")
 
@@ -86,7 +90,8 @@ def generate(
 ) -> dict[str, Any]:
     """Run what has not been run, put each run's histograms in its folder, and list the failures."""
     runs = read_points_of_runs(directory / "runs", config["waves.pname"])
-    jobs = [one for run, values in runs.items() for one in jobs_of(config, events, run, values)]
+    points = {run: points_in(directory / "runs" / run, values) for run, values in runs.items()}
+    jobs = [one for run in runs for one in jobs_of(config, events, run, runs[run], points[run])]
     _run(config, directory, jobs, lambda *counts: progress("Generating", *counts))
     failures: dict[str, dict[str, str]] = {}
     notes: list[Note] = []

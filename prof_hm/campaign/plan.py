@@ -8,6 +8,7 @@ from typing import Any
 from prof_hm import api
 from prof_hm.campaign import generation, outdated
 from prof_hm.campaign.config import Config
+from prof_hm.core import limits
 from prof_hm.core.correlations import Correlation
 from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.target import Reference
@@ -75,12 +76,17 @@ def plan_campaign(config: Config) -> Plan:
         runs, events = config.first_wave()
     except InputError as error:
         raise InputError(f"{config.file}: {error}") from error
+    if config.reweight:  # a tune's emulator has the runs of all waves
+        sizes = config.budget.foreseen() if config.tunes else [(max(config["waves.runs"]), 0)]
+        count = sum(size[0] for size in sizes) * (1 + config.reweight.size)
+        remedy = "lower reweight.count"
+        limits.require_within(config.file, "points", count, limits.EMULATED_RUNS, remedy)
     points = sample(config.ranges, runs, Sampler("latin", config["seed"]))[0]
     design = generation.planned(names, points, 0)
     jobs = [
         one
-        for run, values in design.items()
-        for one in generation.jobs_of(config, events, run, values)
+        for run, near in config.reweighted(design).items()
+        for one in generation.jobs_of(config, events, run, design[run], near)
     ]
     config.merge_command("", [])
 

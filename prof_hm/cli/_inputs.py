@@ -10,10 +10,11 @@ from prof_hm import api
 from prof_hm.cli._console import no_effect, tell
 from prof_hm.cli._options import ORDER_SEARCH
 from prof_hm.core.arrays import Progress
-from prof_hm.core.errors import caution
+from prof_hm.core.errors import InputError, caution
 from prof_hm.core.runs import Runs
 from prof_hm.core.settings import setting_names
 from prof_hm.formats.results import read_tune
+from prof_hm.formats.reweight import Reweight
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.runs import load_runs
 from prof_hm.formats.templates import Template
@@ -59,8 +60,19 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def layout_of(o: Options) -> Layout:
-    """Read the templates."""
-    return Layout([Template.read(name) for name in o["templates"]], o.get("pname", "params.dat"))
+    """Read the templates, and the options of `reweight`."""
+    templates, reweight = [Template.read(name) for name in o["templates"]], None
+    how = "entry", "points_per_run", "reach", "weight_name", "entry_separator"
+    if names := [name for x in o.get("reweight", ()) for name in x.replace(",", " ").split()]:
+        if not o["entry"]:
+            raise InputError(
+                "--reweight needs --entry, the text that asks the generator for one point, such as "
+                "'{weight} frag:aLund={aLund}'"
+            )
+        reweight = Reweight(names, *(o[key] for key in how))
+    elif "reweight" in o:
+        no_effect("no point is reweighted without --reweight", *how)
+    return Layout(templates, o.get("pname", "params.dat"), reweight=reweight)
 
 
 def recipe_of(o: Options, surrogate: str) -> Recipe:

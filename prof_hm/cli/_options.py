@@ -23,6 +23,28 @@ seed = ours("--seed", count(0, 2**32 - 1), "Seed of the random numbers.", defaul
 templates = ours(
     "-t --template templates", "FILE", "Fill this file for each point; repeatable.", multiple=True
 )
+reweight = stack(
+    ours(
+        "--reweight",
+        "NAME,...",
+        "Have each new run reweighted to nearby values of these parameters. Repeatable.",
+        multiple=True,
+    ),
+    ours("--entry", "TEXT", "Template for one such point; {reweighted} in a card lists them."),
+    ours("--entry-separator", "TEXT", "What stands between two entries.", default=", "),
+    ours("--weight-name", "TEXT", "The name of point K's weight in the output.", default="w{K}"),
+    ours(
+        "--points-per-run",
+        count(1, most.WEIGHTS),
+        "Reweighted points for each run.  [default: one for each parameter]",
+    ),
+    ours(
+        "--reach",
+        Number(0, 1, min_open=True),
+        "Their distance from the run, as a share of the ranges that the new runs span.",
+        default=0.2,
+    ),
+)
 zero_filter = theirs(
     "--filter drop_exact",
     bool,

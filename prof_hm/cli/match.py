@@ -70,6 +70,7 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 )
 @extra("--next-dir", metavar="DIR", help="Where to write them.  [default: OUTDIR/next]")
 @_options.templates
+@_options.reweight
 @_options.pname
 @extra("--tunes", type=count(0, 1000), default=10, help="Representative tunes to write.")
 @extra("--posterior", type=count(0), default=0, help="Posterior samples to write.")
@@ -98,6 +99,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.design.in_region import POOL
     from prof_hm.formats.outputs import Result
     from prof_hm.formats.proposals import check_proposals
+    from prof_hm.formats.reweight import Room
     from prof_hm.likelihood.discrepancy import Discrepancy, levels_of
     from prof_hm.matching.match import match
     from prof_hm.matching.scan import scan_discrepancy
@@ -108,7 +110,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     if o["cutoff"]:
         no_effect("--cutoff fixes the cutoff", "keep")
     if not o["next_runs"]:
-        no_effect("no runs are written without --next", "templates", "next_dir")
+        no_effect("no runs are written without --next", "templates", "next_dir", "reweight")
     if not o["posterior"]:
         no_effect("priors shape only --posterior, and not the region", "priors")
     rule = Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"])
@@ -148,6 +150,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         raise click.UsageError("--next-dir is the output directory; give the runs one of their own")
     if o["next_runs"]:
         check_proposals(directory, typed())
+        layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
     if Result(root / "next", "next").unused_runs():
         check_proposals(root / "next", typed())
 

@@ -53,6 +53,7 @@ from prof_hm.formats.files import digests
     "drawn again.",
 )
 @theirs("--hsphere", bool, "Draw again the points outside the ellipsoid inscribed in the box.")
+@_options.reweight
 def command(rangefile: str | None, **o: Any) -> None:
     """Draw parameter points, and write a run directory for each.
 
@@ -64,6 +65,7 @@ def command(rangefile: str | None, **o: Any) -> None:
     root, layout = o["outdir"], layout_of(o)
     if o["extend"] or o["sampler"] == "extend":
         drawing = "number", "seed", "overlap_fraction", "veto", "hsphere", "normal_spec"
+        no_effect("the runs keep their points", "points_per_run", "reach", "weight_name")
         no_effect("extending draws nothing", *drawing)
         say(f"Filled the templates of {len(prof_hm.extend_runs(root, layout))} runs in {root}.")
         return
@@ -88,3 +90,5 @@ def command(rangefile: str | None, **o: Any) -> None:
     runs = prof_hm.write_scan(ranges, o["number"], root, sampler, layout, inputs)
     after = "" if runs[0].startswith("0000") else " after those already there"
     say(f"Wrote {len(runs)} runs, {runs[0]} to {runs[-1]}, in {root}{after}.")
+    if layout.reweight:
+        say(f"Each is to be reweighted to the {layout.reweight.size} points in its reweighted.dat.")

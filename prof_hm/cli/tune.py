@@ -79,6 +79,7 @@ from prof_hm.cli._outputs import claim, typed
 )
 @ours("--next-ranges", "FILE", "Ranges within which those runs may go beyond the present ones.")
 @_options.templates
+@_options.reweight
 @ours("--pname", "NAME", "Each new run's parameter file.", default="params.dat")
 @theirs("--profiles", bool, "Plot each parameter's slice and profile.")
 @theirs("--contours", bool, "Plot each pair's contours.")
@@ -92,6 +93,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.cli._summaries import show_tune
     from prof_hm.design.stages import require_parts
     from prof_hm.formats.proposals import check_proposals
+    from prof_hm.formats.reweight import Room
     from prof_hm.results.next_steps import next_steps
     from prof_hm.results.tune import TUNE_FILES, save_tune
     from prof_hm.sampling.cube import unit_points
@@ -134,8 +136,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     names += [template.name for template in layout.templates]
     if o["next_runs"]:
         check_proposals(directory, typed())
+        layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
     else:
-        no_effect("no runs are written without --next", "pname", "next_ranges")
+        no_effect("no runs are written without --next", "pname", "next_ranges", "reweight")
     ranges = o["next_runs"] and o["next_ranges"] and prof_hm.read_ranges(o["next_ranges"])
     claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
     with progress_bars() as progress:

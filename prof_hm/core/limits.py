@@ -5,6 +5,7 @@ from prof_hm.core.errors import InputError
 PARAMETERS = 200
 RUNS = 100_000
 EMULATED_RUNS = 10_000
+WEIGHTS = 1_000  # reweighted points of one run
 BINS = 1_000_000
 VALUES = 500_000_000  # runs times bins
 POINTS = 1_000_000

@@ -25,6 +25,7 @@ from prof_hm.core.errors import (
 )
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
+from prof_hm.core.reweighting import POOR, Reweighting, distrust, effective_share
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.variations import Member
 
@@ -47,6 +48,9 @@ class Runs(Shown):
         The hash of what was read, and where the runs lie.
     samples
         The name of each run's sample of events; empty if every run has its own.
+    reweighting
+        None, unless some of the runs are points that were reweighted from others. Then it has each
+        one's ``offsets`` from its run, and its ``worth`` in runs, which is 1 or less.
 
     Examples
     --------
@@ -71,9 +75,35 @@ class Runs(Shown):
     declared: Mapping[str, str] = field(default_factory=dict)
     samples: tuple[str, ...] = ()
     origin: Mapping[str, Any] = field(default_factory=dict)
+    reweighting: Reweighting | None = None
 
     def _headline(self) -> str:
-        return f"{len(self)} runs of {len(self.parameters)} parameters, {self.binning}"
+        return f"{self.counted} of {len(self.parameters)} parameters, {self.binning}"
+
+    @property
+    def counted(self) -> str:
+        """How many runs there are, in words."""
+        points = f"{len(self)} points in {len(set(self.samples))} runs"
+        return points if self.reweighting else f"{len(self)} runs"
+
+    @property
+    def together(self) -> float:
+        """How many points, on average, have the events of any one; together they are one test.
+
+        The points of a lone run can only be tested one by one.
+        """
+        sizes = np.array(list(Counter(self.samples).values()))
+        return float(sizes @ sizes / len(self)) if self.reweighting and len(sizes) > 1 else 1.0
+
+    def independent(self) -> Bools:
+        """Mark the best point of each run, or all points of a lone run."""
+        order = np.argsort(-self.weighing().worth, kind="stable")
+        best = order[np.unique(self.sample_numbers()[order], return_index=True)[1]]
+        return np.isin(np.arange(len(self)), best) | (len(best) == 1)
+
+    def weighing(self) -> Reweighting:
+        """Return the `reweighting`, also of runs that are all their own."""
+        return self.reweighting or Reweighting(0 * self.points, np.ones(len(self)))
 
     def _rows(self) -> Rows:
         ends = self.points.min(axis=0), self.points.max(axis=0)
@@ -112,10 +142,15 @@ class Runs(Shown):
         """Return some of the runs; with a ``reason``, the others are listed as left out."""
         at = np.arange(len(self))[keep]
         dropped = np.setdiff1d(np.arange(len(self)), at) if reason else ()
+        reweighting = self.reweighting and self.reweighting.take(at)
+        samples = tuple(self.samples[i] for i in at if self.samples)
+        if self.reweighting and not reweighting and len(set(samples)) == len(samples):
+            samples = ()
         return replace(
             self,
             names=tuple(self.names[i] for i in at),
-            samples=tuple(self.samples[i] for i in at if self.samples),
+            samples=samples,
+            reweighting=reweighting,
             points=self.points[at],
             values=self.values[at],
             errors=self.errors[at],
@@ -126,8 +161,20 @@ class Runs(Shown):
         """Return the runs to train on, and a random ``share`` that is held out to test on."""
         if not 0 <= share < 1:
             raise InputError(f"cannot hold out {share:g} of the runs; give a share below 1")
-        held = np.random.default_rng(seed).permutation(len(self)) < share * len(self)
+        sample = self.sample_numbers()
+        count = sample.max() + 1
+        held = (np.random.default_rng(seed).permutation(count) < share * count)[sample]
+        if held.all() and self.reweighting:
+            raise InputError(
+                f"cannot hold out {share:g} of {self.counted}, since a run's points go together; "
+                "give a smaller share, or add runs"
+            )
         return self.take(~held, "held out by --split"), self.take(held)
+
+    def sample_numbers(self) -> Ints:
+        """Number the runs from 0. A reweighted point has the number of its run."""
+        labels = self.samples if self.reweighting else range(len(self))
+        return np.unique(labels, return_inverse=True)[1]
 
     def folds(self, count: int, seed: int = 0) -> list[Ints]:
         """Deal the runs at random into ``count`` folds or fewer, each sample of events in one."""
@@ -173,12 +220,19 @@ class Runs(Shown):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One run as read. ``contents`` maps a path to rows of values, errors and 1 where masked."""
+    """One run as read. ``contents`` maps a path to rows of values, errors and 1 where masked.
+
+    A reweighted point has the name of the run that it comes from as its ``sample``, and its
+    ``offset`` and ``worth`` as in `Reweighting`.
+    """
 
     name: str
     parameters: Mapping[str, float]
     axes: Mapping[str, Axis]
     contents: Mapping[str, Floats]
+    sample: str = ""
+    offset: Mapping[str, float] = field(default_factory=dict)
+    worth: float = 1.0
 
     @classmethod
     def of(cls, name: str, parameters: Mapping[str, float], items: Iterable[Histogram]) -> Run:
@@ -189,6 +243,41 @@ class Run:
             masked = np.zeros(len(h.value)) if h.masked is None else h.masked
             axes[h.path], contents[h.path] = h.axis, np.array([h.value, h.error, masked], float)
         return cls(name, parameters, axes, contents)
+
+    def _beside(self, run: Run) -> list[tuple[Floats, Floats]]:
+        """Return a run's contents and these, for each histogram that both have alike."""
+        paths = (p for p, x in self.axes.items() if p in run.axes and len(run.axes[p]) == len(x))
+        return [(run.contents[path], self.contents[path]) for path in paths]
+
+    def fault_as_point_of(self, run: Run) -> str:
+        """Say why this is no point that was reweighted from a run, or nothing."""
+        if not (pairs := self._beside(run)):
+            return "its run lacks the histograms of the nominal weight"
+        if self.parameters == run.parameters:
+            return "is reweighted to the very parameters of its run"
+        if all(np.array_equal(a[0], b[0], equal_nan=True) for a, b in pairs):
+            return "has the very values of its run; check that the generator understood its entry"
+        return ""
+
+    def as_point_of(
+        self, run: Run, before: Floats | None = None, after: Floats | None = None
+    ) -> Run:
+        """Tie this point to the run that it was reweighted from, and widen a poor one's errors.
+
+        ``before`` and ``after`` are the contents of the two's counters of events, if there are any.
+        """
+        share = effective_share(self._beside(run))
+        if before is not None and after is not None and before[1].any():
+            counted = effective_share([(before, after)], counts=True)
+            share = counted if share >= POOR else min(share, counted)
+        wider = np.array([[1.0], [np.sqrt(distrust(share))], [1.0]])
+        return replace(
+            self,
+            contents={path: rows * wider for path, rows in self.contents.items()},
+            sample=run.name,
+            offset={name: x - run.parameters.get(name, x) for name, x in self.parameters.items()},
+            worth=share / distrust(share),
+        )
 
     def sharing(self, known: dict[str, Axis]) -> Run:
         """Use the ``known`` axes where they are the same, and add new ones; that halves memory."""
@@ -279,7 +368,17 @@ def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Run
     names, parameters = tuple(run.name for run in complete), tuple(complete[0].parameters)
     points = np.array([_point(run, complete[0], place) for run in complete])
     bins = Binning(tuple(axes)), np.hstack(values), np.hstack(errors)
-    return Runs(names, parameters, points, *bins, tuple(notes))
+    offsets = np.array([[run.offset.get(name, 0.0) for name in parameters] for run in complete])
+    reweighting = Reweighting.of(offsets, np.array([run.worth for run in complete]))
+    samples = tuple(run.sample or run.name for run in complete if reweighting)
+    reason = (
+        f"keeps under {POOR:.0%} of its run's effective number of events, so it is down-weighted; "
+        "reweight to points nearer to the run"
+    )
+    notes += [caution("run", run.name, reason) for run in complete if run.worth < POOR]
+    return Runs(
+        names, parameters, points, *bins, tuple(notes), samples=samples, reweighting=reweighting
+    )
 
 
 def _point(run: Run, first: Run, place: str) -> list[float]:

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from prof_hm.core.ranges import Range
-from prof_hm.design.space_filling import Sampler, sample
+from prof_hm.design.space_filling import Sampler, admits, sample
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.ranges import read_ranges
 from prof_hm.formats.records import Provenance
+from prof_hm.formats.reweight import Room
 from prof_hm.formats.run_writer import Layout, append_runs, number_after
 
 
@@ -55,6 +57,10 @@ def write_scan(
         seed = np.random.default_rng([sampler.seed, first]).integers(2**32)
         sampler = replace(sampler, seed=int(seed))
     kinds, points = {one.name: one.kind for one in ranges}, sample(ranges, count, sampler)
+    room = Room.of_ranges(ranges)
+    if sampler.veto or sampler.sphere or any(one.above or one.below for one in ranges):
+        room = replace(room, allowed=partial(admits, ranges, sampler))
+    layout = layout or Layout()
     return append_runs(
-        directory, list(kinds), points, layout or Layout(), declared=kinds, provenance=provenance
+        directory, list(kinds), points, layout, declared=kinds, provenance=provenance, room=room
     )

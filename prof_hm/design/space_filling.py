@@ -1,7 +1,7 @@
 """A first design: points that fill the ranges of the parameters."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from numbers import Integral
@@ -9,7 +9,7 @@ from numbers import Integral
 import numpy as np
 
 from prof_hm.core import limits
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.errors import InputError, announce, caution, require_choice
 from prof_hm.core.ranges import Range
 from prof_hm.sampling.cube import SAMPLERS, unit_points
@@ -102,7 +102,7 @@ def _patch(
     seed = (
         int(np.random.default_rng([sampler.seed, patch]).integers(2**32)) if patch else sampler.seed
     )
-    names, (low, high) = [r.name for r in ranges], box
+    low, high = box
     wanted = 2 ** math.ceil(math.log2(count)) if sampler.kind == "sobol" else count
     drawn, counts = count, [len(r.levels(*ends)) for r, ends in zip(ranges, box.T, strict=True)]
     real = np.array(counts) == 0
@@ -115,18 +115,7 @@ def _patch(
         if sampler.normal is not None:
             normal = np.random.default_rng(seed).multivariate_normal(*sampler.normal, drawn)
             points = np.where(real, normal, points)
-        good = ((low <= points) & (points <= high)).all(axis=1) | (sampler.normal is None)
-        if sampler.sphere:
-            # A switch is always on a face of the box, so whole-number parameters take no part.
-            radial = (2 * points - low - high) / np.where(high > low, high - low, 1)
-            good &= (radial[:, real] ** 2).sum(axis=1) <= 1
-        for i, r in enumerate(ranges):
-            good &= points[:, i] >= points[:, names.index(r.above or r.name)]
-            good &= points[:, i] <= points[:, names.index(r.below or r.name)]
-        for i in np.flatnonzero(good).tolist() if sampler.veto else ():
-            good[i] = not (
-                sampler.veto and sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
-            )
+        good = _admitted(ranges, box, sampler, points)
         if sampler.kind == "grid" and good.any():
             return points[good]
         if good.sum() >= wanted:
@@ -135,6 +124,34 @@ def _patch(
     raise InputError(
         "nearly every point is vetoed or out of range; loosen the veto, --hsphere or the ranges"
     )
+
+
+def _admitted(ranges: Sequence[Range], box: Floats, sampler: Sampler, points: Floats) -> Bools:
+    names, (low, high) = [r.name for r in ranges], box
+    real = np.array([not r.levels(*ends) for r, ends in zip(ranges, box.T, strict=True)])
+    good = ((low <= points) & (points <= high)).all(axis=1) | (sampler.normal is None)
+    if sampler.sphere:
+        # A switch is always on a face of the box, so whole-number parameters take no part.
+        radial = (2 * points - low - high) / np.where(high > low, high - low, 1)
+        good &= (radial[:, real] ** 2).sum(axis=1) <= 1
+    for i, r in enumerate(ranges):
+        good &= points[:, i] >= points[:, names.index(r.above or r.name)]
+        good &= points[:, i] <= points[:, names.index(r.below or r.name)]
+    for i in np.flatnonzero(good).tolist() if sampler.veto else ():
+        good[i] = not (
+            sampler.veto and sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
+        )
+    return good
+
+
+def admits(ranges: Sequence[Range], sampler: Sampler, point: Mapping[str, float]) -> bool:
+    """Tell whether `sample` could draw a point."""
+    row = np.array([[point[r.name] for r in ranges]])
+    around = (
+        [(a, b) for a, b in r.patches(sampler.overlap) if a <= x <= b] or r.patches()[:1]
+        for r, x in zip(ranges, row[0], strict=True)
+    )
+    return any(_admitted(ranges, np.array(box).T, sampler, row)[0] for box in product(*around))
 
 
 def farthest(points: Floats, count: int, taken: Floats | float = np.inf) -> Ints:

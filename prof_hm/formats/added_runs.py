@@ -10,6 +10,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
+from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.runs import Runs
 from prof_hm.core.variations import Member
 from prof_hm.formats.files import PathLike
@@ -76,9 +77,15 @@ def with_added(runs: Runs, more: Runs, first: PathLike, added: PathLike) -> Runs
         ),
     ]
     points, values = stacked(runs, more)
+    old, new = runs.weighing(), more.weighing()
+    offsets = np.vstack([old.offsets, new.offsets[:, columns]])
+    reweighting = Reweighting.of(offsets, np.r_[old.worth, new.worth])
+    samples = *(runs.samples or runs.names), *(f"{label}/{x}" for x in more.samples or more.names)
     return replace(
         runs,
         names=(*runs.names, *(f"{label}/{name}" for name in more.names)),
+        samples=samples if reweighting else (),
+        reweighting=reweighting,
         points=points,
         values=values,
         errors=np.vstack([runs.errors, gather(more.errors, paired)]),

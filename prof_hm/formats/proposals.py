@@ -10,6 +10,7 @@ from prof_hm.core.errors import InputError, Note, announce, caution
 from prof_hm.formats.files import PathLike, lines_of, write_files
 from prof_hm.formats.outputs import Result, check_file
 from prof_hm.formats.parameters import format_points
+from prof_hm.formats.reweight import Room
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.run_writer import Layout, as_written, number_after
 from prof_hm.formats.templates import template_notes
@@ -37,12 +38,17 @@ def _notes(root: Path, removed: Iterable[str], kept: Iterable[str]) -> list[Note
 
 
 def propose(
-    root: Path, points: Sequence[Mapping[str, float]], layout: Layout, first: int, proposer: str
+    root: Path,
+    points: Sequence[Mapping[str, float]],
+    layout: Layout,
+    first: int,
+    proposer: str,
+    room: Room,
 ) -> list[str]:
     """Put runs in place of the unused earlier ones, and return those that were not there before.
 
     New folders are numbered from ``first``, or after the runs that stay. ``proposer`` identifies
-    the result, for `withdraw`.
+    the result, for `withdraw`. Reweighted points stay in the ``room``.
     """
     check_proposals(root)
     place, names = Result(root, "next"), list(points[0])
@@ -58,15 +64,15 @@ def propose(
     numbers = count(max(first, number_after([*used, *again])))
     design = [run or f"{next(numbers):04d}" for run in again]
     files, modes = {_PROPOSER: proposer}, {}
-    for run, row in zip(design, rows, strict=True):
+    runs = {run: dict(zip(names, row, strict=True)) for run, row in zip(design, rows, strict=True)}
+    for run, near in layout.points(runs, room).items():
         if run not in used:
-            known[run] = dict(zip(names, row, strict=True))
-            for name, (text, mode) in layout.files(known[run], {"N": run}).items():
+            known[run] = runs[run]
+            for name, (text, mode) in layout.files(known[run], {"N": run}, near).items():
                 files[f"{run}/{name}"], modes[f"{run}/{name}"] = text, mode
     place.write(files, modes=modes, spare=used)
-    runs = sorted(known)
-    table = np.array([[known[run][name] for name in names] for run in runs])
-    write_files({root / _TABLE: format_points(names, table, runs)})
+    table = np.array([[known[run][name] for name in names] for run in sorted(known)])
+    write_files({root / _TABLE: format_points(names, table, sorted(known))})
     announce(template_notes(layout.templates, names))
     announce(_notes(root, unused - set(again), used - set(again)))
     return [run for run in design if run not in again]

@@ -20,6 +20,9 @@ from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.histograms import histogram_files, why_unreachable
 from prof_hm.formats.parameters import read_parameters
+from prof_hm.formats.reweighted import REWEIGHTED, points_in, split_points, with_weights
+
+_NONE_SELECTED = "none of the selected histograms"
 
 
 @dataclass
@@ -27,6 +30,7 @@ class Reading:
     """What one run's files gave. ``run`` is None if the run failed.
 
     ``damage`` is a fault in one of its files, which may have held more; see `require_nothing_lost`.
+    ``points`` were reweighted from the run.
     """
 
     run: Run | None = None
@@ -34,6 +38,7 @@ class Reading:
     skipped: list[str] = field(default_factory=list)
     hashes: str = ""
     damage: ProfHMError | None = None
+    points: list[Run] = field(default_factory=list)
 
     @classmethod
     def failed(cls, name: str, reason: str) -> Self:
@@ -113,12 +118,31 @@ def read_run_directory(
         if reading.run:
             if not axes:  # the first run shows how large the rest will be
                 values = sum(map(len, reading.run.axes.values())) * len(folders)
+                values *= 1 + len(reading.points)
                 limits.require_within(directory, "runs x bins", values, limits.VALUES, "use -w")
             reading.run = reading.run.sharing(axes)
+            reading.points = [point.sharing(axes) for point in reading.points]
         readings.append(reading)
         progress("Reading runs", len(readings), len(folders))
+    _require_points(directory, readings, folders)
     loose = (Note("file", str(f), "not in a run's folder") for f in histogram_files(root))
     return [*readings, Reading(notes=[*lost.values(), *loose])]
+
+
+def _require_points(directory: PathLike, readings: list[Reading], folders: list[Path]) -> None:
+    """Refuse runs that were all meant to be reweighted to some points, if none of them was."""
+    if any(reading.points for reading in readings):
+        count = sum(1 + len(reading.points) for reading in readings)
+        limits.require_within(directory, "points", count, limits.RUNS, "split the directory")
+        return
+    for reading, folder in zip(readings, folders, strict=True):
+        if reading.run and (lost := [note for note in reading.notes if note.kind == "run"]):
+            seen = {split_variation(path)[1] for one in readings for path in one.skipped} - {""}
+            raise InputError(
+                f"{folder / REWEIGHTED}: no point of any run can be used ({lost[0].name}: "
+                f"{lost[0].reason}; other weights: {listing(sorted(seen)) or 'none'}); have the "
+                "generator pass its weights to Rivet by these names, or remove the files"
+            )
 
 
 def _read_folder(folder: Path, pname: str, wanted: Callable[[str], bool]) -> Reading:
@@ -127,7 +151,16 @@ def _read_folder(folder: Path, pname: str, wanted: Callable[[str], bool]) -> Rea
         if files:
             raise InputError(f"{folder}: has histograms but no {pname}; add it or move the folder")
         return Reading.failed(folder.name, f"not a run: no {pname} and no output")
-    reading = read_run(folder.name, read_parameters(folder / pname), files, wanted)
+    parameters = read_parameters(folder / pname)
+    if points := points_in(folder, parameters):
+        reading = read_run(folder.name, parameters, files, with_weights(wanted, points))
+        reading.hashes += digest(folder / REWEIGHTED)
+        if reading.run:
+            (run, *reading.points), notes = split_points(reading.run, points)
+            reading.run = run if run.axes else None
+            reading.notes += notes if run.axes else [Note("run", run.name, _NONE_SELECTED)]
+    else:
+        reading = read_run(folder.name, parameters, files, wanted)
     reading.notes += histograms.passed_over(folder)
     reading.hashes += digest(folder / pname)
     return reading
@@ -166,7 +199,7 @@ def read_run(
     elif reading.damage:
         raise reading.damage
     else:
-        cause = "none of the selected histograms" if reading.skipped else "no output (failed job?)"
+        cause = _NONE_SELECTED if reading.skipped else "no output (failed job?)"
         reading.notes.append(Note("run", name, cause))
     return reading
 
@@ -192,7 +225,7 @@ def require_nothing_lost(readings: list[Reading], enough: Callable[[set[str]], b
 
 def combine(readings: list[Reading], place: str, weights: Weights | None) -> Runs:
     """Assemble the runs that have output, and list everything that was left out."""
-    runs = [reading.run for reading in readings if reading.run]
+    runs = [run for one in readings if one.run for run in (one.run, *one.points)]
     notes = list(dict.fromkeys(note for reading in readings for note in reading.notes))
     skipped = {path for reading in readings for path in reading.skipped}
     kept = {path for run in runs for path in run.axes}

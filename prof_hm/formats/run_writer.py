@@ -12,14 +12,16 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, ProfHMError, announce, listing, require_choice
-from prof_hm.core.whole import CONTINUOUS, KINDS, is_whole
+from prof_hm.core.whole import CONTINUOUS, KINDS, WHOLE, is_whole
 from prof_hm.formats.files import PathLike, is_number, write_files
 from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.parameters import exponent_form, format_points, typed
 from prof_hm.formats.records import Provenance
+from prof_hm.formats.reweight import FIELD, Reweight, Room
+from prof_hm.formats.reweighted import REWEIGHTED, Points, format_reweighted, points_in
 from prof_hm.formats.run_directories import read_points_of_runs
 from prof_hm.formats.scan_records import files_written, read_declared, scan_record, text_digest
-from prof_hm.formats.templates import Template, read_exactly, template_notes
+from prof_hm.formats.templates import Template, read_exactly, template_notes, unused_in
 
 _TABLE = "points.dat"
 Files = dict[str, tuple[str, int]]
@@ -40,6 +42,9 @@ class Layout:
         The parameters whose whole values are still written with a decimal point.
     fields
         Values for the templates' other fields, such as ``{"events": 50000}``.
+    reweight
+        A `Reweight`, to have each run reweighted to points near it. Without one, and in the card
+        of a tune itself, ``{reweighted}`` is empty.
 
     Examples
     --------
@@ -52,10 +57,24 @@ class Layout:
     pname: str = "params.dat"
     continuous: Collection[str] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)
+    reweight: Reweight | None = None
 
-    def files(self, values: Mapping[str, float], extra: Mapping[str, str]) -> Files:
+    def points(self, runs: Mapping[str, Mapping[str, float]], room: Room) -> dict[str, Points]:
+        """Return the points to which each of some new runs is to be reweighted."""
+        if not (self.reweight and runs):
+            return {run: {} for run in runs}
+        self.reweight.check(self.templates, next(iter(runs.values())), room)
+        return self.reweight.around(runs, room)
+
+    def entries(self, values: Mapping[str, float], points: Points | None) -> dict[str, str]:
+        """Return the field that tells the generator of a run's reweighted points."""
+        return {FIELD: self.reweight.entries(values, points or {}) if self.reweight else ""}
+
+    def files(
+        self, values: Mapping[str, float], extra: Mapping[str, str], points: Points | None = None
+    ) -> Files:
         """Return each file's text and mode. ``extra`` holds the fields that are not parameters."""
-        names = [self.pname, *(template.name for template in self.templates)]
+        names = [self.pname, *(one.name for one in self.templates), *[REWEIGHTED] * bool(points)]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(f"two files of a run would be named {twice[0]}; rename a template")
         if Path(self.pname).is_absolute() or ".." in Path(self.pname).parts:
@@ -63,6 +82,9 @@ class Layout:
         values = typed(values, self.continuous)
         text = "".join(f"{name} {exponent_form(value)}\n" for name, value in values.items())
         files = {self.pname: (text, 0o644)}
+        if points:
+            files[REWEIGHTED] = format_reweighted(points), 0o644
+        extra = {**self.entries(values, points), **extra}
         for one in self.templates:
             filled = one.fill({**extra, **self.fields, **values}, self.continuous)
             files[one.name] = filled, one.mode
@@ -108,7 +130,7 @@ def refresh_folders(folders: Mapping[Path, Files]) -> None:
 
 def number_after(names: Iterable[str]) -> int:
     """Return the first run number above those in use. An added run is named by its path."""
-    taken = (re.fullmatch(r"(\d+)(\.\d+)?", Path(name).name) for name in names)
+    taken = (re.fullmatch(r"(\d+)(\.\d+)?(\[.*\])?", Path(name).name) for name in names)
     return 1 + max((int(found[1]) for found in taken if found), default=-1)
 
 
@@ -129,6 +151,7 @@ def append_runs(
     first: int = 0,
     declared: Mapping[str, str] | None = None,
     provenance: Provenance | None = None,
+    room: Room | None = None,
 ) -> list[str]:
     """Add a folder per point after the runs already there, and update ``points.dat``.
 
@@ -145,6 +168,8 @@ def append_runs(
         The lowest number for a new run.
     declared
         Parameters' kinds, as in `declare`. They are put on record for training.
+    room
+        Where reweighted points may lie; by default, among the runs.
 
     Returns
     -------
@@ -173,8 +198,10 @@ def append_runs(
             new[run] = dict(zip(names, point, strict=True))
     known, declared = dict(sorted((known | new).items())), declared or {}
     layout = _for_scan(layout, known, declared)
-    folders = {run: layout.files(values, {"N": run_number(run)}) for run, values in new.items()}
     rows = np.array([[values[name] for name in names] for values in known.values()])
+    spanned = {name: (x.min(), x.max()) for name, x in zip(names, rows.T, strict=True)}
+    near = layout.points(new, room or Room(spanned, [n for n in declared if declared[n] in WHOLE]))
+    folders = {run: layout.files(new[run], {"N": run_number(run)}, near[run]) for run in new}
     table = format_points(names, rows, list(known), layout.continuous)
     texts = {**_texts(folders), _TABLE: table}
     # Values that are drawn as fractions, and are whole later on, were rounded for the generator.
@@ -251,8 +278,15 @@ def extend_runs(directory: PathLike, layout: Layout) -> list[str]:
     announce(template_notes(layout.templates, ()))
     layout = _for_scan(layout, points, read_declared(root))
     for run, values in points.items():
-        folders[run] = layout.files(values, {"N": run_number(run)})
+        near = points_in(root / run, values)
+        if near and not (layout.reweight or unused_in(layout.templates, [FIELD])):
+            raise InputError(
+                f"{root / run} has a {REWEIGHTED}, so {{{FIELD}}} needs --reweight and --entry"
+            )
+        folders[run] = layout.files(values, {"N": run_number(run)}, near)
         del folders[run][layout.pname]
+        if near:
+            del folders[run][REWEIGHTED]
     texts, ours = _texts(folders), files_written(root)
     there = {name: read_exactly(root / name) for name in texts if os.path.lexists(root / name)}
     if theirs := [n for n, x in there.items() if x != texts[n] and (n, text_digest(x)) not in ours]:

@@ -44,7 +44,8 @@ def load_runs(
     Parameters
     ----------
     source
-        A directory with a folder for each run, or an HDF5 or YAML file of runs.
+        A directory with a folder for each run, or an HDF5 or YAML file of runs. Each row of a
+        folder's ``reweighted.dat`` is a further point, named ``RUN[WEIGHT]``.
     weights
         Keep the histograms that any line names, whatever its range and weight.
     add
@@ -112,11 +113,13 @@ def load_runs(
     runs = combine([_nominal(reading, observed) for reading in readings], str(source), chosen)
     members, notes, inputs = [], list(runs.notes), {**runs.inputs, **digests(weights)}
     if patterns := [group for group in groups if group.pattern]:
-        read = [whole[name] for name in runs.names]
+        # A weight that is a systematic error is relative to the run's own parameters.
+        nominal = runs.take(runs.weighing().own)
+        read = [whole[name] for name in nominal.names]
         seen = {p for r in readings for p in r.skipped} | {p for run in read for p in run.axes}
         named = {name for bare, name in map(split_variation, seen) if name and observed(bare)}
         for group, own in resolve(patterns, in_natural_order(named), notes).items():
-            members += _weights(group, own, runs, read, notes)
+            members += _weights(group, own, nominal, read, notes)
     for group in groups:
         for directory in group.directories:
             other = load_runs(directory, paths=runs.binning.paths, **options)

@@ -142,12 +142,16 @@ def _value(name: str, values: Mapping[str, float | str]) -> float | str:
     return evaluate(name, numbers)
 
 
+def unused_in(templates: Collection[Template], names: Collection[str]) -> list[str]:
+    """Return the names that no field uses."""
+    fields = " ".join(m[1] or "" for t in templates for m in _FIELD.finditer(t.text))
+    return [name for name in names if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", fields)]
+
+
 def template_notes(templates: Collection[Template], names: Collection[str]) -> list[Note]:
     """Warn of what the generator would not see: a parameter in no template, or a spoilt line."""
-    fields = " ".join(m[1] or "" for t in templates for m in _FIELD.finditer(t.text))
-    idle = [name for name in names if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", fields)]
     notes = []
-    if templates and idle:
+    if templates and (idle := unused_in(templates, names)):
         notes.append(caution("parameter", listing(idle), "appears in no template"))
     for one in templates:
         if one.content.startswith("\ufeff"):

@@ -75,7 +75,7 @@ class Validation(Shown):
 
     def _headline(self) -> str:
         method = "held-out runs" if self.held_out else "leave-one-out"
-        return f"{len(self.runs.binning)} bins, tested on {len(self.runs)} runs ({method})"
+        return f"{len(self.runs.binning)} bins, tested on {self.runs.counted} ({method})"
 
     def _rows(self) -> Rows:
         s = self.summary()
@@ -121,7 +121,7 @@ class Validation(Shown):
         runs, names = self.runs, self.runs.binning.names()
         ratios = error_ratio(self.prediction.mean, runs.values, runs.errors)
         outliers = outlying_runs(self.z)
-        failed, wrong = failing(self.z[~outliers]), self.misclassified
+        failed, wrong = failing(self.z[~outliers], runs.together), self.misclassified
 
         def figures(at: slice) -> dict[str, Any]:
             z = self.z[:, at][np.isfinite(self.z[:, at])]
@@ -245,7 +245,8 @@ def _left_out_together(design: Design, recipe: Recipe) -> dict[str, dict[str, fl
     A run that is left out alone leaves others on its level and with its events, which vouch for it.
     """
     runs, points, found = replace(design.runs, variations=()), design.points, {}
-    groups = {"samples of events": runs.folds(_FOLDS)} if len(set(runs.samples)) > 1 else {}
+    several = len(set(runs.samples)) > 1 and not runs.reweighting  # those always go together
+    groups = {"samples of events": runs.folds(_FOLDS)} if several else {}
     for spot in blind_spots(points, design.space):
         if spot.levels > 2:
             i = spot.parameters[0]

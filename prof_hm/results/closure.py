@@ -123,7 +123,13 @@ def closure(
     lines, matching = load_weights(weights), Matching(particles=_PARTICLES, seed=seed)
     tested = runs.on(model.binning) if runs else model.require_training("closure").runs
     parts = np.arange(len(tested))[:, None] if runs else tested.folds(folds, seed)
-    if not len(chosen := np.concatenate(list(parts))[:count]):
+    if tested.reweighting and not runs and len(set(tested.samples)) == 1:
+        raise InputError(
+            "all points have one run's events, so none can be the data; give further runs"
+        )
+    chosen = np.concatenate(list(parts))
+    # A reweighted point would repeat the test of its run.
+    if not len(chosen := chosen[tested.weighing().own[chosen]][:count]):
         raise InputError("closure needs at least one run as the data")
 
     def fit(trained: Model, i: int) -> Trial:
@@ -144,7 +150,7 @@ def closure(
         return [fit(trained, i) for i in out.tolist() if i in chosen]
 
     trials: list[Trial] = []
-    for some in parallel_map(fold, [out for out in parts if out[0] in chosen], jobs):
+    for some in parallel_map(fold, [out for out in parts if np.isin(out, chosen).any()], jobs):
         trials += some
         progress("Closure tests", len(trials), len(chosen))
     trials.sort(key=lambda trial: trial.run)

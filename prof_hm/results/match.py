@@ -26,6 +26,7 @@ from prof_hm.formats.parameters import format_parameters, format_points
 from prof_hm.formats.proposals import propose, withdraw
 from prof_hm.formats.records import Provenance, format_csv, format_json, plain
 from prof_hm.formats.results import read_tune
+from prof_hm.formats.reweight import Room
 from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.formats.run_writer import Layout, number_after
 from prof_hm.formats.yoda_text import format_yoda
@@ -170,7 +171,7 @@ def save_next_wave(
     result, count, directory
         The match, how many runs to write, and where.
     layout
-        The templates to fill, and the name of the parameter file.
+        The templates to fill, the name of the parameter file, and any reweighting.
 
     Returns
     -------
@@ -190,7 +191,8 @@ def save_next_wave(
         return []
     points = [result.space.mapping(x) for x in next_design(result, count)]
     first = number_after(name for w in result.waves if w.model.runs for name in w.model.runs.names)
-    return propose(Path(directory), points, layout or Layout(), first, _identity(result))
+    room = Room.of_space(result.space, result.space.low, result.space.high)
+    return propose(Path(directory), points, layout or Layout(), first, _identity(result), room)
 
 
 def points_to_check(

@@ -5,8 +5,10 @@ from pathlib import Path
 from prof_hm.design.for_tune import NextRuns
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.proposals import propose
+from prof_hm.formats.reweight import Room
 from prof_hm.formats.run_writer import Layout, number_after
 from prof_hm.results.tune import identity_of
+from prof_hm.tuning.tune import solution_of
 
 
 def save_next_runs(runs: NextRuns, directory: PathLike, layout: Layout | None = None) -> list[str]:
@@ -17,7 +19,7 @@ def save_next_runs(runs: NextRuns, directory: PathLike, layout: Layout | None = 
     runs, directory
         What `next_runs` returned, and where to write a folder for each.
     layout
-        The templates to fill, and the name of the parameter file.
+        The templates to fill, the name of the parameter file, and any reweighting.
 
     Returns
     -------
@@ -32,4 +34,6 @@ def save_next_runs(runs: NextRuns, directory: PathLike, layout: Layout | None = 
     """
     earlier = runs.tune.model.runs
     first = number_after(earlier.names if earlier else ())
-    return propose(Path(directory), runs.points, layout or Layout(), first, identity_of(runs.tune))
+    space, proposer = runs.tune.space, identity_of(runs.tune)
+    room = Room.of_space(space, *solution_of(runs.tune).search.bounds(space))
+    return propose(Path(directory), runs.points, layout or Layout(), first, proposer, room)

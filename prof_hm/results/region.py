@@ -13,6 +13,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.correlations import Correlation, Source
 from prof_hm.core.errors import InputError, Note, caution
+from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
@@ -179,11 +180,12 @@ def _with_earlier(
 ) -> Runs:
     """Add the earlier waves' runs, or those at the ``wanted`` points of a space."""
     names, points, values, errors = list(runs.names), [runs.points], [runs.values], [runs.errors]
-    samples = list(runs.samples or runs.names)
+    samples, ties = list(runs.samples or runs.names), runs.weighing()
+    offsets, worth = list(ties.offsets), list(ties.worth)
     known = {row.tobytes() for row in runs.points_in(space)}
     for number, model in enumerate(models, 1):
         old = model.require_training("reusing runs").runs.on(runs.binning)
-        own = old.points_in(space)
+        own, ties = old.points_in(space), old.weighing()
         for i in np.flatnonzero(wanted(own) if wanted else np.ones(len(own))).tolist():
             if own[i].tobytes() not in known:
                 known.add(own[i].tobytes())
@@ -194,6 +196,9 @@ def _with_earlier(
                 points.append(np.array([[old.point(i)[name] for name in runs.parameters]]))
                 values.append(old.values[i : i + 1])
                 errors.append(old.errors[i : i + 1])
-    samples, stacked = samples * (len(set(samples)) < len(samples)), [points, values, errors]
-    x, y, e = map(np.vstack, stacked)
+                offsets.append(ties.offsets[i, list(map(old.parameters.index, runs.parameters))])
+                worth.append(ties.worth[i])
+    runs = replace(runs, reweighting=Reweighting.of(np.array(offsets), np.array(worth)))
+    samples *= bool(runs.reweighting) or len(set(samples)) < len(samples)
+    x, y, e = map(np.vstack, [points, values, errors])
     return replace(runs, names=tuple(names), samples=tuple(samples), points=x, values=y, errors=e)

@@ -102,7 +102,7 @@ def cross_validate(
     orders
         The orders to try. Those that need more runs than are left are passed over.
     omit, repeats
-        Leave so many runs out, so many times.
+        Leave so many runs out, so many times. A run takes its reweighted points with it.
     rng
         A seed or a generator, for the choice of runs.
     keep
@@ -121,16 +121,19 @@ def cross_validate(
     if min(omit, repeats) < 1:
         raise InputError("no run would be tested; make omit and repeats 1 or more")
     rng = rng or np.random.default_rng(0)
-    left, d = len(runs) - omit, len(runs.space())
+    sample = runs.sample_numbers()
+    members = np.split(np.argsort(sample, kind="stable"), np.cumsum(np.bincount(sample))[:-1])
+    dealt = ([members[k] for k in rng.permutation(len(members))] for _ in range(repeats))
+    splits = [np.split(np.concatenate(x), [sum(map(len, x[:omit]))]) for x in dealt]
+    left, d = min(len(rest) for _, rest in splits), len(runs.space())
     recipes = {str(k): Recipe("classic", k) for k in orders if coefficient_count(d, k) <= left}
     if not recipes or left < FEWEST_RUNS:
         raise InputError(
-            f"{max(left, 0)} runs are too few for these orders; leave fewer out, or lower the order"
+            f"{left} runs are too few for these orders; leave fewer out, or lower the order"
         )
     recipes[EMULATOR] = Recipe()
     found: dict[str, list[Floats]] = {name: [] for name in recipes}
     polynomials: list[list[Model]] = [[] for _ in range(repeats)]
-    splits = [np.split(rng.permutation(len(runs)), [omit]) for _ in range(repeats)]
     for repeat, (out, rest) in enumerate(splits):
         for name, recipe in recipes.items():
             model = train(runs.take(np.sort(rest)), recipe, jobs=jobs)

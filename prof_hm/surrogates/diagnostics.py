@@ -36,11 +36,15 @@ def outlying_runs(z: Floats, factor: float = SIGNIFICANT) -> Bools:
     return size > factor * max(float(np.median(size)), 1.0)
 
 
-def failing(z: Floats) -> Bools:
-    """Mark the bins with too many errors beyond 3, or too wide a spread, to be chance."""
+def failing(z: Floats, together: float = 1.0) -> Bools:
+    """Mark the bins with too many errors beyond 3, or too wide a spread, to be chance.
+
+    So many rows ``together`` are one test; see `Runs.together`.
+    """
     from scipy.special import pdtrc
 
     count, beyond = np.isfinite(z).sum(axis=0), (np.abs(z) > SIGNIFICANT).sum(axis=0)
+    count, beyond = count / together, np.rint(beyond / together)
     too_many = (beyond > 0) & (pdtrc(beyond - 1, _TAIL * count) <= _FALSE_ALARM)  # Poisson's tail
     spread = np.nan_to_num(column_mean(np.minimum(z**2, _CLIP_IN_BIN**2)))
     # Wilson and Hilferty's cube root makes a mean square nearly normal.
@@ -48,7 +52,9 @@ def failing(z: Floats) -> Bools:
     return too_many | (np.cbrt(spread) > 1 + _TOO_WIDE * width)
 
 
-def needed_inflation(left_out: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
+def needed_inflation(
+    left_out: Prediction, values: Floats, errors: Floats, noise: Noise, together: float = 1.0
+) -> Floats:
     """Return the least of `INFLATIONS` with which each bin passes; infinity if none does."""
     z = standardised(left_out, values, errors, noise)
     sound, needed = ~outlying_runs(z), np.full(values.shape[1], np.inf)
@@ -56,7 +62,7 @@ def needed_inflation(left_out: Prediction, values: Floats, errors: Floats, noise
         if factor > 1:
             wider = Prediction(left_out.mean, factor * left_out.variance)
             z = standardised(wider, values, errors, noise)
-        needed[~failing(z[sound]) & np.isinf(needed)] = factor
+        needed[~failing(z[sound], together) & np.isinf(needed)] = factor
         if np.isfinite(needed).all():
             break
     return needed

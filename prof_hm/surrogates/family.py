@@ -34,8 +34,10 @@ class Family(ABC):
         and blind spots are named but add no variance.
     takes
         Those of a recipe's `OWN_OPTIONS` that apply.
-    counts_twins_once
-        The fit itself notices runs with the very same values; see `sharing.Twins`.
+    knows_shared_events
+        The fit itself allows for reweighted points, and for runs with the very same values.
+    leaves_runs_out
+        Its test leaves a run's reweighted points out together. If not, `training.train` sees to it.
     costly_variance
         With many runs the variance costs far more than the mean, so a match tries to spare it.
     data_format, format, read
@@ -47,7 +49,8 @@ class Family(ABC):
     has_variance: ClassVar[bool] = True
     is_polynomial: ClassVar[bool] = False
     takes: ClassVar[tuple[str, ...]] = ()
-    counts_twins_once: ClassVar[bool] = False
+    knows_shared_events: ClassVar[bool] = False
+    leaves_runs_out: ClassVar[bool] = False
     costly_variance: ClassVar[bool] = False
     data_format: ClassVar[str] = OWN_FORMAT
     format = staticmethod(format_file)

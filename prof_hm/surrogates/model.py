@@ -83,7 +83,8 @@ class Model(Shown):
     def of(training: Training, recipe: Recipe) -> Model:
         """Make the model of a fit that has a variance."""
         inner, noise, binning = training.surrogate, training.noise, training.runs.binning
-        scatter, stated = Scatter.of(training.pulls()), ModelledError(inner, noise)
+        z = np.where(training.runs.independent()[:, None], training.pulls(), np.nan)
+        scatter, stated = Scatter.of(z), ModelledError(inner, noise)
         return Model(
             training.space,
             binning,
@@ -112,7 +113,7 @@ class Model(Shown):
         return predicted(self.surrogate, len(self.space))
 
     def _headline(self) -> str:
-        runs = f", from {len(self.runs)} runs of" if self.runs else ", over"
+        runs = f", from {self.runs.counted} of" if self.runs else ", over"
         kind = self.recipe.surrogate
         return f"{kind} surrogate of {self.binning}{runs} {len(self.space)} parameters"
 

@@ -94,10 +94,13 @@ class Noise:
         share = np.nan_to_num(column_mean(ratio(noise, left_out.variance + noise)))
         return (share > _MOSTLY_NOISE) & ((errors == 0).mean(axis=0) < _OFTEN_EMPTY)
 
-    def checked(self, left_out: Prediction, values: Floats, errors: Floats, group: Ints) -> Noise:
+    def checked(
+        self, left_out: Prediction, values: Floats, errors: Floats, group: Ints, points: float = 1.0
+    ) -> Noise:
         """Lower ``unshared`` where runs scatter clearly less than they state.
 
-        Bins are judged alone, and together with the other bins of their ``group``.
+        Bins are judged alone, and together with the other bins of their ``group``. So many
+        ``points`` share each sample of events.
         """
         noise = self.of_runs(left_out.mean, values, errors)
         total = left_out.variance + noise
@@ -110,7 +113,7 @@ class Noise:
         alone = np.where(telling, np.minimum(alone, 1.0), 1.0)
         together = np.exp(np.bincount(group, np.log(alone))[group] / np.bincount(group)[group])
         # Each power of this is one standard deviation of a variance measured from so many runs.
-        chance = np.exp(-np.sqrt(2 / np.maximum(count, 1)))
+        chance = np.exp(-np.sqrt(2 / np.maximum(count / points, 1)))
         unshared = np.where(together < chance**2, together, 1.0)
         differs = (alone < unshared * chance**4) | (alone * chance**3 > unshared)
         return replace(self, unshared=np.where(differs, alone, unshared))

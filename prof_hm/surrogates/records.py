@@ -10,12 +10,14 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.binning import Binning
+from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import kinds_of
 from prof_hm.formats import ipol
 from prof_hm.formats.ipol import Piece, floats
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER
 from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.recipe import OrderSearch, Recipe
 from prof_hm.surrogates.shifts import Shifts
 from prof_hm.surrogates.trained import Design, Training
@@ -69,6 +71,10 @@ def _records(
     runs = training.runs
     keys = ("names", "parameters", "points", "samples")
     yield {"record": "runs", **{key: getattr(runs, key) for key in keys}}
+    if runs.reweighting:
+        yield {"record": "reweighting", **flat(runs.reweighting)}
+        if not training.fit.leaves_runs_out:
+            yield {"record": "left_out", **flat(training.left_out)}
     for axis, at in runs.binning:
         head = {"record": "histogram", **ipol.axis_record(axis), "trusted": model.trusted[at]}
         yield head | {"values": runs.values[:, at], "errors": runs.errors[:, at]}
@@ -99,6 +105,7 @@ def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator
         np.hstack([h.pop("values") for h in histograms]),
         np.hstack([h.pop("errors") for h in histograms]),
         samples=tuple(head.get("samples", ())),
+        reweighting=next((restored(Reweighting, r) for r in stored["reweighting"]), None),
         # A file from before whole numbers were told apart keeps its results.
         declared=kinds_of(head["parameters"], ipol.levels_from(own))
         if "levels" in own
@@ -109,6 +116,8 @@ def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator
         trusted=np.concatenate([h["trusted"] for h in histograms]),
         error_pieces=tuple(restored(Piece, r) for r in stored["error"]),
     )
+    for r in stored["left_out"]:
+        training = training.retested(Prediction(floats(r["mean"]), floats(r["variance"])))
     for r in stored["unseen"]:
         noise = replace(training.noise, common=floats(r["common"]))
         training = replace(training, noise=noise, unseen=_unseen(restored(Unseen, r), training))

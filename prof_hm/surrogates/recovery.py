@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from prof_hm.core.binning import split_variation
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.records import located
 from prof_hm.formats.runs import load_runs
@@ -42,14 +44,16 @@ def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = No
     from prof_hm.surrogates.training import train
 
     names = model.origin.get("run_names", ())
+    folders = [x if Path(source, x).is_dir() else split_variation(x)[0] for x in names]
+    folders = folders if Path(source).is_dir() else names
     read = load_runs(
         source,
         add=added,
         paths=model.binning.paths,
         pname=pname or model.origin.get("pname", "params.dat"),
-        only=[name for name in names if not (added and "/" in name)] or None,
+        only=[name for name in folders if not (added and "/" in name)] or None,
     )
-    if added:
+    if added or read.reweighting:
         read = read.take(np.isin(read.names, names))
         if len(read) < len(names):
             return model

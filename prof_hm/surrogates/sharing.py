@@ -68,6 +68,8 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
 
     Only the ``noisy`` bins are looked at, in which the runs' noise is most of the scatter.
     """
+    if runs.samples:
+        return runs.samples
     repeated = (np.diff(np.sort(runs.values, axis=0), axis=0) == 0).mean(axis=0)
     # Differences of neighbouring bins keep the fluctuations, and lose a smooth misfit.
     clipped = np.clip(z[:, noisy & (repeated < _DISCRETE)], -_CLIP, _CLIP)
@@ -78,8 +80,8 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
     chance = np.tanh(np.sqrt(2 * np.log(len(z) ** 2) / max(_EFFECTIVE * rough.shape[1] - 3, 1e-3)))
     alike = np.tril(rough @ rough.T > max(chance, _SAME_EVENTS), -1)
     # A stray pair may be neighbours that the surrogate misses alike, and would change nothing.
-    if runs.samples or alike.any(axis=1).sum() < _MANY * len(z):
-        return runs.samples
+    if alike.any(axis=1).sum() < _MANY * len(z):
+        return ()
     from scipy.sparse.csgraph import connected_components
 
     sample = connected_components(alike, directed=False)[1]
@@ -87,12 +89,12 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
 
 
 def common_noise(
-    runs: Runs, noise: Noise, left_out: Prediction, noisy: Bools, *, twins_known: bool
+    runs: Runs, noise: Noise, left_out: Prediction, noisy: Bools, *, known: bool
 ) -> Floats:
     """Return the share of each bin's stated variance that stays in every prediction.
 
-    ``noisy`` is as for `event_samples`. Unless ``twins_known``, the surrogate took twins for
-    independent runs.
+    ``noisy`` is as for `event_samples`. Unless they are ``known`` to it, the surrogate took twins
+    and reweighted points for independent runs.
     """
     histogram, lacking = runs.binning.histogram, 1 - noise.unshared
     size = np.bincount(histogram)
@@ -105,9 +107,11 @@ def common_noise(
         common = lacking * shared
     # An average over the runs has the noise of their samples, not of that many independent runs.
     counts = np.array(list(Counter(runs.samples or runs.names).values())) / len(runs)
-    common = np.maximum(common, counts @ counts - 1 / len(runs) if runs.samples else 0.0)
-    if not twins_known:
+    if runs.samples and not (known and runs.together > 1):
+        common = np.maximum(common, counts @ counts - 1 / len(runs))
+    if not known:
         own = np.nan_to_num(column_median(ratio(left_out.variance, noise.stated(left_out.mean))))
+        common += (runs.together - 1) * own
         for _, at in runs.binning:
             twins = Twins.of(runs.points, runs.values[:, at], runs.errors[:, at])
             common[at] += (len(runs) / (~twins.repeats).sum() - 1) * own[at]
@@ -117,7 +121,11 @@ def common_noise(
 def sharing_notes(runs: Runs, common: Floats, left_out: Prediction) -> list[Note]:
     """Say which runs and histograms share their noise."""
     notes, groups = [], Counter(runs.samples)
-    if together := [sample for sample, count in groups.items() if count > 1]:
+    together = [sample for sample, count in groups.items() if count > 1]
+    if runs.reweighting and len(groups) == 1:
+        reason = "all points have one run's events, whose noise no test shows; it is in the errors"
+        notes.append(caution("design", "event samples", reason))
+    elif together and not runs.reweighting:
         reason = (
             f"{sum(groups[sample] for sample in together)} runs have only {len(together)} samples "
             "of events between them, whose noise stays in the errors"
@@ -132,6 +140,7 @@ def sharing_notes(runs: Runs, common: Floats, left_out: Prediction) -> list[Note
         )
         notes.append(caution("design", listing(paths), reason))
     twins = np.isnan(left_out.mean) & (runs.errors > 0) & np.isfinite(left_out.mean).any(axis=0)
+    twins &= ~runs.weighing().poor[:, None]
     if paths := [axis.path for axis, at in runs.binning if twins[:, at].all(axis=1).any()]:
         reason = "some runs have the very same values here, from the same events, and count once"
         notes.append(caution("design", listing(paths), reason))

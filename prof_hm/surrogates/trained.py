@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,10 +58,20 @@ class Training(Design):
     ) -> Training:
         """Model the runs' noise, and check it against their scatter about ``left_out``."""
         runs, usable = design.runs, predicted(surrogate, len(design.space))
-        noise = Noise.of(runs.values, runs.errors)
+        errors, histogram = runs.errors, runs.binning.histogram
+        if ties := runs.reweighting:
+            # A typical run is one with its own weights, and a poor point is no test.
+            errors, poor = errors * np.sqrt(ties.worth)[:, None], ties.poor[:, None]
+            left_out = Prediction(*(np.where(poor, np.nan, x) for x in vars(left_out).values()))
+        noise = Noise.of(runs.values, errors)
         if fit.has_variance:
-            noise = noise.checked(left_out, runs.values, runs.errors, runs.binning.histogram)
+            noise = noise.checked(left_out, runs.values, runs.errors, histogram, runs.together)
         return cls(runs, design.space, design.points, fit, surrogate, left_out, noise, usable)
+
+    def retested(self, left_out: Prediction) -> Training:
+        """Put other predictions of the runs in place of the fit's own."""
+        again = self.tested(self, self.fit, self.surrogate, left_out)
+        return replace(self, left_out=again.left_out, noise=again.noise)
 
     def pulls(self) -> Floats:
         """Return the standardised errors of the runs, each left out in turn."""

@@ -16,8 +16,10 @@ from prof_hm.surrogates.polynomial import coefficient_count
 from prof_hm.surrogates.protocol import predicted
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.shifts import fit_shifts
+from prof_hm.surrogates.slopes import slope_notes
 from prof_hm.surrogates.trained import Design, Training
 from prof_hm.surrogates.unseen_fit import with_unseen
+from prof_hm.surrogates.whole_runs import tested_on_whole_runs
 
 
 def train(
@@ -58,6 +60,8 @@ def train(
     runs = design.runs
     with using(jobs):
         training = family.train(design, recipe, progress)
+        if runs.reweighting and not family.leaves_runs_out:
+            training = tested_on_whole_runs(training, recipe, progress)
         if training.error_pieces is None:
             orders = np.full(len(runs.binning), recipe.fixed_order)
             pieces = fit_error_pieces(design.points, runs.errors, recipe, orders)
@@ -119,6 +123,7 @@ def _remarks(training: Training, usable: Bools) -> list[Note]:
         for name, value in training.space.constants.items()
     ]
     notes += whole_notes(runs)
+    notes += slope_notes(runs)
     unusable = np.flatnonzero(~usable)
     counts = np.isfinite(runs.values[:, unusable]).sum(axis=0)
     notes += [

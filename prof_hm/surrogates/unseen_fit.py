@@ -46,15 +46,15 @@ def with_unseen(training: Training) -> Training:
 
     z, noisy = training.pulls(), noise.noise_dominated(left_out, runs.values, runs.errors)
     runs = replace(runs, samples=event_samples(runs, z, noisy & (noise.unshared > _FLUCTUATING)))
-    common = common_noise(runs, noise, left_out, noisy, twins_known=training.fit.counts_twins_once)
+    common = common_noise(runs, noise, left_out, noisy, known=training.fit.knows_shared_events)
     if polynomial:
         spots, variances, patterns, z = [], [], [], 0 * z
     rows, misses = _misses(training, z)
-    apart = np.linalg.norm(points[rows, None] - points, axis=2)
+    apart = (np.linalg.norm(points[row] - points, axis=1) for row in rows)
     unseen = Unseen(
         *_table(spots),
         points[rows],
-        np.where(apart > 0, apart, np.inf).min(axis=1),
+        np.array([x[x > 0].min(initial=np.inf) for x in apart]),
         np.vstack([*variances, misses]),
         np.repeat(np.arange(len(spots)), np.array([len(own) for own in patterns], dtype=int)),
         np.vstack([*patterns, misses[:0]]),

@@ -20,6 +20,7 @@ from prof_hm.likelihood.terms import SURROGATE
 from prof_hm.sampling.cube import unit_points
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
+from prof_hm.surrogates.samples import Samples
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.effects import root_of
 from prof_hm.tuning.rivals import spread_of
@@ -91,11 +92,17 @@ class Replicas(Shown):
 
 
 def _smeared(
-    rng: np.random.Generator, values: Floats, errors: Floats, histogram: Ints | None
+    rng: np.random.Generator,
+    values: Floats,
+    errors: Floats,
+    histogram: Ints | None,
+    samples: Samples | None = None,
 ) -> Floats:
     """Add normal noise to each row. Given each bin's ``histogram``, keep the sum of each one of
-    more than one bin, as Professor does."""
-    noise = np.nan_to_num(errors) * rng.standard_normal(values.shape)
+    more than one bin, as Professor does. Reweighted points share their noise."""
+    draws = rng.standard_normal(values.shape)
+    draws = samples.joint(np.ones(len(draws))).correlated(draws) if samples else draws
+    noise = np.nan_to_num(errors) * draws
     if histogram is None:
         return values + noise
     variance, starts = np.nan_to_num(errors) ** 2, np.flatnonzero(np.diff(histogram, prepend=-1))
@@ -202,7 +209,8 @@ def bootstrap(
         if retrain:
             runs, train = retrain
             kept_sums = None if fit.calibrated else runs.binning.histogram
-            smeared = replace(runs, values=_smeared(rng, runs.values, runs.errors, kept_sums))
+            values = _smeared(rng, runs.values, runs.errors, kept_sums, Samples.of(runs))
+            smeared = replace(runs, values=values)
             model = replace(over_space(train(smeared), tune.space), shifts=model.shifts)
         again = Objective.of(model, data, replace(objective.goodness, priors=priors))
         best = find_best(again, box, box.clip(begin), fit.search.migrad)[1][0]

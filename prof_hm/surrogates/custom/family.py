@@ -34,6 +34,8 @@ class OwnRecipe(Recipe):
 class Custom(Family):
     """The user's surrogate keeps its own numbers, so a fit holds none."""
 
+    leaves_runs_out = True
+
     @classmethod
     def train(cls, design: Design, recipe: Recipe, progress: Progress) -> Training:
         if not isinstance(recipe, OwnRecipe):

@@ -11,10 +11,12 @@ from typing import Any, Self
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, columns_of, first_equal, ratio
+from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel, covariance
 from prof_hm.surrogates.emulator.transform import Transform
 from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.protocol import Prediction
+from prof_hm.surrogates.samples import Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Beliefs:
     ``loadings`` counts the numbers fitted to each bin besides; their error grows with the distance
     from the bulk of the events. ``tangents`` says whether `Transform.unbiased` is used. The nugget
     is a typical run's; that of a new point is what runs ``finest`` times as precise allow.
+    ``drift`` and ``jitter`` are as in `Samples`, and matter only for reweighted points.
     """
 
     bins: Ints
@@ -50,6 +53,8 @@ class Beliefs:
     loadings: float = 0.0
     tangents: bool = False
     finest: float = 1.0
+    drift: float = Samples.drift
+    jitter: float = Samples.jitter
 
     def reweighted(self, factor: Floats | float) -> Self:
         """Return the beliefs, without a nugget, were the runs ``factor`` times as precise."""
@@ -110,18 +115,25 @@ class Block:
         seen = ((cross - update.pooled) @ update.vectors).T
         weights = update.vectors @ (seen * update.damping(self.signal) * self.signal)
         slope = self.transform.back(update.expectation(cross, self.level, self.coefficients))[1]
-        return (update.average[:, None] + weights) * self.residuals @ self.to_bins * slope
+        moves = update.with_its_run((update.average[:, None] + weights) * self.residuals)
+        # A run's points share its move, so that their squares add up to the run's.
+        return moves / np.sqrt(update.with_its_run(np.ones((len(moves), 1)))) @ self.to_bins * slope
 
 
 def adjust(
-    beliefs: Beliefs, points: Floats, values: Floats, update: Update | None = None
+    beliefs: Beliefs,
+    points: Floats,
+    values: Floats,
+    samples: Samples | None = None,
+    update: Update | None = None,
 ) -> tuple[Block, Prediction]:
     """Adjust beliefs by the runs; return the block and its prediction of each run left out.
 
     An ``update`` of the same kernel and runs saves making it again.
     """
     b = beliefs
-    update = update or Update.of(b.kernel.matrix(points), b.precision, rank=b.rank)
+    samples = samples and replace(samples, drift=b.drift, jitter=b.jitter)
+    update = update or update_of(b.kernel, points, b.precision, samples, b.rank)
     z = b.working_values(values)
     to_bins = b.rotation.T * b.unit
     if b.tangents:
@@ -132,8 +144,8 @@ def adjust(
     shares = to_bins**2 * b.noise[:, None] * b.inflation
     nugget = b.nugget * b.unit**2 * b.inflation
     loose = ratio(b.loadings * shares.sum(axis=0), update.values.sum())
-    diagonal = update.inverse_diagonal(b.signal)
-    residuals = ratio(solved, diagonal) * b.overfit
+    residuals, diagonal = update.left_out(solved, b.signal)
+    residuals *= b.overfit
     block = Block(
         b.kernel,
         b.kernel.scaled(points),
@@ -146,13 +158,12 @@ def adjust(
         coefficients=update.coefficients(components, b.signal) @ to_bins,
         prior=b.widening * (b.signal @ shares + loose),
         resolved=b.widening * update.damping(b.signal) * b.signal**2 @ shares,
-        floor=b.widening * (nugget / b.finest + shares.sum(axis=0) / b.precision.sum()),
+        floor=b.widening * (nugget / b.finest + shares.sum(axis=0) / update.level_precision),
     )
 
-    spread = ratio(np.ones(1), diagonal) - ratio(np.ones(1), b.precision)[:, None]
+    spread = ratio(np.ones(1), diagonal) - update.tested_noise[:, None]
     mean, slope = b.transform.back(z - residuals @ to_bins)
-    distance = ratio(update.vectors**2 @ update.values, b.precision**2)
-    variance = np.maximum(spread, 0.0) @ shares + np.outer(distance, loose)
+    variance = np.maximum(spread, 0.0) @ shares + np.outer(update.distance(), loose)
     variance += nugget / np.clip(b.precision, 1.0, b.finest)[:, None]
     variance = b.transform.variance(slope, variance)
     # A run that the block never saw needs no leaving out. If it saw a twin, the run is no test.

@@ -1,18 +1,21 @@
 """Learn a block's beliefs from its runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, ratio
 from prof_hm.surrogates.emulator.block import Beliefs
+from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel
 from prof_hm.surrogates.emulator.kernel_fit import Prior, Updates
 from prof_hm.surrogates.emulator.scaled import Scaled, principal_axes
 from prof_hm.surrogates.emulator.transform import IDENTITY
-from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.emulator.update import Scales, Update
 from prof_hm.surrogates.emulator.wild import gross, wild_values
+from prof_hm.surrogates.samples import Samples
 
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
@@ -37,27 +40,39 @@ def fit_block(
     bins: Ints,
     prior: Prior,
     powers: Sequence[float],
+    samples: Samples | None = None,
 ) -> Beliefs:
     """Choose the scale, the kernel and the components of a block, and set wild values aside.
 
     The ``doubted`` runs are judged by a fit that they take no part in.
     """
-    scales = [Scaled.of(values, errors, spike, power) for power in powers]
+    scales = [Scaled.of(values, errors, spike, power, samples) for power in powers]
     parameters = points[:, : len(prior.warp) - prior.drivers(points)]
-    rows, suspects = scales[0].sample(parameters), gross(values) & ~spike | doubted[:, None]
+    rows, suspects = (
+        scales[0].sample(parameters, samples),
+        gross(values) & ~spike | doubted[:, None],
+    )
     some = [one.take(rows) for one in scales]
-    updates = Updates(points[rows])
+    updates = Updates(points[rows], samples and samples.take(rows))
     plain = powers.index(IDENTITY) if IDENTITY in powers else 0
     choice, kernel, suspects[rows] = _choose(
         updates, values[rows], suspects[rows], some, plain, prior
     )
     scaled = scales[choice]
-    if len(rows) == len(points) <= MOST_RANK:
+    if samples:
+        samples = scaled.likeliest(samples, kernel, points, scaled.outputs(), suspects)
+        update = _sufficient_update(
+            scaled, partial(update_of, kernel, points, scaled.precision, samples)
+        )
+    elif len(rows) == len(points) <= MOST_RANK:
         update = updates.of(kernel, scaled.precision)
     else:
-        update = _sufficient_update(scaled, kernel.matrix(points))
+        matrix = kernel.matrix(points)
+        update = _sufficient_update(scaled, lambda n: Update.of(matrix, scaled.precision, rank=n))
     wild = wild_values(scaled, update, kernel.scaled(points), suspects)
     beliefs = _beliefs(scaled, scaled.filled(update, wild), wild, kernel, update, bins)
+    if samples:
+        beliefs = replace(beliefs, drift=samples.drift, jitter=samples.jitter)
     lacking = _lacking_weights(values, errors, spike) * scaled.transform.forward(values)[1] ** 2
     return replace(beliefs, nugget=beliefs.nugget + column_mean(lacking) / beliefs.unit**2)
 
@@ -73,14 +88,14 @@ def _lacking_weights(values: Floats, errors: Floats, spike: Bools) -> Floats:
     return _FITTED * np.maximum(pooled - own * level**2, 0.0) / np.isfinite(values).sum(axis=0)
 
 
-def _sufficient_update(scaled: Scaled, matrix: Floats) -> Update:
+def _sufficient_update(scaled: Scaled, of_rank: Callable[[int], Update]) -> Update:
     """Of many runs, use only half of `MOST_RANK` combinations if the rest are mostly noise."""
-    if len(matrix) > MOST_RANK:
-        half = Update.of(matrix, scaled.precision, rank=MOST_RANK // 2)
+    if len(scaled.z) > MOST_RANK:
+        half = of_rank(MOST_RANK // 2)
         scales = half.scales(scaled.outputs(), scaled.prior_runs)
         if (scales.signal * scales.noise).max() * np.quantile(half.values, _WEAKEST) < 1:
             return half
-    return Update.of(matrix, scaled.precision, rank=MOST_RANK)
+    return of_rank(MOST_RANK)
 
 
 def _choose(
@@ -121,9 +136,10 @@ def _choose(
     kernel = evidence.smoothed(prior, steps, evidence.fit(prior, steps, evidence.aimed(kernel)))
     kernel = evidence.prune(prior, kernel)
 
-    # A bare polynomial of the values themselves is taken, if it predicts as well.
+    # A bare polynomial of the values themselves is taken, if it predicts as well. Runs that
+    # are left out whole are too blunt a test of that for the precise differences within them.
     best, least = (choice, kernel), miss(scaled, kernel)
-    for degree in (2, 1):
+    for degree in () if updates.samples else (2, 1):
         amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
         bare = replace(kernel, warp=0 * kernel.warp, amplitude=amplitude)
         cost = miss(scales[plain], bare) if amplitude.any() else np.inf
@@ -144,20 +160,23 @@ def _miss(
     expected, _, noise = scaled.left_out(update, scaled.filled(update, wild))
     mean = replace(scaled.transform, bias=noise * scaled.unit**2).back(expected)[0]
     square = np.where(wild, np.nan, (values - mean) ** 2 * weight)
-    return float(update.freedom / 2 * np.log(column_mean(square) + 1e-30).sum())
+    return float(update.tests / 2 * np.log(column_mean(square) + 1e-30).sum())
 
 
 def _beliefs(
     scaled: Scaled, z: Floats, wild: Bools, kernel: Kernel, update: Update, bins: Ints
 ) -> Beliefs:
-    used, runs = scaled.precision > 0, update.freedom
-    by_bin = update.scales(scaled.outputs(z), scaled.prior_runs)
+    def scales_of(outputs: Floats) -> Scales:
+        return update.checked(outputs, update.scales(outputs, scaled.prior_runs), scaled.prior_runs)
+
+    used, runs = scaled.precision > 0, update.worth()
+    by_bin = scales_of(scaled.outputs(z))
     # Half of each bin's measured noise is believed, since the estimate is itself noisy.
     size = np.sqrt(by_bin.noise) ** np.where(scaled.stated, 0.5, 1.0)
     fitted = z - update.noise(scaled.outputs(z), by_bin.signal) * scaled.unit
     outputs = scaled.outputs(scaled.transform.unbiased(z, fitted)) / size
     rotation, shaped = _components(replace(scaled, unit=scaled.unit * size), outputs, update)
-    scales = update.scales(outputs @ rotation, scaled.prior_runs)
+    scales = scales_of(outputs @ rotation)
     noise = rotation**2 @ scales.noise
 
     # Each component that carries signal costs every bin one fitted loading, and the kernel's own
@@ -170,7 +189,7 @@ def _beliefs(
     leverage = min((loadings + numbers) / runs, _MOST_LEVERAGE)
 
     # Scatter that the stated errors cannot account for may be structure that the kernel missed.
-    excess = noise * size**2 - scaled.stated * (1 + _CHANCE * np.sqrt(2 / runs))
+    excess = noise * size**2 - scaled.stated * (1 + _CHANCE * np.sqrt(2 / update.tests))
     gaps = (wild | np.isnan(scaled.z)) & used[:, None]
     return Beliefs(
         bins,
@@ -204,5 +223,5 @@ def _components(scaled: Scaled, outputs: Floats, update: Update) -> tuple[Floats
     fits = [(axes, update.scales(outputs @ axes, scaled.prior_runs)) for axes in bases]
     axes, scales = min(fits, key=lambda fit: fit[1].cost.sum())
     shapes = outputs @ axes
-    turn = principal_axes(shapes - update.noise(shapes, scales.signal), scaled.precision)
+    turn = principal_axes(update.spread(shapes - update.noise(shapes, scales.signal)))
     return axes @ turn, float((1 - update.damping(scales.signal)[-1]).mean())

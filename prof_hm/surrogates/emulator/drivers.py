@@ -17,6 +17,7 @@ from prof_hm.surrogates.emulator.block_fit import fit_block
 from prof_hm.surrogates.emulator.kernel_fit import Prior
 from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY
+from prof_hm.surrogates.samples import Samples
 
 _MOST = 6  # more gained nothing on Pythia's 23 parameters, and each slows every prediction
 _RUNS_EACH = 12  # with fewer runs for each, the blocks cannot tell which drivers they follow
@@ -38,10 +39,15 @@ class Driver:
 
 
 def fit_drivers(
-    points: Floats, outputs: list[Floats], precision: Floats, prior: Prior
+    points: Floats,
+    outputs: list[Floats],
+    precision: Floats,
+    prior: Prior,
+    samples: Samples | None = None,
 ) -> tuple[Driver, ...]:
     """Find and emulate the drivers of the blocks' ``outputs``, which are in units of the noise."""
-    runs, parameters = int(np.count_nonzero(precision)), points.shape[1]
+    runs = samples.count(precision > 0) if samples else int(np.count_nonzero(precision))
+    parameters, worth = points.shape[1], samples.worth if samples else 1.0
     count = min(
         _MOST,
         max(runs - _RUNS_EACH, 0) // _RUNS_EACH,
@@ -55,24 +61,32 @@ def fit_drivers(
     def fit(score: Floats) -> Driver:
         span = np.nanmax(score) - np.nanmin(score)
         values = (score[:, None] - np.nanmin(score)) / span
-        errors = ratio(np.ones(1), span * np.sqrt(precision), np.nan)[:, None]
+        errors = ratio(np.ones(1), span * np.sqrt(precision * worth), np.nan)[:, None]
         none, first = np.zeros(values.shape, bool), np.zeros(1, np.intp)
-        beliefs = fit_block(points, values, errors, none, none[:, 0], first, prior, [IDENTITY])
+        beliefs = fit_block(
+            points, values, errors, none, none[:, 0], first, prior, [IDENTITY], samples
+        )
         # A driver's noise is also in the bins, whose own nuggets cover it.
         return Driver(values[:, 0], replace(beliefs, nugget=np.zeros(1), overfit=1.0))
 
     for _ in range(_ATTEMPTS):
-        drivers = tuple(parallel_map(fit, list(_scores(table, precision, count).T)))
+        drivers = tuple(parallel_map(fit, list(_scores(table, precision, count, samples).T)))
         if not (wild := [int(run) for d in drivers for run, *_ in d.beliefs.imputed]):
             break
         precision[wild] = 0.0  # such a run may have set the combinations too
     return drivers
 
 
-def _scores(table: Floats, precision: Floats, count: int) -> Floats:
+def _scores(table: Floats, precision: Floats, count: int, samples: Samples | None) -> Floats:
     """Return the principal components that stand clear of the noise, as runs by components."""
     from scipy.linalg import eigh
 
+    if samples:
+        departures = samples.joint(precision).departures(table)
+        _, sizes, rows = np.linalg.svd(departures, full_matrices=False)
+        scores = table @ rows[:count][sizes[:count] > _CLEAR * np.sqrt(table.shape).sum()].T
+        scores *= np.where(((scores - scores.mean(axis=0)) ** 3).sum(axis=0) < 0, -1, 1)
+        return np.where(precision[:, None] > 0, scores, np.nan)
     root = np.sqrt(precision)[:, None]
     table = (table - precision @ table / precision.sum()) * root
     last = len(table) - 1
@@ -83,7 +97,9 @@ def _scores(table: Floats, precision: Floats, count: int) -> Floats:
     return ratio(np.where((axes**3).sum(axis=0) < 0, -axes, axes), root, np.nan)[:, ::-1]
 
 
-def adjusted(drivers: tuple[Driver, ...], points: Floats) -> tuple[Emulator | None, Floats]:
+def adjusted(
+    drivers: tuple[Driver, ...], points: Floats, samples: Samples | None = None
+) -> tuple[Emulator | None, Floats]:
     """Return the drivers' emulator, and the blocks' inputs at the runs.
 
     Those hold each run's drivers as the other runs predict them. A block thus learns how far to
@@ -93,11 +109,12 @@ def adjusted(drivers: tuple[Driver, ...], points: Floats) -> tuple[Emulator | No
         return None, points
     blocks, means, variances = [], [], []
     for driver in drivers:
-        block, left_out = adjust(driver.beliefs, points, driver.series[:, None])
+        block, left_out = adjust(driver.beliefs, points, driver.series[:, None], samples)
         fitted, update = block.mean(points), block.update
         # Where a run hardly moves the fit, leaving it out only betrays its noise, which the
         # blocks have too and would learn to read off. So the step is scaled by its leverage.
-        leverage = 1 - ratio(update.inverse_diagonal(block.signal), update.precision[:, None])
+        precision = update.left_out(0 * fitted, block.signal)[1]
+        leverage = 1 - ratio(precision, update.precision[:, None])
         means.append(fitted + leverage * (left_out.mean - fitted))
         variances.append(left_out.variance)
         blocks.append(block)

@@ -19,9 +19,10 @@ from prof_hm.surrogates.emulator.fit import fit_beliefs
 from prof_hm.surrogates.emulator.inflation import doubted_runs, inflated
 from prof_hm.surrogates.emulator.surrogate import Emulator, constant_prediction
 from prof_hm.surrogates.emulator.update import Update
-from prof_hm.surrogates.family import Family
+from prof_hm.surrogates.family import FEWEST_RUNS, Family
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Records, flat, restored
+from prof_hm.surrogates.samples import Samples
 from prof_hm.surrogates.trained import Design, Training
 
 _WORTH_THREADS = 200  # runs; smaller decompositions are quicker without threads
@@ -29,13 +30,18 @@ _WORTH_THREADS = 200  # runs; smaller decompositions are quicker without threads
 
 @dataclass(frozen=True, eq=False)
 class BayesLinear(Family):
-    """Each block's prior specification, the ``constant`` of the bins in no block, and drivers."""
+    """Each block's prior specification, the ``constant`` of the bins in no block, and drivers.
+
+    ``samples`` says how reweighted points share their noise.
+    """
 
     beliefs: tuple[Beliefs, ...]
     constant: Floats
     drivers: tuple[Driver, ...] = ()
+    samples: Samples | None = None
 
-    counts_twins_once = True
+    knows_shared_events = True
+    leaves_runs_out = True
     costly_variance = True
 
     @classmethod
@@ -46,12 +52,16 @@ class BayesLinear(Family):
 
     @classmethod
     def train(cls, design: Design, recipe: Recipe, progress: Progress) -> Training:
-        spots = blind_spots(design.points, design.space)
-        fit = cls(*fit_beliefs(design, recipe, spots, np.zeros(len(design.runs), bool), progress))
+        spots, samples = blind_spots(design.points, design.space), Samples.of(design.runs)
+
+        def fitted(doubted: Bools) -> "BayesLinear":
+            return cls(*fit_beliefs(design, samples, recipe, spots, doubted, progress), samples)
+
+        fit = fitted(np.zeros(len(design.runs), bool))
         emulator, training = fit.on(design)
         if (doubted := doubted_runs(training)).any():
             del emulator, training  # two would not always fit in memory
-            fit = cls(*fit_beliefs(design, recipe, spots, doubted, progress))
+            fit = fitted(doubted)
             emulator, training = fit.on(design)
         wider, passed, notes = inflated(fit.beliefs, training)
         updates = [block.update for block in emulator.blocks]
@@ -68,12 +78,14 @@ class BayesLinear(Family):
 
         The ``updates`` of the same kernels and runs save making them again.
         """
-        values, (drivers, points) = design.runs.values, adjusted(self.drivers, design.points)
+        values = design.runs.values
+        drivers, points = adjusted(self.drivers, design.points, self.samples)
         left_out = constant_prediction(self.constant, len(points))
 
         def one(i: int) -> Block:
             b = self.beliefs[i]
-            block, own = adjust(b, points, values[:, b.bins], updates[i] if updates else None)
+            update = updates[i] if updates else None
+            block, own = adjust(b, points, values[:, b.bins], self.samples, update)
             left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
             return block
 
@@ -84,6 +96,8 @@ class BayesLinear(Family):
 
     def records(self) -> Iterator[dict[str, Any]]:
         yield {"record": "constant", "value": self.constant}
+        if self.samples:
+            yield {"record": "samples", **flat(self.samples)}
         yield from ({"record": "driver", **flat(d)} for d in self.drivers)
         yield from ({"record": "block", **flat(b)} for b in self.beliefs)
 
@@ -95,7 +109,8 @@ class BayesLinear(Family):
         old = {"rank": count if count <= 1200 else 600} if version == 1 else {}
         beliefs = tuple(restored(Beliefs, record | old) for record in stored["block"])
         drivers = tuple(restored(Driver, record) for record in stored["driver"])
-        return cls(beliefs, floats(stored["constant"][0]["value"]), drivers).on(design)[1]
+        samples = restored(Samples, stored["samples"][0]) if design.runs.reweighting else None
+        return cls(beliefs, floats(stored["constant"][0]["value"]), drivers, samples).on(design)[1]
 
     def replaced(self, shape: tuple[int, ...]) -> Bools:
         marks = super().replaced(shape)
@@ -108,15 +123,23 @@ class BayesLinear(Family):
         """Estimate from the learning curve for runs, and by halving the noise for events."""
         if not self.beliefs:
             return super().gains(design, z)
+        samples = self.samples
+        if samples and samples.number.max() + 1 < FEWEST_RUNS:
+            return np.nan, np.nan
+
+        def every_other(b: Beliefs) -> Floats:
+            order = samples.number + 1 if samples else np.cumsum(b.precision > 0)
+            return np.asarray(order % 2, float)
 
         def variance(factor: Callable[[Beliefs], Floats | float]) -> Floats:
             drivers = tuple(d.reweighted(factor(d.beliefs)) for d in self.drivers)
-            inputs, values = adjusted(drivers, design.points)[1], design.runs.values
+            inputs, values = adjusted(drivers, design.points, samples)[1], design.runs.values
             each = (
-                adjust(b.reweighted(factor(b)), inputs, values[:, b.bins]) for b in self.beliefs
+                adjust(b.reweighted(factor(b)), inputs, values[:, b.bins], samples)
+                for b in self.beliefs
             )
             return np.concatenate([column_mean(left_out.variance) for _, left_out in each])
 
         now, better = variance(lambda _: 1.0), variance(lambda _: 2.0)
-        fewer = variance(lambda b: (np.cumsum(b.precision > 0) % 2).astype(float))
+        fewer = variance(every_other)
         return 1 - geometric_mean(ratio(now, fewer)), 1 - geometric_mean(ratio(better, now))

@@ -38,22 +38,27 @@ def inflated(
 ) -> tuple[tuple[Beliefs, ...], Bools, tuple[Note, ...]]:
     """Return the widened beliefs, which bins pass with them, and the notes on both."""
     runs, left_out, wild, z = training.runs, training.left_out, training.wild(), training.pulls()
-    needed = needed_inflation(left_out, runs.values, runs.errors, training.noise)
+    needed = needed_inflation(left_out, runs.values, runs.errors, training.noise, runs.together)
     factor = np.minimum(needed, INFLATIONS[-1])
     z = np.where(wild | outlying_runs(z)[:, None], np.nan, z)
     noise = training.noise.of_runs(left_out.mean, runs.values, runs.errors)
     share = ratio(left_out.variance, left_out.variance + noise, np.nan)
-    wider = tuple(_for_few_runs(b, z[:, b.bins], share[:, b.bins], factor[b.bins]) for b in beliefs)
+    wider = tuple(
+        _for_few_runs(b, z[:, b.bins], share[:, b.bins], factor[b.bins], runs.together)
+        for b in beliefs
+    )
     return wider, np.isfinite(needed), tuple(_notes(runs, needed, wild))
 
 
-def _for_few_runs(beliefs: Beliefs, z: Floats, share: Floats, factor: Floats) -> Beliefs:
+def _for_few_runs(
+    beliefs: Beliefs, z: Floats, share: Floats, factor: Floats, together: float
+) -> Beliefs:
     """Widen a block whose kernel and noise are themselves uncertain.
 
     Its errors then have heavy tails, which no single bin has the runs to show. ``share`` is the
     emulator's part of the variance of each left-out pull ``z``, before ``factor`` inflated it.
     """
-    runs = np.count_nonzero(beliefs.precision)
+    runs = np.count_nonzero(beliefs.precision) / together
     mean_share = np.nan_to_num(column_mean(share.reshape(-1, 1))[0])
     few = max(min(_FEW_RUNS / runs, _MOST_FEW) ** _FALL - (_FEW_RUNS / _ENOUGH_RUNS) ** _FALL, 0.0)
     for pooled in INFLATIONS:

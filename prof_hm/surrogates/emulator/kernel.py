@@ -108,10 +108,11 @@ class Kernel:
         matrix[np.diag_indices_from(matrix)] += self.blurred(points)
         return matrix
 
-    def pull_back(self, points: Floats, weight: Floats) -> Floats:
+    def pull_back(self, points: Floats, weight: Floats, by_run: Floats | None = None) -> Floats:
         """Return the gradient of ``sum(weight * matrix(points))`` for a symmetric ``weight``.
 
         It is taken with respect to log relevance, warp, log amplitude and slant, in that order.
+        Where a driver errs alike for several points, ``by_run`` sums their rows of ``weight``.
         """
         s = self.scaled(points)
         dot, half = s @ s.T, (s**2).sum(axis=1) / 2
@@ -127,7 +128,11 @@ class Kernel:
         for amplitude in self.amplitude[:DEGREE]:
             term = term * dot
             by_amplitude.append(amplitude * term.sum())
-        by_blur = np.diag(weight) @ variances * self.blur(variances.shape[1])
+        by_blur = (
+            np.diag(weight if by_run is None else by_run)
+            @ variances
+            * self.blur(variances.shape[1])
+        )
         by_relevance = (by_s * s).sum(axis=0)
         by_relevance[len(by_warp) - len(by_blur) :] += 2 * by_blur
         by_amplitude += [residual.sum(), by_blur.sum()]

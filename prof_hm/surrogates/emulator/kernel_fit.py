@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
+from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
 from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.samples import Samples
 
 # Prior widths of log relevance, warp and log amplitude: of what all blocks share, and of one
 # block about that.
@@ -65,15 +67,15 @@ class Prior(Kernel):
 class Updates:
     """Diagonalises kernels over some runs, and remembers them: a search meets many twice."""
 
-    def __init__(self, points: Floats) -> None:
-        self.points = points
+    def __init__(self, points: Floats, samples: Samples | None = None) -> None:
+        self.points, self.samples = points, samples
         self._known: dict[bytes, Update] = {}
 
     def of(self, kernel: Kernel, precision: Floats) -> Update:
         numbers = np.concatenate([kernel.relevance, kernel.warp, kernel.amplitude, kernel.slant])
         key = numbers.astype(np.float32).tobytes() + precision.tobytes()
         if key not in self._known:
-            self._known[key] = Update.of(kernel.matrix(self.points), precision)
+            self._known[key] = update_of(kernel, self.points, precision, self.samples)
         return self._known[key]
 
 
@@ -119,7 +121,9 @@ class Evidence:
             kernel = kernel_at(held)
             update = self.updates.of(kernel, self.precision)
             scales = update.scales(self.outputs, self.prior_runs)
-            slope = kernel.pull_back(self.updates.points, update.cost_slope(self.outputs, scales))
+            weight, samples = update.cost_slope(self.outputs, scales), self.updates.samples
+            by_run = samples.summed(weight) if samples else None
+            slope = kernel.pull_back(self.updates.points, weight, by_run)
             return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
 
         first = _shift(start or prior, prior) / width

@@ -6,12 +6,17 @@ from typing import Self
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.core.reweighting import POOR
+from prof_hm.surrogates.emulator.joint_update import likeliest
+from prof_hm.surrogates.emulator.kernel import Kernel
 from prof_hm.surrogates.emulator.kernel_fit import Evidence, Updates
 from prof_hm.surrogates.emulator.transform import IDENTITY, Transform
-from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.emulator.update import Update, weighted_spread
 from prof_hm.surrogates.noise import LARGEST_SQUARE, NOMINAL_ERROR
+from prof_hm.surrogates.samples import Samples
 
 _KERNEL_RUNS = 400  # each step of the search costs their cube, and more hardly change the kernel
+_POINTS_OF_A_RUN = 8  # among those, since the kernel has to be learnt across runs too
 _PRIOR_RUNS = 6.0  # the stated errors count as this many runs when the noise is estimated
 _LOG_ERRORS = -3, 12  # bounds of a run's log error over the usual: none outweighs 400 others
 _ENTRIES = 1.0, 30.0  # below and above these, a bin's entries no longer change its say
@@ -26,6 +31,7 @@ class Scaled:
     The noise variance of run r in bin b is taken as ``unit[b]**2 / precision[r]``. Sharing the
     run's factor between bins keeps a bin that fluctuated low from gaining weight by its low error.
     ``own`` is each value's stated error on this scale, and ``typical`` its median in each bin.
+    A reweighted point has the precision of its run, and `Samples` has the rest.
     """
 
     transform: Transform
@@ -37,7 +43,14 @@ class Scaled:
     stated: Bools
 
     @classmethod
-    def of(cls, values: Floats, errors: Floats, spike: Bools, power: float) -> Self:
+    def of(
+        cls,
+        values: Floats,
+        errors: Floats,
+        spike: Bools,
+        power: float,
+        samples: Samples | None = None,
+    ) -> Self:
         """Apply ``power`` to each bin that allows it; NaN marks a missing value.
 
         Only the plain average counts the rare large weights in ``spike`` in full, so their bins
@@ -59,6 +72,7 @@ class Scaled:
         square = np.where(errors == 0, 0.0, (own / typical) ** 2 * precision[:, None])
         square = np.where(spike, square, np.minimum(square, LARGEST_SQUARE))
         unit = typical * np.sqrt(np.where(stated, column_mean(square), 1.0))
+        precision = samples.run_precision(precision) if samples else precision
         return cls(transform, z, own, unit, typical, precision, stated)
 
     @property
@@ -70,12 +84,27 @@ class Scaled:
         z = self.z if z is None else z
         return np.nan_to_num((z - column_median(self.z)) / self.unit)
 
-    def sample(self, points: Floats) -> Ints:
+    def sample(self, points: Floats, samples: Samples | None = None) -> Ints:
         """Return the runs that the kernel is learnt from: all, unless they are many."""
+        if samples:
+            return samples.some(self.precision > 0, _KERNEL_RUNS, _POINTS_OF_A_RUN)
         rows = np.flatnonzero(self.precision)
         # As good as a random choice, and the same in any order of runs or parameters.
         lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
         return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
+
+    def likeliest(
+        self, samples: Samples, kernel: Kernel, points: Floats, outputs: Floats, suspects: Bools
+    ) -> Samples:
+        """Learn how noisy the differences within a run are, from some whole runs."""
+        usable, unused = self.precision > 0, np.count_nonzero(suspects, axis=1) > 0
+        usable &= ~unused if 2 * unused[usable].sum() < usable.sum() else usable
+        rows = samples.some(usable & (samples.worth >= POOR), _KERNEL_RUNS, _KERNEL_RUNS)
+        if len(rows) == samples.count(np.isin(np.arange(len(points)), rows)):
+            return samples
+        there = points[rows], self.precision[rows], outputs[rows], self.prior_runs
+        found = likeliest(samples.take(rows), kernel, *there)
+        return replace(samples, drift=found.drift, jitter=found.jitter)
 
     def smooth_axes(self) -> Floats:
         """Return orthonormal shapes over the bins, as columns: the outputs' response if the values
@@ -97,16 +126,19 @@ class Scaled:
         """Return the leading principal components, which carry what there is to learn."""
         outputs = self.outputs(z)
         count = components or max(_FEWEST_COMPONENTS, z.shape[1] // _BINS_PER_COMPONENT)
-        axes = principal_axes(outputs, self.precision)[:, :count]
+        if updates.samples:
+            departures = updates.samples.joint(self.precision).departures(outputs)
+            axes = principal_axes(departures.T @ departures)[:, :count]
+        else:
+            axes = principal_axes(weighted_spread(outputs, self.precision))[:, :count]
         return Evidence(updates, outputs @ axes, self.precision, self.prior_runs)
 
     def left_out(self, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each value as the other runs predict it, its deviation, and each bin's noise."""
         outputs = self.outputs(z)
         scales = update.scales(outputs, self.prior_runs)
-        diagonal = update.inverse_diagonal(scales.signal)
-        residual = ratio(update.solve(outputs, scales.signal), diagonal) * self.unit
-        return z - residual, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
+        residual, diagonal = update.left_out(update.solve(outputs, scales.signal), scales.signal)
+        return z - residual * self.unit, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
 
     def filled(self, update: Update, unused: Bools) -> Floats:
         """Put in each gap, and for each ``unused`` value, what the rest of its bin predicts there,
@@ -125,7 +157,6 @@ class Scaled:
         return filled
 
 
-def principal_axes(outputs: Floats, precision: Floats) -> Floats:
-    """Return the principal axes of runs by bins as columns, the strongest first."""
-    centred = outputs - precision @ outputs / precision.sum()
-    return np.linalg.eigh(centred.T * precision @ centred)[1][:, ::-1]
+def principal_axes(spread: Floats) -> Floats:
+    """Return the principal axes of `Update.spread` as columns, the strongest first."""
+    return np.linalg.eigh(spread)[1][:, ::-1]

@@ -24,6 +24,12 @@ def _leading(matrix: Floats, rank: int) -> tuple[Floats, Floats]:
     return values, basis @ turn
 
 
+def weighted_spread(outputs: Floats, precision: Floats) -> Floats:
+    """Return `Update.spread` for independent runs."""
+    centred = outputs - precision @ outputs / precision.sum()
+    return centred.T * precision @ centred
+
+
 @dataclass(frozen=True, eq=False)
 class Scales:
     """Each output's most likely ``signal`` and ``noise``, and its negative log-likelihood."""
@@ -82,6 +88,37 @@ class Update:
     def freedom(self) -> int:
         return int(np.count_nonzero(self.precision)) - 1
 
+    @property
+    def tests(self) -> int:
+        """The `freedom` among what can be left out."""
+        return self.freedom
+
+    @property
+    def level_precision(self) -> float:
+        """The precision of the ``average``."""
+        return float(self.precision.sum())
+
+    @property
+    def tested_noise(self) -> Floats:
+        """The part of a left-out run's variance that is its own noise."""
+        return ratio(np.ones(1), self.precision)
+
+    def distance(self) -> Floats:
+        """Return the kernel's variance of each run's difference from the ``average``."""
+        return ratio(self.vectors**2 @ self.values, self.precision**2)
+
+    def worth(self) -> float:
+        """Return the number of independent runs that would show the kernel's shapes as well."""
+        return self.freedom
+
+    def with_its_run(self, values: Floats) -> Floats:
+        """Give each row the sum over the rows that are left out with it."""
+        return values
+
+    def spread(self, outputs: Floats) -> Floats:
+        """Return the sums of products of the outputs, about their average and by precision."""
+        return weighted_spread(outputs, self.precision)
+
     def rotate(self, outputs: Floats) -> Floats:
         """Express outputs, runs by columns, in the eigenbasis."""
         return self.vectors.T @ (outputs - self.average @ outputs)
@@ -120,6 +157,15 @@ class Update:
         squares = self.vectors**2
         outside = self.precision * (1 - self.average) - squares.sum(axis=1) if self.partial else 0.0
         return squares @ self.damping(signal) + np.reshape(np.maximum(outside, 0.0), (-1, 1))
+
+    def left_out(self, solved: Floats, signal: Floats) -> tuple[Floats, Floats]:
+        """Return each run's miss when it is left out, and that miss's precision, from `solve`."""
+        diagonal = self.inverse_diagonal(signal)
+        return ratio(solved, diagonal), diagonal
+
+    def checked(self, outputs: Floats, scales: Scales, prior_runs: float) -> Scales:
+        """Raise the noise to what whole runs scatter by, which for independent ones it is."""
+        return scales
 
     def inverse_block(self, runs: Bools, signal: float) -> Floats:
         """Return the rows and columns of some runs in one output's Var[D]^-1."""

@@ -65,15 +65,17 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
     """
     present = np.isfinite(scaled.z) & (scaled.precision > 0)[:, None]
     far, most = present & suspects, present.sum(axis=0) // _MOST_WILD
+    tests = ratio(ones := present.astype(float), update.with_its_run(ones)).sum(axis=0)
     for last in (False, False, False, False, True):
         expected, deviation, _ = scaled.left_out(update, scaled.filled(update, far))
         gap = np.abs(scaled.z - expected)
         miss = np.where(present, gap / deviation, np.nan)
         miss = np.nan_to_num(miss / np.maximum(MAD_TO_SIGMA * column_median(miss), scaled.typical))
         # The scale of few runs is itself uncertain, as in Student's distribution.
-        miss /= 1 + (_MOST_WILD / np.maximum(present.sum(axis=0), 1)) ** 2
+        miss /= 1 + (_MOST_WILD / np.maximum(tests, 1)) ** 2
         fresh = np.where(far, 0.0, miss)
-        worst = (fresh == fresh.max(axis=0)) & (far.sum(axis=0) < most)
+        worst = update.with_its_run(1.0 * (fresh == fresh.max(axis=0))) > 0
+        worst &= far.sum(axis=0) < most
         judged = (far | worst) & (miss > _FAR)
         # A run that is the worst in most bins, and well off, is suspect in all of them.
         off = _most((far | worst) & (miss > _OFF), present, 3) & (far | judged).any(axis=1)
@@ -85,7 +87,8 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
         return far
     beyond = gap > _CHANCE * np.nan_to_num(scaled.own)
     wild = far & (beyond | _most(beyond, present)[:, None])
-    return wild & ~_shown_by_others(places, scaled.z, wild, miss, _most(miss > _OFF, present))
+    broad = _most(miss > _OFF, present)
+    return wild & ~_shown_by_others(update, places, scaled.z, wild, miss, broad)
 
 
 def off_runs(blocks: list[Scaled], update: Update) -> Bools:
@@ -104,14 +107,16 @@ def _most(marked: Bools, present: Bools, fewest: int = 1) -> Bools:
     return (2 * count > present.sum(axis=1)) & (count >= fewest)
 
 
-def _shown_by_others(places: Floats, z: Floats, far: Bools, miss: Floats, broad: Bools) -> Bools:
+def _shown_by_others(
+    update: Update, places: Floats, z: Floats, far: Bools, miss: Floats, broad: Bools
+) -> Bools:
     """Mark the far values whose like other runs show: the nearest runs or, for a feature that is
     not ``broad`` in its run, any two."""
     shown, around = np.zeros_like(far), _near(miss)
     nearest = 2 * np.count_nonzero(np.ptp(places, axis=0))
     for run in np.flatnonzero(far.any(axis=1)):
         order = np.argsort(((places - places[run]) ** 2).sum(axis=1))
-        others = order[order != run]
+        others = order[update.with_its_run(1.0 * (np.arange(len(z)) == run))[order] == 0]
         alike = around[others] > np.maximum(_ALIKE * miss[run], _OFF if broad[run] else _CHANCE)
         beside = alike[:nearest].any(axis=0)
         if broad[run]:
