@@ -81,11 +81,11 @@ def main(root: Path, runs: int = 24, events: int = 3000) -> None:
     for size, (ratio, _) in zip(sizes[:2], reweighted, strict=False):
         same_cpu = np.interp(1 / (size * cost), 1 / sizes[::-1], curve, np.nan, np.nan)
         needed = 1 / np.interp(ratio, curve, 1 / sizes[::-1], np.nan, np.nan) / size
-        print(
-            f"With the CPU of {size} reweighted runs: {ratio:.3f}, against {same_cpu:.3f} without. "
-            f"That accuracy takes {needed:.2f} times the events without, and {needed / cost:.2f} "
-            "times the CPU."
-        )
+        print(f"With the CPU of {size} reweighted runs: {ratio:.3f}, and {same_cpu:.3f} without.")
+        if np.isfinite(needed):
+            print(
+                f"  Without, that takes {needed:.2f} times the events, {needed / cost:.2f} the CPU."
+            )
 
 
 if __name__ == "__main__":
