@@ -9,27 +9,30 @@ one wave, `waves.first`, that cost so many events. An --other is any run of the 
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import prof_hm
 from prof_hm.campaign import generation, wave
+from prof_hm.campaign.config import Config
 from prof_hm.core.arrays import silent
 from prof_hm.plots.canvas import COLOURS, canvas, render
 
+Point = tuple[float, float]  # events spent, and the real chi-square
 FIRST_NUMBER = 9000  # beyond the campaign's own runs, so that the seeds are new
 
 
-def real_chi2(campaign, run):
+def real_chi2(campaign: str, run: str | Path) -> float:
     [found] = prof_hm.verify(Path(campaign, "tunes"), beside=[run]).runs.values()
     return found["real_chi2"]
 
 
-def outcome(campaign):
+def outcome(campaign: str) -> Point:
     status = prof_hm.campaign_status(campaign)
     return status["waves"][-1]["events_spent"], status["verification"]["real_chi2"]
 
 
-def follow(config, campaign, waves):
+def follow(config: Config, campaign: str, waves: list[int] | None) -> Iterator[Point]:
     """Yield the events spent and the real chi-square after some waves."""
     for one in prof_hm.campaign_status(campaign)["waves"][:-1]:
         if not waves or one["wave"] in waves:
@@ -43,7 +46,7 @@ def follow(config, campaign, waves):
     yield outcome(campaign)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("figure", type=Path)

@@ -130,7 +130,7 @@ def next_runs(
     events = events or _events(fit, minimum.count(0))
     ends = {one.name: (one.edges[0], one.edges[-1]) for one in ranges}
     search = _reach(tune, ends)
-    points = []
+    points: list[dict[str, float]] = []
     for k in sorted(set(minimum)):
         centre, spread = centres[k], _spread(fit, centres[k], events)
         near = _around(rng, search.extent(space), centre, spread, minimum.count(k), known)

@@ -27,8 +27,9 @@ from prof_hm.results.problem import Problem
 from prof_hm.tuning.forecast import RUN_SIZE
 from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
-_AS_THEY_ARE = """parameters errors covariance local_covariance gof ndof valid error_scale minos nuisance_pulls
-on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy prior_pulls held"""
+_AS_THEY_ARE = """parameters errors covariance local_covariance gof ndof valid error_scale minos
+nuisance_pulls on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy
+prior_pulls held"""
 TUNE_FILES = ("results.txt", "tune.dat", "tune.npy", "ipolhistos.yoda", "results.json")
 
 

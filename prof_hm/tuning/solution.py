@@ -227,7 +227,7 @@ class Solution:
 
     @property
     def reported(self) -> Floats:
-        return with_curved(self.covariance, self.extent.free * self.curved)
+        return with_curved(self.covariance, np.where(self.extent.free, self.curved, 0.0))
 
     def in_own_units(self, point: Floats) -> Floats:
         """Convert a unit point, with fixed values and bounds exactly as given."""
