@@ -60,5 +60,9 @@ def test_tune_and_match_stay_the_same(seed, surrogate, change):
     assert (np.abs(again[0] - values) < 0.02 * errors).all()
     assert again[1] == pytest.approx(errors, rel=0.02)
     assert again[2] == pytest.approx(gof, rel=0.002)
-    assert again[3]["waves"][0]["cutoff"] == pytest.approx(region["waves"][0]["cutoff"], rel=0.04)
-    assert abs(again[3]["volume"] - region["volume"]) < 4 * region["volume_error"]
+    wider = again[3]["waves"][0]["cutoff"] / region["waves"][0]["cutoff"]
+    assert wider == pytest.approx(1, rel=0.04)
+    # The cutoff is simulated, and the region grows with it in each direction.
+    allowed = 4 * np.hypot(region["volume_error"], again[3]["volume_error"])
+    allowed += region["volume"] * abs(wider ** len(values) - 1)
+    assert abs(again[3]["volume"] - region["volume"]) < allowed

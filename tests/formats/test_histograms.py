@@ -150,7 +150,7 @@ def test_yoda_opens_all_that_we_write(professor, demo):
         "for p in s.points()))"
     )
     theirs = np.array(run_in(professor, "python", "-c", code, *files).split(), float)
-    assert len(files) == 27
+    assert len(files) == 28
     assert_allclose(
         theirs, [sum(h.value.sum() for h in read_histograms(f).histograms.values()) for f in files]
     )

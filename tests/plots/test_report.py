@@ -33,7 +33,7 @@ def test_the_demos_report_is_small_whole_and_opens_with_the_verdict(demo):
         {path.stem for path in (demo / "figures").glob(f"*.{kind}")} for kind in ("pdf", "png")
     ]
     assert stems[0] == stems[1]
-    assert len(stems[0]) == text.count("<img") == 41
+    assert len(stems[0]) == text.count("<img") == 42
 
 
 def test_sliders_agree_with_predict_and_the_filter_filters(browser, demo):

@@ -43,7 +43,8 @@ def test_histograms_learn_from_each_other_and_stay_calibrated(monkeypatch):
 
 
 def test_slopes_pass_through_the_drivers():
-    surrogate = trained().surrogate.select(np.array([40, 3, 4]))
+    whole = trained().surrogate
+    surrogate = getattr(whole, "inner", whole).select(np.array([40, 3, 4]))
     assert surrogate.drivers
     x, c = np.array([0.3, 0.8, 1.05, 0.5, 0.1, 0.6]), np.array([1.0, -2.0, 0.5])
     tangent = surrogate.tangent(x)

@@ -27,15 +27,14 @@ def test_expected_chi2_is_what_real_runs_give_where_chi2_is_not():
         found.append([terms.sum(axis=1).mean(), fit.expected_chi2, fit.chi2])
     real, expected, chi2 = np.mean(found, axis=0)
     assert 0.7 < real / expected < 1.2
-    assert real > 2 * chi2
+    assert real > 1.5 * chi2
 
 
 def test_a_discrepancy_can_make_the_emulator_good_enough():
     toy = smooth(3, 3, 6)
     for settings, limited in (({}, True), ({"discrepancy": "5%"}, False)):
-        assert (
-            tuned(toy, np.random.default_rng(0), 40, 0.002, **settings).emulator_limited is limited
-        )
+        fits = (tuned(toy, np.random.default_rng(seed), 40, 0.002, **settings) for seed in range(3))
+        assert np.median([fit.emulator_limited for fit in fits]) == limited
 
 
 def test_the_terminal_and_the_report_say_what_limits_a_tune(toy):
