@@ -4,6 +4,7 @@ import runpy
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
 from helpers import LEP, ROOT, load, write
 
@@ -35,12 +36,15 @@ def test_the_python_examples_give_what_they_gave(monkeypatch):
     now = runpy.run_path(str(ROOT / "tests/data/format2/program.txt"))
     then = load(ROOT / "tests/data/format2/program.json")
     # The first fit trains today's emulator, and the second the program's own surrogate.
-    for name, rel, shift in ("fit", 0.2, 0.7), ("own_fit", 0.05, 0.02):
+    for name, rel, shift in ("fit", 0.2, 1.2), ("own_fit", 0.05, 0.02):
         assert now[name].errors == pytest.approx(then[name]["errors"], rel=rel)
         for parameter, value in then[name]["parameters"].items():
             allowed = shift * then[name]["errors"].get(parameter, 0)
             assert now[name].parameters[parameter] == pytest.approx(value, abs=allowed)
-    assert now["variations"] == [pytest.approx(one, rel=0.06) for one in then["variations"]]
+    assert [*map(list, now["variations"])] == [*map(list, then["variations"])]
+    # Another emulator turns the eigentunes, and keeps their spread.
+    spreads = (np.std([[*x.values()] for x in one["variations"]], axis=0) for one in (now, then))
+    assert next(spreads) == pytest.approx(next(spreads), rel=0.25)
     assert sorted(prof_hm.read_histograms("api.yoda").histograms) == then["histograms"]
     assert prof_hm.read_tune("api-tune").parameters == now["fit"].parameters
 

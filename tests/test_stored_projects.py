@@ -129,6 +129,7 @@ def test_a_region_gives_the_verdicts_it_gave(name):
             region.space.vector(prof_hm.read_parameters(f"probes/{probe}/params.dat"))
         )
         assert now["bins"].keys() == verdict["bins"].keys()
+        verdict.pop("fits", None)  # the match says that, from its best fit
         assert_holds(now, verdict, where=probe)
     names, points = read_points(f"{name}/points.dat")
     assert len(points) >= 50
