@@ -45,12 +45,12 @@ class Budget:
     def first_wave(self) -> Size:
         """Return the size of the wave that explores the box."""
         # The emulator needs about this many to learn which parameters matter.
-        runs = _of_wave(self.runs, 1) or 4 * self.parameters + 12
+        runs = of_wave(self.runs, 1) or 4 * self.parameters + 12
         share = _EXPLORING if self.most > 1 else 1.0
-        events = self._whole(_of_wave(self.events, 1) or share * self.total / runs)
+        events = self._whole(of_wave(self.events, 1) or share * self.total / runs)
         if self.scanned:
             return runs, max(events, self.split)
-        if runs * events > self.total or not self._enough(events, self.events):
+        if runs * events > self.total or events < (1 if self.events else self._fewest):
             least = runs * (events if self.events and events else self._fewest / share)
             raise InputError(
                 f"waves.budget = {self.total:,} is too small for a first wave of {runs} runs; "
@@ -61,8 +61,8 @@ class Budget:
     def wave(self, number: int, spent: int) -> Size | None:
         """Return the size of a later wave, or None if the events that are left make none."""
         # One more than the parameters, so that each wave shows every slope afresh.
-        runs, left = _of_wave(self.runs, number) or max(self.parameters + 1, 10), self.total - spent
-        if events := _of_wave(self.events, number):
+        runs, left = of_wave(self.runs, number) or max(self.parameters + 1, 10), self.total - spent
+        if events := of_wave(self.events, number):
             events = max(self._whole(events), self.split)
             runs = min(runs, left // events)
             return (runs, events) if runs > 0 and number <= self.most else None
@@ -87,14 +87,11 @@ class Budget:
     def _fewest(self) -> int:
         return self.split * math.ceil(_FEWEST_EVENTS / self.split)
 
-    def _enough(self, events: int, given: object) -> bool:
-        return events >= (1 if given else self._fewest)
-
     def _whole(self, events: float) -> int:
         """Round down, so that every job of a run gets the same events and none is over budget."""
         return int(events // self.split) * self.split
 
 
-def _of_wave(values: Sequence[int] | None, number: int) -> int:
-    """Return a wave's entry of a list whose last entry serves all later waves, or 0."""
-    return values[min(number, len(values)) - 1] if values else 0
+def of_wave(values: Sequence[int] | None, number: int) -> int | None:
+    """Return a wave's entry of a list, whose last entry serves all later waves."""
+    return values[min(number, len(values)) - 1] if values else None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.api import RIVET
-from prof_hm.campaign.budget import Budget
+from prof_hm.campaign.budget import Budget, of_wave
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note, caution, require_choice, suggestion
 from prof_hm.core.priors import Priors
@@ -124,8 +124,8 @@ class Config:
         return self.file.parent / Path(self[key]).expanduser()
 
     def for_wave(self, key: str, wave: int) -> Any:
-        """Return a wave's entry of a list, whose last entry serves all later waves."""
-        return self[key] and self[key][min(wave, len(self[key])) - 1]
+        """Return a wave's value of a key that may have one for each."""
+        return of_wave(self[key], wave)
 
     @property
     def tunes(self) -> bool:

@@ -1,6 +1,8 @@
 """The goal "tune": waves of runs near the best fit, and a last run that verifies it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -41,14 +43,14 @@ _AT_REST = 1.0  # the `_gain` of a wave that has moved each parameter by its sta
 def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -> int:
     """Make the waves that are missing and the final results, and return the number of waves."""
     config, records = plan.config, list[dict[str, Any]]()
-    fits: dict[int, Tune] = {}
 
+    @lru_cache(maxsize=1)
     def fit(number: int) -> Tune:
         """Tune at most once for a wave, and not at all for one that nothing needs any more."""
-        if number not in fits:
-            fits.clear()
-            fits[number] = _tune(plan, root, records[: number - 1], progress)
-        return fits[number]
+        return _tune(plan, root, records[: number - 1], progress)
+
+    def design(number: int, size: Size) -> wave.Design:
+        return plan.design if number == 1 else _design(config, root, fit(number - 1), size, number)
 
     while size := _next_size(config, root, records):
         number = len(records) + 1
@@ -56,15 +58,10 @@ def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -
         if not (directory / WAVE_RECORD).exists():
             if not (directory / IPOL).exists():
                 step = wave.labelled(progress, f"Wave {number}")
-                design = (
-                    plan.design
-                    if number == 1 or (directory / "runs").is_dir()
-                    else _design(config, root, fit(number - 1), size, number)
-                )
-                _generate(config, directory, design, size, step)
+                _generate(config, directory, partial(design, number, size), size, step)
                 waves = [wave_directory(root, k + 1) for k in range(number)]
                 runs = wave.runs_of(config, waves, step)
-                wave.emulate(config, runs, directory / IPOL, step, checked_with=plan.reference)
+                wave.emulate(plan, runs, directory, step)
             record = _record(config, directory, fit(number), size, records)
             write_files({directory / WAVE_RECORD: format_json(record)})
             after_wave(record)
@@ -91,11 +88,15 @@ def _size(directory: Path) -> Size:
 
 
 def _generate(
-    config: Config, directory: Path, design: wave.Design, size: Size, progress: Progress
+    config: Config,
+    directory: Path,
+    design: Callable[[], wave.Design],
+    size: Size,
+    progress: Progress,
 ) -> None:
     record = {"runs": size[0], "events": size[1], **Provenance().record("size")}
     write_files({directory / SIZE: format_json(record)})
-    wave.generate(config, directory, lambda: design, size[1], progress)
+    wave.generate(config, directory, design, size[1], progress)
 
 
 def _design(config: Config, root: Path, fit: Tune, size: Size, number: int) -> wave.Design:
@@ -191,7 +192,8 @@ def _finish(
     layout = replace(config.layout, fields=generation.fields_of(config, events, name))
     save_tune(fit, root / TUNES, layout=layout)
     plain = replace(config, reweight=None)
-    _generate(plain, directory, design, (1, events), wave.labelled(progress, "Verification"))
+    step = wave.labelled(progress, "Verification")
+    _generate(plain, directory, lambda: design, (1, events), step)
     record = verify(root / TUNES, directory / "runs" / name, pname=config["waves.pname"]).record()
     Result(root / VERIFY, "verify").write({"verify.json": format_json(record)}, record)
 

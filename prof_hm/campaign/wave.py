@@ -11,11 +11,11 @@ import numpy as np
 
 from prof_hm.campaign import generation
 from prof_hm.campaign.config import Config
-from prof_hm.campaign.directory import JOBS_RECORD, wave_directory
+from prof_hm.campaign.directory import IPOL, JOBS_RECORD, wave_directory
+from prof_hm.campaign.plan import Plan
 from prof_hm.core.arrays import Progress
 from prof_hm.core.errors import Note
 from prof_hm.core.runs import Runs
-from prof_hm.core.target import Reference
 from prof_hm.formats.files import write_files
 from prof_hm.formats.records import Provenance, format_json, read_record
 from prof_hm.formats.run_writer import number_after
@@ -82,18 +82,11 @@ def runs_of(config: Config, waves: Sequence[Path], progress: Progress) -> Runs:
     return replace(read, declared={**read.declared, **declared}, notes=(*read.notes, *merges))
 
 
-def emulate(
-    config: Config,
-    runs: Runs,
-    file: Path,
-    progress: Progress,
-    checked_with: Reference | None = None,
-) -> None:
-    """Train an emulator and store it in a wave's directory. With data, validate it first."""
-    model = train(runs, Recipe(seed=config["seed"]), progress=progress)
-    if checked_with:
-        record = validate(model, reference=checked_with).summary()
-        record |= Provenance(inputs=runs.inputs).record("validation")
-        write_files({file.parent / "validation.json": format_json(record)})
-    origin = {"data_dir": str(file.parent / "runs"), "pname": config["waves.pname"]}
-    save_model(replace(model, origin=origin), file)
+def emulate(plan: Plan, runs: Runs, directory: Path, progress: Progress) -> None:
+    """Train and validate an emulator, and store it in a wave's directory."""
+    model = train(runs, Recipe(seed=plan.config["seed"]), progress=progress)
+    record = validate(model, reference=plan.reference).summary()
+    record |= Provenance(inputs=runs.inputs).record("validation")
+    write_files({directory / "validation.json": format_json(record)})
+    origin = {"data_dir": str(directory / "runs"), "pname": plan.config["waves.pname"]}
+    save_model(replace(model, origin=origin), directory / IPOL)
