@@ -1,6 +1,6 @@
 """Figures of histograms: predictions and bands against data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,6 @@ from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.binning import Axis
 from prof_hm.core.target import Target
 from prof_hm.formats.files import file_name
-from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.plots.canvas import (
     Drawing,
     canvas,
@@ -23,6 +22,7 @@ from prof_hm.plots.canvas import (
     mathtext,
     steps,
 )
+from prof_hm.plots.labels import Label, labels_of
 
 _DATA = {"fmt": "o", "color": "black", "lw": 0.8, "label": "Data"}
 _YIELDS_AT_ONCE = 40
@@ -30,12 +30,13 @@ _YIELDS_AT_ONCE = 40
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure still to be drawn. The histogram filter searches its ``words``."""
+    """A figure to be drawn, of the histograms ``paths``. The filter searches its ``words``."""
 
     stem: str
     caption: str
     draw: Drawing
     words: str = ""
+    paths: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +71,15 @@ def overlay(
     axis: Axis,
     layers: Sequence[Layer],
     data: tuple[Floats, Floats] | None = None,
-    style: Mapping[str, str] | None = None,
+    label: Label | None = None,
 ) -> Figure:
-    """Draw layers over the data's values and errors, with a ratio panel.
-
-    ``style`` holds the keys of a Rivet ``.plot`` file.
-    """
+    """Draw layers over the data's values and errors, with a ratio panel."""
     figure, (top, bottom) = canvas(2, 1, (5.2, 4.4), sharex=True, height_ratios=(2.2, 1))
     # Fixed margins: there is one such figure per histogram, and a solved layout doubles its cost.
     figure.set_layout_engine(None)
     margin = 0.2 if axis.labels else 0.13
     figure.subplots_adjust(left=0.16, right=0.97, bottom=margin, top=0.89, hspace=0.06)
-    style, (low, high) = style or {}, drawn_edges(axis)
+    label, (low, high) = label or Label(axis.path), drawn_edges(axis)
     measured = data is not None and bool(np.isfinite(data[0]).any())
     first = next(x for layer in reversed(layers) for x in (layer.line, layer.high) if x is not None)
     base = data[0] if data and measured else first
@@ -95,9 +93,9 @@ def overlay(
     seen = np.concatenate([base, first])
     positive = seen[seen > 0]
     wide = positive.size and positive.max() > 50 * positive.min() and not (base < 0).any()
-    if positive.size and style.get("LogY", "1" if wide else "0") == "1":
+    if positive.size and (wide if label.log_y is None else label.log_y):
         top.set(yscale="log", ylim=(positive.min() / 3, positive.max() * 3))
-    if style.get("LogX") == "1" and high.max() > 0:
+    if label.log_x and high.max() > 0:
         bottom.set(xscale="log", xlim=(low[low > 0].min(initial=high.max() / 2), high.max()))
     lines = np.array([layer.line for layer in layers if layer.line is not None] or [first])
     misses, reach = np.fmax.reduce(np.abs(ratio(lines, base, np.nan) - 1)), 0.5
@@ -105,9 +103,9 @@ def overlay(
         reach = float(np.clip(2 * np.quantile(misses[np.isfinite(misses)], 0.85), 0.15, 0.95))
     bottom.axhline(1, color="black", lw=0.6)
     bottom.set(ylim=(1 - reach, 1 + reach), ylabel="MC / data" if measured else "Ratio")
-    bottom.set_xlabel(mathtext(style.get("XLabel", "")))
-    top.set_ylabel(mathtext(style.get("YLabel", "")))
-    title = mathtext(style.get("Title", ""))
+    bottom.set_xlabel(mathtext(label.x))
+    top.set_ylabel(mathtext(label.y))
+    title = mathtext(label.title)
     top.set_title(f"{title}\n{literal(axis.path)}".strip(), fontsize=9, y=1.0)
     top.legend(fontsize=7, frameon=False, ncols=1 + len(layers) // 10)
     label_bins(bottom, axis)
@@ -146,22 +144,19 @@ def pictures(
     The layers span the target's bins. Rivet's ``.plot`` files are looked for beside the ``data``.
     """
     binning = target.binning
-    styles = read_plot_styles(binning.paths, [data] if data else [])
+    labels = labels_of(binning.paths, data)
     single = np.array([at.start for axis, at in binning if len(axis) == 1], dtype=np.intp)
     for number, (axis, at) in enumerate(binning):
         if len(axis) > 1:
             stem = f"{number:03d}_{file_name(axis.path.strip('/'))[:150]}{suffix}"
-            style = styles[axis.path]
-            draw = partial(overlay, axis, *_cut(layers, target, at), style=style)
-            yield Picture(stem, "", draw, f"{axis.path} {style.get('Title', '')} {suffix[1:]}")
+            label = labels[axis.path]
+            draw = partial(overlay, axis, *_cut(layers, target, at), label=label)
+            yield Picture(stem, "", draw, f"{axis.path} {label.name} {suffix[1:]}", (axis.path,))
     for k in range(0, len(single), _YIELDS_AT_ONCE):
         bins = single[k : k + _YIELDS_AT_ONCE]
         paths = [binning.paths[h] for h in binning.histogram[bins]]
-        titles = [styles[p].get("Title", "") for p in paths]
-        names = [
-            mathtext(t) if t and titles.count(t) == 1 else literal(p)
-            for p, t in zip(paths, titles, strict=True)
-        ]
+        titles = [labels[path].name for path in paths]
+        names = list(map(literal, titles))
         stem, words = f"yields{k // _YIELDS_AT_ONCE}{suffix}", [*paths, *titles, suffix[1:]]
         draw = partial(yields, names, *_cut(layers, target, bins))
-        yield Picture(stem, "Histograms of one bin.", draw, " ".join(words))
+        yield Picture(stem, "Histograms of one bin.", draw, " ".join(words), tuple(paths))

@@ -12,10 +12,10 @@ from prof_hm.core.parallel import parallel_map
 from prof_hm.formats.files import PathLike, file_name
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import format_csv
-from prof_hm.formats.rivet import read_plot_styles
 from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.plots.canvas import BLUE, RED, Drawing, render, write_drawn
 from prof_hm.plots.histograms import Layer, overlay
+from prof_hm.plots.labels import labels_of
 from prof_hm.plots.pages import page
 from prof_hm.plots.runs import distribution, lines_over_bins, map_over_bins, scatter
 from prof_hm.results.envelopes import Envelopes
@@ -81,7 +81,7 @@ def save_envelopes(
     True
     """
     place, endings = Result(Path(directory), "envelopes"), ["pdf", "png"] if html else ["pdf"]
-    styles = read_plot_styles(found.binning.paths, [found.source] if found.source else [])
+    labels = labels_of(found.binning.paths, found.source)
     stems = {path: file_name(path.strip("/")) for path in found.binning.paths}
     index = page("gallery.html", title="Envelopes of the runs", stems=stems.values())
     files: dict[str, str | bytes] = {"index.html": index} if html else {}
@@ -95,7 +95,7 @@ def save_envelopes(
         ]
         data = found.data and (found.data[0][at], found.data[1][at])
         layers.append(Layer("Mean", RED, found.mean[at]))
-        figure = overlay(axis, layers, data, styles[axis.path])
+        figure = overlay(axis, layers, data, labels[axis.path])
         return {f"{stems[axis.path]}.{ending}": render(figure, ending) for ending in endings}
 
     for done, drawn in enumerate(parallel_map(draw, list(found.binning), jobs), 1):

@@ -1,0 +1,122 @@
+"""What each histogram is called and what its axes show, in TeX and as plain text."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from prof_hm.core.binning import analysis_of, bare_path
+from prof_hm.core.errors import listing
+from prof_hm.formats.rivet import read_plot_styles
+from prof_hm.plots.lep_labels import own_style
+
+LONGEST = 300  # characters of a label
+
+_SIGNS = dict(
+    re.findall(
+        r"(\w+)(\W)",
+        "pm± mp∓ to→ rightarrow→ leftarrow← leftrightarrow↔ perp⊥ parallel∥ sqrt√ langle⟨ rangle⟩ "
+        "le≤ leq≤ ge≥ geq≥ in∈ cdot· times× sum∑ int∫ prime′ ast* star* mid| vert| circ° infty∞ "
+        "approx≈ sim~ neq≠ dots… ",
+    )
+) | {"ell": "ℓ", "pT": "pT", "quad": " "}
+_STYLES = r"math[a-z]+|text[a-z]*|mbox|rm|it|bf|left|right|[lL]arge|small|normalsize|limits"
+_ACCENTS = {"bar": "\u0304", "overline": "\u0304", "tilde": "\u0303", "hat": "\u0302", "vec": ""}
+_SCRIPTS = {
+    "^": dict(zip("0123456789+-±∓*′°,", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻±∓*′°,", strict=True)),
+    "_": dict(zip("0123456789⊥∥", "₀₁₂₃₄₅₆₇₈₉⊥∥", strict=True)),
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    """One histogram's texts, in TeX as Rivet writes it. ``title`` is empty where none is known.
+
+    ``source`` tells it from others of that title, as ``DELPHI 1996`` does. ``log_y`` is None where
+    the values decide.
+    """
+
+    path: str
+    title: str = ""
+    x: str = "Observable"
+    y: str = "Value"
+    source: str = ""
+    log_x: bool = False
+    log_y: bool | None = None
+
+    @property
+    def name(self) -> str:
+        """Plain text for a list, such as ``Thrust (DELPHI 1996)``; without a title, the path."""
+        return f"{plain(self.title)} ({self.source})" if self.title else self.path
+
+
+def _command(found: re.Match[str]) -> str:
+    name = found[1]
+    letter = name.removeprefix("var").upper().replace("LAMBDA", "LAMDA")
+    try:
+        case = "CAPITAL" if name[0].isupper() else "SMALL"
+        return _SIGNS.get(name) or unicodedata.lookup(f"GREEK {case} LETTER {letter}")
+    except KeyError:
+        function = name in ("ln", "log", "cos", "sin", "tan", "exp")
+        return name + " " * (function and not found.string.startswith(tuple("(_^"), found.end()))
+
+
+def _script(found: re.Match[str]) -> str:
+    signs, text = _SCRIPTS[found[1]], found[2]
+    return "".join(map(signs.__getitem__, text)) if set(text) <= set(signs) else found[1] + text
+
+
+def _formula(found: re.Match[str]) -> str:
+    text = re.sub(r"\\[,;: ]", " ", found[1]).replace(r"\!", "")
+    text = re.sub(r"(?<=\\langle) | (?=\\rangle)", "{}", text)
+    text = re.sub(r"\\d?frac *(\{(?:[^{}]|\{[^{}]*\})*\})", r"\1/", text)
+    accent = rf"\\({'|'.join(_ACCENTS)}) *(\{{?(?:\\[A-Za-z]+|\w))"
+    text = re.sub(accent, lambda m: "{}" + m[2] + _ACCENTS[m[1]], text)
+    text = re.sub(r"\\([A-Za-z]+)", _command, text)
+    text = re.sub(r"([_^]) *([^{} ])", _script, text)
+    return re.sub(r"([_^]) *\{+([^{}]+)\}", _script, text)
+
+
+def plain(tex: str) -> str:
+    """Return a label as plain text, with Greek letters and raised or lowered digits."""
+    text = re.sub(rf"\\(?:{_STYLES})(?![A-Za-z]) *", "", re.sub(r"~|\\newline", " ", tex[:LONGEST]))
+    return " ".join(re.sub(r"[$\\{}]", "", re.sub(r"\$([^$]*)\$", _formula, text)).split())
+
+
+def _label(path: str, style: Mapping[str, str]) -> Label:
+    analysis, default = analysis_of(path), Label(path)
+    style = own_style(analysis, bare_path(path).rpartition("/")[2]) | dict(style)
+    paper = re.match(r"([A-Z0-9]+)_(\d{4})_|(PDG)_", analysis)
+    return Label(
+        path,
+        style.get("Title", ""),
+        style.get("XLabel") or default.x,
+        style.get("YLabel") or default.y,
+        " ".join(filter(None, paper.groups())) if paper else analysis,
+        style.get("LogX") == "1",
+        style["LogY"] == "1" if "LogY" in style else None,
+    )
+
+
+def labels_of(paths: Iterable[str], data: str | None = None) -> dict[str, Label]:
+    """Return each histogram's label, and give no two the same name.
+
+    ``.plot`` files beside the ``data`` come first, then Rivet's, then our own labels.
+    """
+    styles = read_plot_styles(paths, [data] if data else [])
+    labels = [_label(path, style) for path, style in styles.items()]
+    names = Counter(label.name for label in labels)
+    return {x.path: replace(x, source=x.path) if names[x.name] > 1 else x for x in labels}
+
+
+def unlabelled(labels: Mapping[str, Label]) -> str:
+    """Say which analyses lack titles and how to get them, or nothing."""
+    missing = list(dict.fromkeys(analysis_of(x.path) for x in labels.values() if not x.title))
+    return (
+        f"No titles or axis labels were found for histograms of {listing(missing)}. They come from "
+        f"Rivet's .plot files, such as {missing[0]}.plot: put rivet-config on your PATH, set "
+        "RIVET_PLOT_PATH to their folder (share/Rivet), or copy them beside the data."
+        if missing
+        else ""
+    )
