@@ -1,19 +1,23 @@
 """Time and memory of ipol, tune and match on synthetic campaigns. Memory is read from /proc.
 
-python benchmarks/scale.py [CASE ...]
+python benchmarks/scale.py [CASE ...] [--keep DIRECTORY] [--steps ipol,tune,match]
+
+The serial share is the part of the CPU time that no number of cores would shorten: all that is not
+shared out, and the longest job of all that is. It takes two cores or more to measure.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import sys
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import toys
-from timing import ours, timed
+from timing import timed
 
 from prof_hm.core.histogram import histograms_of
 from prof_hm.formats.yoda_text import format_yoda
@@ -44,6 +48,18 @@ CASES = {
     "lhc-dense": Case(30, 1000, 10_000, 0, active=30),
 }
 
+_COMMAND = """
+import atexit, pathlib
+from prof_hm import cli
+
+@atexit.register
+def record():
+    from prof_hm.core.parallel import spared
+    pathlib.Path("spared").write_text(str(spared))
+
+cli.main()
+"""
+
 
 def write_campaign(case: Case, root: Path) -> None:
     """Write runs with 2% noise, and data with 5% errors whose truth is the centre of the box."""
@@ -59,9 +75,10 @@ def write_campaign(case: Case, root: Path) -> None:
                 file.write(format_yoda(h.at(f"{path}[w{k}]") for path, h in varied.items()))
 
 
-def measure(name: str, case: Case, root: Path) -> None:
-    """Run the three steps with their defaults, and check the results against the truth."""
-    write_campaign(case, root)
+def measure(name: str, case: Case, root: Path, chosen: list[str]) -> None:
+    """Run the steps with their defaults, and check the results against the truth."""
+    if not (root / "mc").exists():
+        write_campaign(case, root)
     size = sum(file.stat().st_size for file in root.glob("mc/*/out.yoda"))
     print(f"{name}: {case}, {size / 1e9:.2f} GB of YODA")
     (root / "truth.dat").write_text("".join(f"p{i} 0.5\n" for i in range(case.parameters)))
@@ -70,9 +87,16 @@ def measure(name: str, case: Case, root: Path) -> None:
         "tune": ["-d", "ref"],
         "match": ["-d", "ref", "--check", "truth.dat"],
     }
-    for step, arguments in steps.items():
-        cost = timed(ours(step, *arguments), root, memory=True)
-        print(f"  {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB")
+    for step in chosen:
+        cost = timed([sys.executable, "-c", _COMMAND, step, *steps[step]], root, memory=True)
+        serial = 1 - float((root / "spared").read_text()) / cost.cpu
+        print(
+            f"  {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB, "
+            f"serial share {serial:.1%}",
+            flush=True,
+        )
+    if not {"tune", "match"} <= set(chosen):
+        return
     fit, region = (
         json.loads((root / file).read_text())
         for file in ("tunes/results.json", "match/summary.json")
@@ -90,9 +114,13 @@ def measure(name: str, case: Case, root: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
-    for name in parser.parse_args().cases or CASES:
+    parser.add_argument("--keep", type=Path, help="work here, on the runs of an earlier call")
+    parser.add_argument("--steps", default="ipol,tune,match")
+    given = parser.parse_args()
+    for name in given.cases or CASES:
         with tempfile.TemporaryDirectory() as directory:
-            measure(name, CASES[name], Path(directory))
+            root = Path(given.keep or directory, name)
+            measure(name, CASES[name], root, given.steps.split(","))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,12 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +26,13 @@ _POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
+
+spared = 0.0
+"""The CPU seconds so far that enough cores would have run beside others.
+
+Of each piece of work that was shared out, that is all but its longest job. The rest of a command's
+time is its serial share, which ``benchmarks/scale.py`` prints.
+"""
 
 
 def default_jobs() -> int:
@@ -51,6 +60,19 @@ def _threads(jobs: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,))
 
 
+def _timed(function: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
+    start = time.thread_time()
+    return function(item), time.thread_time() - start
+
+
+def _counted(outcomes: Iterable[tuple[Result, float]]) -> Iterator[Result]:
+    global spared
+    longest = 0.0
+    for result, seconds in outcomes:
+        spared, longest = spared + min(seconds, longest), max(seconds, longest)
+        yield result
+
+
 def thread_map(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
 ) -> list[Result]:
@@ -60,7 +82,7 @@ def thread_map(
         return list(map(function, items))
     pool = _threads(jobs)
     try:
-        return list(pool.map(function, items))
+        return list(_counted(pool.map(partial(_timed, function), items)))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -94,7 +116,7 @@ def _end_with_parent() -> None:
 
 
 def _call(index: int) -> Any:
-    return _work(index)
+    return _timed(_work, index)
 
 
 def parallel_map(
@@ -115,12 +137,12 @@ def parallel_map(
             return
         if sys.platform != "linux":
             with _threads(jobs) as threads:
-                yield from threads.map(function, items)
+                yield from _counted(threads.map(partial(_timed, function), items))
             return
         context = multiprocessing.get_context("fork")
         pool = ProcessPoolExecutor(jobs, context, _adopt, (lambda i: function(items[i]),))
         try:
-            yield from pool.map(_call, range(len(items)))
+            yield from _counted(pool.map(_call, range(len(items))))
         except BrokenProcessPool as error:
             raise ProfHMError(
                 "a worker process was killed, most often for lack of memory; try again with -j 1"

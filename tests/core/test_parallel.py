@@ -10,6 +10,7 @@ from helpers import LEP, write
 from toys import smooth
 
 import prof_hm
+from prof_hm.core import parallel
 from prof_hm.core.parallel import default_jobs, parallel_map, thread_map, using
 
 
@@ -34,6 +35,14 @@ def test_one_job_means_one_thread(monkeypatch):
     with using(1):
         model = prof_hm.train(runs)
         assert model.predict(runs.points).mean.shape == runs.values.shape
+
+
+def test_all_but_the_longest_job_counts_as_spared(monkeypatch):
+    monkeypatch.setattr(parallel, "_timed", lambda function, item: (function(item), item))
+    monkeypatch.setattr(parallel, "spared", 0.0)
+    assert thread_map(str, [2, 7, 3], 2) == ["2", "7", "3"]
+    thread_map(str, [2, 7, 3], 1)
+    assert parallel.spared == 5
 
 
 def test_threads_start_none_of_their_own():
