@@ -29,7 +29,11 @@ def lep(demo):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/first-match.md", "docs/posterior.md", "docs/from-professor.md"]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{x}.md" for x in ("first-tune", "first-match", "posterior", "from-professor")),
+    ],
 )
 def test_the_manuals_commands_run(page, lep):
     commands = [
