@@ -71,7 +71,7 @@ def on_runs(training: str, testing: str, weights: str, closure: bool) -> None:
             f"{name:13} error ratio {s['error_ratio']:.2f}, within 1 sigma "
             f"{s['within_1_sigma']:.0%}, beyond 3 {s['beyond_3_sigma']:.1%}, {spent:.1f} CPU s"
         )
-        if closure and name in ("quadratic", "rational 2,1"):
+        if closure and name in ("quadratic", "cubic", "rational 2,1"):
             c = prof_hm.closure(model, test, match=False, jobs=1)[0]
             print(f"{'':13} coverage {c['coverage']:.0%}, pull RMS {c['pull_rms']:.2f}")
 

@@ -77,9 +77,10 @@ def layout_of(o: Options) -> Layout:
 
 def recipe_of(o: Options, surrogate: str) -> Recipe:
     """Read the options of `training`."""
-    if o["order"] is not None or not Recipe(surrogate).family.is_polynomial:
+    bare = Recipe(surrogate, o["order"])
+    if bare.order is not None or not bare.family.is_polynomial:
         no_effect("only a polynomial's --order auto uses it", *ORDER_SEARCH)
-    elif "denominator" in Recipe(surrogate).family.takes:
+    elif "denominator" in bare.family.takes:
         no_effect("a ratio's order is chosen by leaving each run out", "auto_nit", "auto_split")
     if o["ierr"] != "symm":
         no_effect("only --ierr symm uses it", "eorder")

@@ -8,7 +8,7 @@ import click
 from prof_hm.cli._base import Decorator, Number, count, ours, stack, theirs
 from prof_hm.core import limits as most
 from prof_hm.core.errors import ProfHMError
-from prof_hm.surrogates.recipe import ERROR_MODELS
+from prof_hm.surrogates.recipe import ERROR_MODELS, Recipe
 
 ORDER_SEARCH = ("auto_omin", "auto_omax", "auto_nit", "auto_split")
 
@@ -203,8 +203,12 @@ error_cap = stack(
 
 def _order(ctx: click.Context, param: click.Parameter, value: Any) -> int | None:
     """Read N or auto, and set the ``denominator`` that may follow after a comma."""
+    ctx.params["denominator"] = None
+    if value is None:
+        return Recipe.order
     (above, comma, below), whole = value.partition(","), count(0, most.ORDER)
-    ctx.params["denominator"] = whole.convert(below, param, ctx) if comma else None
+    if comma:
+        ctx.params["denominator"] = whole.convert(below, param, ctx)
     return None if above == "auto" else int(whole.convert(above, param, ctx))
 
 
@@ -215,8 +219,8 @@ def training() -> Decorator:
             "--order",
             "N|auto",
             "Polynomial order; for bayes-linear, a cap on the regression degree. For rational, "
-            "M,N gives the denominator's order too, which is otherwise 1.",
-            default="3",
+            "M,N gives the denominator's order too, which is otherwise 1.  [default: 3; auto for "
+            "rational]",
             callback=_order,
         ),
         theirs(

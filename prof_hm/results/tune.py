@@ -25,6 +25,7 @@ from prof_hm.results.cards import cards_of_tune
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
 from prof_hm.tuning.forecast import RUN_SIZE
+from prof_hm.tuning.noisy_slopes import SLOPES
 from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
 
 _AS_THEY_ARE = """parameters errors covariance local_covariance gof ndof valid error_scale minos
@@ -262,6 +263,9 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
     ]
     if fit.calibrated and stored.record.get("format_version", FORMAT_VERSION) < 3:
         reason = "are from a release that left out the disagreement between histograms; tune again"
+        remarks.append(caution("fit", "errors", reason))
+    elif fit.calibrated and fit.model.recipe.family.is_polynomial and SLOPES not in fit.budget:
+        reason = f"leave out the {SLOPES}, and may be far too small; tune again"
         remarks.append(caution("fit", "errors", reason))
     more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks)}
     for key in ("minima", "modes"):

@@ -13,7 +13,7 @@ from prof_hm.formats.ipol import OWN_FORMAT
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.recipe import Recipe
-from prof_hm.surrogates.records import Records, format_file, read_file
+from prof_hm.surrogates.records import Records, flat, format_file, read_file, restored
 from prof_hm.surrogates.trained import Design, Training
 
 FEWEST_RUNS = 4  # a level, a slope and the noise, with one run left out
@@ -100,6 +100,25 @@ class Family(ABC):
         """Return the shares of the variance that twice the runs, and twice the events, would
         remove, given the standardised errors ``z`` of runs that the fit did not see."""
         return least_squares_gains(z)
+
+
+class OneRecord(Family):
+    """A dataclass whose fields are one ``record`` of the file. `on` works out all the rest."""
+
+    record: ClassVar[str]
+
+    @abstractmethod
+    def on(self, design: Design) -> Training:
+        """Return the training that these numbers give for the runs."""
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        yield {"record": self.record, **flat(self)}
+
+    @classmethod
+    def load(cls, stored: Records, design: Design, version: int) -> Training:
+        for record in stored[cls.record]:
+            return restored(cls, record).on(design)
+        return super().load(stored, design, version)
 
 
 def least_squares_gains(z: Floats) -> tuple[float, float]:

@@ -17,6 +17,7 @@ PENALTIES = ("none", "ridge", "lasso")
 OWN_OPTIONS = {"penalty": "--penalty {}", "denominator": "--order M,{}"}
 """The fields of a recipe that only some families take, and how each is typed."""
 CUBIC = 3  # Professor's default order, and the highest degree of the emulator's regression
+USUAL = -1  # in place of an order: the family's own
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Recipe:
         ``classic`` for Professor's unweighted fit, or ``rational`` for a ratio of two polynomials.
     order
         The polynomial's order, or a cap on the degree of the emulator's regression. With None, a
-        polynomial's order is chosen by ``search``.
+        polynomial's order is chosen by ``search``. The default is 3, and None for ``rational``.
     ierr
         The model of the MC error: ``none``, ``mean``, ``median``, or ``symm`` for a polynomial.
         By default the error follows the bin's value as the runs' errors do; for ``classic`` it is
@@ -68,7 +69,7 @@ class Recipe:
     """
 
     surrogate: str = "bayes-linear"
-    order: int | None = CUBIC
+    order: int | None = USUAL
     ierr: str | None = None
     eorder: int | None = None
     logy: bool = False
@@ -82,6 +83,8 @@ class Recipe:
         require_choice("surrogate", self.surrogate, FAMILIES)
         require_choice("ierr", "none" if self.ierr is None else self.ierr, ERROR_MODELS)
         require_choice("penalty", self.penalty, PENALTIES)
+        if self.order == USUAL:
+            vars(self)["order"] = None if self.surrogate == "rational" else CUBIC
         if (self.denominator or 0) < 0:
             raise InputError(f"denominator is {self.denominator}; give an order of 0 or more")
 

@@ -49,7 +49,7 @@ def disagreement(
         size = np.cbrt(((metric.T @ moves) ** 2).sum(axis=(0, 1)))
         share = believed((size[0] - size[1:].mean()) / (size[1:].std() + 1e-300))
         jackknife = moves[:, :, 0].T @ moves[:, :, 0] * (1 - 1 / len(groups))
-        if share and (more := share * _beyond(jackknife, known) * np.outer(free, free)).any():
+        if share and (more := share * beyond(jackknife, known) * np.outer(free, free)).any():
             parts[f"disagreement of {name}"], known = more, known + more
     return parts
 
@@ -78,7 +78,7 @@ def inverse_root(matrix: Floats) -> Floats:
     return vectors[:, seen] / np.sqrt(values[seen])
 
 
-def _beyond(covariance: Floats, known: Floats) -> Floats:
+def beyond(covariance: Floats, known: Floats) -> Floats:
     """Return the least addition that makes ``known`` as wide as ``covariance`` everywhere."""
     root = inverse_root(covariance + known)
     values, vectors = np.linalg.eigh(root.T @ (covariance - known) @ root)

@@ -13,6 +13,7 @@ from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import ROBUST, Objective
 from prof_hm.likelihood.terms import SURROGATE, Predicted, SurrogateError
 from prof_hm.surrogates.protocol import influence
+from prof_hm.tuning.noisy_slopes import SLOPES
 from prof_hm.tuning.solution import Solution
 from prof_hm.tuning.uncertainty import BLIND, drawn
 
@@ -56,9 +57,9 @@ def forecast(found: Solution) -> tuple[float | None, float | None]:
     # By chance a few bins may fit far better than their errors say.
     share = own / (own + max(rest, weight.sum()))
     none = 0 * errors.covariance
-    noisy, blind = (np.diag(found.budget.get(name, none)) for name in (SURROGATE, BLIND))
+    noisy, slopes, blind = (np.diag(found.budget.get(x, none)) for x in (SURROGATE, SLOPES, BLIND))
     # The runs' noise is all that a parameter without effect has, however little of it there is.
-    part = noisy * ~found.unconstrained + blind * errors.scale**2
+    part = (noisy + slopes) * ~found.unconstrained + blind * errors.scale**2
     shares = ratio(part, np.diag(found.covariance))
     expected = expected_terms(likelihood, at, 1 / RUN_SIZE).sum()
     return float(expected), float(min(max(share, *shares), 1.0))

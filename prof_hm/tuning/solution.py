@@ -135,13 +135,20 @@ class Solution:
     curved: Floats | float = 0.0
 
     @classmethod
-    def at(cls, objective: Objective, search: Search, best: Minimum, calibrated: bool) -> Self:
+    def at(
+        cls,
+        objective: Objective,
+        search: Search,
+        best: Minimum,
+        calibrated: bool,
+        slopes: bool = True,
+    ) -> Self:
         """Work out the errors at a minimum. A classic model has only the plain ones."""
         box, held = search.box(objective.space), bool(objective.frozen)
         place = objective, box, best.point, search.misfit(objective, best.state)
         calibrated = calibrated and objective.model.scatter is not None
         plain = uncertainty.plain(*place, hesse(objective, box, best))
-        errors = uncertainty.calibrated(*place) if calibrated else plain
+        errors = uncertainty.calibrated(*place, noisy_slopes=slopes) if calibrated else plain
         found = cls(objective.held(None), held, search, best.point, errors, plain, calibrated)
         if not box.whole.any():
             return found

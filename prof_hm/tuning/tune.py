@@ -26,6 +26,7 @@ from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.effects import Effects
 from prof_hm.tuning.forecast import LIMITING, forecast
 from prof_hm.tuning.minimise import Minimum, make_minuit
+from prof_hm.tuning.noisy_slopes import SLOPES
 from prof_hm.tuning.nonlinear import beyond_local, nonlinear_notes
 from prof_hm.tuning.priors import prior_notes, prior_pulls, weighed
 from prof_hm.tuning.rivals import CLOSE, rival_notes
@@ -351,7 +352,8 @@ def restore(
 ) -> Tune:
     """Set a tune up again at its stored unit point, without minimising or scanning.
 
-    What its errors took from the likelihood comes from the ``stored`` budget.
+    What its errors took from the likelihood comes from the ``stored`` budget. If that has no line
+    for a polynomial's slopes, they get none.
     """
     box = search.box(objective.space)
     if (np.abs(box.clip(point) - point) > _ROUNDING).any():
@@ -361,7 +363,8 @@ def restore(
         objective = objective.held(objective(point))
     with threadpool_limits(1):
         best = Minimum(point, objective(point), True, make_minuit(objective, box, point, 1))
-        found, space = Solution.at(objective, search, best, calibrated), objective.space
+        slopes, space = not stored or SLOPES in stored.budget, objective.space
+        found = Solution.at(objective, search, best, calibrated, slopes)
         if stored and (line := stored.budget.get(CURVED)):
             curved = np.array([line[name] for name in space.names]) * stored.error_scale
             found = replace(found, curved=curved / space.width)

@@ -16,6 +16,7 @@ from prof_hm.likelihood.low_rank import invert, nuisance_weights
 from prof_hm.likelihood.objective import ROBUST, Objective, State
 from prof_hm.likelihood.prior import PRIORS
 from prof_hm.tuning.disagreement import disagreement
+from prof_hm.tuning.noisy_slopes import SLOPES, slope_shifts
 
 UNCONSTRAINED = 12**-0.5
 """The deviation of a uniform draw from a parameter's range. A larger error says nothing."""
@@ -71,10 +72,17 @@ def drawn(rng: np.random.Generator, errors: Errors, count: int) -> Floats:
 
 
 def calibrated(
-    objective: Objective, box: Box, point: Floats, state: State, *, known_only: bool = False
+    objective: Objective,
+    box: Box,
+    point: Floats,
+    state: State,
+    *,
+    known_only: bool = False,
+    noisy_slopes: bool = True,
 ) -> Uncertainty:
     """Return the local covariance with every known error carried through the fit, and with the
-    disagreement between the observables and the shifts by envelopes unless ``known_only``."""
+    disagreement between the observables, a polynomial's ``noisy_slopes`` and the shifts by
+    envelopes unless ``known_only``."""
     errors, none = real_errors(objective, point), np.zeros((len(point), len(point)))
     slopes = state.jacobian * box.free
     curvature = slopes.T @ (solved := state.solve(slopes))
@@ -101,6 +109,9 @@ def calibrated(
     shifts = _blind_spots(objective, box, state, gain, sum(parts.values(), none), idle)
     if (gain @ shifts).any():
         parts[BLIND] = _outer(gain @ shifts)
+    if noisy_slopes and objective.model.recipe.family.is_polynomial and not known_only:
+        more = slope_shifts(objective, state, box.free, sum(parts.values(), none))
+        parts[SLOPES], shifts = _outer(gain @ more), np.hstack([shifts, more])
     covariance, unconstrained = _bounded(sum(parts.values(), none), box, idle)
     parts = _adding_up(parts, np.diag(covariance))
     # An envelope moves the fit by what it does, however poor the fit and narrow the runs' range.

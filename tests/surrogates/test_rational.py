@@ -126,9 +126,9 @@ def test_empty_sparse_and_missing_bins_do_no_harm(rng):
 
 
 @pytest.mark.parametrize("m", [0, 2])
-def test_auto_finds_the_numerators_order(rng, m):
+def test_the_default_finds_the_numerators_order(rng, m):
     toy = Toy(lambda x: (1 + x[:, 1:] ** m) / (OFFSETS + x[:, :1]), 2)
-    assert rational(toy.runs(rng, 40), None).training.fit.order == m
+    assert prof_hm.train(toy.runs(rng, 40), prof_hm.Recipe("rational")).training.fit.order == m
 
 
 def test_it_is_stored_tuned_and_matched_from_the_command_line(rng):
@@ -155,7 +155,7 @@ def test_it_is_stored_tuned_and_matched_from_the_command_line(rng):
     ("words", "cause"),
     [
         ("--surrogate rational --order 1,3", "proved free of poles"),
-        ("--surrogate rational", "order 3,1 in 2 parameters needs 12 runs"),
+        ("--surrogate rational --order 3", "order 3,1 in 2 parameters needs 12 runs"),
         ("--surrogate rational --order 1 --logy", "--logy is not for"),
         ("--surrogate rational --penalty ridge", "needs --surrogate polynomial"),
         ("--order 2,1", "--order M,1 needs --surrogate rational"),

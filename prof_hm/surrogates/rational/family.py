@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,13 @@ from prof_hm.core.arrays import Floats, Ints, Progress
 from prof_hm.core.errors import InputError
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.combined import Mapped
-from prof_hm.surrogates.family import Family
+from prof_hm.surrogates.family import OneRecord
 from prof_hm.surrogates.polynomial import Polynomial, coefficient_count, monomials
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.rational.barrier import HIGHEST_ORDER, LEAST, barrier
 from prof_hm.surrogates.rational.fit import Bin, Trial, fit_bin
 from prof_hm.surrogates.rational.surrogate import Ratio
 from prof_hm.surrogates.recipe import Recipe
-from prof_hm.surrogates.records import Records, flat, restored
 from prof_hm.surrogates.trained import Design, Training
 from prof_hm.surrogates.weighted.family import MOST_VARIANCE_TERMS, square_positions
 from prof_hm.surrogates.weighted.fit import weights_of
@@ -29,7 +27,7 @@ _LARGEST_FACTOR, _BISECTIONS = 1e30, 24
 
 
 @dataclass(frozen=True, eq=False)
-class Rational(Family):
+class Rational(OneRecord):
     """The orders of p and q, and by bin the `Barrier`'s state, which gives q, and the factor on the
     variance. They are functions of 2u - 1. A bin without a fit has the factor NaN."""
 
@@ -38,6 +36,7 @@ class Rational(Family):
     states: Floats
     factors: Floats
 
+    record = "rational"
     is_polynomial = True
     takes = ("denominator",)
 
@@ -81,15 +80,6 @@ class Rational(Family):
             states[b], factors[b] = best.state, _factor(best)
             progress("Fitting ratios", b + 1, size)
         return cls(m, n, states, factors).on(design)
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        yield {"record": "rational", **flat(self)}
-
-    @classmethod
-    def load(cls, stored: Records, design: Design, version: int) -> Training:
-        for record in stored["rational"]:
-            return restored(cls, record).on(design)
-        return super().load(stored, design, version)
 
     def on(self, design: Design) -> Training:
         """Work out p, the variance, and the linearised leave-one-out prediction."""

@@ -1,9 +1,7 @@
 """Train the weighted polynomial, give it its covariance, and store it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -11,12 +9,11 @@ from prof_hm.core.arrays import Floats, Ints, Progress, bounded_exp
 from prof_hm.core.errors import InputError
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.combined import Mapped
-from prof_hm.surrogates.family import Family
+from prof_hm.surrogates.family import OneRecord
 from prof_hm.surrogates.pieces import choose_orders, fit_error_pieces, require_determined
 from prof_hm.surrogates.polynomial import LEAST_SPARE, Polynomial, coefficient_count, monomials
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.recipe import Recipe
-from prof_hm.surrogates.records import Records, flat, restored
 from prof_hm.surrogates.trained import Design, Training
 from prof_hm.surrogates.weighted.fit import fit_weighted, weights_of
 
@@ -25,7 +22,7 @@ _SERVED = 0.75  # one order serves all bins; this share of them want no higher o
 
 
 @dataclass(frozen=True, eq=False)
-class Weighted(Family):
+class Weighted(OneRecord):
     """Coefficients in the coordinates 2u - 1, bins by monomials, and each bin's ridge strength.
 
     A coefficient of exactly zero was removed by the lasso. A bin without a fit is NaN. The paper's
@@ -37,6 +34,7 @@ class Weighted(Family):
     coefficients: Floats
     ridge: Floats
 
+    record = "polynomial"
     is_polynomial = True
     takes = ("penalty",)
 
@@ -57,15 +55,6 @@ class Weighted(Family):
         found = fit_weighted(points, values, errors, order, recipe.penalty, recipe.logy)
         training = cls(order, recipe.logy, *found).on(design)
         return replace(training, error_pieces=fit_error_pieces(points, errors, recipe, orders))
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        yield {"record": "polynomial", **flat(self)}
-
-    @classmethod
-    def load(cls, stored: Records, design: Design, version: int) -> Training:
-        for record in stored["polynomial"]:
-            return restored(cls, record).on(design)
-        return super().load(stored, design, version)
 
     def on(self, design: Design) -> Training:
         """Work out J Sigma J^T, and the leave-one-out prediction."""
