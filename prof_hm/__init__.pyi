@@ -117,10 +117,11 @@ from .surrogates.storage import save_model as save_model
 from .surrogates.training import train as train
 from .tuning.bootstrap import Replicas as Replicas, bootstrap as bootstrap
 from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
+from .tuning.fit import tune as tune
 from .tuning.nested import Nested as Nested, Nesting as Nesting, nested_sampling as nested_sampling
 from .tuning.posterior import Samples as Samples, posterior as posterior
 from .tuning.solution import Search as Search
-from .tuning.tune import Tune as Tune, tune as tune
+from .tuning.tune import Tune as Tune
 
 __version__: str
 from .design.for_tune import NextRuns as NextRuns, next_runs as next_runs

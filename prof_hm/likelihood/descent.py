@@ -8,12 +8,17 @@ from functools import cached_property
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Progress, silent
+from prof_hm.core.arrays import Bools, Floats, Progress, ratio, silent
 from prof_hm.core.lattice import End, Lattice
 from prof_hm.likelihood.objective import Objective, State
 
-_DESCENT_STEPS = 80
-_FULL_STEPS = 20  # after these, a descent that still moves is taken to swing
+Reached = tuple[Floats, State]
+
+_DESCENT_STEPS = 120
+_RENEWALS = 15  # of C; after these, a descent that still moves is taken to swing
+_FALLEN_OFF = 0.3  # of all gains since C was renewed, which costs several steps' time
+_NOT_WORTH = 0.01  # of the precision: a step that promises less is not tried
+_JOINED = 8e-3  # of each range
 _COMBINATIONS = 4  # of whole values, whose minima are followed up
 
 
@@ -60,45 +65,68 @@ def descend(
     objective: Objective,
     box: Box,
     start: Floats,
-    known: Sequence[Floats] = (),
+    known: Sequence[Reached] = (),
     *,
     reweight: bool = False,
     precision: float = 1e-3,
-) -> tuple[Floats, State]:
-    """Take damped Gauss-Newton steps within the box, until they stall or reach a ``known`` end.
+    bend: Floats | float = 0.0,
+) -> Reached:
+    """Take damped Gauss-Newton steps within the box, until they stall or join a ``known`` end.
 
-    With ``reweight``, C is held during each step and renewed after it. The end is then a minimum
-    of the objective held there, and no change of C has pulled on it.
+    With ``reweight``, C is held for a few steps at a time, and renewed as their gains fall off. The
+    end is then a minimum of the objective held there, and no change of C has pulled on it.
+    ``bend`` is what the real curvature is known to have beyond Gauss-Newton's.
     """
-    point, damping = box.clip(start), 1e-3
-    state = objective(point)
-    for count in range(_DESCENT_STEPS):
-        gradient = state.held_gradient if reweight else state.gradient
-        moving = np.flatnonzero(
-            box.free & np.where(gradient > 0, point > box.low, point < box.high)
-        )
-        if not moving.size or not np.isfinite(state.value):
-            break
-        judge = objective.held(state) if reweight else objective
-        curvature = state.curvature()[np.ix_(moving, moving)]
-        of_data = np.abs(np.trace(curvature) - np.diag(state.stiffness)[moving].sum())
+    point, enough = box.clip(start), precision * objective.unit
+    damping = 1e-9 if np.any(bend) else 1e-3
+    state = renewed = objective(point)
+    judge, renewals = objective.held(state) if reweight else objective, 0
+    for _ in range(_DESCENT_STEPS if np.isfinite(state.value) else 0):
+        slope = (state.held_gradient if reweight else state.gradient) / 2
+        moving = box.free & np.where(slope > 0, point > box.low, point < box.high)
+        curvature, before = state.curvature(), state.value
+        of_data = np.abs(np.diag(curvature - state.stiffness) @ moving)
         brake = np.diag(np.diag(curvature) + 1e-6 * of_data + 1e-9 * objective.unit)
-        while damping < 1e8:
-            step = np.zeros(len(point))
-            step[moving] = -np.linalg.solve(curvature + damping * brake, gradient[moving] / 2)
-            # Reweighting can swing between two points; half steps settle it.
-            step *= 0.5 if reweight and count > _FULL_STEPS else 1.0
-            trial = judge(box.clip(point + step))
-            if trial.value <= state.value:
+        # Reweighting can swing between two points; half steps settle it.
+        swings = renewals > _RENEWALS
+        while moving.any() and damping < 1e8:
+            step = _step(curvature + bend + damping * brake, slope, box, point, moving)
+            foreseen = -step @ (2 * slope + (curvature + bend) @ step)
+            if 0 <= foreseen < _NOT_WORTH * enough and damping < 1e-3:
+                break
+            trial = judge(there := box.clip(point + step * (0.5 if swings else 1.0)))
+            if trial.value <= before:
+                point, state = there, trial
+                damping *= np.interp(before - trial.value, [0, 0.7 * abs(foreseen)], [3, 0.2])
                 break
             damping = max(8 * damping, 1e-4)
-        else:
+        for end in known:
+            if (np.abs(point - end[0]) <= _JOINED * box.free).all():
+                return end
+        gain, damping = before - state.value, np.clip(damping, 1e-9, 1e4)
+        if reweight and state is not renewed:
+            since = renewed.value - state.value
+            if gain >= max(enough, _FALLEN_OFF * since) and not swings:
+                continue
+            state = renewed = objective(point)
+            judge, renewals, gain = objective.held(state), renewals + 1, since
+        if gain < enough:
             break
-        gain, point = state.value - trial.value, box.clip(point + step)
-        state, damping = objective(point) if reweight else trial, max(damping / 5, 1e-9)
-        if gain < precision * objective.unit or any(np.abs(point - x).max() < 8e-3 for x in known):
+    return point, objective(point) if reweight and state is not renewed else state
+
+
+def _step(curvature: Floats, slope: Floats, box: Box, point: Floats, moving: Bools) -> Floats:
+    """Return the step to a parabola's minimum. Each parameter that meets a bound stays on it."""
+    step, moving = np.zeros(len(point)), moving.copy()
+    while moving.any():
+        rest = (slope + curvature @ np.where(moving, 0.0, step))[moving]
+        step[moving] = -np.linalg.solve(curvature[moving][:, moving], rest)
+        allowed = np.clip(step, box.low - point, box.high - point)
+        share = ratio(allowed, step, 1.0)
+        if not share[first := share.argmin()] < 1:
             break
-    return point, state
+        step[first], moving[first] = allowed[first], False
+    return step
 
 
 def descend_all(
@@ -108,8 +136,8 @@ def descend_all(
     progress: Progress = silent,
     *,
     reweight: bool = False,
-) -> list[tuple[Floats, State]]:
-    """Descend from each start, and return the ends, the best first.
+) -> list[Reached]:
+    """Descend from each start, and return the distinct ends, the best first.
 
     Descents hold whole-number parameters, so the starts first move to the best of their values.
     """
@@ -124,9 +152,9 @@ def descend_all(
     if box.whole.any():
         chosen = np.array([point for _, point in box.lattice.search(fit, starts)[:_COMBINATIONS]])
         starts = np.vstack([chosen, np.where(box.free, starts, chosen[0])])
-    ends: list[tuple[Floats, State]] = []
+    ends: list[Reached] = []
     for count, start in enumerate(starts, 1):
-        known = [point for point, _ in ends]
-        ends.append(descend(objective, box, start, known, reweight=reweight))
+        end = descend(objective, box, start, ends, reweight=reweight)
+        ends += [end] * all(end is not other for other in ends)
         progress("Minimising", count, len(starts))
     return sorted(ends, key=lambda end: cost(end[1]))

@@ -178,8 +178,10 @@ class Objective:
             target, goodness, target.weight if weight is None else weight
         )
         self._low_rank = LowRank(self.sources, self.weight, target.binning.histogram)
-        centre = likelihood.tangent(np.full(len(self.space), 0.5), variance=False)
-        self.shift_weights = nuisance_weights(self._columns(centre), self.weight)
+        self.shift_weights = np.zeros(0)
+        if any(term.nuisances for term in self.terms):
+            centre = likelihood.tangent(np.full(len(self.space), 0.5), variance=False)
+            self.shift_weights = nuisance_weights(self._columns(centre), self.weight)
         self.frozen: State | None = None
 
     @classmethod

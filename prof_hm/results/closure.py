@@ -26,7 +26,7 @@ from prof_hm.matching.settings import Matching
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.recovery import with_runs
 from prof_hm.surrogates.training import train
-from prof_hm.tuning.tune import tune
+from prof_hm.tuning.fit import tune
 
 _PARTICLES = 300  # a match is made for every run, and only its volume's size is wanted
 _COLUMNS = {

@@ -14,9 +14,9 @@ from prof_hm.formats.results import StoredTune
 from prof_hm.likelihood.objective import Objective
 from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, letters, sides_of
 from prof_hm.results.region import load_region
+from prof_hm.tuning.fit import restore
 from prof_hm.tuning.forecast import Ranking, rank
 from prof_hm.tuning.solution import Search
-from prof_hm.tuning.tune import restore
 
 _DECIMALS = 6  # that Professor's files keep
 

@@ -13,8 +13,9 @@ from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.results.problem import Problem
 from prof_hm.results.tune import load_tune, stored_problem
 from prof_hm.tuning.effects import Effects
+from prof_hm.tuning.fit import restore
 from prof_hm.tuning.stage import Stage, freed, require_same_parameters
-from prof_hm.tuning.tune import Tune, own_effects, restore, stage_after, weights_of_all_stages
+from prof_hm.tuning.tune import Tune, own_effects, stage_after, weights_of_all_stages
 
 _EARLIER = "earlier tune"
 

@@ -32,12 +32,18 @@ from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import CappedError
 from prof_hm.surrogates.recovery import with_runs
+from prof_hm.tuning.fit import tune
 from prof_hm.tuning.solution import Search
 from prof_hm.tuning.stage import Stage
-from prof_hm.tuning.tune import Tune, tune
+from prof_hm.tuning.tune import Tune
 
 _LISTS = ("ipol_files", "correlate", "without_variation", "other_files")
 _NOT_STORED = ("goodness", "seed", "other_files")  # as settings; each has its own place
+# What a problem has read stays with it, unless one of these settings is given again.
+_READ = {
+    "model": {"ipol_files", "without_variation", "limit_errs", "runsdir"},
+    "reference": {"ipol_files", "data", "pseudo_data"},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,27 +122,29 @@ class Problem(Shown):
         )
 
     def changed(self, **settings: Any) -> Self:
-        """Return the problem with other values for any of its own fields or of `Goodness`'s."""
+        """Return the problem with other values for any of its own fields or of `Goodness`'s.
+
+        A model and data that have been read are kept, unless their files are named again.
+        """
         own, goodness = with_settings(settings, self, settings.get("goodness", self.goodness))
         old, new = self.goodness.priors, goodness.priors
         if old and new and new.stiffness is None and new.same_as(old):
             # Given again, a tune's priors are still as it weighed them.
             goodness = replace(goodness, priors=replace(new, stiffness=old.stiffness))
-        return replace(own, goodness=goodness)
+        other = replace(own, goodness=goodness)
+        kept = (name for name, rests_on in _READ.items() if rests_on.isdisjoint(settings))
+        vars(other).update({name: vars(self)[name] for name in kept if name in vars(self)})
+        return other
 
     def after(self, earlier: Tune | StoredTune | PathLike, free: str | Sequence[str]) -> Self:
         """Return the problem as a later stage, as ``tune --from EARLIER --free PATTERN`` does."""
         from prof_hm.results.earlier import stage_from
 
-        other = replace(self, stage=stage_from(earlier, free, self))
-        vars(other).update(
-            {k: vars(self)[k] for k in ("model", "reference", "target") if k in vars(self)}
-        )
-        return other
+        return self.changed(stage=stage_from(earlier, free, self))
 
     def with_data(self, reference: Reference) -> Self:
         """Return the problem with its data already read, so that they are not read again."""
-        other = replace(self)
+        other = self.changed()
         vars(other)["reference"] = reference
         return other
 
@@ -145,12 +153,12 @@ class Problem(Shown):
 
         Bins that were not matched get the commonest one.
         """
-        target = matched.target
+        target, _ = matched.target, self.reference  # read once, for both changed problems
         exact = [axis.path for axis, at in target.binning if not target.error[at].all()]
         rules, own = rules_for(matched.discrepancy, target), self.changed(keep_exact=exact)
-        bins = {"", *own.with_data(self.reference).target.binning.names()}
+        bins = {"", *own.target.binning.names()}
         rules = [rule for rule in rules if rule.pattern in bins]
-        return own.changed(discrepancy=rules, theory_error=0.0).with_data(self.reference)
+        return own.changed(discrepancy=rules, theory_error=0.0)
 
     @cached_property
     def model(self) -> Model:

@@ -24,9 +24,10 @@ from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.results.cards import cards_of_tune
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
+from prof_hm.tuning.fit import restore
 from prof_hm.tuning.forecast import RUN_SIZE
 from prof_hm.tuning.noisy_slopes import SLOPES
-from prof_hm.tuning.tune import LocalFit, Tune, restore, solution_of
+from prof_hm.tuning.tune import LocalFit, Tune, solution_of
 
 _AS_THEY_ARE = """parameters errors covariance local_covariance gof ndof valid error_scale minos
 nuisance_pulls on_bound unconstrained minima modes chi2 minos_at_limit band_discrepancy

@@ -16,8 +16,9 @@ from prof_hm.core.weights import Weights
 from prof_hm.formats.records import plain
 from prof_hm.formats.weights import format_weights, parse_weights
 from prof_hm.results.tune import by_histogram, fit_of, provenance_of
+from prof_hm.tuning.fit import tune as tune_to
 from prof_hm.tuning.influence import Influence, influence
-from prof_hm.tuning.tune import Tune, solution_of, tune as tune_to
+from prof_hm.tuning.tune import Tune, solution_of
 from prof_hm.tuning.weighting import balanced, portfolio, portfolio_objective
 
 PROPOSALS = {

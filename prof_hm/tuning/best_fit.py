@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Progress, silent
-from prof_hm.likelihood.descent import Box, descend, descend_all
+from prof_hm.likelihood.descent import Box, Reached, descend, descend_all
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.minimise import Migrad, Minimum, find_minima, polish
@@ -32,30 +32,31 @@ def find_best(
         return objective, find_minima(objective, box, ends, settings)
 
     point, state = ends[0]
-    floated = descend(objective, box, point)[0] if rule == "auto" else None
-    if floated is not None and _agree(objective, box, point, state, floated - point):
+    if rule == "auto" and (floated := _floated(objective, box, point, state)):
         best = polish(objective, box, floated, settings)
+        held = objective.held(best.state)
     else:
-        best = polish(objective.held(state), box, point, settings)
+        best = polish(objective.held(state), box, ends[0], settings)
         # Hold it exactly at the end, so that the value reported is the paper's chi-square there.
-        objective = objective.held(objective(best.point))
-        best = replace(best, state=objective(best.point))
-    held = objective.held(best.state)
-    others = [descend(held, box, end) for end, _ in ends[1:] if _elsewhere(box, end, point)]
+        held = objective = objective.held(objective(best.point))
+        best = replace(best, state=held(best.point))
+    elsewhere = [end for end, _ in ends[1:] if (np.abs(end - point) > 0.01 * box.free).any()]
+    others: list[Reached] = []
+    for end in elsewhere:
+        others.append(descend(held, box, end, [(best.point, best.state), *others]))
     others.sort(key=lambda end: end[1].value)
     return objective, find_minima(held, box, others, settings, known=[best])
 
 
-def _elsewhere(box: Box, a: Floats, b: Floats) -> bool:
-    return bool((np.abs(a - b) > 0.01 * box.free).any())
-
-
-def _agree(objective: Objective, box: Box, point: Floats, state: State, shift: Floats) -> bool:
-    """Tell whether a shift of the fit is only a small part of its error."""
+def _floated(objective: Objective, box: Box, point: Floats, state: State) -> Reached | None:
+    """Return the fit with a floating variance, if that moves it by a small part of its error."""
     place = objective, box, point, state
     known = (
         uncertainty.calibrated(*place, known_only=True)
         if objective.model.scatter
         else uncertainty.plain(*place, None)
     )
-    return bool((np.abs(shift) <= _HARMLESS * np.sqrt(np.diag(known.covariance))).all())
+    near = _HARMLESS * np.sqrt(np.diag(known.covariance))
+    low, high = np.clip([point - 2 * near, point + 2 * near], box.low, box.high)
+    end = descend(objective, replace(box, low=low, high=high), point)
+    return end if (np.abs(end[0] - point) <= near).all() else None

@@ -11,8 +11,6 @@ For a linear response this is the Gaussian of the tune's errors. Where chi-squar
 are 1, and it is chi-square. C is held at the best fit, so a poor emulator attracts nothing.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
@@ -86,9 +84,9 @@ class Calibrated(Objective):
         if prior := self.likelihood.prior:
             stiffness, value = prior.precision, value + float(prior.chi2(point))
             gradient += 2 * stiffness @ (point - prior.mean)
-        bins = replace(self._best, at=at, residual=residual, terms=residual * solved)
-        own = replace(bins, value=value, held_gradient=gradient, through_covariance=None)
-        return replace(own, solve=self._solve, stiffness=stiffness)
+        best = self._best
+        bins = residual * solved, at, residual, best.variance, best.shifts, self._solve, best.even
+        return State(value, gradient, None, *bins, stiffness)
 
     def data_values(self, points: Floats) -> Floats:
         residuals = self._residuals(self.likelihood.predicted(points, variance=False).value).T

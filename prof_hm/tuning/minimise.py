@@ -1,22 +1,29 @@
-"""Finish each distinct end of the descents with MIGRAD, and measure its curvature."""
+"""Finish each distinct end of the descents, and make sure that it is a minimum."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from iminuit import Minuit
 
-from prof_hm.core.arrays import Floats
-from prof_hm.likelihood.descent import Box
+from prof_hm.core.arrays import Bools, Floats
+from prof_hm.likelihood.descent import Box, Reached, descend
 from prof_hm.likelihood.objective import Objective, State
 
+if TYPE_CHECKING:
+    from iminuit import Minuit
+
 _MOST_MINIMA = 6
-_MANY_PARAMETERS = 10
+_ROUNDS = 3  # of descending and measuring the curvature, before MIGRAD is asked
+_CONVERGED = 2e-4  # of the objective's unit, above the minimum; this is MIGRAD's own tolerance
+_NEARLY = 0.01  # of that unit: a tenth of a standard deviation
 
 
 @dataclass(frozen=True)
 class Migrad:
-    """MIGRAD's settings."""
+    """MIGRAD's settings. With these defaults, it runs only where a descent has not converged."""
 
     strategy: int = 1
     max_calls: int = 10_000
@@ -25,17 +32,19 @@ class Migrad:
 
 @dataclass(frozen=True, eq=False)
 class Minimum:
-    """Where MIGRAD ended. ``minuit`` works on the objective divided by its ``unit``."""
+    """Where a fit ended, and its `measured_curvature` if that is known."""
 
     point: Floats
     state: State
     valid: bool
-    minuit: Minuit
+    curvature: Floats | None = None
 
 
 def make_minuit(objective: Objective, box: Box, start: Floats, strategy: int) -> Minuit:
-    """Set Minuit up at a point, with the analytic gradient and steps of the right size."""
-    last: list[tuple[Floats, State]] = [(start.copy(), objective(start))]
+    """Set Minuit up on the objective over its ``unit``, with the gradient and fitting steps."""
+    from iminuit import Minuit
+
+    last: list[Reached] = [(start.copy(), objective(start))]
     unit = objective.unit
 
     def state(point: Floats) -> State:
@@ -53,69 +62,98 @@ def make_minuit(objective: Objective, box: Box, start: Floats, strategy: int) ->
     return minuit
 
 
-def polish(objective: Objective, box: Box, start: Floats, settings: Migrad) -> Minimum:
-    """Run MIGRAD from a point."""
+def polish(objective: Objective, box: Box, end: Reached, settings: Migrad) -> Minimum:
+    """Go on from the end of a descent until slope and measured curvature show a minimum."""
+    (point, state), bend = end, np.zeros((len(end[0]),) * 2)
+    if not (box.free.any() and np.isfinite(state.value)):
+        return Minimum(point, state, bool(np.isfinite(state.value)))
+    for _ in range(_ROUNDS if settings == Migrad() else 0):
+        point, state = descend(objective, box, point, precision=_CONVERGED / 10, bend=bend)
+        moving = _moving(box, point, state)
+        curvature = measured_curvature(objective, point, state, moving)
+        # A parameter without effect has no curvature, and a saddle a negative one.
+        slack = np.diag(_NEARLY * objective.unit + 1e-8 * np.abs(np.diag(curvature)))
+        if not _positive(curvature + slack):
+            break
+        if _distance(objective, state.gradient * moving, curvature) < _CONVERGED:
+            return Minimum(point, state, True, curvature)
+        bend = (curvature + slack - state.curvature()) * np.outer(moving, moving)
+    return _by_migrad(objective, box, point, settings)
+
+
+def _by_migrad(objective: Objective, box: Box, start: Floats, settings: Migrad) -> Minimum:
     minuit = make_minuit(objective, box, start, settings.strategy)
-    if not box.free.any():
-        state = objective(start)
-        return Minimum(start, state, bool(np.isfinite(state.value)), minuit)
     minuit.migrad(settings.max_calls, iterate=settings.max_attempts)
     point = box.clip(np.array(minuit.values))
     state = objective(point)
     assert minuit.fmin is not None
     # A parameter without effect fails Minuit's test of the covariance, though the fit has
     # converged.
-    stopped = minuit.fmin.has_reached_call_limit
-    settled = minuit.valid or (not stopped and _distance(objective, box, point, state) < 0.01)
-    return Minimum(point, state, bool(np.isfinite(state.value) and settled), minuit)
+    moving = _moving(box, point, state)
+    curvature = state.curvature() * np.outer(moving, moving)
+    near = _distance(objective, state.gradient * moving, curvature)
+    settled = minuit.valid or (near < _NEARLY and not minuit.fmin.has_reached_call_limit)
+    return Minimum(point, state, bool(np.isfinite(state.value) and settled))
+
+
+def measured_curvature(objective: Objective, point: Floats, state: State, moving: Bools) -> Floats:
+    """Return half of the Hessian among the ``moving`` parameters, from differences of the gradient.
+
+    HESSE finds the same from the values at every pair of steps, later and less exactly.
+    """
+    sizes = 0.01 * np.sqrt(objective.unit / (np.diag(state.curvature()) + 100 * objective.unit))
+    rows = np.zeros((len(point), len(point)))
+    for i, step in zip(np.flatnonzero(moving), np.diag(sizes)[moving], strict=True):
+        change = objective(point + step).gradient - objective(point - step).gradient
+        rows[i] = moving * change / (2 * sizes[i])
+    return (rows + rows.T) / 4
 
 
 def hesse(objective: Objective, box: Box, best: Minimum) -> Floats | None:
-    """Return the covariance for a rise of 1, or None if the curvature is not positive.
-
-    HESSE evaluates the objective for every pair of parameters. With many of them, differences of
-    the gradient give the same matrix much sooner.
-    """
-    free, minuit = np.flatnonzero(box.free), best.minuit
-    if len(free) <= _MANY_PARAMETERS:
-        if free.size and not (minuit.accurate and minuit.strategy == 2):
-            minuit.hesse()
-        known = free.size and minuit.covariance is not None and minuit.accurate
-        return np.array(minuit.covariance) / objective.unit if known else None
-    sizes = 0.01 * np.sqrt(objective.unit / (np.diag(best.state.curvature()) + objective.unit))
-    rows = [
-        (objective(best.point + h).gradient - objective(best.point - h).gradient) / (2 * h.max())
-        for h in np.diag(sizes)[free]
-    ]
-    curvature, covariance = np.array(rows)[:, free], np.zeros((len(sizes), len(sizes)))
-    curvature = (curvature + curvature.T) / 4
-    if not np.isfinite(curvature).all() or np.linalg.eigvalsh(curvature)[0] <= 0:
+    """Return the covariance for a rise of 1; None on a bound, or without a positive curvature."""
+    if not box.free.any() or box.touching(best.point).any():
         return None
-    covariance[np.ix_(free, free)] = np.linalg.inv(curvature)
+    curvature, at = best.curvature, np.ix_(box.free, box.free)
+    if curvature is None:
+        curvature = measured_curvature(objective, best.point, best.state, box.free)
+    if not _positive(curvature[at]):
+        return None
+    covariance = np.zeros_like(curvature)
+    covariance[at] = np.linalg.inv(curvature[at])
     return covariance
 
 
-def _distance(objective: Objective, box: Box, point: Floats, state: State) -> float:
+def _positive(matrix: Floats) -> bool:
+    if not (np.isfinite(matrix).all() and (np.diag(matrix) > 0).all()):
+        return False
+    size = np.sqrt(np.diag(matrix))
+    return bool(np.linalg.eigvalsh(matrix / np.outer(size, size))[0] > 1e-13)
+
+
+def _moving(box: Box, point: Floats, state: State) -> Bools:
+    """Mark the free parameters that are not pressed against a bound."""
+    outwards = (point - box.low < box.high - point) == (state.gradient > 0)
+    return box.free & ~(box.touching(point) & outwards)
+
+
+def _distance(objective: Objective, gradient: Floats, curvature: Floats) -> float:
     """Estimate how much lower the minimum is, in the objective's units."""
-    outwards = box.touching(point) & ((point - box.low < box.high - point) == (state.gradient > 0))
-    moving = np.flatnonzero(box.free & ~outwards)
-    curvature = state.curvature()[np.ix_(moving, moving)] / objective.unit + np.eye(len(moving))
-    slope = state.gradient[moving] / objective.unit / 2
-    return float(slope @ np.linalg.solve(curvature, slope))
+    slope = gradient / objective.unit / 2
+    return float(slope @ np.linalg.solve(curvature / objective.unit + np.eye(len(slope)), slope))
 
 
 def find_minima(
     objective: Objective,
     box: Box,
-    ends: Sequence[tuple[Floats, State]],
+    ends: Sequence[Reached],
     settings: Migrad,
     known: Sequence[Minimum] = (),
 ) -> list[Minimum]:
     """Return the ``known`` minima, then the others at the ends of descents, the lowest first."""
     minima = list(known)
-    for point, state in ends:
-        if len(minima) < _MOST_MINIMA and _apart(objective, box, point, state, minima):
-            found = polish(objective, box, point, settings)
+    for end in ends:
+        if len(minima) < _MOST_MINIMA and _apart(objective, box, *end, minima):
+            found = polish(objective, box, end, settings)
             if _apart(objective, box, found.point, found.state, minima):
                 minima.append(found)
     return [*known, *sorted(minima[len(known) :], key=lambda minimum: minimum.state.value)]

@@ -63,7 +63,7 @@ def rival_notes(
     objective: Objective, box: Box, best: Floats, rivals: Sequence[Rival], one_sigma: float
 ) -> list[Note]:
     """Name the values that the data leave open, and any fraction that they clearly prefer."""
-    space, notes, held = objective.space, [], objective.held(objective(best))
+    space, notes = objective.space, []
     for i in np.flatnonzero(box.whole).tolist():
         name = space.names[i]
         others: dict[int, float] = {}
@@ -80,6 +80,7 @@ def rival_notes(
         if len(space.levels[name]) > 2:
             moving = box.free | (np.arange(len(best)) == i)
             relaxed = Box(np.where(moving, box.low, best), np.where(moving, box.high, best))
+            held = objective.held(objective(best))
             point, state = descend(held, relaxed, best)
             if held(best).value - state.value > CLOSE**2 * one_sigma:
                 reason = (

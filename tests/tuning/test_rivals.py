@@ -22,9 +22,9 @@ from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.storage import save_model
 from prof_hm.tuning.bootstrap import bootstrap
 from prof_hm.tuning.eigentunes import eigentunes
+from prof_hm.tuning.fit import tune
 from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.solution import Search
-from prof_hm.tuning.tune import tune
 
 X = np.arange(12.0)
 WAVES = np.array([np.sqrt(2 / 12) * np.cos(np.pi * k * (X + 0.5) / 12) for k in range(1, 12)])
