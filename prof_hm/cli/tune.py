@@ -64,7 +64,10 @@ from prof_hm.cli._outputs import claim, typed
 @ours("--region", "MATCHDIR", "Also fit from each mode of this match, and report each.")
 @ours("--region-discrepancy", bool, "Fit with each bin's discrepancy as in that match.")
 @theirs(
-    "-s --strategy", count(0, 2), "MIGRAD's strategy; HESSE runs afterwards in any case.", default=1
+    "-s --strategy",
+    count(0, 2),
+    "MIGRAD's strategy. At 1, it runs only if a descent stalls.",
+    default=1,
 )
 @theirs("--max-calls", count(1, 10**9), "Most evaluations in one MIGRAD attempt.", default=10_000)
 @theirs("--max-attempts", count(), "Most MIGRAD attempts.", default=10)

@@ -91,7 +91,7 @@ def descend(
         swings = renewals > _RENEWALS
         while moving.any() and damping < 1e8:
             step = _step(curvature + bend + damping * brake, slope, box, point, moving)
-            foreseen = -step @ (2 * slope + (curvature + bend) @ step)
+            foreseen = -float(step @ (2 * slope + (curvature + bend) @ step))
             if 0 <= foreseen < _NOT_WORTH * enough and damping < 1e-3:
                 break
             trial = judge(there := box.clip(point + step * (0.5 if swings else 1.0)))

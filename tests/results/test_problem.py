@@ -144,3 +144,13 @@ def test_a_linked_input_is_found_where_the_link_now_leads(toy):
     shutil.copytree("project", "copy")  # which follows the link
     Path("v1.dat").unlink()
     assert prof_hm.load_tune("copy/tunes")[0].ipol_files == (str(Path("copy/ipol.dat").resolve()),)
+
+
+def test_a_changed_problem_reads_again_only_what_the_change_touches(toy):
+    problem = prof_hm.Problem(toy / "ipol.dat", toy / "ref")
+    model, data, bins = problem.model, problem.reference, len(problem.target.bins)
+    other = problem.changed(weights={"/TOY/h000": 2}, discrepancy="5%")
+    assert (other.model is model, other.reference is data) == (True, True)
+    assert len(other.target.bins) < bins
+    assert not problem.changed(ipol_files=toy / "classic.dat").model.has_variance
+    assert problem.changed(pseudo_data=True).reference is not data
