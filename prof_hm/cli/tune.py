@@ -31,7 +31,7 @@ from prof_hm.cli._outputs import claim, typed
 @ours(
     "--propose-stages",
     bool,
-    "Part this tune into stages, and write their weight files and commands to OUTDIR.",
+    "Divide this tune into stages, and write their weight files and commands to OUTDIR.",
 )
 @ours("--stages stage_count", count(2, 20), "How many to propose.  [default: 2 or 3]", metavar="N")
 @_options.outdir("tunes")

@@ -126,7 +126,7 @@ class Target(Shown):
     skew
         ``independent`` is this much more for a prediction above the data, and less for one below.
     weight, norm
-        From the weights; ``norm`` indexes `NORMS`.
+        From the weights; ``norm`` numbers the norm mode, and is 0 without one.
     notes
         What was left out, and why.
 

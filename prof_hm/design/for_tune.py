@@ -43,7 +43,7 @@ _MOST_EVENTS = 16
 
 @dataclass(frozen=True, eq=False)
 class NextRuns(Shown):
-    """What `next_runs` returns.
+    """The runs that would most improve a tune, as `next_runs` returns them.
 
     Attributes
     ----------

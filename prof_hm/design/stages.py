@@ -33,7 +33,9 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 6
 
 @dataclass(frozen=True, eq=False)
 class Stages(Shown):
-    """What `propose_stages` returns. The first three have an entry for each stage, in order.
+    """A plan for a staged tune, as `propose_stages` returns it.
+
+    ``free``, ``histograms`` and ``weights`` have an entry for each stage, in order.
 
     Attributes
     ----------
@@ -42,7 +44,8 @@ class Stages(Shown):
     weights
         The lines of its weight file, which give those histograms the tune's own weights.
     left_per_round, rounds
-        The share of a misplacement that a round of all stages leaves, and the rounds to make.
+        The share of an offset from the final values that is left after one round of all stages,
+        and the number of rounds to make.
     error_growth
         Each parameter's error once the rounds have settled, over that in the joint fit.
 
@@ -88,7 +91,7 @@ class _Plan:
 
 
 def propose_stages(tune: Tune, count: int | None = None) -> Stages:
-    """Part a tune into stages, from each histogram's sensitivity to each parameter at its best fit.
+    """Divide a tune into stages, by how sensitive each histogram is to each parameter.
 
     Parameters
     ----------

@@ -92,7 +92,9 @@ def match(
 
 @dataclass(frozen=True, eq=False)
 class Match(Shown):
-    """What `match` returns. Points are rows in the parameters' own units, ordered as ``space``.
+    """The parameters that the data do not rule out, as `match` returns them.
+
+    Points are rows in the parameters' own units, in the order of ``space``.
 
     Attributes
     ----------

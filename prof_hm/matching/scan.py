@@ -17,7 +17,7 @@ from prof_hm.matching.wave import Wave, apply_waves
 
 @dataclass(frozen=True, eq=False)
 class DiscrepancyScan(Shown):
-    """What `scan_discrepancy` returns.
+    """How a region changes with the discrepancy, as `scan_discrepancy` returns it.
 
     Attributes
     ----------

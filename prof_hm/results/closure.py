@@ -41,7 +41,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True, eq=False)
 class Closure(Shown):
-    """What `closure` returns. It also unpacks as ``figures, notes``.
+    """The outcome of a `closure` test. It also unpacks as ``figures, notes``.
 
     Attributes
     ----------

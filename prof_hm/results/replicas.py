@@ -20,7 +20,7 @@ from prof_hm.tuning.tune import Tune, solution_of
 
 @dataclass(frozen=True, eq=False)
 class ReplicaErrors(Shown):
-    """What `replica_errors` returns.
+    """A tune's errors from the spread of its replicas, as `replica_errors` returns them.
 
     Attributes
     ----------

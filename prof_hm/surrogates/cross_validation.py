@@ -23,7 +23,7 @@ EMULATOR = "emulator"
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation(Shown):
-    """What `cross_validate` returns.
+    """How well each surrogate predicts left-out runs, as `cross_validate` returns it.
 
     Attributes
     ----------

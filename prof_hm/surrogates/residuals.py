@@ -17,7 +17,9 @@ from prof_hm.surrogates.recovery import with_runs
 
 @dataclass(frozen=True, eq=False)
 class Residuals(Shown):
-    """What `residuals` returns. Arrays are runs by bins, with NaN where there is no residual.
+    """How far a model misses some runs, as `residuals` returns it.
+
+    Arrays are runs by bins, with NaN where there is no residual.
 
     Attributes
     ----------
@@ -43,7 +45,7 @@ class Residuals(Shown):
 
 
 def residuals(model: Model, runs: Runs) -> Residuals:
-    """Compare a model with runs, be they its own or others.
+    """Compare a model with its training runs, or with other runs.
 
     Parameters
     ----------

@@ -101,7 +101,8 @@ def eigentunes(
 
     Directions are found with each parameter in units of its range, so units do not matter.
     Whole-number parameters are held along them. Each whose other values fit within the threshold
-    then has a pair of its own. A staged tune's rise is its squared standard deviations.
+    then has a pair of its own. For a staged tune, the rise is the squared distance from it in
+    standard deviations.
 
     Parameters
     ----------

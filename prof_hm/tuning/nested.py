@@ -61,7 +61,7 @@ class Nesting:
 
 @dataclass(frozen=True, eq=False)
 class Nested(Shown):
-    """What `nested_sampling` returns.
+    """Weighted samples of a posterior, and its evidence, as `nested_sampling` returns them.
 
     Attributes
     ----------

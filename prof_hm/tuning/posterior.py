@@ -27,7 +27,7 @@ _ONE, _TWO = (NormalDist().cdf(-1), NormalDist().cdf(1)), (0.025, 0.975)
 
 @dataclass(frozen=True, eq=False)
 class Samples(Shown):
-    """What `posterior` returns. Values are in the parameters' own units.
+    """Samples of a tune's posterior in the parameters' own units, as `posterior` returns them.
 
     Attributes
     ----------
