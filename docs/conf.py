@@ -96,6 +96,7 @@ def math(html: HTML5Translator, node: nodes.Element) -> None:
     """Write a formula as MathML, which browsers draw without fetching a script."""
     block = isinstance(node, nodes.math_block)
     formula = convert(node.astext(), display="block" if block else "inline")
+    formula = formula.replace("<mi>ln</mi>", '<mo lspace="0.17em" rspace="0.17em">ln</mo>')
     html.body.append(f'<div class="math">{formula}</div>' if block else formula)
     raise nodes.SkipNode
 
