@@ -12,11 +12,13 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 import prof_hm
 from prof_hm.campaign import generation, wave
 from prof_hm.campaign.config import Config
 from prof_hm.core.arrays import silent
-from prof_hm.plots.canvas import COLOURS, canvas, render
+from prof_hm.plots.canvas import COLOURS, render
 
 Point = tuple[float, float]  # events spent, and the real chi-square
 FIRST_NUMBER = 9000  # beyond the campaign's own runs, so that the seeds are new
@@ -62,7 +64,8 @@ def main() -> None:
         ("prof_hm: other campaigns", [outcome(x) for x in given.campaign], "D", COLOURS[5]),
         ("prof_hm on one space-filling scan", scans, "s--", COLOURS[1]),
     ]
-    figure, plot = canvas(size=(6.4, 4.0))
+    figure = Figure(figsize=(6.4, 4.0), layout="constrained")
+    plot = figure.subplots()
     for text, colour in zip(given.other, ("0.3", COLOURS[3], COLOURS[2]), strict=False):
         label, run = text.split("=", 1)
         label, _, events = label.partition("@")

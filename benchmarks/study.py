@@ -24,7 +24,7 @@ from prof_hm.core.arrays import Floats
 from prof_hm.formats.records import format_csv
 from prof_hm.likelihood.descent import descend_all
 from prof_hm.matching.best_fit import box_of, trusting
-from prof_hm.plots.canvas import BLUE, ORANGE, canvas, drawn_edges, render, steps
+from prof_hm.plots.canvas import BLUE, ORANGE, drawn_edges, render, steps
 from prof_hm.sampling.subset import Population, draw
 
 DATA = Path(__file__).parents[1] / "data/lep/ref"
@@ -111,7 +111,8 @@ def table(campaigns: list[Campaign]) -> str:
 
 def waves(campaigns: list[Campaign]) -> Figure:
     """Draw the size of the region, and the chi-square of the real runs, wave by wave."""
-    figure, (size, fit) = canvas(1, 2, (9.5, 3.9))
+    figure = Figure(figsize=(9.5, 3.9), layout="constrained")
+    size, fit = figure.subplots(1, 2)
     for shift, one in zip((-0.04, 0.04), campaigns, strict=True):
         own, style = one.summary["waves"], {"color": one.colour, "ms": 5}
         for key, line in (("bounding_box_volume", "s-"), ("volume", "o--")):
@@ -190,7 +191,8 @@ def envelopes(campaigns: list[Campaign]) -> Figure:
 
 def yields(campaigns: list[Campaign]) -> Figure:
     """Draw each hadron's mean number in an event, and its ratio to the data."""
-    figure, (plot, ratio) = canvas(2, 1, (9.5, 5.5), sharex=True, height_ratios=(1, 1.3))
+    figure = Figure(figsize=(9.5, 5.5), layout="constrained")
+    plot, ratio = figure.subplots(2, 1, sharex=True, height_ratios=(1, 1.3))
     x = np.arange(len(HADRONS))
     for shift, one in zip((-0.22, 0.22), campaigns, strict=True):
         paths = (

@@ -82,10 +82,13 @@ def figures(trials: list[dict[str, Tune]]) -> dict[str, dict[str, float]]:
 
 def draw(trials: list[dict[str, Tune]], path: Path) -> None:
     """Draw the paper's three figures side by side."""
-    from prof_hm.plots.canvas import COLOURS, DASHES, canvas, save
+    from matplotlib.figure import Figure
+
+    from prof_hm.plots.canvas import COLOURS, DASHES
     from prof_hm.tuning.profiles import rises, scan_values
 
-    figure, (*observables, contours, spread) = canvas(1, 4, (15, 3.6))
+    figure = Figure(figsize=(15, 3.6), layout="constrained")
+    *observables, contours, spread = figure.subplots(1, 4)
     for (method, fit), colour, dash in zip(trials[0].items(), COLOURS, DASHES, strict=False):
         for plot, h in zip(observables, fit.histograms().values(), strict=True):
             plot.stairs(h.value, EDGES, color=colour, ls=dash, label=method)
@@ -114,7 +117,7 @@ def draw(trials: list[dict[str, Tune]], path: Path) -> None:
     spread.set(xlabel=r"$\chi^2$ / ndf", ylabel="Trials", xscale="log")
     for plot in figure.axes:
         plot.legend(frameon=False)
-    save(figure, path)
+    figure.savefig(path, dpi=130)
 
 
 if __name__ == "__main__":

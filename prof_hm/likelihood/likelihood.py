@@ -109,6 +109,16 @@ class Likelihood:
         """The nuisances whose shifts never change."""
         return [source for term in self.terms for source in term.sources]
 
+    def whole_factor(self, mean: Floats) -> Floats:
+        """Return what the norm modes scale a prediction of all bins by, or each row of many."""
+        target, histogram, factor = self.target, self.whole.binning.histogram, np.ones(mean.shape)
+        fitted = self.norm.factor(mean[..., target.bins])
+        # The unfitted bins of a normalised histogram follow its first normalised bin.
+        for i in np.flatnonzero(target.norm)[::-1]:
+            factor[..., histogram == histogram[target.bins[i]]] = fitted[..., i, None]
+        factor[..., target.bins] = fitted
+        return factor
+
     def narrowed(self, bins: Ints) -> tuple[Likelihood, Ints]:
         """Return the least likelihood that can judge some bins, and their places in it."""
         histogram, norm = self.target.binning.histogram, self.target.norm > 0

@@ -18,6 +18,7 @@ from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json
 from prof_hm.formats.yoda_text import format_counts
 from prof_hm.likelihood.validation import Validation
+from prof_hm.plots.labels import row_names
 from prof_hm.surrogates.cross_validation import CrossValidation
 from prof_hm.surrogates.residuals import Residuals
 from prof_hm.surrogates.storage import format_model
@@ -110,17 +111,31 @@ def save_residuals(
             label = "(MC - fit) / error, with the run left out" if pull else label
             if total or not (totals_only or pull):
                 stem = "tot" if total else file_name(path.strip("/"))
-                drawn[f"res_{kind}_{stem}.pdf"] = (x, label, edges), sizes
+                drawn[f"res_{kind}_{stem}.pdf"] = (
+                    (x, f"|{label}|" if sizes else label, edges),
+                    sizes,
+                    stem,
+                )
     files = {"res.yoda": counts, "res.log": [f"{line}\n" for line in log]}
     if plots:
         from prof_hm.plots.canvas import write_drawn
         from prof_hm.plots.runs import distribution
 
-        drawings = {k: partial(distribution, *x, log_x=sizes) for k, (x, sizes) in drawn.items()}
+        titles = _titles(found.binning)
+        drawings = {
+            name: partial(distribution, *x, log_x=sizes, title=titles[stem])
+            for name, (x, sizes, stem) in drawn.items()
+        }
         write_drawn(place, files, drawings)
     else:
         place.write(files)
     return log
+
+
+def _titles(binning: Binning) -> dict[str, str]:
+    """Return the title of each histogram's figures by the stem of their names."""
+    stems = (file_name(path.strip("/")) for path in binning.paths)
+    return dict(zip(stems, row_names(binning.paths), strict=True)) | {"tot": "All histograms"}
 
 
 def jackknife_place(file: PathLike) -> tuple[Result, list[str]]:
@@ -188,9 +203,12 @@ def save_cross_validation(
         "pull": ("(fit - MC) / MC error", _LARGEST_PULL, found.pulls()),
         "ratio": ("(fit - MC) / fit", _LARGEST_RATIO, found.ratios()),
     }
-    drawings = {}
+    drawings, titles = {}, _titles(binning)
     for name, at in jackknife_plots(binning, totals_only).items():
-        label, reach, values = kinds[name.partition("_")[0]]
+        kind, _, stem = name.removesuffix(".pdf").partition("_")
+        label, reach, values = kinds[kind]
         sets = {order: x[:, at] for order, x in values.items()}
-        drawings[name] = partial(distributions, sets, label, reach, log_x=log_x, log_y=log_y)
+        drawings[name] = partial(
+            distributions, sets, label, reach, titles[stem], log_x=log_x, log_y=log_y
+        )
     return write_drawn(place, files, drawings)

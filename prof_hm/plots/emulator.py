@@ -1,80 +1,92 @@
 """Figures of a surrogate's quality."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 from prof_hm.core.arrays import Floats, column_mean, ratio
 from prof_hm.likelihood.validation import CUTOFF, Validation
-from prof_hm.plots.canvas import BLUE, RED, canvas, literal
+from prof_hm.plots.canvas import BLUE, RED
+from prof_hm.plots.labels import labels_of, row_names
+from prof_hm.plots.runs import outline
+from prof_hm.plots.sheet import Sheet, listed, some_of
 from prof_hm.surrogates.activity import activity, most_responsive
 from prof_hm.surrogates.model import Model
 
 _MOST_DOTS = 20_000
-_MOST_ROWS = 300
+_MOST_ROWS = 150
+_FURTHEST = 12  # implausibility
 
 
 def diagnostics(result: Validation) -> Figure:
     """Draw the paper's three diagnostics, with all bins together."""
-    figure, (agreement, classes, errors) = canvas(1, 3, (12, 3.8))
+    sheet = Sheet([2.9] * 3, [2.7], "Every bin of every run, as the other runs predict it")
+    agreement, classes, errors = sheet.plots
     values, z = result.runs.values, result.z
     centre = column_mean(values)
     spread = np.sqrt(column_mean((values - centre) ** 2))
     shown = np.isfinite(z) & (np.random.default_rng(0).random(z.shape) < _MOST_DOTS / z.size)
     scaled = [ratio(x - centre, spread) for x in (values, result.prediction.mean)]
-    panels = (
-        (agreement, scaled[0], scaled[1], np.abs(z) > CUTOFF, "beyond 3σ"),
-        (classes, result.simulated, result.emulated, result.misclassified, "wrongly ruled out"),
+    reach = np.clip(np.nanmax(np.abs(scaled[0][shown]), initial=1.0), 1, 10) * 1.05
+    units = "in units of the bin's spread"
+    agreement.set(xlabel=f"Generator, {units}", ylabel=f"Emulator, {units}")
+    classes.set(xlabel="Implausibility from the generator", ylabel="From the emulator")
+    panels: Any = (
+        (agreement, *scaled, (-reach, reach), np.abs(z) > CUTOFF, "beyond 3σ"),
+        (classes, result.simulated, result.emulated, (0, _FURTHEST), result.misclassified, ""),
     )
-    for plot, x, y, bad, name in panels:
+    for plot, x, y, ends, bad, name in panels:
         good, wrong, share = shown & ~bad, shown & bad, bad.sum() / np.isfinite(z).sum()
-        dots = partial(plot.plot, rasterized=True)
-        dots(x[good], y[good], ".", ms=1.5, color=BLUE, alpha=0.4)
-        dots(x[wrong], y[wrong], "x", ms=3, color=RED, label=f"{name}: {share:.2%}")
-        plot.legend(loc="upper left")
-    agreement.axline((0, 0), slope=1, color="black", lw=0.8)
-    agreement.set(xlabel="Simulator (in units of each bin's spread)", ylabel="Emulator")
-    classes.axhline(CUTOFF, color="black", lw=0.8)
-    classes.axvline(CUTOFF, color="black", lw=0.8)
-    classes.set(xlabel="Simulator implausibility", xlim=(0, 12))
-    classes.set(ylabel="Emulator implausibility", ylim=(0, 12))
+        plot.set(xlim=ends, ylim=ends, title=f"Red: {share:.2%} {name or 'wrongly ruled out'}")
+        plot.dots([(x[good], y[good], to_rgb(BLUE))], 1.0)
+        plot.plot(x[wrong], y[wrong], "x", ms=3, color=RED)
+    agreement.plot(*[(-reach, reach)] * 2, color="black", lw=0.8)
+    cross = [0, _FURTHEST, np.nan, CUTOFF, CUTOFF]
+    classes.plot(cross, cross[::-1], color="black", lw=0.8)
     grid = np.linspace(-6, 6, 61)
-    errors.hist(np.clip(z[np.isfinite(z)], -6, 6), grid, density=True, color=BLUE, log=True)
-    normal = np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi)
-    errors.plot(grid, normal, color="black", label="standard normal")
-    errors.set(xlabel="Standardised error", ylabel="Density", ylim=(2e-5, 2))
-    errors.legend(loc="upper left")
-    return figure
+    x, y = outline(*np.histogram(np.clip(z[np.isfinite(z)], -6, 6), grid, density=True))
+    errors.fill(x, np.maximum(y, 1e-6), color=BLUE, lw=0)
+    errors.plot(grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), color="black")
+    errors.set(xlabel="Emulator's miss / its stated error", ylabel="Density", xlim=(-6, 6))
+    errors.set(yscale="log", ylim=(2e-5, 2), title="Line: the standard normal")
+    return sheet
 
 
-def active_variables(model: Model) -> Figure:
-    """Map each parameter's effect on each histogram; a frame marks an active one."""
-    table, framed = (x[:_MOST_ROWS] for x in activity(model))
-    figure, plot = canvas(size=(5 + 0.3 * table.shape[1], 1.8 + 0.14 * len(table)))
-    image = plot.imshow(table, aspect="auto", cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(framed):
-        plot.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, lw=0.5))
-    plot.set_xticks(range(table.shape[1]), map(literal, model.space.names), rotation=90, fontsize=8)
-    plot.set_yticks(range(len(table)), map(literal, model.binning.paths[:_MOST_ROWS]), fontsize=6)
-    figure.colorbar(image, shrink=0.6, label="Effect / strongest")
-    return figure
+def active_variables(model: Model, data: str = "") -> Figure:
+    """Map each parameter's effect on each histogram; a dot marks an active one."""
+    (table, active), names = activity(model), model.space.names
+    at = np.unique(np.linspace(0, len(table) - 1, min(len(table), _MOST_ROWS)).round().astype(int))
+    rows = row_names([model.binning.paths[h] for h in at], data)
+    cut = some_of(len(at), len(table), "An even choice of")
+    width = max(0.22 * len(names), 1.5)
+    sheet, (plot,) = listed(rows, [width], "Which parameters move which histograms", cut)
+    edges = (np.arange(n + 1) - 0.5 for n in (len(names), len(at)))
+    image = plot.cells(*edges, table[at], cmap="Blues", vmin=0, vmax=1)
+    style = {"ms": 3, "mfc": "white", "mec": "black", "mew": 0.5}
+    plot.plot(*np.nonzero(active[at])[::-1], "o", label="active in at least one bin", **style)
+    plot.name_ticks("x", names)
+    plot.colour_bar(image, "Effect / the strongest parameter's")
+    return sheet
 
 
-def surface(model: Model, centre: Floats) -> Figure:
+def surface(model: Model, centre: Floats, data: str = "") -> Figure:
     """Draw the most responsive bin's mean and deviation over its two strongest parameters."""
-    (b, pair), grid = most_responsive(model, centre), np.linspace(0, 1, 30)
+    (b, pair), edges = most_responsive(model, centre), np.linspace(0, 1, 25)
+    grid, space = (edges[1:] + edges[:-1]) / 2, model.space
     points = np.tile(centre, (len(grid) ** 2, 1))
     points[:, pair] = np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2)
-    found, space = model.select(np.array([b])).unit_predict(points), model.space
-    figure, plots = canvas(1, 2, (10, 4))
-    x, y = (space.low[k] + grid * space.width[k] for k in pair)
-    maps = {"Mean": found.mean, "Standard deviation": np.sqrt(found.variance)}
-    for plot, (name, values) in zip(plots, maps.items(), strict=True):
-        table = values.reshape(len(grid), -1)
-        mesh = plot.pcolormesh(x, y, table, cmap="cividis", shading="gouraud", rasterized=True)
-        figure.colorbar(mesh, label=name)
-        plot.set(xlabel=literal(space.names[pair[0]]), ylabel=literal(space.names[pair[1]]))
-    figure.suptitle(literal(model.binning.names([b])[0]), fontsize=10)
-    return figure
+    one = model.select(np.array([b]))
+    found, (axis,) = one.unit_predict(points), one.binning.axes
+    title = f"{labels_of([axis.path], data)[axis.path].row}, at {axis.describe(0)}"
+    sheet = Sheet([3.0] * 2, [2.7], title, one.binning.names()[0])
+    x, y = (space.low[k] + edges * space.width[k] for k in pair)
+    maps = {"Emulator's value": found.mean, "Emulator's error": np.sqrt(found.variance)}
+    for plot, (name, values) in zip(sheet.plots, maps.items(), strict=True):
+        image = plot.cells(x, y, values.reshape(len(grid), -1), cmap="cividis")
+        plot.plot(*space.from_unit(centre)[pair], "*", color=RED, ms=9, label="best fit")
+        plot.set(xlabel=space.names[pair[0]], ylabel=space.names[pair[1]])
+        plot.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
+        plot.colour_bar(image, name)
+    return sheet

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.interpolate import RectBivariateSpline
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.space import Space
 from prof_hm.formats.files import file_name
-from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing, canvas, literal
+from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing
+from prof_hm.plots.labels import row_names
+from prof_hm.plots.sheet import MOST_ROWS, SMALL, listed, panels, single, some_of
 from prof_hm.results.tune import by_histogram
 from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.tune import Tune, solution_of
@@ -27,12 +28,12 @@ def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count:
     value, error = tune.parameters[name], tune.errors[name]
     x = space.low[i] + grid * space.width[i]
     whole = solution_of(tune).box.whole[i]
-    plot.plot(x, rises(tune, [i], [grid], profiled=profiled), "o" if whole else "-", color=BLUE)
-    if whole:
-        plot.locator_params("x", integer=True)
+    rise = rises(tune, [i], [grid], profiled=profiled)
+    plot.plot(x, rise, "o" if whole else ".-", color=BLUE, ms=5 if whole else 3)
+    plot.whole = "x" * bool(whole)
     low, high = max(value - error, x[0]), min(value + error, x[-1])
     plot.axvspan(low, high, color=ORANGE, alpha=0.25, lw=0, label="68% interval")
-    plot.set(xlabel=literal(name), ylabel=r"$\Delta\chi^2$")
+    plot.set(xlabel=name, ylabel="Δχ²")
 
 
 def draw_contour(
@@ -40,6 +41,8 @@ def draw_contour(
 ) -> None:
     """Draw the rise for 68% in two parameters, the paper's rise of ndf, and the calibrated
     ellipse."""
+    from scipy.interpolate import RectBivariateSpline
+
     space, levels = tune.space, [(_TWO_PARAMETER_68, BLUE, "-", "2.30")]
     if ndf and tune.ndof > 0:
         levels.append((tune.ndof, RED, ":", "ndf"))
@@ -52,7 +55,7 @@ def draw_contour(
             fine = [np.linspace(z[0], z[-1], 120) for z in (y, x)]
             smooth = RectBivariateSpline(y, x, found)(*fine)
             plot.contour(fine[1], fine[0], smooth, [level], colors=[colour], linestyles=[dash])
-            plot.plot([], [], dash, color=colour, label=rf"$\Delta\chi^2$ = {name}")
+            plot.plot([], [], dash, color=colour, label=f"Δχ² = {name}")
     centre = space.vector(tune.parameters)[list(pair)]
     if tune.calibrated:
         values, vectors = np.linalg.eigh(tune.covariance[np.ix_(pair, pair)])
@@ -60,9 +63,9 @@ def draw_contour(
         axes = vectors * np.sqrt(_TWO_PARAMETER_68 * np.maximum(values, 0))
         ring = axes @ np.array([np.cos(turn), np.sin(turn)])
         plot.plot(*(centre[:, None] + ring), "--", color=ORANGE, label="calibrated 68%")
-    plot.plot(*centre, "k+")
-    plot.locator_params(nbins=4)
-    plot.set(xlabel=literal(space.names[pair[0]]), ylabel=literal(space.names[pair[1]]))
+    plot.plot(*centre, "k+", label="best fit")
+    plot.use_sticky_edges = False
+    plot.set(xlabel=space.names[pair[0]], ylabel=space.names[pair[1]])
 
 
 def scan_names(space: Space, kind: str, free: Iterable[int]) -> dict[str, tuple[int, ...]]:
@@ -79,35 +82,23 @@ def scans(tune: Tune, kind: str) -> dict[str, Drawing]:
     draw: Any = draw_profile if kind == "profile" else draw_contour
 
     def one(chosen: tuple[int, ...], profiled: bool) -> Figure:
-        figure, plot = canvas()
-        draw(plot, tune, *chosen, profiled=profiled)
         others = "fitted again" if profiled else "held at the best fit"
-        plot.set_title(f"Other parameters {others}", fontsize=9)
-        if plot.get_legend_handles_labels()[0]:
-            plot.legend(frameon=False)
-        return figure
+        sheet, plot = single(4.4, 3.0, f"Other parameters {others}")
+        draw(plot, tune, *chosen, profiled=profiled)
+        return sheet
 
     names = scan_names(tune.space, kind, np.flatnonzero(solution_of(tune).box.free).tolist())
     return {name: partial(one, chosen, name.startswith("mn")) for name, chosen in names.items()}
 
 
-def _panels(count: int) -> tuple[Figure, list[Any]]:
-    columns = min(count, 3 if count < 10 else 5)
-    rows = -(-count // columns)
-    figure, plots = canvas(rows, columns, (3.4 * columns, 2.6 * rows + 0.4), squeeze=False)
-    for spare in plots.flat[count:]:
-        spare.remove()
-    return figure, list(plots.flat[:count])
-
-
 def profiles(tune: Tune) -> Figure:
     """Draw the profile of every parameter that is not fixed."""
     free = np.flatnonzero(solution_of(tune).box.varied).tolist()
-    figure, plots = _panels(len(free))
-    for plot, i in zip(plots, free, strict=True):
+    title = "The rise of χ² along each parameter, with the others fitted again"
+    sheet = panels(len(free), 3 if len(free) < 10 else 4, (2.5, 1.6), title)
+    for plot, i in zip(sheet.plots, free, strict=True):
         draw_profile(plot, tune, i, count=15 if len(free) < 10 else 9)
-    plots[0].legend(frameon=False, fontsize=8)
-    return figure
+    return sheet
 
 
 def _correlation(tune: Tune) -> Floats:
@@ -119,50 +110,62 @@ def contours(tune: Tune) -> Figure:
     """Draw the contours of the three most correlated pairs."""
     pairs = combinations(np.flatnonzero(solution_of(tune).box.free).tolist(), 2)
     chosen = sorted(pairs, key=lambda pair: -abs(_correlation(tune)[pair]))[:3]
-    figure, plots = _panels(len(chosen))
-    for plot, (i, j) in zip(plots, chosen, strict=True):
+    sheet = panels(len(chosen), 3, (2.5, 2.1), "The most correlated pairs")
+    for plot, (i, j) in zip(sheet.plots, chosen, strict=True):
         draw_contour(plot, tune, i, j, ndf=False, count=7)
-    entries = plots[0].get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper center", ncols=2, frameon=False)
-    return figure
+    return sheet
 
 
 def correlations(tune: Tune) -> Figure:
-    """Draw the parameters' correlation matrix."""
-    names, table = list(map(literal, tune.space.names)), _correlation(tune)
-    figure, plot = canvas(size=(4.2 + 0.22 * len(names), 3.2 + 0.22 * len(names)))
-    figure.colorbar(plot.imshow(table, cmap="RdBu_r", vmin=-1, vmax=1), label="Correlation")
-    plot.set_xticks(range(len(names)), names, rotation=90)
-    plot.set_yticks(range(len(names)), names)
-    for (row, column), x in np.ndenumerate(table) if len(names) < 10 else ():
-        colour = "white" if abs(x) > 0.6 else "black"
-        plot.text(column, row, f"{x:.2f}", ha="center", va="center", fontsize=8, color=colour)
-    return figure
+    """Draw the parameters' correlation matrix. With many, only the large entries are written."""
+    names, table = tune.space.names, _correlation(tune)
+    few, edges = len(names) < 10, np.arange(len(names) + 1) - 0.5
+    cell = 0.45 if few else 0.3
+    sheet, (plot,) = listed(names, [cell * len(names)], "Correlations of the parameters", row=cell)
+    image = plot.cells(edges, edges, table, cmap="RdBu_r", vmin=-1, vmax=1)
+    plot.name_ticks("x", names)
+    x, y = (plot.along(axis, range(len(names))) for axis in "xy")
+    for (row, column), value in np.ndenumerate(table):
+        if (
+            table[row, row]
+            and table[column, column]
+            and (few or (abs(value) >= 0.3 and row != column))
+        ):
+            text = f"{round(value, 1 + few) + 0.0:.{1 + few}f}".replace("-", "−")
+            colour = "white" if abs(value) > 0.6 else "black"
+            plot.ink.write(text, x[column], y[row], SMALL - (not few), colour=colour)
+    plot.colour_bar(image, "Correlation")
+    return sheet
+
+
+def data_of(tune: Tune) -> str:
+    """Return where a tune's data are, and so perhaps its labels."""
+    return tune.problem.data if tune.problem else ""
 
 
 def chi2_by_histogram(tune: Tune) -> Figure:
-    """Draw the unweighted chi-square per bin of the worst histograms."""
-    found = {path: h["unit_gof"] / h["bins"] for path, h in by_histogram(tune).items()}
-    paths = sorted(found, key=lambda path: found[path])[-60:]
-    figure, plot = canvas(size=(7, 1.2 + 0.14 * len(paths)))
-    plot.barh(range(len(paths)), [found[path] for path in paths], color=BLUE)
-    plot.set_yticks(range(len(paths)), map(literal, paths), fontsize=6)
-    plot.axvline(1, color="black", lw=0.8)
-    plot.set(xlabel=r"$\chi^2$ per bin", ylim=(-1, len(paths)))
-    return figure
+    """Draw the unweighted chi-square of the worst histograms, beside their numbers of bins."""
+    found = by_histogram(tune)
+    paths = sorted(found, key=lambda path: -found[path]["unit_gof"])[:MOST_ROWS]
+    chi2, bins = ([found[path][key] for path in paths] for key in ("unit_gof", "bins"))
+    names, cut = row_names(paths, data_of(tune)), some_of(len(paths), len(found))
+    sheet, (plot,) = listed(names, [3.4], "χ² of each histogram, without weights", cut)
+    plot.bars(0, chi2, color=BLUE, lw=8)
+    label = "number of bins, which a good fit is near"
+    plot.plot(bins, range(len(bins)), "|", color=ORANGE, ms=9, mew=2, label=label)
+    plot.set(xlabel="χ²", xlim=(0, None))
+    return sheet
 
 
 def budget(tune: Tune) -> Figure:
     """Draw each cause's share of each parameter's variance."""
-    parts = {k: np.array([x[n] for n in tune.space.names]) ** 2 for k, x in tune.budget.items()}
-    total, names = np.sum(list(parts.values()), axis=0), list(map(literal, tune.space.names))
-    figure, plot = canvas(size=(6.5, 1.8 + 0.25 * len(names)))
-    left = np.zeros(len(names))
-    for k, (name, part) in enumerate(parts.items()):
-        share, colour = ratio(part, total), COLOURS[k % len(COLOURS)]
-        plot.barh(range(len(names)), share, left=left, color=colour, label=literal(name))
-        left += share
-    plot.set_yticks(range(len(names)), names)
-    plot.set(xlabel="Share of the variance", xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+    names = tune.space.names
+    parts = {cause: np.array([x[name] for name in names]) ** 2 for cause, x in tune.budget.items()}
+    total, left = np.sum(list(parts.values()), axis=0), np.zeros(len(names))
+    sheet, (plot,) = listed(names, [4.2], "Where each parameter's error comes from", row=0.24)
+    for k, (cause, part) in enumerate(parts.items()):
+        right = left + 100 * ratio(part, total)
+        plot.bars(left, right, color=COLOURS[k % len(COLOURS)], lw=13, label=cause)
+        left = right
+    plot.set(xlabel="Share of the variance [%]", xlim=(0, 100))
+    return sheet

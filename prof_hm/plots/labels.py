@@ -33,8 +33,8 @@ _SCRIPTS = {
 class Label:
     """One histogram's texts, in TeX as Rivet writes it. ``title`` is empty where none is known.
 
-    ``source`` tells it from others of that title, as ``DELPHI 1996`` does. ``log_y`` is None where
-    the values decide.
+    ``source`` tells it from others of that title, as ``DELPHI 1996`` does. A log scale is None
+    where the bins or the values decide.
     """
 
     path: str
@@ -42,13 +42,19 @@ class Label:
     x: str = "Observable"
     y: str = "Value"
     source: str = ""
-    log_x: bool = False
+    log_x: bool | None = None
     log_y: bool | None = None
 
     @property
     def name(self) -> str:
         """Plain text for a list, such as ``Thrust (DELPHI 1996)``; without a title, the path."""
         return f"{plain(self.title)} ({self.source})" if self.title else self.path
+
+    @property
+    def row(self) -> str:
+        """The name with the histogram's number, for a figure: ``Thrust (DELPHI 1996 d11)``."""
+        number = self.path.rpartition("/")[2].removesuffix("-x01-y01")
+        return self.name if self.path in self.name else f"{self.name[:-1]} {number})"
 
 
 def _command(found: re.Match[str]) -> str:
@@ -94,8 +100,7 @@ def _label(path: str, style: Mapping[str, str]) -> Label:
         style.get("XLabel") or default.x,
         style.get("YLabel") or default.y,
         " ".join(filter(None, paper.groups())) if paper else analysis,
-        style.get("LogX") == "1",
-        style["LogY"] == "1" if "LogY" in style else None,
+        *(style[key] == "1" if key in style else None for key in ("LogX", "LogY")),
     )
 
 
@@ -108,6 +113,11 @@ def labels_of(paths: Iterable[str], data: str | None = None) -> dict[str, Label]
     labels = [_label(path, style) for path, style in styles.items()]
     names = Counter(label.name for label in labels)
     return {x.path: replace(x, source=x.path) if names[x.name] > 1 else x for x in labels}
+
+
+def row_names(paths: Iterable[str], data: str | None = None) -> list[str]:
+    """Return what a figure calls each of some histograms."""
+    return [label.row for label in labels_of(paths, data).values()]
 
 
 def unlabelled(labels: Mapping[str, Label]) -> str:

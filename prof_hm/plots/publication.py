@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from prof_hm.core.arrays import ratio
+from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.errors import announce
 from prof_hm.formats.files import Content, PathLike
 from prof_hm.formats.outputs import Result
@@ -17,17 +17,20 @@ from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.tables import latex_document
 from prof_hm.formats.templates import template_notes
 from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.likelihood.objective import Objective
 from prof_hm.plots import fit
-from prof_hm.plots.canvas import Drawing, canvas, legend_label, literal, look, rendered
+from prof_hm.plots.canvas import MARKERS, Drawing, legend_label, look, rendered
 from prof_hm.plots.histograms import Layer, pictures
+from prof_hm.plots.labels import row_names
+from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
+from prof_hm.plots.view import spread, views_of
 from prof_hm.results.cards import cards_of_tune, cards_of_variations
 from prof_hm.results.publication import Publication, chi2_by_histogram
 from prof_hm.tuning.band import band_of, sides_of
 from prof_hm.tuning.tune import solution_of
 
 RECORD = "publication.json"
-_MOST_HISTOGRAMS = 60  # that one page shows legibly
-_MARKERS = "osD^v"
+_STEP = 1e-5  # of the box, for slopes
 
 
 def save_publication(
@@ -78,29 +81,39 @@ def figures(found: Publication) -> dict[str, Drawing]:
     """Return each figure by the stem of its file."""
     assert found.contenders.objective
     tune, likelihood = found.tune, found.contenders.objective.likelihood
+    data, columns = fit.data_of(tune), chi2_by_histogram(found.contenders)
     drawings: dict[str, Drawing] = {
         "parameters": partial(parameters, found),
-        "chi2": partial(chi2, likelihood.target.binning.paths, chi2_by_histogram(found.contenders)),
+        "chi2": partial(chi2, row_names(likelihood.target.binning.paths, data), columns),
     }
     if "correlations" in found.tables:
         drawings["correlations"] = partial(fit.correlations, tune)
-    data = tune.problem.data if tune.problem else ""
-    each = pictures(likelihood.target, _layers(found, likelihood), data)
+    unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
+    (first, point), *others = found.contenders.points.items()
+    views = views_of(likelihood, chi2=unweighted(point).terms)
+    whose = f"({first})" if others or found.contenders.runs else ""
+    each = pictures(views, _layers(found, likelihood), data, whose=whose)
     return drawings | {one.stem: one.draw for one in each}
 
 
 def _layers(found: Publication, likelihood: Likelihood) -> list[Layer]:
     """Return a line for each tune, with the first one's band, and a dashed one for each run."""
     solution, given, space = solution_of(found.tune), found.contenders, found.tune.space
-    at = likelihood.tangent(solution.point, variance=False)
-    down = up = band_of(at.jacobian, solution.covariance)
+
+    def predicted(points: Floats) -> Floats:
+        mean = likelihood.whole.surrogate.mean(points)
+        return mean * likelihood.whole_factor(mean)
+
     if found.variations:
         points = space.to_unit(np.array([space.vector(x) for x in found.variations.values()]))
-        shifts = likelihood.predicted(points, variance=False).value - at.value
-        down, up = np.linalg.norm(sides_of(shifts.reshape(-1, 2, len(up))), axis=1)
+        shifts = predicted(points) - predicted(solution.point[None])
+        down, up = np.linalg.norm(sides_of(shifts.reshape(-1, 2, shifts.shape[1])), axis=1)
+    else:
+        above, below = (predicted(solution.point + x * np.eye(len(space))) for x in (_STEP, -_STEP))
+        down = up = band_of((above - below).T / (2 * _STEP), solution.covariance)
     layers = []
     for k, (label, point) in enumerate(given.points.items()):
-        value, (colour, dash) = likelihood.predicted(point[None], variance=False).value[0], look(k)
+        value, (colour, dash) = predicted(point[None])[0], look(k)
         if not k:
             label += ", with its variations" if found.variations else ", with its 68% errors"
         low, high = (None, None) if k else (value - down, value + up)
@@ -109,7 +122,10 @@ def _layers(found: Publication, likelihood: Likelihood) -> list[Layer]:
     for label, (values, errors) in given.runs.items():
         colour, dash = look(labels.index(label), 1)
         factor = likelihood.norm.factor(values)
-        line, low, high = (factor * (values + sign * errors) for sign in (0, -1, 1))
+        ends = (factor * (values + sign * errors) for sign in (0, -1, 1))
+        line, low, high = (
+            spread(x, likelihood.target.bins, likelihood.whole.binning) for x in ends
+        )
         layers.append(Layer(f"{label} (run)", colour, line, low, high, 0.15, dash))
     return layers
 
@@ -117,41 +133,31 @@ def _layers(found: Publication, likelihood: Likelihood) -> list[Layer]:
 def parameters(found: Publication) -> Figure:
     """Draw each tune's values and errors within the ranges of the runs."""
     space, tunes = found.tune.space, found.contenders.tunes
-    y, height = np.arange(len(space)), 1.4 + len(space) * (0.16 + 0.07 * len(tunes))
-    figure, plot = canvas(size=(7.0, height + 0.06 * len(tunes)))
+    y = np.arange(len(space))
+    sheet, (plot,) = listed(space.names, [4.0], row=0.16 + 0.07 * len(tunes))
     for k, (label, side) in enumerate(tunes.items()):
         errors = np.array([side.errors.get(name, 0.0) for name in space.names]) / space.width
-        own = {"color": look(k)[0], "fmt": _MARKERS[k % len(_MARKERS)], "ms": 3.5, "lw": 1}
+        own = {"color": look(k)[0], "fmt": MARKERS[k % len(MARKERS)], "ms": 3.5, "lw": 1}
         place = y + 0.7 * ((k + 0.5) / len(tunes) - 0.5)
         plot.errorbar(
             found.contenders.points[label], place, None, errors, label=legend_label(label), **own
         )
     places = np.array(list(found.contenders.points.values()))
     plot.set(xlim=(min(places.min(), 0) - 0.03, max(places.max(), 1) + 0.03))
-    plot.set(xlabel="Place in the range of the runs", ylim=(len(space) - 0.5, -0.5))
-    plot.set_yticks(y, map(literal, space.names), fontsize=8)
-    ranges = [f"{a:.3g} to {b:.3g}" for a, b in zip(space.low, space.high, strict=True)]
-    plot.secondary_yaxis("right").set_yticks(y, ranges, fontsize=7)
-    for line in y[1::2]:
-        plot.axhspan(line - 0.5, line + 0.5, color="0.95", lw=0)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=8)
-    return figure
+    plot.set_xlabel("Place in the range of the runs, whose ends are on the right")
+    plot.show_ranges(space.low, space.high)
+    plot.stripe()
+    return sheet
 
 
-def chi2(paths: Sequence[str], columns: Mapping[str, Sequence[tuple[int, float]]]) -> Figure:
+def chi2(names: Sequence[str], columns: Mapping[str, Sequence[tuple[int, float]]]) -> Figure:
     """Draw each tune's and each run's chi-square per bin, in the worst histograms."""
     bins, total = np.array(list(columns.values())).T
     each = ratio(total, bins, np.nan)
-    shown = np.argsort(np.nanmax(each, axis=1), kind="stable")[-_MOST_HISTOGRAMS:]
-    figure, plot = canvas(size=(7.0, 1.5 + 0.15 * len(shown) + 0.06 * len(columns)))
+    shown = np.argsort(-np.nanmax(each, axis=1), kind="stable")[:MOST_ROWS]
+    sheet, (plot,) = listed([names[i] for i in shown], [3.4], "", some_of(len(shown), len(names)))
     for k, label in enumerate(columns):
         own = {"color": look(k)[0], "ms": 3.5, "label": legend_label(label)}
-        plot.plot(each[shown, k], range(len(shown)), _MARKERS[k % len(_MARKERS)], **own)
-    plot.set_xscale("symlog", linthresh=1)
-    plot.set_yticks(range(len(shown)), [literal(paths[i]) for i in shown], fontsize=6)
-    cut = f", in the worst {len(shown)} of {len(paths)} histograms" * (len(shown) < len(paths))
-    plot.set(xlabel=f"χ² per bin{cut}", xlim=(0, None), ylim=(-1, len(shown)))
-    plot.axvline(1, color="black", lw=0.8)
-    plot.grid(axis="y", alpha=0.25)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=8)
-    return figure
+        plot.plot(each[shown, k], range(len(shown)), MARKERS[k % len(MARKERS)], **own)
+    plot.per_bin("χ² per bin")
+    return sheet

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import NormalDist
 
@@ -10,7 +11,7 @@ from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import format_json
 from prof_hm.formats.replicas import bootstrap_files, format_replicas, replicas_checksum
 from prof_hm.formats.yoda_text import format_yoda
-from prof_hm.plots.canvas import render
+from prof_hm.plots.canvas import Drawing, render, rendered
 from prof_hm.plots.runs import distribution
 from prof_hm.results.eigentunes import save_eigentunes
 from prof_hm.results.replicas import ReplicaErrors
@@ -50,7 +51,7 @@ def save_bootstrap(found: Replicas, directory: PathLike, results: PathLike | Non
     label = "Rise of the original fit at each replica's point"
     contents: list[Content] = [
         [f"{tune.gof + x!r}\n" for x in rise.tolist()],
-        render(distribution(rise, label, marks=found.targets), "pdf"),
+        render(distribution(rise, label, marks=found.targets, counted="Replicas"), "pdf"),
         format_replicas(tune.space.names, points, len(tune.target.bins)),
         format_json(record),
     ]
@@ -82,11 +83,15 @@ def save_replica_errors(found: ReplicaErrors, directory: PathLike) -> None:
         for name, one in (("mincov", own), ("eigcov", found.covariance))
     }
     marks = {"tune": tune.gof, f"{cl:g}%": tune.gof + found.rise}
+    drawings: dict[str, Drawing] = {}
+    draw = partial(distribution, counted="Replicas")
     for name, cumulative in (("myprofgof", False), ("myprofgofcumulative", True)):
-        figure = distribution(found.gof, "Goodness of fit", marks=marks, cumulative=cumulative)
-        files[f"{name}.pdf"] = render(figure, "pdf")
+        drawings[name] = partial(
+            draw, found.gof, "Goodness of fit", marks=marks, cumulative=cumulative
+        )
     for name, column in zip(tune.space.names, found.points.T, strict=True):
-        figure = distribution(column, name, marks={"tune": tune.parameters[name]})
-        files[f"distr_{file_name(name)}.pdf"] = render(figure, "pdf")
+        own_mark = {"tune": tune.parameters[name]}
+        drawings[f"distr_{file_name(name)}"] = partial(draw, column, name, marks=own_mark)
+    files |= rendered({f"{stem}.pdf": drawing for stem, drawing in drawings.items()})
     label, checksum = f"{found.rise:.1f}", replicas_checksum(found.points)
     save_eigentunes(tune, found.eigentunes, directory, label, replicas=checksum, more=files)

@@ -8,31 +8,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from prof_hm.campaign.outdated import campaign_warnings
 from prof_hm.core.arrays import Floats, Progress, silent
-from prof_hm.core.binning import Binning
 from prof_hm.core.errors import announce, caution
-from prof_hm.core.histogram import Histogram, histograms_of
-from prof_hm.core.pairing import gather as paired_values, pair_bins
+from prof_hm.core.histogram import histograms_of
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.target import Reference
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.likelihood.validation import Validation, validate
-from prof_hm.matching.wording import raised_level
-from prof_hm.plots import discrepancy, emulator, fit, histograms, region
-from prof_hm.plots.canvas import BLUE, ORANGE, look, render
+from prof_hm.plots import discrepancy, emulator, fit, region
+from prof_hm.plots.canvas import render
 from prof_hm.plots.explorer import explorer_data
-from prof_hm.plots.histograms import Layer, Picture
+from prof_hm.plots.histograms import Picture
+from prof_hm.plots.layers import histogram_pictures
 from prof_hm.plots.pages import page
-from prof_hm.plots.subject import StoredMatch, Subject, gather
+from prof_hm.plots.progress import of_match
+from prof_hm.plots.subject import StoredMatch, gather
 from prof_hm.plots.verdict import verdict
 from prof_hm.surrogates.model import Model
-from prof_hm.tuning.eigentunes import eigentunes, shifts_of
 from prof_hm.tuning.tune import Tune, solution_of
 
 _CAPTIONS = {
@@ -45,19 +41,19 @@ _CAPTIONS = {
     "discrepancy": "The bins for which the model needs more than the floor, as learnt from these "
     "data; at most the 40 worst histograms. Each is a share of the data's value, or of its error "
     "if that is larger.",
-    "region": "Uniform points of the region. Above the diagonal is the whole box, with the ranges "
-    "along the top; below it is a zoom, with the ranges by the names. Where part of the region is "
+    "region": "Uniform points of the region. Above the diagonal is the whole box, and below it "
+    "is a zoom. Where part of the region is "
     "allowed only by the emulator's error, that part is grey, and points from searches are added.",
     "ranges": "Each parameter's range, with all others free. Beyond the part that fits, points are "
     "allowed only because the emulator's error is large there.",
     "least_implausibility": "The best constrained parameters, over the whole box. The others are "
-    "tried at a few values, so the true minimum may be lower. White dots are the region.",
+    "tried at a few values, so the true minimum may be lower. Dots are the region.",
     "volumes": "What each wave leaves.",
     "region_chi2": "The emulator's predictions over the region, on all bins, against data errors "
     "and discrepancy.",
     "diagnostics": "Each run, as predicted from the others.",
     "active_variables": "Each parameter's effect over the box, averaged over a histogram's bins. "
-    "A frame marks a parameter that is active in any of them.",
+    "A dot marks a parameter that is active in any of them.",
     "surface": "One bin over two parameters, with the others at the best fit.",
 }
 
@@ -108,7 +104,7 @@ def write_report(
     sections = {
         "The fit": list(_fit_pictures(subject.tune)) if subject.tune else [],
         "The region": list(_region_pictures(subject.match, subject.marks)) if subject.match else [],
-        "Histograms": list(_histogram_pictures(subject)),
+        "Histograms": list(histogram_pictures(subject)),
         "The emulator": list(_emulator_pictures(objective.model, subject.start, checked)),
     }
     pictures = [picture for group in sections.values() for picture in group]
@@ -116,9 +112,7 @@ def write_report(
 
     def drawn(picture: Picture) -> tuple[bytes, bytes]:
         figure = picture.draw()
-        image = render(figure, "png", dpi=110)
-        figure.set_layout_engine("none")  # it has been laid out once, which is the slow part
-        return image, render(figure, "pdf", dpi=200)
+        return render(figure, "png", dpi=110), render(figure, "pdf")
 
     images: dict[str, str] = {}
     figures: dict[str, bytes] = {}
@@ -178,7 +172,7 @@ def _region_pictures(match: StoredMatch, named: Mapping[str, Any]) -> Iterator[P
         yield _picture("ranges", region.ranges, match.summary)
     if len(space) > 1:
         yield _picture("least_implausibility", region.least_implausibility, match.region, points)
-    yield _picture("volumes", region.volumes, match.summary["waves"])
+    yield _picture("volumes", of_match, match.summary["waves"])
     yield _picture("region_chi2", region.chi2_per_bin, match.chi2)
 
 
@@ -188,58 +182,3 @@ def _emulator_pictures(model: Model, best: Floats, checked: Validation | None) -
     yield _picture("active_variables", emulator.active_variables, model)
     if len(model.space) > 1:
         yield _picture("surface", emulator.surface, model, best)
-
-
-def _band(given: Mapping[str, Histogram], binning: Binning) -> Floats:
-    """Return central values and the two ends of their errors over a binning, as rows."""
-    found = np.full((3, len(binning)), np.nan)
-    for axis, at in binning:
-        if h := given.get(axis.path):
-            ends = np.array([h.value, h.value - h.down, h.value + h.up])
-            found[:, at] = paired_values(ends, pair_bins(axis, h.axis))
-    return found
-
-
-def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
-    """Return the layers of the main figures, and those of the figures wave by wave."""
-    target, tune, match = subject.objective.target, subject.tune, subject.match
-    # Envelopes are not normalised, so they take the best fit's factor.
-    factor = subject.objective(subject.start).at.factor
-    main, waves = [], []
-    if match and match.envelopes:
-        bands = [_band(one, target.binning) * factor for one in match.envelopes]
-        name, (line, low, high) = f"Region{raised_level(match.summary)}", bands[-1]
-        main.append(Layer(name, ORANGE, None if tune else line, low, high, 0.35))
-        if match.fitting:
-            _, low, high = _band(match.fitting, target.binning) * factor
-            main.append(Layer("Part that fits", ORANGE, None, low, high, 0.7))
-        shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.7, len(bands)))]
-        for k, (_, low, high) in enumerate(bands):
-            waves.append(Layer(f"Wave {k + 1}", shades[k], None, low, high, 1.0))
-    elif match and not tune:
-        fitted = subject.objective(subject.start).at.value
-        main.append(Layer("Best fit, ruled out", ORANGE, fitted, fitted, fitted))
-    for k, (label, other) in enumerate(subject.others.items(), 2):
-        band, (colour, dash) = _band(other, target.binning), look(k, 1)
-        line, low, high = band * subject.objective.likelihood.norm.factor(band[0])
-        main.append(Layer(label, colour, line, low, high, 0.6, dash, "////"))
-    if tune:
-        centre = tune.predict()[0][target.bins]
-        sides = np.zeros((2, 1, len(tune.model.binning)))
-        if solution_of(tune).extent.free.any():
-            sides = shifts_of(tune, eigentunes(tune))
-        down, up = (np.linalg.norm(side, axis=0)[target.bins] for side in sides)
-        rest = np.linalg.norm([*tune.other_errors().values()], axis=0)[target.bins]
-        if tune.calibrated:
-            low, high = centre - np.hypot(down, rest), centre + np.hypot(up, rest)
-            name = "68% band, with emulator and discrepancy"
-            main.append(Layer(name, BLUE, None, low, high, 0.15))
-        low, high = centre - down, centre + up
-        main.append(Layer("Best fit, with eigentunes", BLUE, centre, low, high, 0.4))
-    return main, waves if len(waves) > 1 else []
-
-
-def _histogram_pictures(subject: Subject) -> Iterator[Picture]:
-    main, waves = _layers(subject)
-    for suffix, layers in [("", main), *[("_waves", waves)] * bool(waves)]:
-        yield from histograms.pictures(subject.objective.target, layers, subject.data, suffix)

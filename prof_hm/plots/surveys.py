@@ -15,9 +15,10 @@ from prof_hm.formats.records import format_csv
 from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.plots.canvas import BLUE, RED, Drawing, render, write_drawn
 from prof_hm.plots.histograms import Layer, overlay
-from prof_hm.plots.labels import labels_of
+from prof_hm.plots.labels import labels_of, unlabelled
 from prof_hm.plots.pages import page
 from prof_hm.plots.runs import distribution, lines_over_bins, map_over_bins, scatter
+from prof_hm.plots.view import View
 from prof_hm.results.envelopes import Envelopes
 from prof_hm.results.prediction import Sensitivities
 
@@ -47,7 +48,9 @@ def plot_space(runs: PathLike, directory: PathLike, pname: str = "params.dat") -
     table = np.array([[values.get(name, np.nan) for values in points] for name in names])
     plots: dict[str, Drawing] = {}
     for i, name in enumerate(names):
-        plots[f"dist_param_{i}_{file_name(name)}.pdf"] = partial(distribution, table[i], name, 20)
+        plots[f"dist_param_{i}_{file_name(name)}.pdf"] = partial(
+            distribution, table[i], name, 20, counted="Runs"
+        )
     for (i, a), (j, b) in combinations(enumerate(names), 2):
         stem = f"scatter_param_{i}_{j}_{file_name(a)}_{file_name(b)}"
         plots[f"{stem}.pdf"] = partial(scatter, table[i], table[j], [a, b])
@@ -83,19 +86,27 @@ def save_envelopes(
     place, endings = Result(Path(directory), "envelopes"), ["pdf", "png"] if html else ["pdf"]
     labels = labels_of(found.binning.paths, found.source)
     stems = {path: file_name(path.strip("/")) for path in found.binning.paths}
-    index = page("gallery.html", title="Envelopes of the runs", stems=stems.values())
+    index = page(
+        "gallery.html",
+        title="Envelopes of the runs",
+        stems={stem: labels[path].row for path, stem in stems.items()},
+        advice=unlabelled(labels),
+    )
     files: dict[str, str | bytes] = {"index.html": index} if html else {}
     place.check([*files, *(f"{stem}.{ending}" for stem in stems.values() for ending in endings)])
 
+    layers = [
+        Layer(f"{100 - 2 * tail}% of runs", BLUE, None, low, high, 0.15 + 0.1 * i)
+        for i, (tail, (low, high)) in enumerate(found.bands.items())
+    ] + [Layer("Mean", RED, found.mean)]
+    bins = np.arange(len(found.binning))
+    none = np.full(len(bins), np.nan)
+    value, error = found.data or (none, none)
+
     def draw(item: tuple[Axis, slice]) -> dict[str, bytes]:
         axis, at = item
-        layers = [
-            Layer(f"{tail}-{100 - tail}% of runs", BLUE, None, low[at], high[at], 0.15 + 0.1 * i)
-            for i, (tail, (low, high)) in enumerate(found.bands.items())
-        ]
-        data = found.data and (found.data[0][at], found.data[1][at])
-        layers.append(Layer("Mean", RED, found.mean[at]))
-        figure = overlay(axis, layers, data, labels[axis.path])
+        view = View(axis, bins[at], value[at], error[at], bins[at] >= 0, none[at])
+        figure = overlay(view, layers, labels[axis.path])
         return {f"{stems[axis.path]}.{ending}": render(figure, ending) for ending in endings}
 
     for done, drawn in enumerate(parallel_map(draw, list(found.binning), jobs), 1):
@@ -125,16 +136,17 @@ def save_sensitivities(
     ...            comments=None).shape
     (18, 2)
     """
-    names, label = found.model.space.names, "(df/dp) / f"
+    space, labels = found.model.space, labels_of(found.model.binning.paths)
+    names, what = space.names, "Relative change per unit of the parameter, (df/dp) / f"
     scans = {name: found.along(name) for name in names if maps}
     plots: dict[str, Drawing] = {}
     for axis, at in found.model.binning:
-        stem = f"sens_{file_name(axis.path)}"
+        stem, label = f"sens_{file_name(axis.path)}", labels[axis.path]
         here = dict(zip(names, found.values[at].T, strict=True))
         if lines:
-            plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, here, label)
+            plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, label, here, space.width, what)
         for name, (scanned, values) in scans.items():
-            draw = partial(map_over_bins, axis, name, scanned, values[:, at], label)
+            draw = partial(map_over_bins, axis, label, name, scanned, values[:, at], what)
             plots[f"{stem}_p{file_name(name)}.pdf"] = draw
     table = {"sensitivities.csv": format_csv(found._rows())}
     write_drawn(Result(Path(directory), "sens"), table, plots)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FILES = ("variations.json", "points.dat", "band.yoda", "variations.pdf")
-_MOST_HISTOGRAMS = 60  # that one page shows legibly
 
 
 def save_variations(
@@ -78,31 +77,32 @@ def save_variations(
 
 def by_histogram(found: Variations) -> Figure:
     """Draw the share of the band that each histogram gets, and from which pairs."""
-    from prof_hm.plots.canvas import COLOURS, canvas, literal
+    from prof_hm.plots.canvas import COLOURS
+    from prof_hm.plots.fit import data_of
+    from prof_hm.plots.labels import row_names
+    from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
     from prof_hm.tuning.band import sides_of
 
     shares = {name: found.shares(name) for name in COMBINATIONS}
-    ranked = sorted(found.binning, key=lambda one: -np.median(shares["quadrature"][one[1]]))
-    shown = ranked[-_MOST_HISTOGRAMS:]
-    y, height = np.arange(len(shown)), 2.0 + 0.17 * len(shown)
-    figure, (reach, parts) = canvas(1, 2, (9.5, height), sharey=True, width_ratios=[3, 2])
+    ranked = sorted(found.binning, key=lambda one: np.median(shares["quadrature"][one[1]]))
+    shown = ranked[:MOST_ROWS]
+    names = row_names([axis.path for axis, _ in shown], data_of(found.tune))
+    y, cut = np.arange(len(shown)), some_of(len(shown), len(ranked))
+    sheet, (reach, parts) = listed(names, [3.2, 2.2], found._headline(), cut, row=0.17)
     for (name, x), colour, step in zip(
-        shares.items(), ("black", "grey"), (0.15, -0.15), strict=True
+        shares.items(), ("black", "grey"), (-0.15, 0.15), strict=True
     ):
         low, middle, high = np.transpose([np.quantile(x[at], [0, 0.5, 1]) for _, at in shown])
-        reach.hlines(y + step, low, high, colour, linewidth=0.8)
+        reach.bars(low, high, y + step, color=colour, lw=0.8)
         reach.plot(middle, y + step, "o", color=colour, markersize=3.5, label=name)
     reach.axvline(1, color="grey", linewidth=0.8)
-    reach.axvline(ENOUGH, color="grey", linewidth=0.8, linestyle=":")
-    reach.set_yticks(y, [literal(axis.path) for axis, _ in shown], fontsize=7)
+    reach.axvline(ENOUGH, color="grey", linewidth=0.8, linestyle=":", label="enough")
     reach.set(xlabel="Share of the band: median and range of the bins", xlim=(0, None))
+    reach.stripe()
     left, variance = 0.0 * y, (sides_of(found.shifts / found.band) ** 2).mean(axis=0)
     for k, (name, part) in enumerate(zip(found.pairs, variance, strict=True)):
-        own = [part[at].mean() for _, at in shown]
-        parts.barh(y, own, left=left, color=COLOURS[k % len(COLOURS)], label=name)
-        left += own
-    parts.set(xlabel="Share of the band's variance", ylim=(-0.7, len(shown) - 0.3))
-    cut = f"; the worst {len(shown)} of {len(ranked)} histograms" * (len(shown) < len(ranked))
-    figure.suptitle(found._headline() + cut, fontsize=10)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=8)
-    return figure
+        right = left + [part[at].mean() for _, at in shown]
+        parts.bars(left, right, color=COLOURS[k % len(COLOURS)], lw=9, label=name)
+        left = right
+    parts.set(xlabel="Share of the band's variance", xlim=(0, None))
+    return sheet

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FILES = ("verify.json", "verify.pdf")
-_MOST_HISTOGRAMS = 60  # that one page shows legibly
 
 
 def save_verification(
@@ -54,7 +53,9 @@ def save_verification(
 
 def by_histogram(found: Verification) -> Figure:
     """Draw each histogram's real and predicted chi-square, and its miss of the emulator."""
-    from prof_hm.plots.canvas import COLOURS, canvas, literal
+    from prof_hm.plots.canvas import COLOURS, legend_label
+    from prof_hm.plots.labels import row_names
+    from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
 
     ranked = sorted(found.runs, key=lambda name: _interest(found.runs[name]))
     runs = {name: found.runs[name] for name in ranked[: len(COLOURS)]}
@@ -63,36 +64,30 @@ def by_histogram(found: Verification) -> Figure:
         for path, h in run["histograms"].items():
             failed, size = worst.get(path, (False, h["real_chi2"] / h["bins"]))
             worst[path] = failed or h["consistent"] is False, size
-    paths = sorted(worst, key=worst.__getitem__)[-_MOST_HISTOGRAMS:]
-    height = 1.6 + 0.17 * len(paths) + 0.2 * len(runs)
-    figure, (fit, test) = canvas(1, 2, (9.0, height), sharey=True, width_ratios=[2, 1])
+    paths = sorted(worst, key=worst.__getitem__, reverse=True)[:MOST_ROWS]
+    cut = f" {len(runs)} of {len(found.runs)} runs are shown." * (len(runs) < len(found.runs))
+    headings = f"Verification: {found._headline()}", some_of(len(paths), len(worst)) + cut
+    sheet, (fit, test) = listed(
+        row_names(paths), [3.4, 1.8], *headings, row=0.14 + 0.03 * len(runs)
+    )
     for k, (colour, (name, run)) in enumerate(zip(COLOURS, runs.items(), strict=False)):
         keys = ("bins", "real_chi2", "predicted_chi2", "miss", "limit")
         bins, real, predicted, miss, limit = np.array(
             [[run["histograms"].get(path, {}).get(key) for path in paths] for key in keys], float
         )
-        y = np.arange(len(paths)) + 0.6 * (0.5 - (k + 0.5) / len(runs))
-        label = f"{literal(name)}{' (the tune)' * run['at_tune']}: χ² = {run['real_chi2']:.5g}"
-        fit.hlines(y, predicted / bins, real / bins, colour, linewidth=0.6)
+        y = np.arange(len(paths)) + 0.7 * ((k + 0.5) / len(runs) - 0.5)
+        label = (
+            f"{legend_label(name)}{' (the tune)' * run['at_tune']}: χ² = {run['real_chi2']:,.1f}"
+        )
+        fit.bars(predicted / bins, real / bins, y, color=colour, lw=0.6)
         fit.plot(predicted / bins, y, "o", color=colour, markerfacecolor="white", markersize=4)
         fit.plot(real / bins, y, "o", color=colour, markersize=4, label=label)
         test.plot(miss / limit, y, "o", color=colour, markersize=4)
-    fit.set_xscale("symlog", linthresh=1)
-    fit.set_yticks(range(len(paths)), list(map(literal, paths)), fontsize=7)
-    fit.set(xlabel="χ² per bin against the data: real (filled), predicted (open)")
-    fit.set_ylim(-0.7, len(paths) - 0.3)
-    test.set(xlabel="miss of the emulator / limit")
-    for plot in (fit, test):
-        plot.axvline(1, color="grey", linewidth=0.8)
-        plot.set_xlim(left=0)
-        plot.grid(axis="y", alpha=0.25)
-    shown = (len(runs), len(found.runs), "runs"), (len(paths), len(worst), "histograms")
-    cut = "".join(
-        f"; {some} of {every} {what} shown" for some, every, what in shown if some < every
-    )
-    figure.suptitle(f"Verification: {found._headline()}{cut}", fontsize=10)
-    figure.legend(loc="outside lower center", frameon=False, fontsize=8)
-    return figure
+    fit.per_bin("χ² per bin against the data: real (filled), predicted (open)")
+    test.axvline(1, color="black", linewidth=0.6)
+    test.set(xlabel="Miss of the emulator / limit", xlim=(0, None))
+    test.stripe()
+    return sheet
 
 
 def _interest(run: Any) -> tuple[bool, bool, bool]:

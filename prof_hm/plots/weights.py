@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FILES = ("weights.json", "influence.csv", *(f"{name}.txt" for name in PROPOSALS), "influence.pdf")
-_MOST_HISTOGRAMS = 60  # that one page shows legibly
 _FURTHEST = 2.0  # errors; the colours end here, or one large shift would hide all others
 
 
@@ -62,39 +61,36 @@ def save_weighing(found: Weighing, directory: PathLike, *, plots: bool = True) -
 
 def by_histogram(found: Weighing) -> Figure:
     """Draw each histogram's chi-square, what it drives, and how the tune moves without it."""
-    from prof_hm.plots.canvas import BLUE, ORANGE, RED, canvas, literal
+    from prof_hm.plots.canvas import BLUE, ORANGE, RED
+    from prof_hm.plots.fit import data_of
+    from prof_hm.plots.labels import row_names
+    from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
 
     own, paths = found.influence, list(found.histograms)
-    names = list(map(literal, found.tune.space.names))
+    names = found.tune.space.names
     shifts = np.array([list(h["shifts"].values()) for h in found.histograms.values()])
     interest = np.max(
         [own.z_scores / 3, abs(shifts).max(axis=1), 3 * own.drives.max(axis=1)], axis=0
     )
-    at = np.sort(np.argsort(-interest)[:_MOST_HISTOGRAMS])
-    y, wide = np.arange(len(at)), 1.0 + 0.13 * len(names)
-    size = 6.0 + 2 * wide, 2.4 + 0.15 * len(at) + 0.05 * max(map(len, names))
-    figure, (fit, *maps) = canvas(1, 3, size, sharey=True, width_ratios=[2.6, wide, wide])
+    at, wide = np.sort(np.argsort(-interest)[:MOST_ROWS]), max(0.17 * len(names), 1.3)
+    rows = row_names([paths[h] for h in at], data_of(found.tune))
+    title = found._headline() + " (red)" * bool(found.outliers)
+    cut = some_of(len(at), len(paths), "The most influential")
+    sheet, (fit, *maps) = listed(rows, [2.4, wide, wide], title, cut)
+    fit.name_ticks("y", rows, colours=[RED if paths[h] in found.outliers else "black" for h in at])
     chi2, alone, tension = (x[at] / own.bins[at] for x in (own.chi2, own.alone, own.tension))
-    fit.barh(y, chi2, color=BLUE, label="at the tune")
-    fit.barh(y, tension, left=chi2, color=ORANGE, label="tension")
-    fit.plot(alone, y, "k|", markersize=6, label="fitted alone")
-    fit.set_xscale("symlog", linthresh=1)
-    fit.set_yticks(y, [literal(paths[h]) for h in at], fontsize=6)
-    for tick, h in zip(fit.get_yticklabels(), at, strict=True):
-        tick.set_color(RED if paths[h] in found.outliers else "black")
-    fit.set(xlabel="χ² per bin", xlim=(0, None))
-    fit.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize=8)
+    fit.bars(0, chi2, color=BLUE, lw=8, label="at the tune")
+    fit.bars(chi2, chi2 + tension, color=ORANGE, lw=8, label="tension")
+    fit.plot(alone, range(len(at)), "k|", markersize=6, label="fitted alone")
+    fit.per_bin("χ² per bin")
     reach = float(np.clip(np.abs(shifts).max(), 1.0, _FURTHEST))
     shown = {
         "Share of the information": (own.drives, "Greens", 0, min(max(own.drives.max(), 0.1), 1)),
         f"Shift without it, in errors, up to {reach:.2g}": (shifts, "RdBu_r", -reach, reach),
     }
     for plot, (title, (values, colours, low, high)) in zip(maps, shown.items(), strict=True):
-        image = plot.imshow(
-            values[at], colours, vmin=low, vmax=high, aspect="auto", interpolation="none"
-        )
-        figure.colorbar(image, location="top", pad=0.01, aspect=25).set_label(title, size=8)
-        plot.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
-    cut = f"; the {len(at)} that matter most" * (len(at) < len(paths))
-    figure.suptitle(found._headline() + " (red)" * bool(found.outliers) + cut, fontsize=10)
-    return figure
+        edges = (np.arange(n + 1) - 0.5 for n in (len(names), len(at)))
+        image = plot.cells(*edges, values[at], cmap=colours, vmin=low, vmax=high)
+        plot.name_ticks("x", names)
+        plot.colour_bar(image, title)
+    return sheet

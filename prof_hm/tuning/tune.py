@@ -187,13 +187,7 @@ class Tune(Estimate):
 
     def norm_factor(self, mean: Floats) -> Floats:
         """Return what the norm modes scale the model's prediction by, or each row of many."""
-        target, histogram, factor = self.target, self.model.binning.histogram, np.ones(mean.shape)
-        fitted = self._solution.floating.likelihood.norm.factor(mean[..., target.bins])
-        # The unfitted bins of a normalised histogram follow its first normalised bin.
-        for i in np.flatnonzero(target.norm)[::-1]:
-            factor[..., histogram == histogram[target.bins[i]]] = fitted[..., i, None]
-        factor[..., target.bins] = fitted
-        return factor
+        return self._solution.floating.likelihood.whole_factor(mean)
 
     def histograms(self, point: Point | None = None) -> dict[str, Histogram]:
         """Return what `predict` does as histograms, by path."""

@@ -143,8 +143,8 @@ def test_what_only_the_emulators_error_allows_is_told_apart_and_gets_runs():
     points = {"fit": {"p0": 0.2, "p1": 0.5}, "unknown": {"p0": 0.9, "p1": 0.5}}
     summary = prof_hm.save_match(found, "m", check=points)
     assert "widens the range of p0." in ignorance(summary)
-    bars = [(x.get_x(), x.get_width()) for x in ranges(summary).axes[0].patches[:4:2]]
-    assert_allclose(bars, [(0.17, 0.83), (0.17, 0.06)], atol=2e-3)
+    bars = [line.get_xdata()[:2] for line in ranges(summary).axes[0].lines[:2]]
+    assert_allclose(bars, [(0.17, 1.0), (0.17, 0.23)], atol=2e-3)
     assert [(x["ruled_out"], x["fits"]) for x in load("m/check.json").values()] == [
         (False, True),
         (False, False),

@@ -5,8 +5,8 @@ from importlib import resources
 import pytest
 from helpers import write
 
-from prof_hm.plots.canvas import mathtext
 from prof_hm.plots.labels import labels_of, plain, unlabelled
+from prof_hm.plots.lettering import formula
 
 THRUST = "/DELPHI_1996_I424112/d11-x01-y01"
 
@@ -25,7 +25,7 @@ def test_every_histogram_of_the_demo_has_labels_that_can_be_drawn():
     assert labels["/PDG_HADRON_MULTIPLICITIES/d39-x01-y03"].name == "Yield of Λ (PDG)"
     assert plain(labels["/OPAL_1994_I372772/d02-x01-y01"].x) == "p [GeV]"
     for text in {text for x in labels.values() for text in (x.title, x.x, x.y)}:
-        assert mathtext(text).count("$") == text.count("$"), text
+        assert all(formula(f"${tex}$") for tex in text.split("$")[1::2]), text
 
 
 def test_old_names_and_options_have_the_labels_and_equal_titles_stay_apart():

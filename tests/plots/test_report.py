@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from toys import smooth, write_data, write_runs
 
 import prof_hm
-from prof_hm.plots.canvas import mathtext
 
 NAME = "</script><img/src=x/onerror=document.title='hacked'>$\\x$"
 
@@ -93,11 +92,6 @@ def test_a_match_alone_with_a_classic_tune_and_another_model(toy):
     assert "Classic tune" in Path("match/report.html").read_text()
     assert Path("match/figures/least_implausibility.pdf").exists()
     assert "holds no finished" in refusal("report", toy / "mc")
-
-
-def test_labels_fall_back_to_plain_text():
-    assert mathtext(r"$\text{d}\sigma$ [$\GeV$]") == r"$\mathrm{d}\sigma$ [$\mathrm{GeV}$]"
-    assert mathtext(r"$\nosuch{x}$") == "nosuchx"
 
 
 def test_rivet_mkhtml_plots_predictions_and_bands(rivet, demo):

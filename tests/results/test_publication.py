@@ -67,13 +67,13 @@ def test_the_figures_show_every_tune_and_run_by_its_label(line):
     runs = {"run": write_runs(line.runs, Path("mc")) / "0000"}
     pairs = prof_hm.variations(fit, 2)
     drawings = figures(prof_hm.publish(dict.fromkeys(labels, fit), runs=runs, variations=pairs))
-    top = drawings["000_TOY_h000"]().axes[0]
-    texts = [text.get_text().strip() for text in top.get_legend().get_texts()]
-    assert texts == ["_first, with its variations", r"\$x\$ & y", *"abcdefg", "run (run)", "Data"]
+    sheet = drawings["000_TOY_h000"]()
+    top, texts = sheet.axes[0], [text.strip() for text in sheet.key()][:11]
+    assert texts == ["_first, with its variations", "$x$ & y", *"abcdefg", "run (run)", "Data"]
     assert len({(x.get_color(), x.get_linestyle()) for x in top.lines[:10]}) == 10
     ends = np.concatenate([path.vertices[:, 1] for path in top.collections[0].get_paths()])
     assert ends.max() == pytest.approx((pairs.value + pairs.sides()[1])[:4].max())
-    assert len(drawings["parameters"]().legends[0].get_texts()) == 9
+    assert len(drawings["parameters"]().key()) == 9
 
 
 def test_the_command_writes_cards_and_latex_that_compiles(line, pdflatex):

@@ -117,12 +117,13 @@ def test_the_corner_plot_has_every_name_and_ticks_at_their_values():
     names = ("StringFlav:probQQ1toQQ0$x$", "b")
     found = prof_hm.posterior(Linear.random(2, 2, 10, names).tune(), 200)
     plot = corner(found).axes[0]
-    shown = [x.get_text().replace("\\", "") for x in plot.get_xticklabels(minor=True)]
-    assert shown == list(names)
-    values = np.array([float(x.get_text()) for x in plot.get_xticklabels()])
-    first = plot.get_xticks() < plot.get_xticks(minor=True).mean()
-    line = np.polyfit(plot.get_xticks()[first], values[first], 1)
-    at_tune = np.polyval(line, plot.lines[0].get_xdata()[0])
+    words, half = plot.ink.words, plot.size[0] / 2
+    assert set(names) <= {x.text.replace("\n", "") for x in words}
+    # The ticks under the first of the two columns.
+    ticks = [x for x in words if x.text[-1].isdigit() and x.up == 1 and x.x < half]
+    line = np.polyfit([x.x for x in ticks], [float(x.text.replace("−", "-")) for x in ticks], 1)
+    (cross,) = (x for x in plot.lines if x.get_label() == "tune")
+    at_tune = np.polyval(line, plot.along("x", cross.get_xdata())[0])
     assert at_tune == pytest.approx(found.tune.parameters[names[0]], rel=1e-6)
 
 
