@@ -3,9 +3,11 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping
+from typing import Any
 
-import matplotlib
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats
@@ -42,13 +44,18 @@ def look(number: int, dashed: int = 0) -> tuple[str, str]:
 def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:
     """Return a figure as ``pdf`` or ``png``; the same figure gives the same bytes."""
     data = io.BytesIO()
-    with matplotlib.rc_context({"text.usetex": False}), warnings.catch_warnings():
+    with warnings.catch_warnings():
         # A rare letter spoils a label, which is no reason to alarm anybody.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         if isinstance(figure, Sheet):
             figure.finish()
-        undated = {"CreationDate": None} if kind == "pdf" else None
-        figure.savefig(data, format=kind, dpi=dpi, metadata=undated)
+        figure.set_dpi(dpi)
+        # Unlike savefig, this takes no margins or colours from a user's matplotlibrc.
+        canvas: Any = (FigureCanvasPdf if kind == "pdf" else FigureCanvasAgg)(figure)
+        if kind == "pdf":
+            canvas.print_pdf(data, metadata={"CreationDate": None})
+        else:
+            canvas.print_png(data, pil_kwargs={"compress_level": 3})
     return data.getvalue()
 
 

@@ -53,9 +53,9 @@ def scan_figure(scan: DiscrepancyScan) -> Figure:
         error = np.array([row["volume_error"] for row in rows])
         bars = volume_bars(volume, error)
         plots[0].errorbar(x, volume, bars, fmt="o-", color=colour, label=label)
-        for at in x[np.isnan(volume)]:
-            foot = plots[0].get_xaxis_transform()
-            plots[0].text(at, 0.03, "empty", color=colour, rotation=90, ha="center", transform=foot)
+        foot = {"transform": plots[0].get_xaxis_transform(), "color": colour, "label": "empty"}
+        if (empty := x[np.isnan(volume)]).size:
+            plots[0].plot(empty, np.full(len(empty), 0.05), "x", **foot)
         for plot, name in zip(plots[1:], scan.box, strict=False):
             ends = np.array([row["ranges"].get(name, [np.nan] * 2) for row in rows])
             plot.vlines(x, *ends.T, color=colour, lw=5)

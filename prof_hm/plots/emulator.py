@@ -62,31 +62,29 @@ def active_variables(model: Model, data: str = "") -> Figure:
     cut = some_of(len(at), len(table), "An even choice of")
     width = max(0.22 * len(names), 1.5)
     sheet, (plot,) = listed(rows, [width], "Which parameters move which histograms", cut)
-    edges = (np.arange(n + 1) - 0.5 for n in (len(names), len(at)))
-    image = plot.cells(*edges, table[at], cmap="Blues", vmin=0, vmax=1)
+    scale = plot.cells(table[at][::-1], "Blues", 0, 1)
     style = {"ms": 3, "mfc": "white", "mec": "black", "mew": 0.5}
     plot.plot(*np.nonzero(active[at])[::-1], "o", label="active in at least one bin", **style)
     plot.name_ticks("x", names)
-    plot.colour_bar(image, "Effect / the strongest parameter's")
+    plot.colour_bar(scale, "Effect / the strongest parameter's")
     return sheet
 
 
 def surface(model: Model, centre: Floats, data: str = "") -> Figure:
     """Draw the most responsive bin's mean and deviation over its two strongest parameters."""
-    (b, pair), edges = most_responsive(model, centre), np.linspace(0, 1, 25)
-    grid, space = (edges[1:] + edges[:-1]) / 2, model.space
+    (b, pair), grid, space = most_responsive(model, centre), (np.arange(30) + 0.5) / 30, model.space
     points = np.tile(centre, (len(grid) ** 2, 1))
     points[:, pair] = np.stack(np.meshgrid(grid, grid), axis=-1).reshape(-1, 2)
     one = model.select(np.array([b]))
     found, (axis,) = one.unit_predict(points), one.binning.axes
     title = f"{labels_of([axis.path], data)[axis.path].row}, at {axis.describe(0)}"
     sheet = Sheet([3.0] * 2, [2.7], title, one.binning.names()[0])
-    x, y = (space.low[k] + edges * space.width[k] for k in pair)
+    x, y = ((space.low[k], space.high[k]) for k in pair)
     maps = {"Emulator's value": found.mean, "Emulator's error": np.sqrt(found.variance)}
     for plot, (name, values) in zip(sheet.plots, maps.items(), strict=True):
-        image = plot.cells(x, y, values.reshape(len(grid), -1), cmap="cividis")
+        scale = plot.cells(values.reshape(len(grid), -1), "cividis")
         plot.plot(*space.from_unit(centre)[pair], "*", color=RED, ms=9, label="best fit")
         plot.set(xlabel=space.names[pair[0]], ylabel=space.names[pair[1]])
-        plot.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
-        plot.colour_bar(image, name)
+        plot.set(xlim=x, ylim=y)
+        plot.colour_bar(scale, name)
     return sheet

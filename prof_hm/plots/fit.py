@@ -19,6 +19,7 @@ from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.tune import Tune, solution_of
 
 _TWO_PARAMETER_68 = 2.296
+_WIDER = "The errors also cover noisy runs and a poor fit, so they need not end at Δχ² = 1."
 
 
 def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count: int = 21) -> None:
@@ -32,7 +33,7 @@ def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count:
     plot.plot(x, rise, "o" if whole else ".-", color=BLUE, ms=5 if whole else 3)
     plot.whole = "x" * bool(whole)
     low, high = max(value - error, x[0]), min(value + error, x[-1])
-    plot.axvspan(low, high, color=ORANGE, alpha=0.25, lw=0, label="68% interval")
+    plot.axvspan(low, high, color=ORANGE, alpha=0.25, lw=0, label="the tune's error")
     plot.set(xlabel=name, ylabel="Δχ²")
 
 
@@ -62,7 +63,9 @@ def draw_contour(
         turn = np.linspace(0, 2 * np.pi, 100)
         axes = vectors * np.sqrt(_TWO_PARAMETER_68 * np.maximum(values, 0))
         ring = axes @ np.array([np.cos(turn), np.sin(turn)])
-        plot.plot(*(centre[:, None] + ring), "--", color=ORANGE, label="calibrated 68%")
+        plot.plot(
+            *(centre[:, None] + ring), "--", color=ORANGE, label="68% region of the tune's errors"
+        )
     plot.plot(*centre, "k+", label="best fit")
     plot.use_sticky_edges = False
     plot.set(xlabel=space.names[pair[0]], ylabel=space.names[pair[1]])
@@ -95,7 +98,9 @@ def profiles(tune: Tune) -> Figure:
     """Draw the profile of every parameter that is not fixed."""
     free = np.flatnonzero(solution_of(tune).box.varied).tolist()
     title = "The rise of χ² along each parameter, with the others fitted again"
-    sheet = panels(len(free), 3 if len(free) < 10 else 4, (2.5, 1.6), title)
+    sheet = panels(
+        len(free), 3 if len(free) < 10 else 4, (2.5, 1.6), title, _WIDER * tune.calibrated
+    )
     for plot, i in zip(sheet.plots, free, strict=True):
         draw_profile(plot, tune, i, count=15 if len(free) < 10 else 9)
     return sheet
@@ -119,10 +124,10 @@ def contours(tune: Tune) -> Figure:
 def correlations(tune: Tune) -> Figure:
     """Draw the parameters' correlation matrix. With many, only the large entries are written."""
     names, table = tune.space.names, _correlation(tune)
-    few, edges = len(names) < 10, np.arange(len(names) + 1) - 0.5
+    few = len(names) < 10
     cell = 0.45 if few else 0.3
     sheet, (plot,) = listed(names, [cell * len(names)], "Correlations of the parameters", row=cell)
-    image = plot.cells(edges, edges, table, cmap="RdBu_r", vmin=-1, vmax=1)
+    scale = plot.cells(table[::-1], "RdBu_r", -1, 1)
     plot.name_ticks("x", names)
     x, y = (plot.along(axis, range(len(names))) for axis in "xy")
     for (row, column), value in np.ndenumerate(table):
@@ -134,7 +139,7 @@ def correlations(tune: Tune) -> Figure:
             text = f"{round(value, 1 + few) + 0.0:.{1 + few}f}".replace("-", "−")
             colour = "white" if abs(value) > 0.6 else "black"
             plot.ink.write(text, x[column], y[row], SMALL - (not few), colour=colour)
-    plot.colour_bar(image, "Correlation")
+    plot.colour_bar(scale, "Correlation")
     return sheet
 
 

@@ -112,17 +112,21 @@ def _mark_beyond(plot: Plot, view: View, layers: Sequence[Layer], turned: bool) 
     """Put an arrow at the edge for each ratio beyond it, with its value where there is room."""
     (floor, ceiling), middles = _limits(plot, turned), np.mean(drawn_edges(view.axis), axis=0)
     places, depth = plot.along("y" if turned else "x", middles), plot.size[int(not turned)]
-    style: dict[str, Any] = {"ls": "", "ms": 5, "mec": "black", "mew": 0.4, "zorder": 4}
+    style: dict[str, Any] = {"ls": "", "ms": 5, "mec": "black", "mew": 0.4, "label": BEYOND}
     style["transform"], style["clip_on"] = plot.ink.get_transform(), False
     for side, markers in enumerate(("v<", "^>")):
         edge, marker, taken = depth - 4 if side else 4, markers[turned], [np.inf]
-        for layer in reversed(layers):  # the last one is on top, and matters most
+        shifts = np.zeros(len(places))  # so that several arrows in a bin all show
+        for layer in reversed(
+            [x for x in layers if x.line is not None] or layers
+        ):  # the last one is on top, and matters most
             values = layer.nearest(1.0)
             beyond = np.flatnonzero(values > ceiling if side else values < floor)
             if beyond.size:
-                at = _xy((places[beyond], np.full(len(beyond), edge)), turned)
-                plot.plot(*at, marker=marker, color=layer.colour, label=BEYOND, **style)
-                style["zorder"] = 3.9
+                at = _xy((places[beyond] + shifts[beyond], np.full(len(beyond), edge)), turned)
+                order = 4 - shifts[beyond].max() / 1000
+                plot.plot(*at, marker=marker, color=layer.colour, zorder=order, **style)
+                shifts[beyond] += 2.5
             for i in beyond[np.argsort(-np.abs(values[beyond] - 1))]:
                 size = abs(values[i])
                 text = f"{values[i]:.{3 if 1 <= size < 2 or 100 <= size < 999 else 2}g}"
@@ -135,7 +139,9 @@ def _mark_beyond(plot: Plot, view: View, layers: Sequence[Layer], turned: bool) 
                         _xy((place, edge + 4 - 8 * side), turned),
                         "across" if turned else "up",
                     )
-                    plot.ink.write(text, *at, SMALL - 1, backed=True, **{align: side})
+                    plot.ink.write(
+                        text, *at, SMALL - 1, backed=True, colour=layer.colour, **{align: side}
+                    )
 
 
 def draw_ratio(

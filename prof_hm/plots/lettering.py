@@ -45,11 +45,6 @@ def _letter(letter: str) -> tuple[Floats, Any, float]:
 
 
 @lru_cache(4096)
-def _width(text: str) -> float:
-    return sum(_letter(letter)[2] for letter in text)
-
-
-@lru_cache(4096)
 def _outline(text: str) -> Path:
     vertices, codes, widths = zip(*map(_letter, text), strict=True)
     every = np.concatenate(vertices)
@@ -70,27 +65,30 @@ def formula(tex: str) -> Path | None:
     return found if len(found.vertices) else None
 
 
-def _pieces(line: str, tex: bool) -> Iterator[tuple[str | Path, float]]:
-    """Yield the plain texts and the formulas of a line, each with its width at size 1."""
+@lru_cache(4096)
+def _pieces(line: str, tex: bool) -> tuple[list[tuple[str | Path, float]], float]:
+    """Return a line's plain texts and formulas, each with its start; and its width, at size 1."""
+    pieces, width = list[tuple[str | Path, float]](), 0.0
     for k, piece in enumerate(_FORMULA.split(line[:LONGEST]) if tex else [line]):
         if k % 2 and (found := formula(piece)):
-            yield found, np.max(found.vertices, axis=0)[0] + 0.04
-        elif tex and piece:
-            text = plain(f"|{piece}|")[1:-1]  # the bars keep the spaces at its ends
-            yield text, _width(text)
-        elif piece:
-            yield piece, _width(piece)
+            pieces.append((found, width))
+            width += np.max(found.vertices, axis=0)[0] + 0.04
+        elif text := plain(f"|{piece}|")[1:-1] if tex else piece:  # the bars keep outer spaces
+            pieces.append((text, width))
+            width += sum(_letter(letter)[2] for letter in text)
+    return pieces, width
 
 
 def width_of(text: str, size: float) -> float:
     """Return the width of the longest line, in points."""
-    tex = isinstance(text, TeX)
-    return size * max(sum(x for _, x in _pieces(line, tex)) for line in text.split("\n"))
+    return size * max(_pieces(line, isinstance(text, TeX))[1] for line in text.split("\n"))
 
 
 def wrapped(text: str, size: float, width: float) -> str:
     """Break a text between words, and outside formulas, into lines of about this width."""
     kind, lines = type(text), [""]
+    if width_of(text, size) <= width:
+        return text
     for word in re.findall(r"(?:\$[^$]+\$|[^ ])+" if kind is TeX else "[^ ]+", text):
         if lines[-1] and width_of(kind(f"{lines[-1]} {word}"), size) > width:
             lines.append("")
@@ -132,14 +130,13 @@ class Words:
         """Yield each plain text and formula with the start of its baseline."""
         (left, bottom, _, top), width = self.box(), self._sides()[0]
         for k, line in enumerate(self.text.split("\n")):
-            own = list(_pieces(line, isinstance(self.text, TeX)))
-            spare = width - self.size * sum(x for _, x in own)
-            along = spare * (self.up if self.turned else self.across)
+            pieces, own = _pieces(line, isinstance(self.text, TeX))
+            indent = (width - self.size * own) * (self.up if self.turned else self.across)
             down = self.size * (k * LINE + _CAPITALS + _TAILS)
-            for piece, advance in own:
+            for piece, start in pieces:
+                along = indent + self.size * start
                 x, y = (left + down, bottom + along) if self.turned else (left + along, top - down)
                 yield piece, x, y
-                along += self.size * advance
 
 
 class Ink(Artist):
@@ -179,7 +176,7 @@ class Ink(Artist):
         pen.set_snap(False)
         (scale, _, x0), (_, _, y0), _ = to_device.get_matrix()
         for words in self.words:
-            pen.set_foreground(words.colour)
+            pen.set_foreground(colour := to_rgba(words.colour), isRGBA=True)
             if words.backed:
                 backing = BboxTransformTo(Bbox.from_extents(*words.box())) + to_device
                 renderer.draw_path(pen, Path.unit_rectangle(), backing, (1, 1, 1, 1))
@@ -193,7 +190,7 @@ class Ink(Artist):
                 else:
                     path = _outline(piece) if isinstance(piece, str) else piece
                     place = Affine2D.from_values(cos, sin, -sin, cos, x, y)
-                    renderer.draw_path(pen, path, place, to_rgba(words.colour))
+                    renderer.draw_path(pen, path, place, colour)
         pen.restore()
 
 

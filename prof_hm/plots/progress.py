@@ -38,6 +38,7 @@ def of_match(waves: Waves) -> Figure:
         plot.fill_between(list(runs), low, high, color=GREEN, alpha=0.25, lw=0)
         plot.plot(list(runs), middle, "o-", color=GREEN, label="runs: median and middle 68%")
         plot.set(yscale="log", xlabel="Wave", ylabel="χ² per bin of the real runs")
+        plot.axhline(1, color="black", lw=0.6)
     for plot in sheet.plots:
         plot.whole = "x"
     return sheet
@@ -62,10 +63,10 @@ def of_tune(waves: Waves, verification: Mapping[str, Any] | None = None) -> Figu
     last = waves[-1]
     names = [name for name, error in last["errors"].items() if error]
     values = np.array([[wave["parameters"][name] for name in names] for wave in waves])
-    shifts = np.abs(values - values[-1]) / [last["errors"][name] for name in names]
+    shifts = np.abs(values[:-1] - values[-1]) / [last["errors"][name] for name in names]
     if names:
-        moves.plot(x, shifts.max(axis=1), "^:", color=ORANGE, label="the furthest parameter")
-        moves.plot(x, np.sqrt((shifts**2).mean(axis=1)), "o-", color=GREEN, label="RMS of all")
+        moves.plot(x[:-1], shifts.max(axis=1), "^:", color=ORANGE, label="the furthest parameter")
+        moves.plot(x[:-1], np.sqrt((shifts**2).mean(axis=1)), "o-", color=GREEN, label="RMS of all")
     moves.axhline(1, color="black", lw=0.6)
     fit.set(ylabel="χ²", ylim=(0, 1.1 * fit.get_ylim()[1]))
     share.set(ylabel="The emulator's share of the error [%]", ylim=(0, 112))

@@ -111,8 +111,10 @@ def least_implausibility(region: Region, points: Floats) -> Figure:
     plot.plot([], [], color=COLOURS[5], lw=6, label="below the cutoff")
     for (column, i), (row, j) in combinations(enumerate(chosen), 2):
         least = np.log10(least_scores(region, points, [i, j]) + 1e-9)
-        edges = tiles.place(column, row - 1, *[np.linspace(0, 1, len(least) + 1)] * 2)
-        image = plot.cells(*edges, least, cmap=colours, vmin=0, vmax=1)
+        held = np.histogram2d(points[:, j], points[:, i], len(least), [(0, 1), (0, 1)])[0] > 0
+        least[held] = -1  # a point of the region is below the cutoff
+        corners = [tiles.place(column, row - 1, end, end) for end in (0, 1)]
+        scale = plot.cells(least, colours, 0, 1, corners=corners)
         dots.append((*tiles.place(column, row - 1, *points[:300, [i, j]].T), (0.0, 0.0, 0.0)))
         tiles.frame([(column, row - 1)])
     plot.dots(dots, 1.0)
@@ -122,7 +124,7 @@ def least_implausibility(region: Region, points: Floats) -> Figure:
         tiles.axis("bottom", k, range(k, last), *own, whole=whole)
         tiles.axis("left", k - 1, range(k), *own, whole=whole)
     ticks = np.log10([1, 2, 5, 10]), ["1", "2", "5", "10"]
-    plot.colour_bar(image, "Least implausibility found / cutoff", ticks)
+    plot.colour_bar(scale, "Least implausibility found / cutoff", ticks)
     return tiles.sheet
 
 

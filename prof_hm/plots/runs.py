@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
+from prof_hm.core.pairing import gather
 from prof_hm.plots.canvas import BLUE, COLOURS, DASHES, GREY, drawn_edges, legend_label, look, steps
 from prof_hm.plots.histograms import headings, set_bins
 from prof_hm.plots.labels import Label
@@ -93,14 +94,16 @@ def map_over_bins(
     """Colour bins against a scanned parameter; ``values`` is scan points by bins."""
     sheet, plot = single(4.2, 2.9, *headings(label))
     reach = np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0
-    x, half = np.ravel(drawn_edges(axis), "F"), (scanned[1] - scanned[0]) / 2
-    table = np.insert(values, range(1, len(axis)), np.nan, axis=1)  # for the gaps between bins
-    y = np.append(scanned - half, scanned[-1] + half)
-    image = plot.cells(x, y, table, cmap="RdBu_r", vmin=-reach, vmax=reach)
     set_bins(plot, axis, label)
-    plot.tex = "$" not in name
-    plot.set(ylabel=name, ylim=scanned[[0, -1]])
-    plot.colour_bar(image, what)
+    plot.tex, half = "$" not in name, (scanned[1] - scanned[0]) / 2
+    plot.set(ylabel=name, ylim=(scanned[0] - half, scanned[-1] + half))
+    (left, right), x = (
+        (plot.along("x", ends) for ends in drawn_edges(axis)),
+        np.arange(plot.size[0]),
+    )
+    inside = (np.floor(left)[:, None] <= x) & (x < right[:, None])
+    table = gather(values, np.where(inside.any(axis=0), inside.argmax(axis=0), -1))
+    plot.colour_bar(plot.cells(table, "RdBu_r", -reach, reach), what)
     return sheet
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
+from matplotlib.axis import XAxis, YAxis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.container import Container
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -18,12 +20,26 @@ from matplotlib.transforms import Affine2D, ScaledTranslation
 
 from prof_hm.core.arrays import Floats
 from prof_hm.plots.lettering import LINE, Ink, TeX, shortened, width_of, wrapped
+from prof_hm.plots.pixels import Pixels
 from prof_hm.plots.ticks import Ticks, linear_ticks, log_ticks
 
 TICK, SMALL, NORMAL = 3.0, 8.0, 9.5  # points
 MOST_ROWS = 60  # that one page shows legibly
 ROW = 0.155  # inches, for a row that has a name
 _EDGE, _BETWEEN, _SWATCH, _LONGEST = 6.0, 8.0, 16.0, 76
+
+
+class _Tickless:
+    """An axis that is never drawn needs no ticks, which are half of the cost of new axes."""
+
+    majorTicks: Any = ()
+    minorTicks: Any = ()
+
+
+class _XAxis(_Tickless, XAxis): ...
+
+
+class _YAxis(_Tickless, YAxis): ...
 
 
 class Plot(Axes):
@@ -37,6 +53,7 @@ class Plot(Axes):
     def __init__(self, figure: Figure, size: tuple[float, float], **shared: Any) -> None:
         super().__init__(figure, (0, 0, 1, 1), **shared)
         self.set_axis_off()
+        super().set_title("", y=1)  # or its place is sought in every drawing
         self.size, self.ink = 72 * np.array(size), Ink()
         self.tex, self.framed, self.whole, self.bare = False, True, "", ""
         self._named: dict[str, tuple[Any, list[str], Sequence[str]]] = {}
@@ -45,6 +62,12 @@ class Plot(Axes):
         corner = ScaledTranslation(0, 0, frame)
         self.ink.set_transform(Affine2D().scale(1 / 72) + figure.dpi_scale_trans + corner)
         figure.add_artist(self.ink)
+
+    def _init_axis(self) -> None:
+        self.xaxis, self.yaxis = _XAxis(self), _YAxis(self)
+
+    def _gen_axes_spines(self, *_: Any, **__: Any) -> dict[str, Any]:
+        return {}
 
     def set_title(self, label: str, *_: Any, **__: Any) -> Any:
         self._title = label
@@ -93,21 +116,33 @@ class Plot(Axes):
         points = (np.ravel(np.broadcast_arrays(*z, np.nan), "F") for z in ((start, end), (y, y)))
         self.plot(*points, solid_capstyle="butt", **style)
 
-    def cells(self, x: Floats, y: Floats, table: Floats, **style: Any) -> QuadMesh:
-        """Colour a table's cells, which have these edges. The limits are left alone."""
-        low, high = style.pop("vmin", None), style.pop("vmax", None)
-        mesh = QuadMesh(np.dstack(np.meshgrid(x, y)), antialiased=False, **style)
-        # Edges of their own colour hide the seams that a PDF viewer would draw.
-        mesh.set(array=np.ma.masked_invalid(table), clim=(low, high), ec="face", lw=0.2)
-        mesh.autoscale_None()
-        self.add_collection(mesh, autolim=False)
-        return mesh
+    def _image(self, image: Any, corners: Any, transform: Any) -> None:
+        pixels = Pixels(image, corners)
+        pixels.set_transform(transform)
+        self.add_artist(pixels)
+
+    def cells(
+        self,
+        table: Floats,
+        cmap: Any,
+        low: float | None = None,
+        high: float | None = None,
+        corners: Any = None,
+    ) -> ScalarMappable:
+        """Colour a table, whose first row is the lowest, and return the scale for `colour_bar`.
+
+        It fills the plot, or what lies between two corners.
+        """
+        scale = ScalarMappable(Normalize(low, high), cmap)
+        place = ([(0, 0), (1, 1)], self.transAxes) if corners is None else (corners, self.transData)
+        self._image(scale.to_rgba(np.ma.masked_invalid(table), bytes=True), *place)
+        return scale
 
     def dots(self, sets: Iterable[tuple[Floats, Floats, Any]], size: float) -> None:
         """Draw sets of very many points, each with its RGB colour, as one image whose pixels have
         this ``size``. The limits must be final."""
         width, height = np.ceil(self.size / size).astype(int)
-        image = np.zeros((height, width, 4), np.uint8)
+        image = np.full((height, width, 4), (255, 255, 255, 0), np.uint8)
         for x, y, colour in sets:
             i, j = np.floor(
                 [self.along("x", x), self.along("y", y)] / self.size[:, None] * [[width], [height]]
@@ -116,10 +151,7 @@ class Plot(Axes):
             at, counts = np.unique((j * width + i)[inside].astype(np.intp), return_counts=True)
             image.reshape(-1, 4)[at, :3] = np.multiply(255, colour)
             image.reshape(-1, 4)[at, 3] = 255 * (1 - 0.4**counts)
-        extent = (*self.get_xlim(), *self.get_ylim())
-        self.imshow(
-            image, aspect="auto", interpolation="none", origin="lower", extent=extent, zorder=1.5
-        )
+        self._image(image, [(0, 0), (1, 1)], self.transAxes)
 
     def stripe(self) -> None:
         """Shade every other row, to lead the eye from a name to its values."""
@@ -139,16 +171,13 @@ class Plot(Axes):
         for a, b, y in zip(low, high, self.along("y", range(len(low))), strict=True):
             self.ink.write(f"{a:.3g} to {b:.3g}", self.size[0] + 6, y, SMALL, across=0)
 
-    def colour_bar(self, image: Any, label: str, ticks: Ticks | None = None) -> None:
-        """Draw the scale of an image's colours to the right."""
-        (low, high), top = image.get_clim(), self.size[1]
+    def colour_bar(self, scale: ScalarMappable, label: str, ticks: Ticks | None = None) -> None:
+        """Draw the scale of `cells` to the right."""
+        (low, high), top = scale.get_clim(), self.size[1]
         high = high if high > low else low + (abs(low) or 1.0)
         left, height = max(self.ink.box()[2], self.size[0]) + _BETWEEN, min(top, 220)
-        edges = np.meshgrid([left, left + 9], np.linspace(top - height, top, 65))
-        colours = image.cmap(np.linspace(0, 1, 64))
-        bar = QuadMesh(np.dstack(edges), facecolors=colours, edgecolors="face", linewidths=0.3)
-        bar.set_transform(self.ink.get_transform())
-        self.figure.add_artist(bar)
+        colours = scale.get_cmap()(np.linspace(0, 1, 128)[:, None], bytes=True)
+        self._image(colours, [(left, top - height), (left + 9, top)], self.ink.get_transform())
         self.ink.frame(left, top - height, left + 9, top)
         for value, text in zip(*(ticks or linear_ticks(low, high, 5)), strict=True):
             y = top - height * (high - value) / (high - low)
@@ -198,7 +227,9 @@ class Sheet(Figure):
         share: str = "",
         count: int | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(facecolor="white")
+        self.set_layout_engine("none")
+        self._gaps = _BETWEEN, _BETWEEN / (2 if share == "x" else 0.8)
         self.headings, self.ink = list(headings), Ink()
         self.plots: list[Any] = []
         self._columns, self._finished = len(widths), False
@@ -225,7 +256,7 @@ class Sheet(Figure):
         if isinstance(artist, Line2D):
             swatch = Line2D([x, x + _SWATCH / 2, x + _SWATCH], [y] * 3, markevery=[1])
             swatch.update_from(artist)
-            swatch.set_linewidth(min(artist.get_linewidth(), 6))
+            swatch.set(lw=min(artist.get_linewidth(), 6), solid_capstyle="butt")
         else:
             face, edge = (np.ravel(c)[:4] for c in (artist.get_facecolor(), artist.get_edgecolor()))
             swatch = Rectangle((x, y - 3), _SWATCH, 6, lw=0, hatch=artist.get_hatch())
@@ -271,12 +302,12 @@ class Sheet(Figure):
             before, after = np.zeros((2, lines.max() + 1))
             np.maximum.at(before, lines, -boxes[:, k])
             np.maximum.at(after, lines, boxes[:, k + 2])
-            edges = _EDGE + np.cumsum(before + after + _BETWEEN / (1 + k))
-            origins.append((edges - after - _BETWEEN / (1 + k))[lines])
-            ends.append(edges[-1])
-        right = max(ends[0], 300.0)
+            edges = _EDGE + np.cumsum(before + after + self._gaps[k])
+            origins.append((edges - after - self._gaps[k])[lines])
+            ends.append(edges[-1] - self._gaps[k])
+        right = max(ends[0] + _EDGE, 300.0)
         left = origins[0][0] if origins[0][0] < right / 4 else _EDGE
-        top = self._head(left, right - _EDGE, ends[1] - 3) + _EDGE
+        top = self._head(left, right - _EDGE, ends[1] + 2) + _EDGE
         size = np.array([max(right, self.ink.box()[2] + _EDGE), top])
         self.set_size_inches(*size / 72)
         for plot, origin in zip(self.plots, np.transpose(origins), strict=True):

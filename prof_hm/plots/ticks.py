@@ -12,7 +12,7 @@ Ticks = tuple[Floats, list[str]]
 def _power(value: float) -> str:
     digits, _, exponent = f"{value:.9e}".partition("e")
     text = plain(f"${float(digits):.10g}\\times10^{{{int(exponent)}}}$")
-    return text.removeprefix("1×") if value else "0"
+    return f"{value:g}" if value in (0, 1) else text.removeprefix("1×")
 
 
 def linear_ticks(low: float, high: float, most: int, *, whole: bool = False) -> Ticks:
@@ -33,7 +33,7 @@ def log_ticks(low: float, high: float, most: int) -> Ticks:
         return linear_ticks(low, high, most)
     first, last = np.floor(np.log10([low, high])).astype(int)
     decades = np.log10(high) - np.log10(low)
-    named = (1, 2, 5) if decades < max(1.5, most / 2.5) else (1,)
+    named = (1, 2, 5) if decades < max(1.3, most / 2.5) else (1, 3) if decades < 2 else (1,)
     stride, plainly = int(np.ceil(decades / max(most, 2))), low > 1e-3 and high < 1e7
     values, texts = [], []
     for exponent in range(first - first % stride, last + 1, stride):

@@ -96,7 +96,7 @@ def by_histogram(found: Variations) -> Figure:
         reach.bars(low, high, y + step, color=colour, lw=0.8)
         reach.plot(middle, y + step, "o", color=colour, markersize=3.5, label=name)
     reach.axvline(1, color="grey", linewidth=0.8)
-    reach.axvline(ENOUGH, color="grey", linewidth=0.8, linestyle=":", label="enough")
+    reach.axvline(ENOUGH, color="grey", linewidth=0.8, linestyle=":", label=f"{ENOUGH:.0%}")
     reach.set(xlabel="Share of the band: median and range of the bins", xlim=(0, None))
     reach.stripe()
     left, variance = 0.0 * y, (sides_of(found.shifts / found.band) ** 2).mean(axis=0)

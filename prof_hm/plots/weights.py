@@ -89,8 +89,7 @@ def by_histogram(found: Weighing) -> Figure:
         f"Shift without it, in errors, up to {reach:.2g}": (shifts, "RdBu_r", -reach, reach),
     }
     for plot, (title, (values, colours, low, high)) in zip(maps, shown.items(), strict=True):
-        edges = (np.arange(n + 1) - 0.5 for n in (len(names), len(at)))
-        image = plot.cells(*edges, values[at], cmap=colours, vmin=low, vmax=high)
+        scale = plot.cells(values[at][::-1], colours, low, high)
         plot.name_ticks("x", names)
-        plot.colour_bar(image, title)
+        plot.colour_bar(scale, title)
     return sheet
