@@ -120,6 +120,7 @@ from .tuning.eigentunes import Eigentune as Eigentune, eigentunes as eigentunes
 from .tuning.fit import tune as tune
 from .tuning.nested import Nested as Nested, Nesting as Nesting, nested_sampling as nested_sampling
 from .tuning.posterior import Samples as Samples, posterior as posterior
+from .tuning.profiles import Profile as Profile, profile as profile
 from .tuning.solution import Search as Search
 from .tuning.tune import Tune as Tune
 

@@ -1,17 +1,84 @@
 """The objective along one parameter or over two, with the others held or fitted again."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.display import Rows, Shown
+from prof_hm.core.errors import InputError, require_among
 from prof_hm.likelihood.descent import descend
 from prof_hm.tuning.tune import Tune, solution_of
 
 _RIVALS = 4  # each costs a fit per grid point, and the worse ones seldom set the profile
 _MARGIN = 1.7  # on the variance: the grid reaches 30% beyond a quadratic objective's contour
+
+
+@dataclass(frozen=True, eq=False)
+class Profile(Shown):
+    """What `profile` returns.
+
+    Attributes
+    ----------
+    values
+        Each scanned parameter's values, in its own units.
+    rise
+        The goodness of fit above the tune's, with an axis for each of those parameters.
+
+    Examples
+    --------
+    >>> prof_hm.profile("tunes", "p0", "p1", points=3)
+    <Profile: the rise over p0 and p1>
+    """
+
+    values: dict[str, Floats]
+    rise: Floats
+
+    def _headline(self) -> str:
+        return f"the rise over {' and '.join(self.values)}"
+
+    def _rows(self) -> Rows:
+        rows = zip(product(*self.values.values()), self.rise.flat, strict=True)
+        return [[*self.values, "rise"], *([*point, rise] for point, rise in rows)]
+
+
+def profile(tune: Tune, *parameters: str, points: int = 21, refit: bool = True) -> Profile:
+    """Scan the goodness of fit about a tune, as ``tune --profiles`` and ``--contours`` draw it.
+
+    Parameters
+    ----------
+    tune
+        A tune, or its directory.
+    *parameters
+        One name, or two for a grid. Each is scanned over three errors each way, within its bounds.
+    points
+        How many values each gets. A whole-number parameter gets the nearest allowed ones.
+    refit
+        Fit the other parameters again at each point. Otherwise they stay at the tune.
+
+    Returns
+    -------
+    Profile
+        A rise of 1 stands for Minuit's error. The tune's own error usually takes a larger one.
+
+    Examples
+    --------
+    >>> found = prof_hm.profile("tunes", "p0", points=5)
+    >>> found.values["p0"].shape, int(found.rise.argmin())
+    ((5,), 2)
+    """
+    space, varied = tune.space, solution_of(tune).box.varied
+    if not 0 < len(set(parameters)) == len(parameters) < 3 or points < 2:
+        raise InputError("give one parameter or two different ones, and at least two points")
+    fitted = [name for name, free in zip(space.names, varied, strict=True) if free]
+    for name in parameters:
+        require_among(name, fitted, f"this tune has not fitted {name!r}", "fitted parameters")
+    chosen = list(map(space.names.index, parameters))
+    grids = {i: scan_values(tune, i, points) for i in chosen}
+    values = {space.names[i]: space.low[i] + x * space.width[i] for i, x in grids.items()}
+    return Profile(values, rises(tune, chosen, list(grids.values()), profiled=refit))
 
 
 def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float = 3.0) -> Floats:
