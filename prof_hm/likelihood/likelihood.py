@@ -114,8 +114,11 @@ class Likelihood:
         target, histogram, factor = self.target, self.whole.binning.histogram, np.ones(mean.shape)
         fitted = self.norm.factor(mean[..., target.bins])
         # The unfitted bins of a normalised histogram follow its first normalised bin.
-        for i in np.flatnonzero(target.norm)[::-1]:
-            factor[..., histogram == histogram[target.bins[i]]] = fitted[..., i, None]
+        leader = np.full(histogram.max() + 1, -1)
+        normalised, first = np.unique(histogram[target.bins[self.norm.bins]], return_index=True)
+        leader[normalised] = self.norm.bins[first]
+        led = leader[histogram] >= 0
+        factor[..., led] = fitted[..., leader[histogram[led]]]
         factor[..., target.bins] = fitted
         return factor
 

@@ -72,7 +72,7 @@ def save_eigentunes(
     provenance = provenance or provenance_of(tune)
     tunes = {"Central": tune.parameters} | {one.name: one.parameters for one in found}
     tag, centre = threshold_tag(label), tune.predict()[0]
-    predictions = [tune.predict(one.point) for one in found]
+    predictions = tune.predict(np.reshape([one.point for one in found], (-1, len(tune.space))))
     down, up = shifts_of(tune, found)
 
     def band(*sides: Floats, value: Floats = centre) -> str:
@@ -84,7 +84,7 @@ def save_eigentunes(
         **(more or {}),
         f"Eigentunes_{label}.params": f"Eigentunes for the threshold {label}\n" + "".join(table),
     }
-    for one, (mean, error) in zip(found, predictions, strict=True):
+    for one, mean, error in zip(found, *predictions, strict=True):
         files[f"Eigentunes_{tag}_{one.name}.yoda"] = band(error, value=mean)
     for i, pair in enumerate(zip(down, up, strict=True), 1):
         files[f"EigentunesComb_{tag}_{i}.yoda"] = band(*pair)

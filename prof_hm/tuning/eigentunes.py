@@ -1,6 +1,6 @@
 """Eigentunes: the best fit moved along plus and minus each principal direction of its error."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -10,16 +10,16 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import FitError, InputError, Note, caution
+from prof_hm.tuning.band import sides_of
+from prof_hm.tuning.crossing import FURTHEST, first_crossing
 from prof_hm.tuning.rivals import Rival, spread_of
 from prof_hm.tuning.solution import Solution, unit_covariance
 from prof_hm.tuning.tune import Tune, solution_of
 
 ONE_SIGMA = 68.27
 _REACHED = 0.999  # of the wanted rise; the step is then short by less than a thousandth
-_FURTHEST = 2.0  # ranges that a parameter without bounds may move; no surrogate reaches further
 _NO_WAY = 0.01  # of an error: a bound that is nearer leaves the tune as it is
 _FLATTEST = 0.1  # of the Gauss-Newton curvature; a measured one below this is not to be trusted
-_GROWTH = 1.5  # of each trial step, small enough not to jump a ridge into the next valley
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,33 +210,20 @@ def _solve(fit: Solution, name: str, step: Floats, wanted: float, calibrated: bo
     # The path ends when its leading parameter can go no further.
     lead = np.abs(step).argmax()
     wall = (box.high if step[lead] > 0 else box.low)[lead]
-    end = min((wall - start[lead]) / step[lead], _FURTHEST / abs(step[lead]))
+    end = min((wall - start[lead]) / step[lead], FURTHEST / abs(step[lead]))
     if box.touching(start)[lead] and end < _NO_WAY:
         return _placed(fit, name, start, wanted, 0.0, True, fit.space.names[lead])
-    t = _first_crossing(rise_at, wanted, end) if wanted > 1e-9 * fit.objective.unit else end
+    t = first_crossing(rise_at, wanted, end, 1e-8) if wanted > 1e-9 * fit.objective.unit else end
     point, reached = box.clip(start + t * step), rise_at(t)
     stopped = t == end or not np.array_equal(point, start + t * step)
     return _placed(fit, name, point, wanted, reached, bool(stopped))
 
 
-def _first_crossing(rise_at: Callable[[float], float], wanted: float, end: float) -> float:
-    """Return the first t at which the rise is ``wanted``, or ``end`` if it never is."""
-    from scipy.optimize import brentq
-
-    low, high = 0.0, min(0.5, end)
-    while rise_at(high) < wanted:
-        if high == end:
-            return end
-        low, high = high, min(_GROWTH * high, end)
-    # The root of the rise is nearly linear in t, so few steps are needed.
-    return float(brentq(lambda t: np.sqrt(max(rise_at(t), 0) / wanted) - 1, low, high, rtol=1e-8))
-
-
 def shifts_of(tune: Tune, found: Sequence[Eigentune]) -> Floats:
     """Return how far each pair moves each bin down and up: 2 by pairs by bins, none negative."""
-    centre = tune.predict()[0]
-    shifts = np.reshape([tune.predict(x.point)[0] - centre for x in found], (-1, 2, len(centre)))
-    return np.maximum([-shifts.min(axis=1), shifts.max(axis=1)], 0.0)
+    points = np.array([tune.space.vector(tune.parameters), *(x.point for x in found)])
+    values = tune.predict(points)[0]
+    return sides_of((values[1:] - values[0]).reshape(-1, 2, values.shape[1]))
 
 
 def bound_notes(found: Sequence[Eigentune]) -> list[Note]:

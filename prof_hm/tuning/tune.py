@@ -178,12 +178,13 @@ class Tune(Estimate):
         """Return every bin's value and error, scaled as the norm modes ask.
 
         ``point`` holds values by name or in the model's order, and is the best fit by default.
+        An array with a row for each of several points gives a row for each.
         """
         point = self.parameters if point is None else point
         point = self.space.vector(point) if isinstance(point, Mapping) else point
         found = self.model.predict(point)
-        factor = self.norm_factor(found.mean[0])
-        return found.mean[0] * factor, np.sqrt(found.variance[0]) * np.abs(factor)
+        factor, rows = self.norm_factor(found.mean), 0 if np.ndim(point) < 2 else ...
+        return (found.mean * factor)[rows], (np.sqrt(found.variance) * np.abs(factor))[rows]
 
     def norm_factor(self, mean: Floats) -> Floats:
         """Return what the norm modes scale the model's prediction by, or each row of many."""
@@ -197,7 +198,7 @@ class Tune(Estimate):
         """Return the best fit's prediction, with the errors that a covariance gives it."""
         best, h = self.space.vector(self.parameters), 1e-5
         steps = np.diag(h * self.space.width)
-        slopes = np.array([self.predict(best + x)[0] - self.predict(best - x)[0] for x in steps])
+        slopes = self.predict(best + steps)[0] - self.predict(best - steps)[0]
         variance = (slopes * (unit_covariance(self.space, covariance) @ slopes)).sum(axis=0)
         error = np.sqrt(np.maximum(variance, 0.0)) / (2 * h)
         return histograms_of(self.model.binning, self.predict()[0], error)
