@@ -131,6 +131,7 @@ class _Stack:
         self.blur = np.array([b.kernel.blur(drivers) for b in blocks])
         self.scaled = np.array([b.scaled for b in blocks])
         self.half = (self.scaled**2).sum(axis=2) / 2
+        self.coefficients = [np.ascontiguousarray(b.coefficients.T) for b in blocks]
         self.pooled = np.array([b.update.pooled for b in blocks])
         self.average = np.array([b.update.average for b in blocks])
         self.level, self.prior, self.floor = (
@@ -155,18 +156,20 @@ class _Stack:
         dot, square = (self.scaled @ s[:, :, None])[:, :, 0], (s**2).sum(axis=1, keepdims=True)
         cross, residual = covariance(dot, self.half + square / 2, self.amplitude)
         along = regression_slope(dot, self.amplitude) + residual
-        # Rows of k - pooled, the residual term, and the part of dk/ds along each run.
-        table = np.empty((len(s), s.shape[1] + 2, dot.shape[1]))
-        table[:, 0], table[:, 1] = cross - self.pooled, residual
-        np.multiply(self.scaled.transpose(0, 2, 1), along[:, None], out=table[:, 2:])
-        sums = np.hstack([t @ b.coefficients for t, b in zip(table, self.blocks, strict=True)]).T
-        z_slope = by_point(sums[:, 2:] - sums[:, 1:2] * s[self.owner], self.owner)
+        centred = cross - self.pooled
+        # By bin, the sums over the runs of those two, and of the part of dk/ds along each run.
+        both = np.stack([centred, residual], axis=2)
+        sums, by_s = np.empty((len(self.owner), 2)), np.empty((len(self.owner), s.shape[1]))
+        for b, (span, coefficients) in enumerate(zip(self.spans, self.coefficients, strict=True)):
+            np.dot(coefficients, both[b], out=sums[span])
+            np.dot(coefficients * along[b], self.scaled[b], out=by_s[span])
+        z_slope = by_point(by_s - sums[:, 1:] * s[self.owner], self.owner)
         mean, slope = self.transform.back(self.level + sums[:, 0])
         jacobian = z_slope * slope[:, None]
         if not with_variance:
             return Tangent.exact(mean, jacobian)
 
-        seen = [t[0] @ b.update.vectors for t, b in zip(table, self.blocks, strict=True)]
+        seen = [t @ b.update.vectors for t, b in zip(centred, self.blocks, strict=True)]
         own = covariance(square, square, self.amplitude)[0][:, 0] + self.blur @ drivers.variance
         spread = own - ((2 * cross - self.pooled) * self.average).sum(axis=1)
         known = np.concatenate([t**2 @ b.resolved for t, b in zip(seen, self.blocks, strict=True)])
@@ -181,9 +184,9 @@ class _Stack:
                 for b, t, span in zip(self.blocks, seen, self.spans, strict=True)
             ]
             by_cross = -2 * (prior * self.average + np.array(back))
-            moved = (table[:, 1:] @ by_cross[:, :, None])[:, :, 0]
+            moved = ((along * by_cross)[:, None] @ self.scaled)[:, 0]
             by_own = 2 * prior * regression_slope(square, self.amplitude)
-            by_s = moved[:, 1:] + (by_own - moved[:, :1]) * s
+            by_s = moved + (by_own - (residual * by_cross).sum(axis=1, keepdims=True)) * s
             by_drivers = drivers.variance_slope(prior[:, 0] @ self.blur)
             return by_point(by_s, slice(None)).sum(axis=0) + factor * by_z @ z_slope + by_drivers
 
