@@ -140,9 +140,26 @@ class Likelihood:
         return Predicted(points, found, self.norm)
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Predicted:
-        """Predict at one unit point, with the slopes."""
+        """Predict at one unit point, with the slopes.
+
+        The variance is most of the cost, and a fit asks for it at one point several times over.
+        """
+        last: Predicted | None = vars(self).get("_last")
+        if last and np.array_equal(last.points, point):
+            return last
         needed = variance and self.method == "conv"
-        return Predicted(point, self.model.surrogate.tangent(point, variance=needed), self.norm)
+        found = self.model.surrogate.tangent(point, variance=needed)
+        at = Predicted(point.copy(), found, self.norm)
+        if needed:
+            vars(self)["_last"] = at
+        return at
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_last": None}  # it holds a closure
+
+    def with_method(self, method: str) -> Likelihood:
+        """Return the likelihood with another term for the surrogate."""
+        return self if method == self.method else replace(self, method=method)
 
     def lean(self, residual: Floats) -> Floats | float:
         """Return what asymmetric errors add to the variance on the side of the residuals."""

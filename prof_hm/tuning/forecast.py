@@ -4,7 +4,7 @@ A fit divides each miss by the emulator's error too, so its chi-square looks bes
 knows least. A real run has no such excuse: the emulator's variance adds to its squared miss.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def forecast(found: Solution) -> tuple[float | None, float | None]:
     """
     if not found.floating.model.noise:
         return None, None
-    likelihood = replace(found.floating.likelihood, method="conv")
+    likelihood = found.floating.likelihood.with_method("conv")
     at, errors = likelihood.predicted(found.point[None]), found.uncertainty
     misses, weight = likelihood.compare(at), found.floating.weight**2
     own, rest = (ratio(x, misses.outer)[0] @ weight for x in (misses.surrogate, misses.residual**2))
@@ -87,7 +87,7 @@ def rank(objective: Objective, first: Floats, second: Floats) -> Ranking | None:
     """Set two unit points against each other. A classic model does not know its error."""
     if not objective.model.scatter:
         return None
-    exact = Objective(replace(objective.likelihood, method="noerror"), objective.goodness)
+    exact = Objective(objective.likelihood.with_method("noerror"), objective.goodness)
     (a, at_a, by_a), (b, at_b, by_b) = (_outcomes(exact, point) for point in (first, second))
     # Points near each other err alike, as far as the same runs move both.
     alike = max(float(ratio(by_a @ by_b, np.sqrt(by_a @ by_a * (by_b @ by_b)))), 0.0)
@@ -101,7 +101,7 @@ def _outcomes(exact: Objective, point: Floats) -> tuple[Floats, float, Floats]:
     leaving out each run changes it."""
     model, state = exact.model, exact(point)
     assert model.scatter
-    at, runs = replace(exact.likelihood, method="conv").tangent(point), model.scatter.vectors
+    at, runs = exact.likelihood.with_method("conv").tangent(point), model.scatter.vectors
     errors = {SURROGATE: SurrogateError(model).errors(at, runs / np.sqrt(len(runs)))}
     some = drawn(np.random.default_rng(0), errors, _DRAWS)
 

@@ -6,7 +6,7 @@ Cov[e] is the real one: it has the correlations between bins that chi-square lea
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,7 +56,7 @@ Errors = Mapping[str, tuple[Floats, Floats]]
 def real_errors(objective: Objective, point: Floats) -> Errors:
     """Return Cov[e] without the envelopes. It has the surrogate's real error, whatever chi-square
     took for that."""
-    likelihood = replace(objective.likelihood, method="conv")
+    likelihood = objective.likelihood.with_method("conv")
     assert likelihood.model.scatter
     at, runs = likelihood.tangent(point), likelihood.model.scatter.vectors
     envelopes = {term.name for term in objective.offset}

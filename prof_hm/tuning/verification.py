@@ -5,7 +5,7 @@ that mean scatters more than a chi-square's would. How much is taken from the le
 runs, and from how coherent the emulator's own error is, which a large run sees more of.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def predicted_terms(
         mean = likelihood.model.surrogate.mean(point[None])[0]
         target, own = likelihood.target, (likelihood.norm.factor(mean) * errors) ** 2
         return real_terms(likelihood, mean, errors) + ratio(own, target.error**2 + own)
-    likelihood, size = replace(likelihood, method="conv"), run_size(likelihood, values, errors)
+    likelihood, size = likelihood.with_method("conv"), run_size(likelihood, values, errors)
     return expected_terms(likelihood, likelihood.predicted(point[None]), 1 / size if size else 0)[0]
 
 
@@ -76,7 +76,7 @@ def misses(
     """
     model = likelihood.model
     if model.noise:
-        at = replace(likelihood, method="conv").predicted(point[None])
+        at = likelihood.with_method("conv").predicted(point[None])
         mean, own = at.found.mean[0], ratio(SurrogateError(model).variance(at), at.factor**2)[0]
         noise = model.noise.fresh().of_runs(mean[None], values[None], errors[None])[0]
     else:  # Professor takes a run's MC error for the polynomial's.
