@@ -39,10 +39,18 @@ def _held(pid: int) -> int:
 
 
 def timed(
-    command: list[object], directory: str | Path, path: str = "", *, memory: bool = False
+    command: list[object],
+    directory: str | Path,
+    programs: Path | None = None,
+    *,
+    memory: bool = False,
 ) -> Cost:
-    """Run a command. With ``memory``, that is sampled, which blurs the wall time."""
-    env, start = {**os.environ, "PATH": f"{path}:{os.environ['PATH']}"}, time.perf_counter()
+    """Run a command. With ``memory``, that is sampled, which blurs the wall time.
+
+    The ``programs`` of another environment come first, and are kept from our modules.
+    """
+    own = {"PATH": f"{programs}:{os.environ['PATH']}", "PYTHONPATH": ""} if programs else {}
+    env, start = {**os.environ, **own}, time.perf_counter()
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             list(map(str, command)), cwd=directory, env=env, stdout=log, stderr=log

@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 from toys import Toy
 
 import prof_hm
-from prof_hm.tuning.minimise import Migrad
+from prof_hm.tuning.minimise import Migrad, make_minuit
+from prof_hm.tuning.tune import solution_of
 
 SHAPE = np.linspace(1, 2, 10)
 
@@ -32,3 +33,13 @@ def test_plain_errors_have_the_closed_form_also_near_a_bound(truth, strategy):
     fit = prof_hm.tune(model, target, migrad=Migrad(strategy))
     assert_allclose(list(fit.parameters.values()), [truth, 0.5], atol=2e-3)
     assert_allclose(fit.plain_covariance, 0.01 * np.linalg.inv(slopes @ slopes.T), rtol=1e-5)
+
+
+def test_asymmetric_errors_are_those_of_minuit_s_minos():
+    toy, rng, model = exact(lambda x: 1 + x[:, :1] ** 2 * SHAPE + x[:, 1:] * SHAPE**2, 2, 2)
+    fit = prof_hm.tune(model, prof_hm.target(model, toy.data(rng, [0.6, 0.5], 0.03)), minos=True)
+    found = solution_of(fit)
+    minuit = make_minuit(found.objective, found.box, found.point, 2).migrad().minos()
+    theirs = [(x.lower, x.upper) for x in minuit.merrors.values()]
+    assert -theirs[0][0] > 1.1 * theirs[0][1]
+    assert_allclose(list(fit.minos.values()), theirs, rtol=0.01)
