@@ -9,7 +9,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, require_among
-from prof_hm.likelihood.descent import descend
+from prof_hm.likelihood.descent import Reached, descend
 from prof_hm.tuning.tune import Tune, solution_of
 
 _RIVALS = 4  # each costs a fit per grid point, and the worse ones seldom set the profile
@@ -94,22 +94,42 @@ def scan_values(tune: Tune, i: int, count: int, rise: float = 0.0, errors: float
     return np.linspace(max(low, fit.box.low[i]), min(high, fit.box.high[i]), count)
 
 
-def rises(tune: Tune, chosen: Sequence[int], grids: Sequence[Floats], *, profiled: bool) -> Floats:
-    """Return the rise above the minimum on a grid of the chosen parameters."""
+def rises(
+    tune: Tune,
+    chosen: Sequence[int],
+    grids: Sequence[Floats],
+    *,
+    profiled: bool,
+    rough: bool = False,
+) -> Floats:
+    """Return the rise above the minimum on a grid of the chosen parameters.
+
+    A ``rough`` one, for a small plot, tries one start less and stops within about a percent.
+    """
     fit = solution_of(tune)
     at, best, covariance = list(chosen), fit.point, fit.plain.covariance
     # Starting on the valley floor of the quadratic approximation saves most of the steps.
     follow = covariance[:, at] @ np.linalg.pinv(covariance[np.ix_(at, at)]) * profiled
     # Fitting again takes in the whole values that come close.
-    ends, found = [best, *(rival.point for rival in fit.rivals[:_RIVALS])], []
-    for values in product(*grids):
-        starts = fit.box.clip(np.array([end + follow @ (values - end[at]) for end in ends]))
+    rivals = [rival.point for rival in fit.rivals[:_RIVALS]]
+    cells = np.array(list(product(*grids)))
+    ends, found = np.tile(best, (len(cells), 1)), np.zeros(len(cells))
+    for k in np.argsort(np.abs(cells - best[at]).sum(axis=1)):
+        # A bent valley is easier to follow outward, from the nearest cell that is done.
+        nearest = np.abs(ends[:, at] - cells[k]).sum(axis=1).argmin()
+        known = np.array([best, ends[nearest], *rivals])
+        starts = fit.box.clip(known + (cells[k] - known[:, at]) @ follow.T)
         low, high = fit.box.low.copy(), fit.box.high.copy()
-        starts[:, at] = low[at] = high[at] = values
-        box = replace(fit.box, low=low, high=high)
+        starts[:, at] = low[at] = high[at] = cells[k]
         if profiled:
-            states = [descend(fit.objective, box, start, precision=0.05)[1] for start in starts]
+            box, precision, reached = replace(fit.box, low=low, high=high), 0.05, list[Reached]()
+            if rough or not found[nearest]:
+                starts = np.delete(starts, fit.objective.values(starts[:2]).argmax(), axis=0)
+                precision = max(precision, 0.01 * found[nearest] / fit.objective.unit)
+            for start in starts:
+                reached.append(descend(fit.objective, box, start, reached, precision=precision))
+            ends[k], state = min(reached, key=lambda end: end[1].value)
         else:
-            states = [fit.objective(starts[0])]
-        found.append(min(state.value for state in states) - tune.gof)
-    return np.reshape(found, [len(grid) for grid in grids])
+            state = fit.objective(starts[0])
+        found[k] = state.value - tune.gof
+    return found.reshape([len(grid) for grid in grids])
