@@ -19,17 +19,22 @@ from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.tune import Tune, solution_of
 
 _TWO_PARAMETER_68 = 2.296
+_FINE = 21  # points of a profile that has a figure to itself
 _WIDER = "The errors also cover noisy runs and a poor fit, so they need not end at Δχ² = 1."
 
 
-def draw_profile(plot: Any, tune: Tune, i: int, *, profiled: bool = True, count: int = 21) -> None:
+def draw_profile(
+    plot: Any, tune: Tune, i: int, *, profiled: bool = True, count: int = _FINE
+) -> None:
     """Draw the rise along a parameter, with its error as a band."""
     space, grid = tune.space, scan_values(tune, i, count)
     name = space.names[i]
     value, error = tune.parameters[name], tune.errors[name]
     x = space.low[i] + grid * space.width[i]
     whole = solution_of(tune).box.whole[i]
-    rise = rises(tune, [i], [grid], profiled=profiled)
+    rise = rises(tune, [i], [grid], profiled=profiled, rough=count < _FINE)
+    at = np.searchsorted(x, value)  # a coarse grid would miss the minimum
+    x, rise = np.insert(x, at, value), np.insert(rise, at, 0.0)
     plot.plot(x, rise, "o" if whole else ".-", color=BLUE, ms=5 if whole else 3)
     plot.whole = "x" * bool(whole)
     low, high = max(value - error, x[0]), min(value + error, x[-1])
@@ -50,7 +55,7 @@ def draw_contour(
     for level, colour, dash, name in levels:
         grids = [scan_values(tune, k, count, level, errors=0.0) for k in pair]
         x, y = (space.low[k] + grid * space.width[k] for k, grid in zip(pair, grids, strict=True))
-        found = rises(tune, pair, grids, profiled=profiled).T
+        found = rises(tune, pair, grids, profiled=profiled, rough=True).T
         if found.min() < level < found.max():
             # The rise is nearly quadratic, so a spline draws it well from a coarse grid.
             fine = [np.linspace(z[0], z[-1], 120) for z in (y, x)]
@@ -67,7 +72,13 @@ def draw_contour(
             *(centre[:, None] + ring), "--", color=ORANGE, label="68% region of the tune's errors"
         )
     plot.plot(*centre, "k+", label="best fit")
-    plot.use_sticky_edges = False
+    plot.use_sticky_edges, box = False, solution_of(tune).box
+    for k, limits in zip(pair, (plot.set_xlim, plot.set_ylim), strict=True):
+        # An ellipse knows no bounds, but no value beyond them was allowed.
+        low, high = (
+            space.low[k] + np.array([box.low[k] - 0.01, box.high[k] + 0.01]) * space.width[k]
+        )
+        limits(*np.clip(plot.get_xlim() if k == pair[0] else plot.get_ylim(), low, high))
     plot.set(xlabel=space.names[pair[0]], ylabel=space.names[pair[1]])
 
 
@@ -117,7 +128,7 @@ def contours(tune: Tune) -> Figure:
     chosen = sorted(pairs, key=lambda pair: -abs(_correlation(tune)[pair]))[:3]
     sheet = panels(len(chosen), 3, (2.5, 2.1), "The most correlated pairs")
     for plot, (i, j) in zip(sheet.plots, chosen, strict=True):
-        draw_contour(plot, tune, i, j, ndf=False, count=7)
+        draw_contour(plot, tune, i, j, ndf=False, count=5)
     return sheet
 
 

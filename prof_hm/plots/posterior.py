@@ -105,7 +105,7 @@ def corner(found: Samples) -> Figure:
     whole = np.isin(names, list(tune.space.levels))
     low, width = ends.min(axis=0) - whole / 2, np.ptp(ends, axis=0) + whole
     shares, marks = (np.clip(ratio(x - low, width, 0.5), 0, 1) for x in (points, best))
-    tiles = Tiles(d, "The posterior", found._headline())
+    tiles = Tiles(d, names, "The posterior", found._headline())
     plot, pairs = tiles.plot, list(combinations(range(d), 2))
     # All tiles are one grid, with nothing in the gaps between them.
     size = round(_CELLS / (1 - 2 * GAP))

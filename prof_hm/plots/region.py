@@ -39,7 +39,7 @@ def corner(
     halves = (
         "Above the diagonal: the whole box, with its scales at the top and right. Below: a zoom."
     )
-    tiles = Tiles(d, "The region that the data do not rule out", halves * (d > 1))
+    tiles = Tiles(d, space.names, "The region that the data do not rule out", halves * (d > 1))
     plot, whole = tiles.plot, space.lattice.marks(d)
     every = np.vstack([points, *(np.clip(mark, 0, 1) for mark in marks.values())])
     margin = np.ptp(every, axis=0) / 20 + 1e-12
@@ -106,7 +106,9 @@ def least_implausibility(region: Region, points: Floats) -> Figure:
     """Map, for pairs of the best constrained parameters, the least implausibility found there."""
     space, chosen = region.space, np.sort(np.argsort(points.std(axis=0))[:_MAPPED])
     last = len(chosen) - 1
-    tiles = Tiles(last, "How far each pair of values is from being allowed")
+    tiles = Tiles(
+        last, [space.names[k] for k in chosen], "How far each pair of values is from being allowed"
+    )
     plot, dots, colours = tiles.plot, [], colormaps["Oranges"].with_extremes(under=COLOURS[5])
     plot.plot([], [], color=COLOURS[5], lw=6, label="below the cutoff")
     for (column, i), (row, j) in combinations(enumerate(chosen), 2):

@@ -34,7 +34,8 @@ def log_ticks(low: float, high: float, most: int) -> Ticks:
     first, last = np.floor(np.log10([low, high])).astype(int)
     decades = np.log10(high) - np.log10(low)
     named = (1, 2, 5) if decades < max(1.3, most / 2.5) else (1, 3) if decades < 2 else (1,)
-    stride, plainly = int(np.ceil(decades / max(most, 2))), low > 1e-3 and high < 1e7
+    stride = max(1, min(int(np.ceil(decades / most)), int(decades / 2)))
+    plainly = low > 1e-3 and high < 1e7
     values, texts = [], []
     for exponent in range(first - first % stride, last + 1, stride):
         for digit in range(1, 10 if stride == 1 else 2):

@@ -25,11 +25,12 @@ def broken(name: str) -> str:
 class Tiles:
     """A sheet with a square of tiles. Rows count from the top, and each tile spans 0 to 1."""
 
-    def __init__(self, count: int, *headings: str) -> None:
+    def __init__(self, count: int, names: Sequence[str], *headings: str) -> None:
         inches = float(np.clip(8.4 / count, 0.72, 1.6 if count > 1 else 3.0))
         self.sheet, self.plot = single(count * inches, count * inches, *headings)
         self.plot.set(xlim=(0, count), ylim=(0, count))
         self.plot.framed, self.count, self.side = False, count, 72 * inches
+        self._roomy = max(width_of(broken(name), NORMAL) for name in names) < self.side - 6
 
     def place(self, column: Any, row: Any, x: Any, y: Any) -> tuple[Any, Any]:
         """Return where points of a tile lie in the plot."""
@@ -68,16 +69,18 @@ class Tiles:
             x, y = self.place(*(k, tile)[::order], *(share, far)[::order])
             return self.side * x + sign * out * upright, self.side * y + sign * out * (not upright)
 
-        if not along:
+        if not (along and texts):
             return
         ink.rules += [(*at(tile, x, 0), *at(tile, x, TICK - 1)) for tile in along for x in shares]
         outer = max(along) if side in ("bottom", "right") else min(along)
         style: dict[str, Any] = {"across" if upright else "up": int(not far)}
         widest = max((width_of(text, size) for text in texts), default=0)
-        turned = not upright and widest + 4 > 0.9 * self.side * np.diff(shares).min(initial=1)
-        for share, text in zip(shares, texts, strict=True):
+        # The neighbours' texts begin at the middle of the gap.
+        gaps = np.diff([-2 * GAP - shares[0], *shares, 2 + 2 * GAP - shares[-1]])
+        turned = not upright and widest + 3 > (1 - 2 * GAP) * self.side * gaps.min()
+        inward = max(0.55 * size / self.side - GAP, 0)
+        for share, text in zip(np.clip(shares, inward, 1 - inward), texts, strict=True):
             ink.write(text, *at(outer, share, TICK + 1), size, turned=turned, **style)
         if name:
-            name, room = broken(name), max(24, widest) + 8
-            turned = (width_of(name, NORMAL) < self.side - 6) == upright
-            ink.write(name, *at(outer, 0.5, room), NORMAL, turned=turned, **style)
+            where, turned = at(outer, 0.5, max(24, widest) + 8), self._roomy == upright
+            ink.write(broken(name), *where, NORMAL, turned=turned, **style)
