@@ -38,9 +38,11 @@ def veiled(sheet):
 
 @pytest.mark.parametrize("held", [True, False])
 def test_bins_that_weights_leave_out_are_grey_and_have_their_data(toy, held):
-    weights, ipol = write("w", WEIGHTS), toy / "ipol.dat"
+    weights, ipol = write("w", WEIGHTS if held else WEIGHTS.replace("#1:5", "")), toy / "ipol.dat"
     if not held:
-        prof_hm.save_model(prof_hm.load_ipol(ipol).select(np.r_[1:5, 6:12]), ipol := "cut.dat")
+        runs = prof_hm.load_runs(toy / "mc")
+        cut = runs.on(runs.binning.take(np.r_[1:5, 6:12]))
+        prof_hm.save_model(prof_hm.train(cut), ipol := "cut.dat")
     cli("tune", ipol, "-d", toy / "ref", "-w", weights)
     first, second = (picture.draw() for picture in histogram_pictures(gather("tunes")))
     data = prof_hm.load_data(toy / "ref").histograms["/TOY/h000"]
