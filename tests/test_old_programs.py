@@ -19,6 +19,7 @@ plan_campaign predict read_config read_histograms read_limits read_parameters re
 run_campaign sample save_eigentunes save_match save_model save_next_wave save_tune target to_yoda
 train train_with tune validate write_report write_yoda
 """
+THEN = ROOT / "tests/data/format2"
 WEIGHTS = "/OPAL_2003 1\n/DELPHI_1996_I424112/d(02|07|11) 1\n/PDG.*/d(0[14]|39) 1\n"
 
 
@@ -26,25 +27,32 @@ def test_every_name_is_still_public():
     assert set(NAMES.split()) <= set(prof_hm.__all__)
 
 
+def assert_same_fit(now, then, rel, shift):
+    """Values agree to ``shift`` errors, and errors to ``rel``; 0.2.0 had only the local ones."""
+    errors = dict(zip(now.parameters, np.sqrt(np.diag(now.local_covariance)), strict=True))
+    assert errors == pytest.approx(then["errors"], rel=rel)
+    for name, value in then["parameters"].items():
+        assert now.parameters[name] == pytest.approx(value, abs=shift * then["errors"][name])
+
+
 def test_the_python_examples_give_what_they_gave(monkeypatch):
     # OPAL's errors are asymmetric, and 0.2.0 averaged them.
     monkeypatch.setattr(prof_hm, "target", partial(prof_hm.target, average_errors=True))
     # Nor did it know of the disagreement between histograms.
     monkeypatch.setattr(prof_hm, "tune", partial(prof_hm.tune, without_disagreement=True))
+    # Its matches used a few bins of each histogram.
+    few = prof_hm.Rule(outputs="principal")
+    monkeypatch.setattr(prof_hm, "Matching", partial(prof_hm.Matching, rule=few))
+    # The program trains and saves today's emulator. It goes on with the one that 0.2.0 saved.
+    old, today = prof_hm.load_ipol(THEN / "program.dat.gz"), prof_hm.load_ipol
+    monkeypatch.setattr(prof_hm, "load_ipol", lambda file: old)
     shutil.copytree(LEP, "lep")
     write("lep/weights.txt", WEIGHTS)
-    now = runpy.run_path(str(ROOT / "tests/data/format2/program.txt"))
-    then = load(ROOT / "tests/data/format2/program.json")
-    # The first fit trains today's emulator, and the second the program's own surrogate.
-    for name, rel, shift in ("fit", 0.2, 1.2), ("own_fit", 0.05, 0.02):
-        assert now[name].errors == pytest.approx(then[name]["errors"], rel=rel)
-        for parameter, value in then[name]["parameters"].items():
-            allowed = shift * then[name]["errors"].get(parameter, 0)
-            assert now[name].parameters[parameter] == pytest.approx(value, abs=allowed)
-    assert [*map(list, now["variations"])] == [*map(list, then["variations"])]
-    # Another emulator turns the eigentunes, and keeps their spread.
-    spreads = (np.std([[*x.values()] for x in one["variations"]], axis=0) for one in (now, then))
-    assert next(spreads) == pytest.approx(next(spreads), rel=0.25)
+    now, then = runpy.run_path(str(THEN / "program.txt")), load(THEN / "program.json")
+
+    assert_same_fit(now["fit"], then["fit"], 0.01, 0.01)
+    assert_same_fit(now["own_fit"], then["own_fit"], 0.05, 0.02)
+    assert now["variations"] == [pytest.approx(one, rel=2e-3) for one in then["variations"]]
     assert sorted(prof_hm.read_histograms("api.yoda").histograms) == then["histograms"]
     assert prof_hm.read_tune("api-tune").parameters == now["fit"].parameters
 
@@ -53,4 +61,9 @@ def test_the_python_examples_give_what_they_gave(monkeypatch):
     assert (found.empty, found.sample.shape) == (then["empty"], (0, then["shape"][1]))
     summary = load("api-match/summary.json")
     assert summary["volume"] == found.volume == 0
-    assert summary["smallest_discrepancy"] == pytest.approx(then["smallest_discrepancy"], rel=0.5)
+    assert summary["smallest_discrepancy"] == pytest.approx(then["smallest_discrepancy"], rel=0.1)
+
+    # Both emulators are of the same runs, so they differ by less than the error that they state.
+    a, b = (model.predict(old.runs.points) for model in (old, today("api.dat")))
+    assert np.sqrt(np.mean((a.mean - b.mean) ** 2 / a.variance)) < 0.7
+    assert 0.5 < np.median(b.variance / a.variance) < 1
