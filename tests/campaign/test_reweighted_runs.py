@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from campaigns import run
+from campaigns import LOSSY, run
 from helpers import load, refusal, write
-from reweighting import yoda
+from reweighting import truth, yoda
 
 import prof_hm
 from prof_hm.campaign import job
@@ -15,7 +15,7 @@ CARD = "{a} {b} {c} {events} {seed};{reweighted}"
 REWEIGHT = "parameters = ['a', 'b']\nentry = '{weight} {a} {b}'\nseparator = ';'"
 
 
-def config(goal, waves, card=CARD, reweight=REWEIGHT):
+def config(goal, waves, card=CARD, reweight=REWEIGHT, job=""):
     write("card", card)
     data = yoda(np.random.default_rng(0), np.zeros(3), {}, 20000)
     write("data.yoda", data.replace(" /T/", " /REF/T/"))
@@ -23,16 +23,18 @@ def config(goal, waves, card=CARD, reweight=REWEIGHT):
         "c.toml",
         f"goal = '{goal}'\n[parameters]\na = [-0.3, 0.3]\nb = [-0.3, 0.3]\nc = [-0.3, 0.3]\n"
         "[data]\nreference = 'data.yoda'\n[job]\ntemplates = ['card']\ncommand = 'generate'\n"
-        f"[reweight]\n{reweight}\n[waves]\n{waves}\n",
+        f"{job}\n[reweight]\n{reweight}\n[waves]\n{waves}\n",
     )
 
 
 @pytest.fixture
 def events(monkeypatch):
     """Run the jobs in this process, from their cards alone; return each one's events."""
-    made = []
+    made, shell = [], job.run_command
 
     def generate(command, setup, folder, timeout):
+        if command != "generate":
+            return shell(command, setup, folder, timeout)
         first, *entries = (part.split() for part in (folder / "card").read_text().split(";"))
         point, (count, seed) = np.array(first[:3], float), map(int, first[3:])
         points = {w: np.array([a, b, point[2]], float) for w, a, b in filter(None, entries)}
@@ -71,6 +73,17 @@ def test_a_matchs_waves_reuse_points_with_their_runs(events):
         own = prof_hm.read_parameters(f"out/{wave or 'wave2'}/runs/{name}/params.dat")
         assert source == pytest.approx(list(own.values()))
     assert all(low < 0 < high for low, high in load("out/summary.json")["ranges"].values())
+
+
+def test_the_jobs_of_a_split_run_share_its_points_and_are_merged(events):
+    """The merge keeps none of the histograms, so each weight's are averaged over the jobs."""
+    lossy = "split = 2\n" + LOSSY.replace("peak", "_EVTCOUNT")
+    run(config("tune", "budget = 60000\nruns = 10\nmost = 1", job=lossy))
+    runs = prof_hm.load_ipol("out/wave1/ipol.dat").runs
+    assert (runs.counted, events[:20]) == ("30 points in 10 runs", [3000] * 20)
+    assert np.std((runs.values - truth(runs.points)) / runs.errors) == pytest.approx(1, abs=0.15)
+    assert np.median(runs.errors**2 / runs.values) == pytest.approx(1 / 6000, rel=0.1)
+    assert load("out/verify/verify.json")["consistent"]
 
 
 @pytest.mark.parametrize(

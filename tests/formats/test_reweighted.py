@@ -191,3 +191,21 @@ def test_a_tune_proposes_reweighted_runs_that_can_be_added():
         near = {f"w{k}": np.r_[x, run["c"]] for k, x in enumerate(points, 1)}
         write_run(folder, rng, np.array([run[name] for name in NAMES]), near)
     assert "39 points in 13 runs" in cli("ipol", "mc", "two.dat", "--add", "tunes/next").output
+
+
+def test_a_match_proposes_reweighted_runs_that_make_the_next_wave():
+    write_scan("mc")
+    rng = np.random.default_rng(5)
+    write_run("data", rng, np.zeros(3), {})
+    write("card", "{a} {b} {c} [{reweighted}]")
+    cli("ipol", "mc", "-j", 1)
+    small = "-d", "data", "--pseudo-data", "--particles", 200, "-n", 30, "-j", 1
+    cli("match", "ipol.dat", *small, "--next", 5, "-t", "card", *REWEIGHT)
+    space = prof_hm.load_ipol("ipol.dat").space
+    for folder, run, points in points_of("match/next"):
+        assert ((space.low[:2] <= points) & (points <= space.high[:2])).all()
+        assert all(repr(x) in Path(folder, "card").read_text() for x in points.ravel().tolist())
+        near = {f"w{k}": np.r_[x, run["c"]] for k, x in enumerate(points, 1)}
+        write_run(folder, rng, np.array([run[name] for name in NAMES]), near)
+    made = cli("ipol", "match/next", "two.dat", "--reuse", "match", "-j", 1)
+    assert "45 points in 15 runs" in made.output
