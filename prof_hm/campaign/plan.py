@@ -16,7 +16,7 @@ from prof_hm.core.variations import Group
 from prof_hm.design.space_filling import Sampler, sample
 from prof_hm.formats.reference import read_rivet_reference
 from prof_hm.formats.run_directories import read_points_of_runs
-from prof_hm.formats.templates import Template, template_notes
+from prof_hm.formats.templates import Template, template_notes, unused_in
 from prof_hm.likelihood.discrepancy import Discrepancy
 
 
@@ -92,12 +92,12 @@ def plan_campaign(config: Config) -> Plan:
 
     texts = [*config.templates, Template("", "", config["job.command"], 0)]
     notes = template_notes(texts, names) if config.templates else []
-    if not any(field in t.text for t in texts for field in ("{seed", "{N")):
+    if len(unused_in(texts, ["seed", "N"])) == 2:
         raise InputError(
             f"{config.file}: no template or command uses {{seed}}, so every job would get the "
             "same random numbers"
         )
-    if events and not any("{events" in t.text for t in texts):
+    if events and unused_in(texts, ["events"]):
         key = "waves.budget" if config.tunes else "waves.events"
         raise InputError(f"{config.file}: {key} is set, but no template or command uses {{events}}")
     contents = {"data.reference": sorted(reference.inputs.values()), "waves.first": scan}

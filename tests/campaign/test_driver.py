@@ -112,6 +112,7 @@ def test_an_existing_scan_is_wave_one_and_odd_paths_stay_text():
         ("runs = 8", "", "waves.runs is missing"),
         ("{a}", "{alpha}", "alpha is not a parameter"),
         ("{seed}", "1", "same random numbers"),
+        ("{seed}", "${{seed}}", "same random numbers"),
         ("[0.8, 1.4]", "[1.4, 0.8]", "must rise"),
         ("data.yoda", "none.yoda", "no such file"),
         ("[match]", "[batch]\nengine = 'slrum'\n[match]", "did you mean slurm"),
