@@ -18,7 +18,7 @@ from prof_hm.results.tune import fit_of, load_tune
 
 SCRIPT = "stages.sh"
 _SWITCHES = """pseudo_data ignore_labels average_errors limit_errs norm_weights fit_envelopes
-without_disagreement"""
+without_disagreement apprentice_bins"""
 _REPEATED = ("correlate", "without_variation", "discrepancy")
 
 
