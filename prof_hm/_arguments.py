@@ -230,7 +230,8 @@ def _settings(value: Any, kind: Any) -> Any:
     if hasattr(kind, "parse"):
         return kind.parse(value) if isinstance(value, str) else value
     if isinstance(value, Mapping):
-        return with_settings(value, kind())[0]
+        with_settings(value, kind())  # refuses an unknown name
+        return kind(**value)
     return kind(_fitted(value, _hints(kind)[setting_names(kind)[0]], {}))
 
 

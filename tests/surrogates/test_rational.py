@@ -164,3 +164,8 @@ def test_it_is_stored_tuned_and_matched_from_the_command_line(rng):
 def test_what_it_cannot_fit_is_refused(rng, words, cause):
     write_runs(STEEP.runs(rng, 8), Path("mc"))
     assert cause in refusal("ipol", "mc", *words.split())
+
+
+def test_a_dictionary_of_settings_gets_the_same_default(rng):
+    runs = STEEP.runs(rng, 20)
+    assert prof_hm.train(runs, {"surrogate": "rational"}, jobs=1).recipe.order is None
