@@ -6,13 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from prof_hm.core.errors import InputError, Note, announce, caution
+from prof_hm.core.errors import Note, announce, caution
 from prof_hm.formats.files import PathLike, lines_of, write_files
 from prof_hm.formats.outputs import Result, check_file
 from prof_hm.formats.parameters import format_points
 from prof_hm.formats.reweight import Room
-from prof_hm.formats.run_directories import read_points_of_runs
-from prof_hm.formats.run_writer import Layout, as_written, number_after
+from prof_hm.formats.run_writer import (
+    Layout,
+    as_written,
+    number_after,
+    require_alike,
+    runs_there,
+)
 from prof_hm.formats.templates import template_notes
 
 _TABLE, _PROPOSER = "points.dat", ".proposed-by"
@@ -54,10 +59,9 @@ def propose(
     place, names = Result(root, "next"), list(points[0])
     unused = place.unused_runs()
     used = _folders(root) - unused
-    there = read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
+    there = runs_there(root, layout)
     known = {run: values for run, values in there.items() if run in used}
-    if odd := [run for run, values in known.items() if set(values) != set(names)]:
-        raise InputError(f"{root}: run {odd[0]} has other parameters; choose another directory")
+    require_alike(root, known, names)
     rows = as_written(np.array([list(values.values()) for values in points])).tolist()
     by_point = {tuple(map(values.get, names)): run for run, values in there.items()}
     again = [by_point.pop(tuple(row), "") for row in rows]

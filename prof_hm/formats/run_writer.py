@@ -142,6 +142,17 @@ def as_written(points: Floats) -> Floats:
     return np.where((harmless | (len(points) < 2)) & ~whole, rounded, points)
 
 
+def runs_there(root: Path, layout: Layout) -> dict[str, dict[str, float]]:
+    """Return the parameters of the runs in a directory, which need not exist."""
+    return read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
+
+
+def require_alike(root: Path, runs: Points, names: Iterable[str]) -> None:
+    """Refuse to put new runs beside those of other parameters."""
+    if odd := [run for run, values in runs.items() if set(values) != set(names)]:
+        raise InputError(f"{root}: run {odd[0]} has other parameters; choose another directory")
+
+
 def append_runs(
     directory: PathLike,
     names: Sequence[str],
@@ -188,9 +199,7 @@ def append_runs(
         require_choice(f"the kind of {name}", kind or CONTINUOUS, KINDS)
     announce(template_notes(layout.templates, names))
     start = max(first, number_after(path.name for path in root.glob("*")))
-    known = read_points_of_runs(root, layout.pname) if any(root.glob(f"*/{layout.pname}")) else {}
-    if odd := [run for run, values in known.items() if set(values) != set(names)]:
-        raise InputError(f"{root}: run {odd[0]} has other parameters; choose another directory")
+    require_alike(root, known := runs_there(root, layout), names)
     _require_own_table(root / _TABLE, known)
     for k, points in enumerate(patches):
         for i, point in enumerate(as_written(points).tolist(), start):
