@@ -146,7 +146,7 @@ def optional_import(module: str, purpose: str, install: str = "") -> Any:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return ``"; did you mean X?"`` for the closest known word, or nothing."""
     by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    close = difflib.get_close_matches(word[:500].lower(), by_lower, n=1)
     return f"; did you mean {by_lower[close[0]]}?" if close else ""
 
 

@@ -10,7 +10,7 @@ from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.binning import Axis, Binning
 from prof_hm.core.rounding import edge_tolerance
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?"
 _LABEL = re.compile(rf"\s*({_NUMBER})\s*(?:(?:-|to|TO)\s*({_NUMBER})\s*)?")
 _PRINTED = 1e-5  # Professor's ipol files keep six digits of an edge; YODA keeps seven
 _NO_SHIFT, _MOST_LONE_SHIFT, _MOST_SHIFT = 0.002, 0.1, 0.35  # of a bin's width

@@ -11,9 +11,14 @@ from prof_hm.core.space import Limits
 from prof_hm.formats.files import is_number, read_text
 from prof_hm.formats.parameters import read_limits, read_parameters
 
-OBJECTIVE = re.compile(r"^# *Objective value at best fit point: *(\S+)", re.MULTILINE)
-_COMMAND = re.compile(r"^# *Command line:(.*)", re.MULTILINE)
-_FREEDOM = re.compile(r"^# *Degrees of freedom: *(-?\d{1,9})\b", re.MULTILINE)
+OBJECTIVE, _COMMAND, _FREEDOM = (
+    re.compile(f"^# *{line}".replace(" ", r"[^\S\n]"), re.MULTILINE)
+    for line in (
+        r"Objective value at best fit point: *(\S+)",
+        r"Command line:(.*)",
+        r"Degrees of freedom: *(-?\d{1,9})\b",
+    )
+)
 _SWITCHES = ("-v", "--debug", "-f", "-p", "--plotvalley", "--no-check", "--log", "--computecov")
 _SHORT = {"--errorapprox": "-e", "--limits": "-l"}
 

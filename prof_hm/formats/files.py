@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 Content = bytes | Iterable[str | bytes]
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)")
 _DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 @contextmanager
@@ -58,7 +58,8 @@ def lines_within_limit(text: str, path: PathLike) -> list[str]:
 
 def typed_lines(path: PathLike) -> Iterator[tuple[str, list[str]]]:
     """Yield ``file:line`` and the words of each line, without comments and blank lines."""
-    for count, line in enumerate(lines_within_limit(read_text(path), path), 1):
+    text = read_text(path).replace("\N{MINUS SIGN}", "-")  # as pasted from a paper
+    for count, line in enumerate(lines_within_limit(text, path), 1):
         if words := line.partition("#")[0].split():
             yield f"{path}:{count}", words
 
@@ -72,7 +73,7 @@ def number(word: str, place: str) -> float:
     """Read a finite number."""
     if not is_number(word):
         hint = "a decimal point and no commas" if "," in word else "a number such as -1.5 or 2e-3"
-        raise InputError(f"{place}: {word[:60]!r} is not a number; write {hint}")
+        raise InputError(f"{place}: {word[:60]!a} is not a number; write {hint}")
     return float(word)
 
 

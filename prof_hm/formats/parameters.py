@@ -1,7 +1,7 @@
 """Parameter files, limits files and tables of points."""
 
 import os
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,13 @@ def read_parameters(path: PathLike) -> dict[str, float]:
     >>> {name: round(x, 1) for name, x in prof_hm.read_parameters("tunes/tune.dat").items()}
     {'p0': 0.4, 'p1': 0.6}
     """
+    return parameters_in(typed_lines(path), path)
+
+
+def parameters_in(lines: Iterable[tuple[str, list[str]]], path: PathLike) -> dict[str, float]:
+    """Read the `typed_lines` of a file that set parameters."""
     values: dict[str, float] = {}
-    for place, words in typed_lines(path):
+    for place, words in lines:
         if len(words) == 3 and words[1] == "=":
             del words[1]
         if len(words) == 1 and is_number(words[0]):

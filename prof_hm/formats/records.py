@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, digest, intact, read_text
 from prof_hm.formats.kinds import data_among
 
 FORMAT_VERSION = 4
-_LARGEST = 2**31
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def require_readable(record: Mapping[str, Any], path: PathLike) -> None:
 def opened_record(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
     """Yield a JSON result of the given kind, and blame the file if its contents do not serve."""
     with intact(path, f"{kind} result", "make it again"):
-        record = dict(json.loads(read_text(path, _LARGEST)))
+        record = dict(json.loads(read_text(path, limits.RESULT_CHARACTERS)))
         if record["format"] != f"prof_hm {kind}":
             raise ValueError(f"it is a {record['format']} result")
         require_readable(record, path)

@@ -16,8 +16,8 @@ from prof_hm.core.estimate import Estimate
 from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
 from prof_hm.formats.apprentice_tune import OBJECTIVE, minimum_in, read_minimum
-from prof_hm.formats.files import PathLike, is_number, number, read_text
-from prof_hm.formats.parameters import format_parameters, read_parameters
+from prof_hm.formats.files import PathLike, is_number, lines_within_limit, read_text
+from prof_hm.formats.parameters import format_parameters, parameters_in, read_parameters
 from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
 
 _GOF = re.compile(r"^#\s*GOF\s", re.MULTILINE)
@@ -161,11 +161,13 @@ def _from_record(path: Path) -> StoredTune:
         s, bounds = r["settings"], {n: (float(a), float(b)) for n, (a, b) in r["limits"].items()}
         if s.get("runsdir"):
             s["runsdir"] = located_input(s["runsdir"], r, path)
+        names = list(r["parameters"])
+        errors = np.array([r["errors"][name] for name in names], dtype=float).reshape(len(names))
         return StoredTune(
             source=str(path),
-            parameters={name: float(x) for name, x in r["parameters"].items()},
-            errors=dict(r["errors"]),
-            covariance=np.array(r["covariance"], dtype=float),
+            parameters={name: float(r["parameters"][name]) for name in names},
+            errors=dict(zip(names, errors.tolist(), strict=True)),
+            covariance=np.array(r["covariance"], dtype=float).reshape(len(names), len(names)),
             budget=dict(r["error_budget"]),
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
             **{key: r[key] for key in ("gof", "ndof", "valid", "error_scale")},
@@ -185,17 +187,16 @@ def _from_record(path: Path) -> StoredTune:
 
 def _from_text(text: str, path: Path) -> StoredTune:
     sections: dict[str, list[str]] = defaultdict(list)
-    current, parameters = "", {}
-    for count, line in enumerate(text.split("\n"), 1):
+    current, settings = "", []
+    for count, line in enumerate(lines_within_limit(text, path), 1):
         content = line.strip().removeprefix("#").strip()
-        if _SECTION.fullmatch(content):
-            current = content
+        if _SECTION.fullmatch(title := " ".join(content.split())):
+            current = title
         elif content and line.lstrip().startswith("#"):
             sections[current].append(content)
         elif content and current != "Covariance matrix:":
-            name, value = content.split()[0], content.split()[-1]
-            parameters[name] = number(value, f"{path}:{count}")
-    if not parameters:
+            settings.append((f"{path}:{count}", content.partition("#")[0].split()))
+    if not settings:
         raise InputError(f"{path}: holds no parameter values; is it cut short?")
 
     def table(title: str, columns: int) -> dict[str, list[float]]:
@@ -212,7 +213,7 @@ def _from_text(text: str, path: Path) -> StoredTune:
     figures = {name: x for name, (x,) in (table("", 1) | table("Minimisation result:", 1)).items()}
     return StoredTune(
         source=str(path),
-        parameters=parameters,
+        parameters=parameters_in(settings, path),
         errors=errors,
         gof=figures.get("GOF"),
         ndof=int(figures["NDOF"]) if "NDOF" in figures else None,

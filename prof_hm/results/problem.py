@@ -253,12 +253,13 @@ class Problem(Shown):
         """Undo `record`, of any format. What is absent has its default."""
         known = {"keep_exact": False} if record.get("drop_exact") else {}  # formats 1 and 2
         settings = known | {name: x for name, x in record.items() if name in SETTINGS}
-        settings["weights"] = parse_weights(x, source) if (x := record.get("weights")) else None
-        settings["limits"] = replace(as_limits(record.get("limits")), source=source)
         with intact(source, "settings", "make them again"):
+            settings["weights"] = parse_weights(x, source) if (x := record.get("weights")) else None
+            settings["limits"] = replace(as_limits(record.get("limits")), source=source)
+            settings["theory_error"] = float(record.get("theory_error") or 0)
             settings["priors"] = Priors(**x) if (x := record.get("priors")) else None
             settings["stage"] = Stage.from_record(x) if (x := record.get("stage")) else None
-        return cls((), "").changed(**settings)
+            return cls((), "").changed(**settings)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and self.record() == other.record()

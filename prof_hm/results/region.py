@@ -95,10 +95,12 @@ def load_region(directory: PathLike) -> tuple[Region, list[Model]]:
             if not record["files"]:
                 raise InputError(f"{root}: wave {number}'s model was not stored; match again")
             model = combine_models([load_model(_find(root, file)) for file in record["files"]])
+            if unknown := set(record["variations"]) - variations_of(model):
+                raise ValueError(f"its ipol file has no variation {unknown.pop()!r}")
             model = model.without_variations(variations_of(model) - set(record["variations"]))
             space = cuts[0].likelihood.space if cuts else model.space
             cuts.append(_cut(number, record, over_space(model, space)))
-        region = Region(space, tuple(cuts))
+        region = Region(cuts[0].likelihood.space, tuple(cuts))
         region.unit_worst(cuts[0].anchors[:1])  # uses every entry, so that a fault shows here
     return region, [cut.likelihood.whole for cut in cuts]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from prof_hm.core.errors import FitError, InputError, announce, caution, listing
 from prof_hm.core.space import Limits
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, intact
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters
 from prof_hm.formats.proposals import withdraw
@@ -269,7 +269,8 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
         reason = f"leave out the {SLOPES}, and may be far too small; tune again"
         remarks.append(caution("fit", "errors", reason))
     more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks)}
-    for key in ("minima", "modes"):
-        more[key] = tuple(LocalFit(**x) for x in stored.record.get(key, ()))
+    with intact(stored.source, "tune result", "make it again"):
+        for key in ("minima", "modes"):
+            more[key] = tuple(LocalFit(**x) for x in stored.record.get(key, ()))
     more["minos_at_limit"] = stored.record.get("minos_at_limit", {})
     return problem, replace(fit, problem=problem, **more)

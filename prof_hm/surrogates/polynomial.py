@@ -8,10 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from prof_hm.core import limits
 from prof_hm.core.arrays import Floats, Ints, bounded_exp
 from prof_hm.surrogates.protocol import Prediction, Tangent
 
 _NUMBERS_AT_ONCE = 2**22
+_HIGHEST_ORDER = 2 * limits.ORDER  # a variance has twice the order
 LEAST_SPARE = 1e-9  # of 1 - leverage; with less, a run decides its own fit and cannot be left out
 
 
@@ -24,6 +26,7 @@ class Monomials:
     """Every product of up to ``order`` variables. Each is an earlier one times one variable."""
 
     def __init__(self, dimension: int, order: int) -> None:
+        limits.require_within("a polynomial", "for an order", order, _HIGHEST_ORDER, "lower it")
         self.dimension, self.order = dimension, order
         self.terms = [
             term

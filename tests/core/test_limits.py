@@ -2,6 +2,7 @@ import pytest
 from helpers import estimate, refusal, write
 
 import prof_hm
+from prof_hm.surrogates.polynomial import monomials
 
 
 def test_inputs_past_the_limits_are_refused(monkeypatch):
@@ -35,3 +36,8 @@ def test_too_many_bins_are_refused_before_they_are_parsed(monkeypatch):
     monkeypatch.setattr("prof_hm.core.limits.BINS", 1000)
     with pytest.raises(prof_hm.InputError, match="limit of 1,000 bins"):
         prof_hm.read_histograms(write("a.yoda", estimate("/h", [0, 1], ["no number"] * 3000)))
+
+
+def test_a_stored_order_past_the_limit_is_refused_before_its_terms_are_listed():
+    with pytest.raises(prof_hm.InputError, match="limit of 40 for an order"):
+        monomials(3, 10**9)

@@ -7,7 +7,14 @@ import prof_hm
 
 @pytest.mark.parametrize(
     "line",
-    ["a -1.5 2e-1", "a\t-1.5\t0.2 # why", "a = -1.5 +- 0.2", "a -1.5 +/- .2", "a -1.5±0.2"],
+    [
+        "a -1.5 2e-1",
+        "a\t-1.5\t0.2 # why",
+        "a = -1.5 +- 0.2",
+        "a -1.5 +/- .2",
+        "a -1.5±0.2",
+        "a \u22121.5 .2",
+    ],
 )
 def test_a_line_is_a_name_a_mean_and_a_sigma(line):
     found = prof_hm.load_priors(write("p.txt", f"\ufeff# known\r\n\r\nb 1 3\r\n{line}"))
@@ -26,6 +33,8 @@ def test_a_line_is_a_name_a_mean_and_a_sigma(line):
         ("a 1 1e200\n", "sigma of a is 1e"),
         ("a 1,5 2\n", "decimal point"),
         ("a 1 5%\n", "'5%' is not a number"),
+        ("a \N{EN DASH}1 2\n", "u20131' is not a number"),
+        (f"a {'1' * 300_000}x 2\n", "is not a number"),
         ("a nan 1\n", "not a number"),
         ("a 1 2\na 1 2\n", "p.txt:2: a is given twice"),
         ("# none\n", "no priors"),
