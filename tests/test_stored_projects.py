@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -185,8 +186,11 @@ def test_the_report_shows_the_stored_numbers(name, release):
     page, campaign = Path(name, "report.html").read_text(), name == "campaign"
     summary = load("campaign/summary.json" if campaign else "match/summary.json")
     tune = load("campaign/mode2/results.json" if campaign else "tunes/results.json")
-    assert f"{summary['volume']:.2g} ± {summary['volume_error']:.1g}" in page
-    assert f"{tune['parameters']['b']:.5g} ± {tune['errors']['b']:.2g}" in page
+    volume = re.search(r"not ruled out is (\S+) ± (\S+) of", page).groups()
+    assert [*map(float, volume)] == pytest.approx(
+        [summary["volume"], summary["volume_error"]], 0.05
+    )
+    assert f"{tune['parameters']['b']:.3f} ± {tune['errors']['b']:.3f}" in page
     assert ("volumes were made by prof_hm 0.1.0" in page) == (release == "0.1.0")
     assert ("from a selection of the bins" in page) == (summary["format_version"] < 4)
     figures = contents(Path(name, "figures"))

@@ -51,8 +51,8 @@ def show_status(status: Mapping[str, Any]) -> None:
         )
         if not run["consistent"]:
             reason = (
-                "is NOT CONSISTENT with the emulator, so do not use the tune's errors; see "
-                "verify/verify.json, and raise waves.budget or waves.least to add runs"
+                "is NOT CONSISTENT with the emulator, so neither the tune's errors nor the advice "
+                "above hold; see verify/verify.json, and raise waves.budget and waves.least"
             )
             tell([caution("run", "at the tune", reason)])
 

@@ -2,38 +2,30 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import caution, listing
-from prof_hm.matching.wording import ignorance, neediest, raised_level
-from prof_hm.results.next_steps import stage_of, what_limits
+from prof_hm.matching.wording import discrepancy_in, ignorance, neediest, raised_level
+from prof_hm.results.next_steps import Advice, one_step
+from prof_hm.results.quality import fit_quality, real_run_of, remarks_on, stage_of
 
 _WORST = 5  # histograms
 
 
-def show_tune(r: Mapping[str, Any]) -> None:
+def show_tune(r: Mapping[str, Any], verified: bool | None = None) -> None:
     """Print the contents of ``results.json``."""
     settings = r["settings"]
     held = ", variance held at the best fit" if settings["variance"] == "held" else ""
-    per_dof = f" ({r['chi2'] / r['ndof']:.2f} each)" if r["ndof"] > 0 else ""
-    heading(f"Best fit: chi2 {r['chi2']:.6g} for {r['ndof']} degrees of freedom{per_dof}")
-    priors = ", with the priors as weighed," * bool(r["prior_pulls"])
-    other = f" The weighted {settings['function']} that was minimised{priors} is {r['gof']:.6g}."
-    say(f"Method {settings['method']}{held}." + other * (not math.isclose(r["gof"], r["chi2"])))
+    quality = fit_quality(r, verified)
+    heading(f"{quality.answer} Method {settings['method']}{held}.")
+    say(quality.detail)
 
     def remark(name: str) -> str:
-        marks = {"fixed": "fixed", "on_bound": "on a bound", "unconstrained": "not constrained"}
-        marks["held"] = "held"
         minos = "MINOS {:+.3g} {:+.3g}".format(*r["minos"][name]) if name in r["minos"] else ""
         minos += "".join(f" ({side} cut by a limit)" for side in r["minos_at_limit"].get(name, ()))
-        pull = r["prior_pulls"].get(name)
-        prior = "" if pull is None else f"{pull:+.1f} sigma from its prior"
-        return ", ".join(
-            filter(None, [minos, prior, *(text for key, text in marks.items() if name in r[key])])
-        )
+        return ", ".join(filter(None, [minos, *remarks_on(r, name)]))
 
     table(
         ["parameter", "value", "error", "Minuit's", ""],
@@ -81,7 +73,16 @@ def show_tune(r: Mapping[str, Any]) -> None:
             )
     if "stage" in r:
         heading(stage_of(r))
-    heading(what_limits(r))
+    if verified is None and (forecast := real_run_of(r)):
+        say(forecast)
+
+
+def show_advice(tune: Advice | None, match: Advice | None = None) -> None:
+    """Print what limits a tune, and the one step to take after it, after a match, or after both."""
+    if tune:
+        heading(f"{tune.limit} {tune.detail}")
+    for number, step in enumerate(one_step(tune, match).chain()):
+        say(f"{'Next step: ' * (not number)}{step.text}\n  {step.command}")
 
 
 def show_match(s: Mapping[str, Any]) -> None:
@@ -104,7 +105,7 @@ def show_match(s: Mapping[str, Any]) -> None:
             f"Checked {s['checked']['points']} point(s): {len(out)} ruled "
             f"out{': ' * bool(out)}{listing(out)}."
         )
-    heading(f"Advice: {s['stopping']['advice']}")
+    heading(f"Advice on the region: {s['stopping']['advice']}")
     say(f"{s['stopping']['reason'][0].upper()}{s['stopping']['reason'][1:]}.")
 
 
@@ -121,7 +122,7 @@ def _show_region(s: Mapping[str, Any]) -> None:
                 w["wave"],
                 f"{len(w['outputs'])} of {w['bins']}",
                 f"{w['cutoff']:.2f}",
-                " to ".join(dict.fromkeys(f"{100 * x:.3g}%" for x in w["discrepancy"])),
+                discrepancy_in(w),
                 f"{w['volume']:.2g}",
                 f"{w['bounding_box_volume']:.2g}",
                 f"{runs['median']:.3g}" if (runs := w.get("runs_reduced_chi2")) else "",

@@ -25,6 +25,13 @@ from prof_hm.cli._labels import by_label
     "Another model's match or tune, or a real run, to overlay. Repeatable.",
     multiple=True,
 )
+@ours(
+    "--include",
+    "DIR",
+    "The tune's verify, weights, variations or posterior, if it is not in or beside the tune's "
+    "directory. Repeatable.",
+    multiple=True,
+)
 @ours("--ipol files", "IFILE", "The tune's ipol file, if it has moved.", multiple=True)
 @_options.data
 @_options.jobs
@@ -35,7 +42,7 @@ def command(directory: str, **o: Any) -> None:
     """
     from prof_hm.cli._inputs import data_source
 
-    data, chosen = data_source(o, required=False), {"files": o["files"]}
+    data, chosen = data_source(o, required=False), {key: o[key] for key in ("files", "include")}
     for key in ("classic", "other"):
         given = by_label(o[key])
         chosen[key] = o[key][0] if list(given.items()) == [o[key] * 2] else given  # a lone path

@@ -1,5 +1,6 @@
 """``prof-hm run``."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,6 +19,7 @@ def command(config: str, **o: Any) -> None:
 
     After an interruption, the same command goes on where it stopped.
     """
+    from prof_hm.campaign.advice import advise_campaign
     from prof_hm.campaign.config import read_config
     from prof_hm.campaign.directory import TUNES
     from prof_hm.campaign.driver import run_campaign
@@ -46,7 +48,8 @@ def command(config: str, **o: Any) -> None:
             on_outdated=on_outdated,
         )
         report = write_report(root, progress=progress)
-    tunes = {"The tune": root / TUNES}
+    tunes, status = {"The tune": root / TUNES}, campaign_status(root)
+    verified = status.get("verification", {}).get("consistent")
     if not plan.config.tunes:
         summary = read_record(root / "summary.json", "match")
         _summaries.show_match(summary)
@@ -54,9 +57,10 @@ def command(config: str, **o: Any) -> None:
         tunes = {f"Mode {i + 1}": root / f"mode{i + 1}" for i in range(len(summary["modes"]))}
     for name, directory in tunes.items():
         heading(f"\n{name}, in {directory}")
-        _summaries.show_tune(tuned := read_record(directory / "results.json", "tune"))
+        _summaries.show_tune(tuned := read_record(directory / "results.json", "tune"), verified)
         tell(note for note in notes_of(tuned) if note.kind in ("fit", "parameter"))
-    _campaigns.show_status(campaign_status(root))
+    _campaigns.show_status(status)
+    _summaries.show_advice(*advise_campaign(Path(o["outdir"]), status))
     say(f"\nOpen {report}.")
 
 

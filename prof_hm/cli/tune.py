@@ -93,11 +93,11 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     different boxes are patches.
     """
     from prof_hm.cli import _inputs
-    from prof_hm.cli._summaries import show_tune
+    from prof_hm.cli._summaries import show_advice, show_tune
     from prof_hm.design.stages import require_parts
     from prof_hm.formats.proposals import check_proposals
     from prof_hm.formats.reweight import Room
-    from prof_hm.results.next_steps import next_steps
+    from prof_hm.results.next_steps import Standing, advise_tune
     from prof_hm.results.tune import TUNE_FILES, save_tune
     from prof_hm.sampling.cube import unit_points
     from prof_hm.tuning.minimise import Migrad
@@ -168,11 +168,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         written = prof_hm.save_next_runs(runs, directory, layout)
         tell(runs.notes)
         where = f"Wrote runs {written[0]} to {written[-1]} in" if written else "They are already in"
-        say(f"Next: {runs._headline()}. {where} {directory}.")
-    for step in next_steps(
-        record, problem.model.origin, o["outdir"], proposed=bool(o["next_runs"])
-    ):
-        say(step)
+        say(f"Proposed: {runs._headline()}. {where} {directory}.")
+    standing = Standing(o["outdir"], problem.model.origin, proposed=bool(o["next_runs"]))
+    show_advice(advise_tune(record, standing))
 
 
 def _propose(result: Any, number: int | None, root: Path) -> None:

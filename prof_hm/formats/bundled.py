@@ -7,7 +7,7 @@ from pathlib import Path
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import PathLike
 
-_WRITTEN = ("lep", "ipol.dat", "tunes", "valley", "match", "pred.yoda", "figures", "report.html")
+_WRITTEN = "lep ipol.dat tunes valley match pred.yoda figures report.html demo.log"
 
 
 def demo_inputs(directory: PathLike = ".") -> Path:
@@ -30,7 +30,7 @@ def demo_inputs(directory: PathLike = ".") -> Path:
     """
     root = Path(directory)
     if not (root / "lep" / "CREDITS.md").is_file():
-        if taken := [root / name for name in _WRITTEN if (root / name).exists()]:
+        if taken := [root / name for name in _WRITTEN.split() if (root / name).exists()]:
             raise InputError(f"{taken[0]} is not the demo's; choose another directory with -o")
         with resources.as_file(resources.files("prof_hm.data") / "lep") as bundled:
             shutil.copytree(bundled, root / "lep", copy_function=shutil.copyfile)

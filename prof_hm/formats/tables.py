@@ -55,6 +55,9 @@ class Measured:
             return [Decimal(f"{self.value:.6g}")]
         return [fixed(x, places) for x in (self.value, *filter(None, [self.error]))]
 
+    def __str__(self) -> str:
+        return _text(self, {}, False)
+
 
 def fixed(value: float, decimals: int) -> Decimal:
     """Round to a place before or after the point, keeping trailing zeros."""

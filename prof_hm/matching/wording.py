@@ -11,14 +11,31 @@ _NOTABLE = 0.05
 
 
 def neediest(summary: Mapping[str, Any]) -> list[list[str]]:
-    """List the histograms with raised bins, the worst first: how many bins, and how far."""
+    """List the histograms with raised bins, the worst first: how many bins, and how far.
+
+    A share of the value ranks them. One of the error, where that is the larger, is of another size.
+    """
     told = summary.get("discrepancy", {})  # formats 1 and 2 have none
-    rows: dict[str, list[str]] = {}
-    for name, worst in told.get("raised_bins", {}).items():
-        own = told["histograms"][path := name.rpartition("#")[0]]
-        most = percent(worst["discrepancy"]) + " of the error" * (worst["share_of"] == "error")
-        rows.setdefault(path, [path, f"{own['raised']} of {own['bins']}", most])
-    return list(rows.values())
+    most: dict[str, dict[str, float]] = {}
+    for name, raised in told.get("raised_bins", {}).items():  # the largest come first
+        own = most.setdefault(name.rpartition("#")[0], {})
+        own.setdefault(raised["share_of"], raised["discrepancy"])
+    return [
+        [
+            path,
+            "{raised} of {bins}".format_map(told["histograms"][path]),
+            "; ".join(f"{percent(own[of])} of the {of}" for of in ("value", "error") if of in own),
+        ]
+        for path, own in sorted(most.items(), key=lambda one: -one[1].get("value", 0.0))
+    ]
+
+
+def discrepancy_in(wave: Mapping[str, Any]) -> str:
+    """Give a wave's discrepancy. Raised bins are counted, since their shares do not compare."""
+    least, most = map(percent, wave["discrepancy"])
+    if raised := len(wave.get("raised_bins", ())):
+        return f"{least}, more in {raised} bin{'s' * (raised > 1)}"
+    return least if least == most else f"{least} to {most}"
 
 
 def ignorance(summary: Mapping[str, Any]) -> str:

@@ -2,18 +2,26 @@
 
 import base64
 import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.correlations import dense_shifts
+from prof_hm.core.arrays import Ints
 from prof_hm.core.errors import InputError
-from prof_hm.likelihood.objective import Objective
+from prof_hm.likelihood.measures import PLAIN, Measure
+from prof_hm.likelihood.objective import ROBUST
 from prof_hm.plots.canvas import drawn_edges
+from prof_hm.plots.histograms import Layer
+from prof_hm.plots.labels import Label, plain
+from prof_hm.plots.subject import Subject
+from prof_hm.plots.view import View
+from prof_hm.results.quality import remarks_on
 from prof_hm.surrogates.protocol import exported
 
 _LARGEST = 15 * 2**20  # characters; a larger page is slow to open, and too large to mail
+_MOST_SHIFTS = 200_000  # bins times nuisances, or 2 MB of the page
+_LOOK = ("label", "colour", "alpha", "dash", "hatch")
 
 
 def _packed(value: Any, scripts: dict[str, str]) -> Any:
@@ -29,31 +37,119 @@ def _packed(value: Any, scripts: dict[str, str]) -> Any:
     return [_packed(x, scripts) for x in value] if isinstance(value, list | tuple) else value
 
 
-def explorer_data(objective: Objective, start: Floats) -> dict[str, Any]:
+def _exported(name: str, measure: Measure) -> dict[str, Any]:
+    """Give a goodness of fit as a sum over bins, less the squares of ``gains @ residual``."""
+    weight, function = measure.objective.weight, measure.objective.goodness.function
+    gains = np.zeros((0, len(weight)))
+    if measure.correlated:
+        shifts = measure.nuisances()
+        over = shifts * (weight**2 / measure.variance[0])[:, None]
+        root = np.linalg.cholesky(np.eye(shifts.shape[1]) + shifts.T @ over)
+        gains = np.linalg.solve(root, over.T)
+    below, above = measure.variance
+    return {
+        "name": name.replace("chi2", "χ²"),
+        "term": function if function in ROBUST else "chi2",
+        "weight": weight**2,
+        "below": below,
+        "above": above,
+        "gains": list(gains),
+        "stiffness": measure.stiffness,
+    }
+
+
+def _small(measure: Measure) -> bool:
+    count = len(measure.objective.sources) + measure.state.shifts.shape[1]
+    return not measure.correlated or count * len(measure.terms) <= _MOST_SHIFTS
+
+
+def _parameters(subject: Subject) -> list[dict[str, Any]]:
+    space, r = subject.objective.space, subject.record
+    ranges = subject.match.summary["ranges"] if subject.match and not r else {}
+
+    def band(name: str, best: float) -> Any:
+        return best + np.array([-1, 1]) * r["errors"][name] if r else ranges.get(name, (best, best))
+
+    ends = zip(space.names, space.low, space.high, space.from_unit(subject.start), strict=True)
+    return [
+        {
+            "name": name,
+            "low": low,
+            "high": high,
+            "best": r["parameters"][name] if r else best,
+            "band": list(band(name, best)),
+            "levels": space.levels.get(name, ()),
+            "remarks": ", ".join(remarks_on(r, name)) if r else "",
+        }
+        for name, low, high, best in ends
+    ]
+
+
+def _histogram(
+    view: View, label: Label, layers: Sequence[Layer], names: list[str], bins: Ints, fitted: Ints
+) -> dict[str, Any]:
+    """Give a view's bins their places among the ``bins`` predicted and those ``fitted``, or -1."""
+    known, (low, high) = view.bins >= 0, drawn_edges(view.axis)
+    drawn = (vars(layer.over(view)) for layer in layers)
+    return {
+        "path": label.path,
+        "name": label.name,
+        "x": plain(label.x),
+        "y": plain(label.y),
+        "logX": label.log_x,
+        "logY": label.log_y,
+        "low": low,
+        "high": high,
+        "labels": view.axis.labels,
+        "names": [names[b] if b >= 0 else "Not in the runs" for b in view.bins.tolist()],
+        "places": np.where(known, np.searchsorted(bins, view.bins), -1),
+        "terms": np.where(view.fitted, np.searchsorted(fitted, view.bins), -1),
+        "value": view.value,
+        "error": view.error,
+        "layers": [{key: x[key] for key in ("line", "low", "high")} for x in drawn],
+    }
+
+
+def explorer_data(
+    subject: Subject, labels: Mapping[str, Label], views: Sequence[View], layers: Sequence[Layer]
+) -> dict[str, Any]:
     """Return the page's ``explorer`` and its ``scripts``, or why there is ``no_explorer``.
 
-    Each fitted bin has the variance that chi-square gives it, held at the unit point ``start``.
+    Each bin's variance is held as it is at the best fit.
     """
-    target, space, norm = objective.target, objective.space, objective.likelihood.norm
-    state, prior = objective(start), objective.likelihood.prior
-    fitted = np.hstack([state.shifts, dense_shifts(objective.sources, len(target.bins))])
-    variance = state.variance + (fitted**2).sum(axis=1)
-    data = {
-        "names": space.names,
-        "levels": [space.levels.get(name, ()) for name in space.names],
-        "start": space.from_unit(start),
-        "surrogate": objective.model.surrogate,
-        "prior": prior and {"mean": prior.mean, "stiffness": state.stiffness},
-        "precision": ratio(objective.weight**2, variance),
-        "norm": {key: getattr(norm, key) for key in ("bins", "group", "share", "total")},
-        "histograms": [
-            {"path": a.path, "first": at.start, "low": drawn_edges(a)[0], "high": drawn_edges(a)[1]}
-            for a, at in target.binning
+    likelihood, each = subject.measures[PLAIN].objective.likelihood, subject.by_histogram
+    bins = np.setdiff1d(np.concatenate([view.bins for view in views]), [-1])
+    target, norm, whole = likelihood.target, likelihood.norm, likelihood.whole
+    fitted, histogram = np.searchsorted(bins, target.bins), whole.binning.histogram[bins]
+    # The unfitted bins of a normalised histogram follow its first normalised bin.
+    follows, normalised = np.full(len(bins), -1), fitted[norm.bins]
+    for place, group in zip(normalised[::-1], norm.group[::-1], strict=True):
+        follows[histogram == histogram[place]] = group
+    follows[fitted] = -1
+    follows[normalised] = norm.group
+    names = whole.binning.names()
+    histograms = [
+        _histogram(view, labels[view.axis.path], layers, names, bins, target.bins) for view in views
+    ]
+    worst = sorted(each, key=lambda path: (each[path][1] == 1, -each[path][0]))[:2]
+    told = {
+        "parameters": _parameters(subject),
+        "constants": list(whole.space.constants.items()),
+        "surrogate": whole.surrogate.select(bins),
+        "priorMean": likelihood.prior.mean if likelihood.prior else 0 * subject.start,
+        "measures": [_exported(name, x) for name, x in subject.measures.items() if _small(x)],
+        "norm": {"bins": normalised, "follows": follows, "share": norm.share, "total": norm.total},
+        "histograms": histograms,
+        "views": [list(labels).index(path) for path in worst],
+        "fitted": fitted,
+        "data": target.value,
+        "layers": [
+            {key: vars(x)[key] for key in _LOOK} | {"band": x.low is not None} for x in layers
         ],
-    } | {"low": space.low, "high": space.high, "value": target.value, "error": target.error}
+    }
     scripts: dict[str, str] = {}
     try:
-        packed = _packed(data, scripts)
+        packed = _packed(told, scripts)
         if len(json.dumps(packed)) > _LARGEST:
             raise InputError("the surrogate is too large; report on a tune of fewer histograms")
     except InputError as error:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.space import Space
 from prof_hm.formats.files import file_name
+from prof_hm.likelihood.measures import PLAIN, measures
 from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing
 from prof_hm.plots.labels import row_names
 from prof_hm.plots.sheet import MOST_ROWS, SMALL, listed, panels, single, some_of
-from prof_hm.results.tune import by_histogram
 from prof_hm.tuning.profiles import rises, scan_values
 from prof_hm.tuning.tune import Tune, solution_of
 
@@ -160,12 +160,13 @@ def data_of(tune: Tune) -> str:
 
 
 def chi2_by_histogram(tune: Tune) -> Figure:
-    """Draw the unweighted chi-square of the worst histograms, beside their numbers of bins."""
-    found = by_histogram(tune)
-    paths = sorted(found, key=lambda path: -found[path]["unit_gof"])[:MOST_ROWS]
-    chi2, bins = ([found[path][key] for path in paths] for key in ("unit_gof", "bins"))
+    """Draw the plain chi-square of the worst histograms, beside their numbers of bins."""
+    fit = solution_of(tune)
+    found = measures(fit.objective, fit.point)[PLAIN].by_histogram()
+    paths = sorted(found, key=found.__getitem__, reverse=True)[:MOST_ROWS]
+    chi2, bins = zip(*map(found.__getitem__, paths), strict=True)
     names, cut = row_names(paths, data_of(tune)), some_of(len(paths), len(found))
-    sheet, (plot,) = listed(names, [3.4], "χ² of each histogram, without weights", cut)
+    sheet, (plot,) = listed(names, [3.4], "Plain χ² of each histogram", cut)
     plot.bars(0, chi2, color=BLUE, lw=8)
     label = "number of bins, which a good fit is near"
     plot.plot(bins, range(len(bins)), "|", color=ORANGE, ms=9, mew=2, label=label)

@@ -12,6 +12,7 @@ from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError, announce, caution
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import gather, pair_bins
+from prof_hm.likelihood.measures import PLAIN
 from prof_hm.matching.wording import raised_level
 from prof_hm.plots.canvas import BLUE, ORANGE, look
 from prof_hm.plots.histograms import Layer, Picture, pictures
@@ -31,7 +32,7 @@ def _band(given: Mapping[str, Histogram], binning: Binning) -> Floats:
     return found
 
 
-def _layers(subject: Subject) -> tuple[list[Layer], list[Layer]]:
+def layers_of(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     """Return the layers of the main figures, and those of the figures wave by wave."""
     likelihood, tune, match = subject.objective.likelihood, subject.tune, subject.match
     binning, best = (
@@ -82,14 +83,16 @@ def subject_views(subject: Subject) -> list[View]:
         except (InputError, OSError) as error:
             reason = f"are not drawn in the bins that were left out of the match: {error}"
             announce([caution("data", subject.data, reason)])
-    chi2 = objective.unweighted()(subject.start).terms
-    counted = None if subject.tune else objective.model.trusted
+    plain = subject.measures[PLAIN]
+    counted, chi2 = np.isin(target.bins, plain.objective.target.bins), np.zeros(len(target.bins))
+    chi2[counted] = plain.terms
     return list(views_of(objective.likelihood, reference, chi2, counted))
 
 
-def histogram_pictures(subject: Subject) -> Iterator[Picture]:
+def histogram_pictures(
+    subject: Subject, views: list[View], main: list[Layer], waves: list[Layer]
+) -> Iterator[Picture]:
     """Yield the figures of a report's histograms."""
-    views, (main, waves) = subject_views(subject), _layers(subject)
     whose = "at the best fit" if subject.match or subject.others else ""
     if not subject.tune and subject.objective.likelihood.discrepancy.any():
         whose = "with discrepancy"

@@ -1,13 +1,11 @@
 """One self-contained HTML page, and each of its figures as PDF and PNG."""
 
 import base64
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from prof_hm.campaign.outdated import campaign_warnings
@@ -23,21 +21,33 @@ from prof_hm.plots import discrepancy, emulator, fit, region
 from prof_hm.plots.canvas import render
 from prof_hm.plots.explorer import explorer_data
 from prof_hm.plots.histograms import Picture
-from prof_hm.plots.layers import histogram_pictures
+from prof_hm.plots.labels import labels_of, unlabelled
+from prof_hm.plots.layers import histogram_pictures, layers_of, subject_views
 from prof_hm.plots.pages import page
-from prof_hm.plots.progress import of_match
-from prof_hm.plots.subject import StoredMatch, gather
+from prof_hm.plots.progress import of_match, of_tune
+from prof_hm.plots.prose import Prose
+from prof_hm.plots.sections import (
+    Block,
+    findings,
+    learnt_discrepancy,
+    of_companions,
+    progress_of,
+    waves_of,
+)
+from prof_hm.plots.subject import StoredMatch, Subject, gather
 from prof_hm.plots.verdict import verdict
+from prof_hm.results.quality import figure as chi2_text
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.tune import Tune, solution_of
 
 _CAPTIONS = {
-    "profiles": "The rise of χ² along each parameter, with the others fitted again.",
+    "progress": "The tune against the events spent.",
+    "profiles": "The rise of the minimised χ² along each parameter, with the others fitted again.",
     "contours": "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator "
     "errors; the calibrated ellipse does not.",
     "correlations": "Correlations of the fitted parameters.",
     "error_budget": "Where each parameter's error comes from.",
-    "chi2_by_histogram": "Unweighted χ² at the best fit; at most the 60 worst histograms.",
+    "chi2_by_histogram": "Plain χ² at the best fit; at most the 60 worst histograms.",
     "discrepancy": "The bins for which the model needs more than the floor, as learnt from these "
     "data; at most the 40 worst histograms. Each is a share of the data's value, or of its error "
     "if that is larger.",
@@ -65,6 +75,7 @@ def write_report(
     other: PathLike | Mapping[str, PathLike] | None = None,
     files: Sequence[str] = (),
     data: str | None = None,
+    include: Sequence[PathLike] = (),
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Path:
@@ -80,6 +91,9 @@ def write_report(
         Another model's match or tune, or a real run, to overlay; or several by label.
     files, data
         The tune's ipol files and data, if they have moved.
+    include
+        Directories of the tune's verifications, weighing, variations or posterior. Those in or
+        beside the tune's own directory are found without this.
 
     Returns
     -------
@@ -92,22 +106,24 @@ def write_report(
     'tunes/report.html'
     """
     place = Result(Path(directory), "report")
-    subject = gather(directory, classic=classic, other=other, files=files, data=data)
+    subject = gather(
+        directory, classic=classic, other=other, files=files, data=data, include=include
+    )
     place.check(["report.html"])
-    alerts = [subject.difference] if subject.difference else []
+    alerts = filter(None, [subject.difference])
     announce(caution("results", f"in {directory}", alert) for alert in alerts)
     announce(caution("result", str(directory), text) for text in campaign_warnings(place.root))
+    announce(subject.strangers)
     objective, model = subject.objective, subject.objective.whole
     target = objective.target
     fitted = Reference(histograms_of(target.binning, target.value, target.error))
     checked = validate(model, reference=fitted) if model.training else None
-    sections = {
-        "The fit": list(_fit_pictures(subject.tune)) if subject.tune else [],
-        "The region": list(_region_pictures(subject.match, subject.marks)) if subject.match else [],
-        "Histograms": list(histogram_pictures(subject)),
-        "The emulator": list(_emulator_pictures(objective.model, subject.start, checked)),
-    }
-    pictures = [picture for group in sections.values() for picture in group]
+    views, layers = subject_views(subject), layers_of(subject)
+    labels = labels_of(target.binning.paths, subject.data)
+    gallery = list(histogram_pictures(subject, views, *layers))
+    sections = _sections(subject, place.root, checked, unlabelled(labels))
+    pictures = [x for blocks in sections.values() for x in blocks if isinstance(x, Picture)]
+    pictures += gallery
     place.check(f"figures/{p.stem}.{kind}" for p in pictures for kind in ("png", "pdf"))
 
     def drawn(picture: Picture) -> tuple[bytes, bytes]:
@@ -120,31 +136,89 @@ def write_report(
         images[picture.stem] = base64.b64encode(png).decode()
         figures |= {f"figures/{picture.stem}.png": png, f"figures/{picture.stem}.pdf": pdf}
         progress("Drawing the report", len(images), len(pictures))
-    sizes = np.diff(target.binning.offsets)
-    told = [*subject.records, *([subject.match.summary] if subject.match else [])]
-    opening = verdict(subject, checked.advice if checked else "")
+    told = [*subject.records, *(one.record for one in subject.companions)]
+    told += [subject.match.summary] if subject.match else []
+    users = [subject.tune_directory, *(one.directory for one in subject.companions)]
     text = page(
         "report.html",
         title=subject.name,
-        verdict=replace(opening, alerts=[*alerts, *opening.alerts]),
-        **explorer_data(objective, subject.start),
-        bins=len(target.bins),
-        first_views=np.argsort(-np.minimum(sizes, 20), kind="stable")[:2].tolist(),
-        sections={name: group for name, group in sections.items() if group},
+        prose=Prose(labels, [*model.space.names, *model.space.constants, *map(str, users)]),
+        verdict=verdict(subject),
+        sections=sections,
+        **explorer_data(subject, labels, views, layers[0]),
+        tuned=bool(subject.tune),
+        gallery=gallery,
+        labels=labels,
+        by_histogram=subject.by_histogram,
+        ranks=partial(_ranks, subject),
+        figure=chi2_text,
         images=images,
-        origin=dict.fromkeys(line for record in told for line in _origin(record)),
+        commands=dict.fromkeys(map(_made_by, told)),
+        inputs={name: sha for record in told for name, sha in record["inputs"].items()},
     )
     place.write({**figures, "report.html": text})
     return place.root / "report.html"
 
 
-def _origin(record: Mapping[str, Any]) -> Iterator[str]:
-    yield f"prof_hm {record['version']}, seed {record['seed']}: {record['command']}"
-    yield from (f"{name}: sha256 {sha}" for name, sha in record["inputs"].items())
+def _sections(
+    subject: Subject, root: Path, checked: Validation | None, on_labels: str
+) -> dict[str, list[Block]]:
+    """Return what follows the first screen, by title. The page adds the explorer and histograms."""
+    tune, match, status = subject.tune, subject.match, subject.campaign
+    s = match.summary if match else {}
+    own = partial(of_companions, subject, root=root)
+    raised = s.get("discrepancy", {}).get("raised_bins")
+    advice = [f"If you do add runs: {checked.advice}."] if checked and checked.advice else []
+    found: dict[str, Iterable[Block]] = {
+        "Where to look": findings(subject),
+        "Explorer": [],
+        "The campaign": [*progress_of(status), *_campaign_pictures(status)] if status else [],
+        "Verification": own("verify"),
+        "The fit": _fit_pictures(tune) if tune else [],
+        "Influence": own("weights"),
+        "Variations": own("variations"),
+        "Posterior": own("posterior"),
+        "The region": [*waves_of(s), *_region_pictures(match, subject.marks)] if match else [],
+        "Learnt discrepancy": [
+            *learnt_discrepancy(s),
+            *(
+                [_picture("discrepancy", discrepancy.by_histogram, s["discrepancy"])]
+                if raised
+                else []
+            ),
+        ],
+        "Histograms": filter(None, [on_labels]),
+        "The emulator": [
+            *advice,
+            *_emulator_pictures(subject.objective.model, subject.start, checked),
+        ],
+    }
+    listed = {title: list(blocks) for title, blocks in found.items()}
+    return {title: x for title, x in listed.items() if x or title in ("Explorer", "Histograms")}
+
+
+def _ranks(subject: Subject, paths: Sequence[str]) -> dict[str, float]:
+    """Return what the page sorts a figure of some histograms by, the largest first."""
+    each = [subject.by_histogram[path] for path in paths]
+    return {
+        "data-chi2": max(chi2 for chi2, _ in each),
+        "data-per-bin": max(chi2 / max(bins, 1) for chi2, bins in each),
+        "data-place": -list(subject.by_histogram).index(paths[0]),
+    }
+
+
+def _made_by(record: Mapping[str, Any]) -> str:
+    seed = "" if record["seed"] is None else f", seed {record['seed']}"
+    return f"prof_hm {record['version']}{seed}: {record['command']}"
 
 
 def _picture(stem: str, draw: Callable[..., Figure], *arguments: Any) -> Picture:
     return Picture(stem, _CAPTIONS[stem], partial(draw, *arguments))
+
+
+def _campaign_pictures(status: Mapping[str, Any]) -> Iterator[Picture]:
+    if status["goal"] == "tune":  # a match's waves are drawn with its region
+        yield _picture("progress", of_tune, status["waves"], status.get("verification"))
 
 
 def _fit_pictures(tune: Tune) -> Iterator[Picture]:
@@ -162,8 +236,6 @@ def _fit_pictures(tune: Tune) -> Iterator[Picture]:
 
 def _region_pictures(match: StoredMatch, named: Mapping[str, Any]) -> Iterator[Picture]:
     space, points = match.region.space, match.points
-    if match.summary.get("discrepancy", {}).get("raised_bins"):
-        yield _picture("discrepancy", discrepancy.by_histogram, match.summary["discrepancy"])
     if not len(points):
         return
     marks = {name: space.to_unit(space.vector(x, name)) for name, x in named.items()}

@@ -1,23 +1,29 @@
 """What a report is about, gathered from a tune, match or campaign directory."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from prof_hm.campaign.directory import STATE, TUNES, wave_directories
+from prof_hm.campaign.status import campaign_status
 from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.core.errors import InputError, listing
+from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import histogram_files, read_histograms
 from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
+from prof_hm.likelihood.measures import PLAIN, Measure, measures
 from prof_hm.likelihood.objective import Objective
 from prof_hm.matching.region import Region
 from prof_hm.matching.wording import ignorance
+from prof_hm.plots.companions import Companion, companions_of
 from prof_hm.results.region import load_region
 from prof_hm.results.tune import load_tune, tune_record
 from prof_hm.surrogates.model import Model
@@ -33,6 +39,7 @@ class StoredMatch:
     and ``fitting`` is the envelope of those that do.
     """
 
+    directory: Path
     summary: Mapping[str, Any]
     region: Region
     model: Model
@@ -45,19 +52,23 @@ class StoredMatch:
     fitting: Mapping[str, Histogram] | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Subject:
-    """A ``tune``, a ``match`` or both. ``records`` are the results of each mode's tune.
+    """A ``tune``, a ``match`` or both. ``records`` are the results of each mode's tune, and
+    ``record`` is the best one's, with today's keys.
 
     ``marks`` are named points to show in the region, of which the ``rivals`` are the user's own.
     ``others`` are other models' predictions and real runs, by label.
-    ``difference`` says what sets the tune and the match apart.
+    ``difference`` says what sets the tune and the match apart. ``campaign`` is the status of the
+    one that made them. ``strangers`` tell of results near the tune that are not its ``companions``.
     """
 
     name: str
     objective: Objective
     start: Floats
+    measures: Mapping[str, Measure]
     tune: Tune | None
+    record: Mapping[str, Any] | None
     records: list[Mapping[str, Any]]
     match: StoredMatch | None
     marks: Mapping[str, Mapping[str, float]]
@@ -65,7 +76,16 @@ class Subject:
     others: Mapping[str, Mapping[str, Histogram]]
     data: str
     difference: str
-    tune_directory: str
+    tune_directory: Path
+    campaign: Mapping[str, Any] | None
+    companions: list[Companion]
+    strangers: list[Note]
+
+    @cached_property
+    def by_histogram(self) -> dict[str, tuple[float, int]]:
+        """Each fitted histogram's plain chi-square and number of bins."""
+        none = dict.fromkeys(self.objective.target.binning.paths, (0.0, 0))
+        return none | self.measures[PLAIN].by_histogram()
 
 
 def _read_table(file: Path, shape: tuple[int, int]) -> Floats:
@@ -84,6 +104,7 @@ def _load_match(root: Path) -> StoredMatch:
         every = _read_table(root / "extent.csv", (-1, d + 4))
     files = [*(f"envelope_wave{k}.yoda" for k in range(1, len(models))), "envelope.yoda"]
     return StoredMatch(
+        root,
         summary,
         region,
         models[-1],
@@ -126,6 +147,13 @@ def _differences(tune: Tune, match: StoredMatch, campaign: bool) -> tuple[str, b
     return " and ".join(found), bool(both)
 
 
+def _campaign_of(root: Path) -> Mapping[str, Any] | None:
+    """Return the status of the campaign in a directory, or of the one whose tune lies there."""
+    place = root.resolve()
+    place = place.parent if re.fullmatch(rf"{TUNES}|mode\d+", place.name) else place
+    return campaign_status(place) if (place / STATE).is_file() else None
+
+
 def gather(
     directory: PathLike,
     *,
@@ -133,32 +161,47 @@ def gather(
     other: PathLike | Mapping[str, PathLike] | None = None,
     files: Sequence[str] = (),
     data: str | None = None,
+    include: Sequence[PathLike] = (),
 ) -> Subject:
     """Read a directory of results, or one that holds ``tunes`` and ``match``."""
     root = Path(directory)
     modes = sorted(root.glob("mode[0-9]*"), key=lambda path: (len(path.name), path.name))
     tunes = [p for p in (modes or [root, root / "tunes"]) if (p / "results.txt").is_file()]
     tunes = tunes if modes else tunes[:1]
-    matches = [p for p in (root, root / "match") if (p / "region.json").is_file()]
+    # A campaign that is still under way has the match of each wave so far.
+    so_far = [wave / "match" for wave in wave_directories(root)[::-1]]
+    matches = [p for p in (root, root / "match", *so_far) if (p / "region.json").is_file()]
     if not tunes and not matches:
-        raise InputError(
-            f"{root}: holds no finished tune, match or campaign; give the -o directory of one"
-        )
+        status = "prof-hm status tells how far this one has come"
+        remedy = status if (root / STATE).is_file() else "give the -o directory of one"
+        raise InputError(f"{root}: holds no finished tune, match or campaign; {remedy}")
+    if include and not tunes:
+        raise InputError(f"{root}: holds no tune that {include[0]} could belong to; leave it out")
     match = _load_match(matches[0]) if matches else None
     stored = [read_tune(path) for path in tunes]
     label = "best fit, mode {}" if modes[1:] else "best fit"
     marks = {label.format(i): one.parameters for i, one in enumerate(stored, 1)}
-    tune, records = None, [s.record for s in stored if s.record]
+    tune, record, records, where = None, None, [s.record for s in stored], root
+    companions, strangers = list[Companion](), list[Note]()
     if stored:
         moved = {key: x for key, x in (("ipol_files", files), ("data", data)) if x}
-        problem, tune = load_tune(min(stored, key=lambda s: s.gof or 0.0), **moved)
-        fit = solution_of(tune)
+        first = int(np.argmin([s.gof or 0.0 for s in stored]))
+        problem, tune = load_tune(stored[first], **moved)
+        fit, where = solution_of(tune), tunes[first]
         objective, start, source = fit.objective, fit.point, problem.data
-        records = records or [tune_record(tune, problem.provenance)]
+        judged = objective
+        # Earlier formats and other programs' tunes lack keys, but what is stored stands.
+        today = tune_record(tune, problem.provenance)
+        record = records[first] = today | dict(records[first]) | {"settings": today["settings"]}
+        companions, strangers = companions_of(tune, record, where, list(map(Path, include)))
     else:
         assert match
-        objective = Objective(match.region.likelihood)
-        s = match.summary
+        likelihood, s = match.region.likelihood, match.summary
+        # In a match a weight only selects, and a bin whose emulator is not trusted does not count.
+        trusted = likelihood.narrowed(np.flatnonzero(likelihood.model.trusted))[0]
+        objective, judged = (
+            Objective(x, weight=np.ones(len(x.target.bins))) for x in (likelihood, trusted)
+        )
         best = s["best_fit"] or (
             s["modes"][0]["best_point"] if s["modes"] else s["conflict"]["best_fit"]
         )
@@ -170,14 +213,28 @@ def gather(
     if not isinstance(other, Mapping):
         other = {Path(other).resolve().name: other} if other else {}
     marks |= {label: read_tune(path).parameters for label, path in classic.items()}
-    overlays = {label: _prediction(Path(path)) for label, path in other.items()}
     apart, together = _differences(tune, match, bool(modes)) if tune and match else ("", True)
     if apart:
         apart = f"The match in {matches[0]} and the tune in {tunes[0]} were made with {apart}."
     if not together:
         match = None
         apart += " The match is left out; report it by itself, or make the older one again."
-    name = root.resolve().name
-    where = str(tunes[0]) if len(tunes) == 1 else "TUNE"
-    told = match, marks, tuple(classic), overlays, source, apart, where
-    return Subject(name, objective, start, tune, records, *told)
+    return Subject(
+        name=root.resolve().name,
+        objective=objective,
+        start=start,
+        measures=measures(judged, start),
+        tune=tune,
+        record=record,
+        records=list(filter(None, records)),
+        match=match,
+        marks=marks,
+        rivals=tuple(classic),
+        others={label: _prediction(Path(path)) for label, path in other.items()},
+        data=source,
+        difference=apart,
+        tune_directory=where,
+        campaign=_campaign_of(root),
+        companions=companions,
+        strangers=strangers,
+    )

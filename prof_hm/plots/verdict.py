@@ -1,135 +1,227 @@
-"""The words and the table that a report opens with."""
+"""The first screen of a report: its answers, the parameters, and one next step."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from prof_hm.campaign.outdated import result_warnings
+from prof_hm.campaign.outdated import faults_of_match, result_warnings
 from prof_hm.core.errors import listing
+from prof_hm.formats.tables import Measured
 from prof_hm.likelihood.discrepancy import percent
-from prof_hm.matching.wording import ignorance, neediest, raised_level
+from prof_hm.likelihood.measures import PLAIN
+from prof_hm.matching.wording import discrepancy_in, ignorance, raised_level
+from prof_hm.plots.companions import verified
 from prof_hm.plots.subject import Subject
-from prof_hm.results.next_steps import next_steps, stage_of, what_limits
-from prof_hm.results.tune import forecast_of
+from prof_hm.results.next_steps import (
+    Advice,
+    Standing,
+    Step,
+    advise_match,
+    advise_tune,
+    go_on,
+    make_again,
+    one_step,
+)
+from prof_hm.results.quality import (
+    Answer,
+    error_quality,
+    figure,
+    fit_quality,
+    real_run_of,
+    remarks_on,
+    stage_of,
+    with_error,
+)
 
-_TENSE = 3.0  # chi-square per bin
+Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """``table`` has its header as the first row; ``lists`` go under headings."""
+    """``table`` has its header as the first row."""
 
     alerts: list[str]
-    summary: list[str]
+    answers: list[Answer]
     table: list[list[str]]
-    lists: dict[str, list[str]]
+    step: Step
 
 
-def verdict(subject: Subject, emulator_advice: str) -> Verdict:
+def verdict(subject: Subject) -> Verdict:
     """Sum up the tune and the match."""
-    records, s = subject.records, subject.match.summary if subject.match else None
+    r, s, status = subject.record, subject.match and subject.match.summary, subject.campaign
     model = subject.match.model if subject.match else subject.objective.whole
-    alerts = result_warnings(s, model.origin.get("files", ()))
-    summary, tension, advice = [], [], []
-    columns: dict[str, Mapping[str, str]] = {}
-    for i, r in enumerate(records, 1):
-        name = f"Tune of mode {i}" if len(records) > 1 else "Tune"
-        errors = (
-            f"68% intervals, widened by {r['error_scale']:.2f} for the fit's quality"
-            + " and then for the disagreement between the observables"
-            * any("disagreement" in name for name in r["error_budget"])
-            if r["error_kind"] == "calibrated"
-            else "for a rise of 1 only, and likely too small"
+    outdated = result_warnings(s or None, model.origin.get("files", ()))
+    alerts = [*filter(None, [subject.difference]), *outdated]
+    answers, of_tune, of_match = list[Answer](), None, None
+    if r:
+        of_tune = advise_tune(r, standing := standing_of(subject))
+        errors = error_quality(r, standing.verified)
+        if result_warnings(None, subject.objective.whole.origin.get("files", ())):
+            errors = Answer("Its errors cannot be used.", "Its runs were wrongly merged.", False)
+        answers += [_fit(subject, r, standing), errors, _limit(of_tune), _verification(subject, r)]
+    if subject.match and s:
+        of_match = advise_match(s, subject.match.directory, campaign=bool(status))
+        agreement, region = _agreement(subject, s), _region(s)
+        if not r:
+            answers += [agreement, *region, _limit(of_match), _real_runs(s)]
+        elif s["empty"]:
+            answers += [agreement, *region]
+        else:
+            answers += [replace(x, detail=f"{x.detail} {agreement.detail}") for x in region]
+
+    step = one_step(of_tune, of_match)
+    if s and faults_of_match(s):
+        step = make_again("match", s)
+    elif outdated:
+        step = go_on(r or {}, "Run the campaign again, to mend its runs and what was made of them.")
+    elif r and r["format_version"] < 3:
+        step = make_again("tune", r)
+    if status and not status["finished"]:
+        alerts.append("The campaign has not finished, so these are not its final results.")
+        step = go_on(r or s or {}, "Let the campaign finish. If it has stopped, this takes it up.")
+    return Verdict(alerts, answers, _table(subject), step)
+
+
+def standing_of(subject: Subject) -> Standing:
+    """Gather what the files around a tune say of it."""
+    return Standing(
+        subject.tune_directory,
+        subject.objective.whole.origin,
+        verified(subject.companions),
+        _proposed(subject),
+        any(one.kind == "weights" for one in subject.companions),
+        subject.campaign["goal"] if subject.campaign else "",
+    )
+
+
+def _proposed(subject: Subject) -> bool:
+    """Tell whether the tune's directory holds runs that its emulator has not been given."""
+    runs, model = subject.tune_directory / "next", subject.objective.whole
+    given = [*(model.runs.names if model.runs else ()), *(note.name for note in model.notes)]
+    known = {Path(name).name for name in given}
+    return any(run.name not in known for run in runs.glob("[0-9]*/"))
+
+
+def _fit(subject: Subject, r: Record, standing: Standing) -> Answer:
+    found, more = fit_quality(r, standing.verified), [stage_of(r)] if r.get("stage") else []
+    if len(subject.records) > 1:
+        number = subject.records.index(r) + 1
+        more.append(f"Each mode has a tune, and that of mode {number} is this one, the best.")
+    return replace(found, detail=" ".join([found.detail, *more]))
+
+
+def _limit(advice: Advice) -> Answer:
+    return Answer(advice.limit, advice.detail, advice.final or None)
+
+
+def _verification(subject: Subject, r: Record) -> Answer:
+    done = [one for one in subject.companions if one.kind == "verify"]
+    runs = [run for one in done for run in one.record["runs"].values()]
+    tested = [run for run in runs if run["consistent"] is not None]
+    if (outcome := verified(done)) is False:
+        failed = sum(not run["consistent"] for run in tested)
+        where = listing([str(one.directory) for one in done if one.record["consistent"] is False])
+        detail = f"In {where}, {failed} of {len(tested)} tested runs did not come out as predicted."
+        return Answer("The verification has failed.", detail, False)
+    if outcome:
+        run = max((x for x in tested if x["at_tune"]), key=lambda x: x["run_size"] or 0)
+        detail = (
+            f"A run at the tune came out as predicted. Its real chi2, with the errors of the data "
+            f"and the run alone, is {figure(run['real_chi2'])} in {run['bins']:,} bins, where "
+            f"{figure(run['predicted_chi2'])} was expected."
         )
-        summary.append(
-            f"{name}: χ² is {r.get('chi2', r['unit_gof']):.1f} for {r['ndof']} degrees of freedom. "
-            f"Errors are {errors}."
-        )
-        summary += [stage_of(r)] if r.get("stage") else []
-        columns[name] = {n: _value(n, r) for n in r["parameters"]}
-    if records:
-        assert subject.tune
-        r = forecast_of(subject.tune) | dict(min(records, key=lambda r: r["gof"]))
-        (alerts if r["emulator_limited"] else summary).append(what_limits(r))
-        per_bin = {path: h["unit_gof"] / h["bins"] for path, h in r["histograms"].items()}
-        tension += [
-            f"{path}: χ² per bin is {per_bin[path]:.1f}"
-            for path in sorted(per_bin, key=lambda p: -per_bin[p])
-            if per_bin[path] > _TENSE
-        ]
-        if r["unconstrained"]:
-            advice.append(
-                f"Fix {listing(r['unconstrained'], 10)}, or add data that constrain them."
-            )
-        if edge := [name for name in r["on_bound"] if name not in r["unconstrained"]]:
-            advice.append(f"Widen the range of {listing(edge, 10)}, as far as that is physical.")
-        advice += next_steps(r, subject.tune.model.origin, subject.tune_directory)
-    if s:
-        told = s.get("discrepancy", {})
-        if told.get("statement"):
-            (alerts if told["learnt_from_the_same_data"] else summary).append(told["statement"])
-        if s["modes"]:
-            summary.append(
-                f"The region not ruled out{raised_level(s)} is {s['volume']:.2g} ± "
-                f"{s['volume_error']:.1g} of the box, in {len(s['modes'])} mode(s), after "
-                f"{len(s['waves'])} wave(s)."
-            )
-            summary += filter(None, [ignorance(s)])
-        for name, key in (("Region", "ranges"), ("Box", "box")):
-            if s[key]:
-                columns[name] = {n: f"{a:.4g} to {b:.4g}" for n, (a, b) in s[key].items()}
-        advice.insert(0, f"History matching: {s['stopping']['advice']}; {s['stopping']['reason']}.")
-    if s and s["empty"]:
-        alerts.append(
-            "The region is empty. No parameters match all of the data at the discrepancy asked "
-            f"for. The least flat one that leaves a point is {percent(s['smallest_discrepancy'])}."
+        return Answer("A real run has verified it.", detail, True)
+    said = [f"Runs elsewhere came out as predicted ({len(tested)} tested)."] * bool(tested)
+    if others := [n.name for n in subject.strangers if n.name.endswith("verify.json")]:
+        said.append(f"{listing(others, 2)} cannot be used for this tune.")
+    return Answer("No real run has verified it.", " ".join([*said, real_run_of(r)]))
+
+
+def _agreement(subject: Subject, s: Record) -> Answer:
+    """Say whether a match finds that the generator describes the data."""
+    told, last = s.get("discrepancy", {}), s["waves"][-1]
+    if s["empty"]:
+        answer, sound = "The region is empty.", False
+        detail = (
+            "No parameters match all of the data at the discrepancy asked for. The least flat one "
+            f"that leaves a point is {percent(s['smallest_discrepancy'])}."
             + " The region shown is at a higher one, and its worst bins shape it."
             * bool(s["modes"])
         )
-        conflict = s["conflict"]
-        tension[:0] = [
-            *(f"{name}: no parameters match this bin" for name in conflict["bins"]),
-            *(f"{name}: its bins cannot be matched together" for name in conflict["histograms"]),
-            *(f"{a} cannot be matched together with {b}" for a, b in conflict["pairs"]),
-        ]
-        tension += [
-            f"{name}: implausibility {x:.1f} at the best fit"
-            for name, x in conflict["worst"].items()
-        ]
+    elif told.get("learnt_from_the_same_data"):
+        answer, sound, count = "The generator misses some of the data.", None, last["raised_bins"]
+        where = f"{len(count)} of {last['bins']} bins" if count else "an earlier wave"
+        detail = (
+            f"The model needs more than {percent(told['floor'])} discrepancy in {where}. That is "
+            "learnt from the same data, so the region is no test of the model."
+        )
+    else:
+        answer, sound = "The generator can match the data.", True
+        detail = f"Bins match within their errors and a discrepancy of {discrepancy_in(last)}."
+    if not subject.tune:
+        chi2, bins = subject.measures[PLAIN].value, len(subject.measures[PLAIN].terms)
+        detail += f" At the best point, the plain chi2 is {figure(chi2)} in {bins:,} bins."
+    return Answer(answer, detail, sound)
+
+
+def _region(s: Record) -> list[Answer]:
+    if not s["modes"]:
+        return []
+    modes, waves = (f"{len(s[k])} {k[:-1]}{'s' * (len(s[k]) > 1)}" for k in ("modes", "waves"))
+    size = (
+        f"The region not ruled out{raised_level(s)} is {Measured(s['volume'], s['volume_error'])} "
+        f"of the box, in {modes}, after {waves}."
+    )
+    if s["empty"] or faults_of_match(s):
+        return [Answer("The region's ranges cannot be used.", size, False)]
+    if unsure := ignorance(s):
+        return [Answer("The region's ranges are safe, but too wide.", f"{size} {unsure}")]
+    return [Answer("The region's ranges can be used.", size, True)]
+
+
+def _real_runs(s: Record) -> Answer:
+    runs = s["waves"][-1].get("runs_reduced_chi2")
+    if not (runs and s["waves"][1:]):
+        return Answer("No real runs have tested the region.", "Those of a further wave would.")
+    detail = (
+        f"Those of the last wave have a median chi2 per bin of {runs['median']:.3g} against the "
+        "data, with their own errors, the data's and the discrepancy."
+    )
+    return Answer("Real runs have narrowed the region.", detail, True)
+
+
+def span(ends: Sequence[float], whole: bool = False) -> str:
+    """Write a range to a hundredth of its width, or so."""
+    low, high = ends
+    if whole or low == high:
+        return f"{low:g}" + f" to {high:g}" * (low != high)
+    places = 2 - math.floor(math.log10(high - low))
+    return " to ".join(str(Measured(x, places=places)) for x in ends)
+
+
+def _columns(subject: Subject) -> Iterator[tuple[str, Mapping[str, str]]]:
+    several, levels = len(subject.records) > 1, subject.objective.space.levels
+    for i, r in enumerate(subject.records, 1):
+        remarks = {n: ", ".join(remarks_on(r, n)) for n in r["parameters"]}
+        cells = {n: with_error(r, n) + f" ({x})" * bool(x) for n, x in remarks.items()}
+        if several and all("goodness" in one for one in subject.records):
+            cells["(plain χ²)"] = figure(r["goodness"][PLAIN])
+        yield f"Tune of mode {i}" if several else "Tune", cells
+    s = subject.match.summary if subject.match else {}
+    for name, key in (("Region", "ranges"), ("Range of the runs", "box")):
+        if s.get(key):
+            yield name, {n: span(ends, n in levels) for n, ends in s[key].items()}
     for label in subject.rivals:
-        title = label.replace("classic tune", "Classic tune") + " (given)" * (label in columns)
-        columns[title] = {n: f"{x:.5g}" for n, x in subject.marks[label].items()}
-    advice += [f"Emulator: {emulator_advice}."] * bool(emulator_advice)
-    names = next(iter(columns.values()))
-    table = [
-        ["Parameter", *columns],
-        *([n, *(column.get(n, "") for column in columns.values())] for n in names),
-    ]
-    results = [*records, *([s] if s else [])]
-    lists = {
-        "Where the model needs more discrepancy": [
-            f"{path}: up to {most}, in {count} bins" for path, count, most in neediest(s or {})
-        ],
-        "What to do next": advice,
-        "In tension": tension,
-        "Left out": _notes(results, "left_out"),
-        "Warnings": _notes(results, "warnings"),
-    }
-    return Verdict(alerts, summary, table, lists)
+        title = label.replace("classic tune", "Classic tune")
+        title += " (given)" * (title in ("Tune", "Region"))
+        yield title, {n: f"{x:.5g}" for n, x in subject.marks[label].items()}
 
 
-def _value(name: str, record: Mapping[str, Any]) -> str:
-    value = f"{record['parameters'][name]:.5g}"
-    if name in record["fixed"] or name in record["unconstrained"]:
-        return f"{value} ({'fixed' if name in record['fixed'] else 'not constrained'})"
-    marks = {"on_bound": " (on a bound)", "held": " (from earlier stages)"}
-    told = "".join(text for key, text in marks.items() if name in record.get(key, ()))
-    return f"{value} ± {record['errors'][name]:.2g}{told}"
-
-
-def _notes(records: Sequence[Mapping[str, Any]], key: str) -> list[str]:
-    notes = [note for record in records for note in record[key]]
-    notes.sort(key=lambda note: note["kind"] in ("bin", "emulator"))
-    return list(dict.fromkeys(f"{note['kind']} {note['name']}: {note['reason']}" for note in notes))
+def _table(subject: Subject) -> list[list[str]]:
+    titles, columns = zip(*_columns(subject), strict=True)
+    names = dict.fromkeys(n for column in columns[: len(subject.records) or 1] for n in column)
+    return [["Parameter", *titles], *([n, *(x.get(n, "") for x in columns)] for n in names)]

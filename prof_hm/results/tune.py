@@ -21,6 +21,7 @@ from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.stored_data import STORED_DATA
 from prof_hm.formats.templates import template_notes
 from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.likelihood.measures import measures
 from prof_hm.results.cards import cards_of_tune
 from prof_hm.results.in_memory import STORED_MODEL, with_problem
 from prof_hm.results.problem import Problem
@@ -54,6 +55,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
     record = {
         **{name: getattr(tune, name) for name in _AS_THEY_ARE.split()},
         **forecast_of(tune),
+        "goodness": {name: x.value for name, x in measures(fit.objective, fit.point).items()},
         "unit_gof": sum(h["unit_gof"] for h in histograms.values()),
         "error_kind": fit_of(tune)["error_kind"],
         "minuit_errors": dict(zip(tune.parameters, plain_errors, strict=True)),

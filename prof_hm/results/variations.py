@@ -100,6 +100,7 @@ class Variations(Shown):
         shares = {name: self.shares(name) for name in COMBINATIONS}
         record = {
             **fit_of(self.tune),
+            "tune_errors": self.tune.errors,
             "variations": self.points,
             "combine": "quadrature",
             **{name: getattr(self, name) for name in ("pairs", "cover", "scale", "covered")},

@@ -161,6 +161,6 @@ def test_the_demo_says_first_what_the_model_needs_and_keeps_its_tune(demo):
     assert "/OPAL_2003_I599181/d01-x01-y01#0" in summary["discrepancy"]["raised_bins"]
     assert 0 < summary["volume"] < 5e-3
     assert not load(demo / "match/check.json")["tune.dat"]["ruled_out"]
-    printed = (demo / "printed.txt").read_text()
+    printed = (demo / "demo.log").read_text()
     assert printed.index("The model needs more than 2%") < printed.index("Region: ")
     assert summary["discrepancy"]["statement"] in (demo / "report.html").read_text()

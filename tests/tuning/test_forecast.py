@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from helpers import cli, load, write
 from toys import smooth, write_data, write_runs
 
 import prof_hm
-from prof_hm.results.next_steps import next_steps
 
 TRUTH = [0.4, 0.6, 0.5]
 
@@ -49,21 +49,13 @@ def test_the_terminal_and_the_report_say_what_limits_a_tune(toy):
     said = cli("tune", "-d", "ref", "-o", "few").output
     cli("report", "few")
     for text in (said, Path("few/report.html").read_text()):
-        assert "The emulator limits" in text
+        assert re.search("emulator.{,90} limits this fit", text)
         assert "--next 10" in text
         assert "--add few/next" in text
     record = load("few/results.json")
     assert record["expected_chi2"] == pytest.approx(prof_hm.load_tune("few")[1].expected_chi2)
     cli("tune", toy / "classic.dat", "-d", toy / "ref", "-o", "old")
     assert load("old/results.json")["emulator_limited"] is None
-
-
-def test_next_commands_keep_the_options_and_add_a_directory_once():
-    record = {"emulator_limited": True, "limits": {}, "command": "prof-hm-tune -d ref -w w"}
-    for typed in ("prof-hm ipol mc -w w", "prof-hm ipol mc -w w --add t/next"):
-        choose, train, _ = next_steps(record, {"command": typed}, "t")
-        assert choose.endswith("prof-hm-tune -d ref -w w --next 10 -t TEMPLATE")
-        assert train.endswith(": prof-hm ipol mc -w w --add t/next")
 
 
 def test_compare_ranks_only_beyond_the_emulators_error_and_then_rightly():

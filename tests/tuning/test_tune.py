@@ -34,7 +34,7 @@ def test_the_main_job_lands_near_professor(demo):
     }
     assert all(low < result["parameters"][name] < high for name, (low, high) in windows.items())
     assert (result["valid"], result["ndof"]) == (True, 763)
-    assert f"scale factor {result['error_scale']:.2f}" in (demo / "printed.txt").read_text()
+    assert f"scale factor {result['error_scale']:.2f}" in (demo / "demo.log").read_text()
     assert result["error_scale"] == pytest.approx(np.sqrt(result["gof"] / 763), rel=0.05)
 
 
