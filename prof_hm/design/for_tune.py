@@ -147,6 +147,8 @@ def next_runs(
         )
         for name, (a, b) in wider.items()
     ]
+    unused = "is fixed or takes whole numbers, so its range in --next-ranges has no effect"
+    notes += [caution("parameter", name, unused) for name in ends if name not in _free(tune)]
     if skipped := len(centres) - len(set(minimum)):
         reason = f"{skipped} more fit about as well, and get no run; ask for more runs"
         notes.append(caution("fit", "minima", reason))
@@ -171,9 +173,12 @@ def _reach(tune: Tune, ranges: Mapping[str, tuple[float, float]]) -> Search:
     """Return the fit's search, with ``ranges`` for its continuous and free parameters."""
     fit, own = solution_of(tune), tune.limits
     Limits(ranges, source="the ranges").box(tune.space)  # refuses an unknown name
-    free = [name for name, free in zip(tune.space.names, fit.extent.free, strict=True) if free]
-    bounds = {**own.bounds, **{name: ranges[name] for name in free if name in ranges}}
+    bounds = {**own.bounds, **{name: ranges[name] for name in _free(tune) if name in ranges}}
     return replace(fit.search, limits=replace(own, bounds=bounds))
+
+
+def _free(tune: Tune) -> list[str]:
+    return [tune.space.names[i] for i in np.flatnonzero(solution_of(tune).extent.free)]
 
 
 def _spread(fit: Solution, centre: Floats, events: float) -> Floats:

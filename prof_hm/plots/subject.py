@@ -19,6 +19,7 @@ from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import histogram_files, read_histograms
 from prof_hm.formats.records import located_data, read_record
 from prof_hm.formats.results import read_tune
+from prof_hm.formats.run_directories import read_run
 from prof_hm.likelihood.measures import PLAIN, Measure, measures
 from prof_hm.likelihood.objective import Objective
 from prof_hm.matching.region import Region
@@ -123,6 +124,7 @@ def _prediction(root: Path) -> Mapping[str, Histogram]:
         if file.is_file():
             return read_histograms(file).histograms
     if root.is_dir() and (files := histogram_files(root)):
+        read_run(str(root), {}, files, lambda _: True)  # refuses files that contradict each other
         return {p: h for file in files for p, h in read_histograms(file).histograms.items()}
     raise InputError(f"{root}: holds no histograms; give a match, a tune, a run or a YODA file")
 

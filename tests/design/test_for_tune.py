@@ -45,12 +45,14 @@ def test_both_of_two_equal_minima_get_runs():
 def test_limits_hold_and_a_fit_at_the_edge_gets_a_wider_range():
     rng, toy = np.random.default_rng(1), smooth(3, bend=0.0)
     runs, data = toy.runs(rng, 40), toy.data(rng, [1.1, 0.5, 0.5], 0.02)
-    found = prof_hm.next_runs(tuned(runs, data, limits={"p1": 0.5}), 10)
+    found = prof_hm.next_runs(fit := tuned(runs, data, limits={"p1": 0.5}), 10)
     points = np.array([list(point.values()) for point in found.points])
     assert (points[:, 1] == 0.5).all()
     assert len(set(points[:, 0])) == 10
     assert points[:, 0].max() < runs.points[:, 0].max() < 1.1 < found.wider_ranges["p0"][1]
     assert list(found.wider_ranges) == ["p0"]
+    ranges = [prof_hm.Range(name, (0, 1.02)) for name in ("p0", "p1")]
+    assert [note.name for note in prof_hm.next_runs(fit, 3, ranges=ranges).notes] == ["p1"]
 
 
 def test_ranges_let_the_runs_pass_the_edge():

@@ -297,6 +297,12 @@ def test_a_match_alone_with_a_classic_tune_and_another_model(toy):
     assert "Classic tune" in Path("match/report.html").read_text()
     assert Path("match/figures/least_implausibility.pdf").exists()
     assert "holds no finished" in refusal("report", toy / "mc")
+    Path("parts").mkdir()
+    for name in "0001", "0002":
+        Path(f"parts/{name}.yoda").write_bytes(
+            next((toy / "mc" / name).glob("*.yoda")).read_bytes()
+        )
+    assert "both hold" in refusal("report", "match", "--other", "parts")
 
 
 def test_rivet_mkhtml_plots_predictions_and_bands(rivet, demo):
