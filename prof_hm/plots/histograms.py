@@ -19,7 +19,7 @@ from prof_hm.plots.lettering import TeX, shortened, width_of
 from prof_hm.plots.sheet import SMALL, Plot, Sheet, listed, panels, some_of
 from prof_hm.plots.view import View, joined
 
-LEFT_OUT, BEYOND = "Left out of the fit", "Beyond the panel"
+LEFT_OUT, BEYOND = "Left out of the fit", "Off scale"
 _YIELDS_AT_ONCE, _MOST_PANELS = 40, 120
 _MOST_NAMES = 30  # of discrete bins, along an axis
 

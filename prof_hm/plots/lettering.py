@@ -89,6 +89,8 @@ def wrapped(text: str, size: float, width: float) -> str:
     kind, lines = type(text), [""]
     if width_of(text, size) <= width:
         return text
+    if kind is not TeX and " " not in text:
+        return broken(text)
     for word in re.findall(r"(?:\$[^$]+\$|[^ ])+" if kind is TeX else "[^ ]+", text):
         if lines[-1] and width_of(kind(f"{lines[-1]} {word}"), size) > width:
             lines.append("")
@@ -99,6 +101,14 @@ def wrapped(text: str, size: float, width: float) -> str:
 def shortened(text: str, most: int) -> str:
     """Leave out the middle of a long text."""
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def broken(name: str) -> str:
+    """Put a long name such as ``StringFlav:probQQtoQ`` on two lines."""
+    name = shortened(name, 90)
+    ends = [found.end() for found in re.finditer(r"[:/._ ](?=.)", name)]
+    at = min(ends, key=lambda k: abs(2 * k - len(name)), default=0)
+    return f"{name[:at]}\n{name[at:]}" if at and len(name) > 14 else name
 
 
 @dataclass(frozen=True)

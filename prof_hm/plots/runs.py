@@ -39,7 +39,7 @@ def distribution(
     remark = f"{beyond:,} of {len(finite):,} lie beyond the axis." * bool(beyond)
     sheet, plot = single(4.4, 2.9, title, remark)
     heights = np.cumsum(counts) / max(len(finite), 1) if cumulative else counts
-    plot.fill(*outline(heights, edges), color=BLUE, lw=0)
+    plot.fill(*outline(heights, edges), color=BLUE, lw=0, alpha=0.45 if marks else 1)
     for i, (name, x) in enumerate((marks or {}).items()):
         plot.axvline(x, color=COLOURS[1 + i % 6], ls=DASHES[i % 4], label=legend_label(name))
     if log_x:
@@ -122,7 +122,7 @@ def distributions(
     if log_x:
         plot.set_xscale("log")
     if log_y:
-        plot.set_yscale("symlog", linthresh=1)
+        plot.set_yscale("symlog", linthresh=1, linscale=0.3)
     plot.set_ylim(0, None)
     plot.whole = "y"
     return sheet

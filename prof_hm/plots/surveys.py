@@ -138,11 +138,12 @@ def save_sensitivities(
     """
     space, labels = found.model.space, labels_of(found.model.binning.paths)
     names, what = space.names, "Relative change per unit of the parameter, (df/dp) / f"
+    ranged = [f"{name} (range {x:.2g})" for name, x in zip(names, space.width, strict=True)]
     scans = {name: found.along(name) for name in names if maps}
     plots: dict[str, Drawing] = {}
     for axis, at in found.model.binning:
         stem, label = f"sens_{file_name(axis.path)}", labels[axis.path]
-        here = dict(zip(names, found.values[at].T, strict=True))
+        here = dict(zip(ranged, found.values[at].T, strict=True))
         if lines:
             plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, label, here, space.width, what)
         for name, (scanned, values) in scans.items():

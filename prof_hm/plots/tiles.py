@@ -1,25 +1,16 @@
 """Corner plots. One plot is ruled into tiles, which is far faster than a plot for each."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
-from prof_hm.plots.lettering import shortened, width_of
+from prof_hm.plots.lettering import broken, width_of
 from prof_hm.plots.sheet import NORMAL, SMALL, TICK, single
 from prof_hm.plots.ticks import linear_ticks
 
 GAP = 0.05  # of a tile, on each side
-
-
-def broken(name: str) -> str:
-    """Put a long name such as ``StringFlav:probQQtoQ`` on two lines."""
-    name = shortened(name, 64)
-    ends = [found.end() for found in re.finditer(r"[:/._ ](?=.)", name)]
-    at = min(ends, key=lambda k: abs(2 * k - len(name)), default=0)
-    return f"{name[:at]}\n{name[at:]}" if at and len(name) > 14 else name
 
 
 class Tiles:
