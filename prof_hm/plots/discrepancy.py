@@ -22,7 +22,7 @@ _MOST = 40  # histograms
 _COLUMNS = 4
 
 
-def by_histogram(told: Mapping[str, Any], data: str = "") -> Figure:
+def by_histogram(told: Mapping[str, Any], data: str) -> Figure:
     """Draw each raised bin's discrepancy, in a row for its histogram."""
     rows: dict[str, list[float]] = {}
     for name, raised in told["raised_bins"].items():

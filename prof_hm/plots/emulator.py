@@ -54,7 +54,7 @@ def diagnostics(result: Validation) -> Figure:
     return sheet
 
 
-def active_variables(model: Model, data: str = "") -> Figure:
+def active_variables(model: Model, data: str) -> Figure:
     """Map each parameter's effect on each histogram; a dot marks an active one."""
     (table, active), names = activity(model), model.space.names
     at = np.unique(np.linspace(0, len(table) - 1, min(len(table), _MOST_ROWS)).round().astype(int))
@@ -70,7 +70,7 @@ def active_variables(model: Model, data: str = "") -> Figure:
     return sheet
 
 
-def surface(model: Model, centre: Floats, data: str = "") -> Figure:
+def surface(model: Model, centre: Floats, data: str) -> Figure:
     """Draw the most responsive bin's mean and deviation over its two strongest parameters."""
     (b, pair), grid, space = most_responsive(model, centre), (np.arange(30) + 0.5) / 30, model.space
     points = np.tile(centre, (len(grid) ** 2, 1))

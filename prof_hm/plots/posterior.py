@@ -15,6 +15,7 @@ from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_points
 from prof_hm.formats.records import Provenance, format_json, plain
 from prof_hm.formats.yoda_text import format_yoda
+from prof_hm.likelihood.measures import PLAIN, measures
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.posterior import Samples
 from prof_hm.tuning.tune import solution_of
@@ -153,7 +154,7 @@ def bands(found: Samples) -> Figure:
     for name, whole in (("with emulator and discrepancy", True), ("from the parameters", False)):
         down, up = found.sides(whole=whole)
         layers.append(Layer(name, BLUE, None, value - down, value + up, 0.25 if whole else 0.8))
-    views = views_of(fit.objective.likelihood, chi2=fit.objective.unweighted()(fit.point).terms)
+    views = views_of(fit.objective.likelihood, chi2=measures(fit.objective, fit.point)[PLAIN].terms)
     return ratios(
         list(views), layers, data_of(found.tune), "The posterior's 68% bands over the data"
     )

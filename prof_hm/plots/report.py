@@ -44,7 +44,7 @@ _CAPTIONS = {
     "progress": "The tune against the events spent.",
     "profiles": "The rise of the minimised χ² along each parameter, with the others fitted again.",
     "contours": "The most correlated pairs. A plain rise of 2.30 ignores correlated emulator "
-    "errors; the calibrated ellipse does not.",
+    "errors; the dashed ellipse, from the tune's errors, does not.",
     "correlations": "Correlations of the fitted parameters.",
     "error_budget": "Where each parameter's error comes from.",
     "chi2_by_histogram": "Plain χ² at the best fit; at most the 60 worst histograms.",
@@ -182,7 +182,7 @@ def _sections(
         "Learnt discrepancy": [
             *learnt_discrepancy(s),
             *(
-                [_picture("discrepancy", discrepancy.by_histogram, s["discrepancy"])]
+                [_picture("discrepancy", discrepancy.by_histogram, s["discrepancy"], subject.data)]
                 if raised
                 else []
             ),
@@ -190,7 +190,7 @@ def _sections(
         "Histograms": filter(None, [on_labels]),
         "The emulator": [
             *advice,
-            *_emulator_pictures(subject.objective.model, subject.start, checked),
+            *_emulator_pictures(subject.objective.model, subject.start, checked, subject.data),
         ],
     }
     listed = {title: list(blocks) for title, blocks in found.items()}
@@ -248,9 +248,11 @@ def _region_pictures(match: StoredMatch, named: Mapping[str, Any]) -> Iterator[P
     yield _picture("region_chi2", region.chi2_per_bin, match.chi2)
 
 
-def _emulator_pictures(model: Model, best: Floats, checked: Validation | None) -> Iterator[Picture]:
+def _emulator_pictures(
+    model: Model, best: Floats, checked: Validation | None, data: str
+) -> Iterator[Picture]:
     if checked:
         yield _picture("diagnostics", emulator.diagnostics, checked)
-    yield _picture("active_variables", emulator.active_variables, model)
+    yield _picture("active_variables", emulator.active_variables, model, data)
     if len(model.space) > 1:
-        yield _picture("surface", emulator.surface, model, best)
+        yield _picture("surface", emulator.surface, model, best, data)
