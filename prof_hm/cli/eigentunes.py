@@ -43,7 +43,6 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.results.eigentunes import save_eigentunes
     from prof_hm.results.tune import fit_of
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes, label_of
-    from prof_hm.tuning.nested import sampled_covariance
 
     if o["target"] and given("cl"):
         raise click.UsageError("give --target or --cl, not both")
@@ -57,6 +56,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     claim(o["outdir"], "eigentunes", names, fit_of(tune), label)
     covariance = None
     if o["kernel"]:
+        from prof_hm.tuning.nested import sampled_covariance
+
         covariance = sampled_covariance(tune, o["kernel_np"], np.random.default_rng(o["seed"]))
     else:
         no_effect("only --kernel draws samples", "kernel_np")

@@ -57,6 +57,10 @@ class Box:
         whole = self.lattice.marks(len(low))
         return self.clip(np.where(whole, self.lattice.snap(cube), low + cube * (high - low)))
 
+    def movable(self, point: Floats, slope: Floats) -> Bools:
+        """Mark the free parameters that can go downhill."""
+        return self.free & np.where(slope > 0, point > self.low, point < self.high)
+
     def touching(self, point: Floats) -> Bools:
         return self.free & (np.minimum(point - self.low, self.high - point) < 1e-4)
 
@@ -83,14 +87,14 @@ def descend(
     judge, renewals = objective.held(state) if reweight else objective, 0
     for _ in range(_DESCENT_STEPS if np.isfinite(state.value) else 0):
         slope = (state.held_gradient if reweight else state.gradient) / 2
-        moving = box.free & np.where(slope > 0, point > box.low, point < box.high)
+        moving = box.movable(point, slope)
         curvature, before = state.curvature(), state.value
         of_data = np.abs(np.diag(curvature - state.stiffness) @ moving)
         brake = np.diag(np.diag(curvature) + 1e-6 * of_data + 1e-9 * objective.unit)
         # Reweighting can swing between two points; half steps settle it.
         swings = renewals > _RENEWALS
         while moving.any() and damping < 1e8:
-            step = _step(curvature + bend + damping * brake, slope, box, point, moving)
+            step = bounded_step(curvature + bend + damping * brake, slope, box, point, moving)
             foreseen = -float(step @ (2 * slope + (curvature + bend) @ step))
             if 0 <= foreseen < _NOT_WORTH * enough and damping < 1e-3:
                 break
@@ -115,7 +119,9 @@ def descend(
     return point, objective(point) if reweight and state is not renewed else state
 
 
-def _step(curvature: Floats, slope: Floats, box: Box, point: Floats, moving: Bools) -> Floats:
+def bounded_step(
+    curvature: Floats, slope: Floats, box: Box, point: Floats, moving: Bools
+) -> Floats:
     """Return the step to a parabola's minimum. Each parameter that meets a bound stays on it."""
     step, moving = np.zeros(len(point)), moving.copy()
     while moving.any():

@@ -4,14 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, Progress, ratio
-from prof_hm.likelihood.descent import descend
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, ratio
+from prof_hm.likelihood.descent import bounded_step, descend
 from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective
+from prof_hm.tuning.minimise import measured_curvature
 from prof_hm.tuning.solution import Solution
 
 _MAD = 1.4826  # a normal distribution's standard deviation over its median absolute deviation
 _BEYOND = 0.5  # of a range: how far past the runs a parameter goes once nothing holds it
+_SMALL, _STRAIGHT = 0.2, 0.02  # of an error and of a range: a move within both is not fitted again
+_IDLE = 1e-3  # of the objective's unit: the curvature that holds a parameter without effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +53,15 @@ class Influence:
 
 
 def influence(fit: Solution, progress: Progress) -> Influence:
-    """Fit again for each histogram, from the tune's point and within its bounds."""
+    """Fit again for each histogram, from the tune's point and within its bounds.
+
+    Each such fit costs as much as all histograms together. So a small move, as nearly all are among
+    many histograms, is taken from the slopes and the curvature at the tune.
+    """
     whole, state, binning = fit.floating, fit.state, fit.floating.target.binning
     judge = whole.unweighted()
-    judge = judge.held(judge(fit.point) if fit.held else None)
+    here = judge(fit.point)
+    judge = judge.held(here if fit.held else None)
 
     near = np.minimum(fit.point, 0.0) - _BEYOND, np.maximum(fit.point, 1.0) + _BEYOND
     box = replace(
@@ -63,29 +71,49 @@ def influence(fit: Solution, progress: Progress) -> Influence:
     def by_histogram(terms: Floats) -> Floats:
         return np.add.reduceat(terms, binning.offsets[:-1])
 
-    def fitted_to(bins: Ints, reweight: bool, precision: float) -> Floats:
-        some = Objective(whole.likelihood.narrowed(bins)[0], whole.goodness)
-        return descend(some, box, fit.point, reweight=reweight, precision=precision)[0]
+    def of_bins(chosen: Bools) -> Objective:
+        return Objective(whole.likelihood.narrowed(np.flatnonzero(chosen))[0], whole.goodness)
 
-    chi2, rows = by_histogram(judge(fit.point).terms), []
+    small = np.minimum(_SMALL * np.sqrt(np.diag(fit.uncertainty.covariance)), _STRAIGHT)
+    curvature = measured_curvature(fit.objective, fit.point, state, box.free)
+    chi2, rows = by_histogram(here.terms), []
     for h, (_, at) in enumerate(binning):
-        without = fitted_to(np.flatnonzero(binning.histogram != h), fit.held, 1e-3)
+        move, fall = _without(fit, curvature, at)
+        if (np.abs(move) <= small).all():
+            residual = here.residual + here.jacobian @ move
+            terms = residual * here.solve(residual)
+        else:
+            others = of_bins(binning.histogram != h)
+            without = descend(others, box, fit.point, reweight=fit.held)[0]
+            then, move, terms = fit.objective(without), without - fit.point, judge(without).terms
+            fall = (state.value - state.terms[at].sum()) - (then.value - then.terms[at].sum())
         # Alone it says little of most parameters, and a floating variance would lure it away.
-        own = fitted_to(np.flatnonzero(binning.histogram == h), True, 0.03)
-        then = fit.objective(without)
-        fall = (state.value - state.terms[at].sum()) - (then.value - then.terms[at].sum())
-        rows.append(
-            (
-                min(judge.held(None)(own).terms[at].sum(), chi2[h]),
-                without - fit.point,
-                chi2 - by_histogram(judge(without).terms),
-                max(fall, 0.0) / np.mean(whole.weight[at] ** 2),
-            )
-        )
+        own = of_bins(binning.histogram == h)
+        alone = own.unweighted()(descend(own, box, fit.point, reweight=True, precision=0.03)[0])
+        tension = max(fall, 0.0) / np.mean(whole.weight[at] ** 2)
+        rows.append((min(alone.terms.sum(), chi2[h]), move, chi2 - by_histogram(terms), tension))
         progress("Leaving each histogram out", h + 1, len(chi2))
-    alone, moves, gains, tension = map(np.array, zip(*rows, strict=True))
+    least, moves, gains, tensions = map(np.array, zip(*rows, strict=True))
     drives = by_histogram(_information(fit))
-    return Influence(np.diff(binning.offsets), chi2, alone, drives, moves, gains, tension)
+    return Influence(np.diff(binning.offsets), chi2, least, drives, moves, gains, tensions)
+
+
+def _without(fit: Solution, curvature: Floats, bins: slice) -> tuple[Floats, float]:
+    """Return how a parabola's minimum moves without some bins, and how far the rest then falls.
+
+    The move is infinite if there is no minimum. To leave bins out is to fit an offset to each.
+    """
+    state, box, point = fit.state, fit.box, fit.point
+    solved = state.solve(np.eye(len(state.residual), bins.stop - bins.start, -bins.start))
+    slopes = solved.T @ state.jacobian
+    absorbed = slopes.T @ np.linalg.pinv(solved[bins], hermitian=True)
+    slope = state.gradient / 2 - absorbed @ (solved.T @ state.residual)
+    curvature = curvature - absorbed @ slopes + _IDLE * fit.objective.unit * np.eye(len(point))
+    moving = box.movable(point, slope)
+    if not (np.linalg.eigvalsh(curvature[moving][:, moving]) > 0).all():
+        return point + np.inf, 0.0
+    move = bounded_step(curvature, slope, box, point, moving)
+    return move, float(-move @ (2 * slope + curvature @ move))
 
 
 def _information(fit: Solution) -> Floats:
