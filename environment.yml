@@ -13,6 +13,8 @@ dependencies:
   - lazy-loader
   - matplotlib-base
   - numpy
+  - orjson
+  - python-isal
   - regex
   - rich
   - scipy

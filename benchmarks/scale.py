@@ -83,7 +83,7 @@ def measure(name: str, case: Case, root: Path, chosen: list[str]) -> None:
     print(f"{name}: {case}, {size / 1e9:.2f} GB of YODA")
     (root / "truth.dat").write_text("".join(f"p{i} 0.5\n" for i in range(case.parameters)))
     steps = {
-        "ipol": ["mc", *(["--variation", "pdf:replicas:w*"] * case.carried)],
+        "ipol": ["mc", "--afresh", *(["--variation", "pdf:replicas:w*"] * case.carried)],
         "tune": ["-d", "ref"],
         "match": ["-d", "ref", "--check", "truth.dat"],
     }

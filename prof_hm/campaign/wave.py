@@ -22,7 +22,8 @@ from prof_hm.formats.run_writer import number_after
 from prof_hm.formats.runs import load_runs
 from prof_hm.likelihood.validation import validate
 from prof_hm.surrogates.recipe import Recipe
-from prof_hm.surrogates.storage import save_model
+from prof_hm.surrogates.records import Stored
+from prof_hm.surrogates.storage import load_stored, save_model
 from prof_hm.surrogates.training import train
 
 Design = dict[str, dict[str, float]]
@@ -66,14 +67,22 @@ def generate(
     write_files({directory / JOBS_RECORD: format_json(outcome | Provenance().record("jobs"))})
 
 
+def _earlier(directory: Path) -> Stored | None:
+    """Read the emulator of the wave before. Only its file is used, as after an interruption."""
+    file = wave_directory(directory.parent, int(directory.name.removeprefix("wave")) - 1) / IPOL
+    return load_stored(file) if file.exists() else None
+
+
 def runs_of(config: Config, waves: Sequence[Path], progress: Progress) -> Runs:
     """Read the runs of some waves together, with what their merges lost."""
+    earlier = _earlier(waves[-1]) if len(waves) > 1 else None
     read = load_runs(
         waves[0] / "runs",
         config.weights,
         add=[one / "runs" for one in waves[1:]],
         variations=config["data.variations"],
         pname=config["waves.pname"],
+        known=earlier.runs if earlier else None,
         progress=progress,
     )
     records = (read_record(one / JOBS_RECORD, "jobs") for one in waves)
@@ -84,7 +93,9 @@ def runs_of(config: Config, waves: Sequence[Path], progress: Progress) -> Runs:
 
 def emulate(plan: Plan, runs: Runs, directory: Path, progress: Progress) -> None:
     """Train and validate an emulator, and store it in a wave's directory."""
-    model = train(runs, Recipe(seed=plan.config["seed"]), progress=progress)
+    model = train(
+        runs, Recipe(seed=plan.config["seed"]), start=_earlier(directory), progress=progress
+    )
     record = validate(model, reference=plan.reference).summary()
     record |= Provenance(inputs=runs.inputs).record("validation")
     write_files({directory / "validation.json": format_json(record)})

@@ -1,4 +1,4 @@
-"""Turn the shared options into models, data and recipes."""
+"""Turn the shared options into models and data."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +8,6 @@ import click
 
 from prof_hm import api
 from prof_hm.cli._console import no_effect, tell
-from prof_hm.cli._options import ORDER_SEARCH
 from prof_hm.core.arrays import Progress
 from prof_hm.core.errors import InputError, caution
 from prof_hm.core.runs import Runs
@@ -23,7 +22,6 @@ from prof_hm.likelihood.prior import Prior
 from prof_hm.results import tune as stored_tunes
 from prof_hm.results.problem import SETTINGS, Problem
 from prof_hm.surrogates.model import Model
-from prof_hm.surrogates.recipe import OrderSearch, Recipe
 from prof_hm.tuning.tune import Tune
 
 Options = Mapping[str, Any]
@@ -73,23 +71,6 @@ def layout_of(o: Options) -> Layout:
     elif "reweight" in o:
         no_effect("no point is reweighted without --reweight", *how)
     return Layout(templates, o.get("pname", "params.dat"), reweight=reweight)
-
-
-def recipe_of(o: Options, surrogate: str) -> Recipe:
-    """Read the options of `training`."""
-    bare = Recipe(surrogate, o["order"])
-    if bare.order is not None or not bare.family.is_polynomial:
-        no_effect("only a polynomial's --order auto uses it", *ORDER_SEARCH)
-    elif "denominator" in bare.family.takes:
-        no_effect("a ratio's order is chosen by leaving each run out", "auto_nit", "auto_split")
-    if o["ierr"] != "symm":
-        no_effect("only --ierr symm uses it", "eorder")
-    if o["auto_omin"] > o["auto_omax"]:
-        raise click.UsageError("--auto-omin is above --auto-omax")
-    search = OrderSearch(*(o[name] for name in ORDER_SEARCH))
-    named = {name: o[name] for name in setting_names(Recipe) if name in o and name != "surrogate"}
-    cut = o["medianfilt"] if o["medianfilt"] > 0 else None
-    return Recipe(surrogate, median_filter=cut, search=search, **named)
 
 
 def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:

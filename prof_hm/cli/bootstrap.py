@@ -68,7 +68,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
 def _retraining(model: prof_hm.Model, o: dict[str, Any]) -> Any:
     """Return the runs and the trainer: the ipol file's recipe, but for the options typed."""
-    from prof_hm.cli._inputs import recipe_of
+    from prof_hm.cli._recipes import recipe_of
 
     typed = recipe_of(o, model.recipe.surrogate)
     changed = {field: getattr(typed, field) for name, field in _TRAINING.items() if given(name)}

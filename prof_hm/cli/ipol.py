@@ -1,5 +1,6 @@
 """``prof-hm ipol``."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, ours, stack, theirs
 from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
 from prof_hm.cli._outputs import typed
-from prof_hm.formats.files import digests
+from prof_hm.core.errors import ProfHMError
+from prof_hm.formats.files import digests, is_stream
 from prof_hm.formats.outputs import check_file
 from prof_hm.surrogates import FAMILIES
 from prof_hm.surrogates.recipe import PENALTIES, Recipe
@@ -32,6 +34,13 @@ _KINDS = {
     "Train on this runs directory too, such as tunes/next. Repeatable.",
     multiple=True,
 )
+@ours(
+    "--start",
+    "FILE",
+    "Save time by starting from this ipol file of some of the runs. By default that is IFILE, if "
+    "it is there.",
+)
+@ours("--afresh", bool, "Take nothing from an earlier IFILE.")
 @_options.weights
 @_options.pname
 @ours(
@@ -75,15 +84,16 @@ _KINDS = {
 @_options.seed
 def command(runs: str, ifile: str, **o: Any) -> None:
     """Train a surrogate of every bin on RUNS, and write it to IFILE."""
-    from prof_hm.cli._inputs import recipe_of
+    from prof_hm.cli._recipes import recipe_of
     from prof_hm.core.variations import describe_groups
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
     from prof_hm.surrogates.residuals import error_ratios
+    from prof_hm.surrogates.storage import load_stored
 
     if Path(ifile).is_dir():
         raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
-    check_file(ifile, "ipol", typed("ifile"))
+    check_file(ifile, "ipol", typed("ifile", "start"))
     no_effect("use --limits to train on part of the box", "subspace")
     recipe, limits = recipe_of(o, o["surrogate"]), o["limits"] and prof_hm.read_limits(o["limits"])
     scans = [prof_hm.Group.parse(x, directories=True) for x in o["variation_runs"]]
@@ -95,6 +105,12 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         reused = prof_hm.load_region(o["reuse"])
         check_file(ifile, "ipol", [name for model in reused[1] for name in model.origin["files"]])
     only = read_run_list(o["rc"]) if o["rc"] else None
+    if o["start"] and o["afresh"]:
+        raise click.UsageError("give --start or --afresh, not both")
+    earlier = load_stored(o["start"]) if o["start"] else None
+    if not (o["start"] or o["afresh"] or is_stream(Path(ifile))):
+        with suppress(ProfHMError, OSError):  # it is about to be replaced in any case
+            earlier = load_stored(ifile)
     with progress_bars() as progress:
         read = prof_hm.load_runs(
             runs,
@@ -103,6 +119,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
             variations=groups,
             pname=o["pname"],
             only=only,
+            known=earlier.runs if earlier else None,
             progress=progress,
         )
         read = prof_hm.declare(read, kinds)
@@ -110,12 +127,16 @@ def command(runs: str, ifile: str, **o: Any) -> None:
             read = prof_hm.with_reused(read, *reused, outside=recipe.surrogate == "bayes-linear")
         read = read.within(limits) if limits else read
         kept, held = read.split(o["split"] or 0, o["seed"])
-        model = prof_hm.train(kept, recipe, progress=progress)
+        model = prof_hm.train(kept, recipe, start=earlier, progress=progress)
     provenance = Provenance(o["seed"], {**read.inputs, **digests(o["limits"])})
     prof_hm.save_model(replace(model, origin={"summary": o["summ"]}), ifile, provenance)
     tell(model.notes, ifile)
     for line in describe_groups(read.variations, len(read.variations) if flag("debug") else 8):
         say(line)
+    if count := model.require_training("ipol").fit.started_from:
+        say(f"Started from the kernels that {count} of the runs gave; --afresh starts from none.")
+    elif o["start"]:
+        no_effect("it is no emulator of most of these runs, with the same options", "start")
     say(f"Wrote {ifile}: {model._headline()}.")
     for name, ratio in error_ratios(model, held).items():
         say(f"{name} error ratio {ratio:.2f}; MC noise alone would give 1.")

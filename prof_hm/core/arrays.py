@@ -21,8 +21,15 @@ def silent(step: str, done: int, total: int) -> None:
 
 def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     """Divide where the divisor is not zero."""
-    out = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)
+    if np.count_nonzero(bottom) == np.size(bottom):
+        return np.asarray(top / bottom, float)
+    out = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=out, where=bottom != 0)
+
+
+def zeroed(values: Floats) -> Floats:
+    """Put 0 in place of NaN."""
+    return np.where(np.isnan(values), 0.0, values)
 
 
 def bounded_exp(values: Floats) -> Floats:
@@ -46,6 +53,14 @@ def column_median(values: Floats) -> Floats:
     ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
     column = np.arange(values.shape[1])
     return (ordered[(count - 1) // 2, column] + ordered[count // 2 % len(values), column]) / 2
+
+
+def column_quantiles(values: Floats, *shares: float) -> Floats:
+    """Return a row for each share, as `numpy.nanquantile` does, but of all columns at once."""
+    ordered, column = np.sort(values, axis=0), np.arange(values.shape[1])
+    place = np.multiply.outer(shares, np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0))
+    below, above = (ordered[end(place).astype(np.intp), column] for end in (np.floor, np.ceil))
+    return below + place % 1 * (above - below)
 
 
 def first_equal(rows: Floats) -> Ints:

@@ -97,7 +97,7 @@ class Axis:
         labels = None if self.labels is None else tuple(self.labels[i] for i in at)
         return Axis(self.path, self.low[at], self.high[at], labels, self.index[at])
 
-    @property
+    @cached_property
     def key(self) -> tuple[bytes, bytes, tuple[str, ...] | None]:
         """Equal for axes of exactly the same bins."""
         return self.low.tobytes(), self.high.tobytes(), self.labels

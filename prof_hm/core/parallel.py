@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from prof_hm.core.arrays import Floats
@@ -23,6 +24,8 @@ Result = TypeVar("Result")
 
 _SHARED_MACHINE_JOBS = 4
 _POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
+_NUMBERS_IN_CACHE, _NARROWEST, _WORTH_SLICES = 2**16, 8, 2
+_WORTH_THREADS = 200  # runs
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
@@ -97,6 +100,33 @@ def in_batches(function: Callable[[Floats], Floats], points: Floats, bins: int) 
     size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
     batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
     return np.concatenate(thread_map(function, batches))
+
+
+def in_slices(function: Callable[[slice], NDArray[Any]], count: int, each: int) -> NDArray[Any]:
+    """Share out ``count`` bins or runs, of so many numbers ``each``; join along the last axis.
+
+    The slices fit in the cache, which makes even one thread quicker.
+    """
+    step = max(_NUMBERS_IN_CACHE // max(each, 1), _NARROWEST)
+    if count <= _WORTH_SLICES * step:
+        return function(slice(None))
+    slices = [slice(start, start + step) for start in range(0, count, step)]
+    return np.concatenate(thread_map(function, slices), axis=-1)
+
+
+def by_bins(function: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDArray[Any]:
+    """Apply a function that treats each column of runs by bins by itself, `in_slices`."""
+    return in_slices(lambda at: function(*(x[..., at] for x in arrays)), *arrays[0].shape[::-1])
+
+
+def by_runs(function: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDArray[Any]:
+    """Apply a function that gives one number for each row of runs by bins, `in_slices`."""
+    return in_slices(lambda at: function(*(x[at] for x in arrays)), *arrays[0].shape)
+
+
+def threads_for(runs: int) -> int | None:
+    """Return the ``jobs`` for work on blocks of so many runs: small ones are quicker in turn."""
+    return None if runs > _WORTH_THREADS else 1
 
 
 def _adopt(work: Callable[[int], Any]) -> None:

@@ -76,6 +76,8 @@ class Runs(Shown):
     samples: tuple[str, ...] = ()
     origin: Mapping[str, Any] = field(default_factory=dict)
     reweighting: Reweighting | None = None
+    # What tells the run files that need not be read again, as in `formats.alike_runs`.
+    fingerprints: frozenset[str] = frozenset()
 
     def _headline(self) -> str:
         return f"{self.counted} of {len(self.parameters)} parameters, {self.binning}"
@@ -240,8 +242,10 @@ class Run:
         axes: dict[str, Axis] = {}
         contents: dict[str, Floats] = {}
         for h in items:
-            masked = np.zeros(len(h.value)) if h.masked is None else h.masked
-            axes[h.path], contents[h.path] = h.axis, np.array([h.value, h.error, masked], float)
+            axes[h.path], contents[h.path] = h.axis, (rows := np.zeros((3, len(h.value))))
+            rows[0], rows[1] = h.value, h.error
+            if h.masked is not None:
+                rows[1, h.masked], rows[2] = np.nan, h.masked
         return cls(name, parameters, axes, contents)
 
     def _beside(self, run: Run) -> list[tuple[Floats, Floats]]:

@@ -91,6 +91,7 @@ def with_added(runs: Runs, more: Runs, first: PathLike, added: PathLike) -> Runs
         errors=np.vstack([runs.errors, gather(more.errors, paired)]),
         notes=(*runs.notes, *notes),
         inputs={**runs.inputs, **more.inputs},
+        fingerprints=runs.fingerprints | more.fingerprints,
         variations=tuple(extended(x) if x.shifts else x for x in runs.variations),
         declared=wariest([*runs.declared.items(), *more.declared.items()]),
     )

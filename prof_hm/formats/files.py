@@ -9,7 +9,9 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
+
+from isal import igzip, isal_zlib
 
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, ProfHMError
@@ -19,16 +21,17 @@ Content = bytes | Iterable[str | bytes]
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)")
 _DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
 _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_INFLATION: Any = isal_zlib.error
 
 
 @contextmanager
 def open_text(path: PathLike) -> Iterator[IO[str]]:
     """Open UTF-8 text, unpacking it if the name ends in ``.gz``; a fault names the file."""
-    opener = gzip.open if os.fspath(path).endswith(".gz") else open
+    opener = igzip.open if os.fspath(path).endswith(".gz") else open  # thrice as quick as gzip
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
             yield stream
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, _INFLATION, gzip.BadGzipFile) as error:
         raise InputError(
             f"{path}: truncated or corrupt gzip file ({error}); make it again or remove it"
         ) from error

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import orjson
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats, Ints
@@ -18,11 +19,12 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, open_text
-from prof_hm.formats.records import FORMAT_VERSION, one_line, require_readable
+from prof_hm.formats.records import FORMAT_VERSION, one_line, plain, require_readable
 
 CLASSIC_FORMAT = "binned 3"
 OWN_FORMAT = "prof_hm"
 OWN_KEY = "ProfHM"
+_CHECKSUM = "Checksum"
 _END = "End: sha256 "
 _LONGEST_LINE = 2**29
 
@@ -44,7 +46,18 @@ def format_header(space: Space, runs: Runs, own: Mapping[str, Any], *, classic: 
         "Runs": " ".join(runs.names),
         OWN_KEY: one_line(own),
     }
-    return "".join(f"{k}: {' '.join(str(v).splitlines())}\n" for k, v in keys.items()) + "---\n"
+    header = {key: " ".join(str(value).splitlines()) for key, value in keys.items()}
+    header |= {} if classic else {_CHECKSUM: _checksum(header)}
+    return "".join(f"{key}: {value}\n" for key, value in header.items()) + "---\n"
+
+
+def _checksum(header: Mapping[str, str]) -> str:
+    """Hash a header as it is read, without comments and without the date, which never repeats."""
+    lines = (
+        f"{key}:{x.strip()}\n" for key, x in header.items() if key[:1] not in "#" and key != "Date"
+    )
+    text = "".join(lines).encode(errors="surrogateescape").decode(errors="replace")
+    return f"sha256 {hashlib.sha256(text.encode()).hexdigest()}"
 
 
 def _words(values: Floats) -> str:
@@ -88,6 +101,9 @@ def read_header(lines: Iterator[str], path: PathLike) -> tuple[dict[str, str], d
     own = json.loads(header.get(OWN_KEY, "{}"))
     if own:
         require_readable(own, path)
+    stated = header.pop(_CHECKSUM, None)
+    if family == OWN_FORMAT and (stated or int(version) > 4) and stated != _checksum(header):
+        raise ValueError("its header's checksum does not match")
     return header, own
 
 
@@ -95,10 +111,23 @@ def format_records(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     """Yield a line of JSON per record, and a last line with their checksum."""
     checksum = hashlib.sha256()
     for record in records:
-        line = one_line(record)
-        checksum.update(line.encode())
-        yield line + "\n"
+        line = orjson.dumps(_numbers_apart(record), option=orjson.OPT_SERIALIZE_NUMPY)
+        checksum.update(line)
+        yield from (line.decode(), "\n")
     yield f"{_END}{checksum.hexdigest()}\n"
+
+
+def _numbers_apart(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave arrays of floats to orjson, which writes them ten times as fast as json does.
+
+    It refuses names that are not UTF-8, so json writes all else.
+    """
+    return {
+        key: np.ascontiguousarray(x)
+        if isinstance(x, np.ndarray) and x.dtype == float and x.ndim
+        else orjson.Fragment(json.dumps(plain(x), separators=(",", ":")))
+        for key, x in record.items()
+    }
 
 
 def read_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
@@ -110,7 +139,7 @@ def read_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
                 raise ValueError("its checksum does not match")
             return
         checksum.update(line.encode())
-        yield json.loads(line)
+        yield json.loads(line) if "\\" in line else orjson.loads(line)  # as in `_numbers_apart`
     raise ValueError("it ends early")
 
 

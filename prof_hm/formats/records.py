@@ -21,7 +21,7 @@ from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, digest, intact, read_text
 from prof_hm.formats.kinds import data_among
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 @dataclass(frozen=True)

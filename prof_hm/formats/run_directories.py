@@ -2,20 +2,21 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from prof_hm.core import limits
-from prof_hm.core.arrays import Progress, silent
-from prof_hm.core.binning import Axis, split_variation
+from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, ProfHMError, announce, caution, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.weights import Weights
 from prof_hm.formats import histograms
+from prof_hm.formats.alike_runs import AlikeRuns
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digest
 from prof_hm.formats.histograms import histogram_files, why_unreachable
@@ -23,6 +24,8 @@ from prof_hm.formats.parameters import read_parameters
 from prof_hm.formats.reweighted import REWEIGHTED, points_in, split_points, with_weights
 
 _NONE_SELECTED = "none of the selected histograms"
+# All that a run like the first adds: its parameters, table, hashes and fingerprint.
+_Packed = tuple[Mapping[str, float], Floats, str, str]
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Reading:
     hashes: str = ""
     damage: ProfHMError | None = None
     points: list[Run] = field(default_factory=list)
+    fingerprint: str = ""
 
     @classmethod
     def failed(cls, name: str, reason: str) -> Self:
@@ -94,10 +98,11 @@ def read_run_directory(
     *,
     pname: str = "params.dat",
     only: Collection[str] | None = None,
+    known: Runs | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> list[Reading]:
-    """Read each folder, or those named in ``only``."""
+    """Read each folder, or those named in ``only``. The ``known`` runs may spare parsing some."""
     root, folders = Path(directory), run_folders(directory)
     lost = {n.name: n for n in unreachable_runs(directory, pname) if only is None or n.name in only}
     require_known(directory, only, [*lost, *(folder.name for folder in folders)])
@@ -110,23 +115,65 @@ def read_run_directory(
             "per run, and name the parameter file with --pname"
         )
     readings: list[Reading] = []
-    known: set[str] = set()
-    axes: dict[str, Axis] = {}
-    for reading in parallel_map(lambda f: _read_folder(f, pname, wanted), folders, jobs):
-        reading.skipped = [path for path in reading.skipped if path not in known]
-        known.update(reading.skipped)
-        if reading.run:
-            if not axes:  # the first run shows how large the rest will be
-                values = sum(map(len, reading.run.axes.values())) * len(folders)
-                values *= 1 + len(reading.points)
-                limits.require_within(directory, "runs x bins", values, limits.VALUES, "use -w")
-            reading.run = reading.run.sharing(axes)
-            reading.points = [point.sharing(axes) for point in reading.points]
+    seen: set[str] = set()
+    for reading in _read_folders(folders, pname, wanted, known, jobs):
+        reading.skipped = [path for path in reading.skipped if path not in seen]
+        seen.update(reading.skipped)
         readings.append(reading)
         progress("Reading runs", len(readings), len(folders))
     _require_points(directory, readings, folders)
     loose = (Note("file", str(f), "not in a run's folder") for f in histogram_files(root))
     return [*readings, Reading(notes=[*lost.values(), *loose])]
+
+
+def _read_folders(
+    folders: list[Path],
+    pname: str,
+    wanted: Callable[[str], bool],
+    known: Runs | None,
+    jobs: int | None,
+) -> Iterator[Reading]:
+    """Read the first run, which shows what the rest will be like, and then those across cores."""
+    rest = iter(folders)
+    for folder in rest:
+        first = _read_folder(folder, pname, wanted)
+        if first.run:
+            break
+        yield first
+    else:
+        return
+    values = sum(map(len, first.run.axes.values())) * len(folders) * (1 + len(first.points))
+    limits.require_within(folder.parent, "runs x bins", values, limits.VALUES, "use -w")
+    usual, axes = list(first.notes), dict(first.run.axes)
+    alike = AlikeRuns(first.run, (first.skipped, usual), known)
+
+    def packed(reading: Reading) -> Reading | _Packed:
+        if not reading.run or reading.points or reading.damage:
+            return reading
+        run, hashes = reading.run, reading.hashes
+        if (table := alike.table(run, (reading.skipped, reading.notes))) is None:
+            return reading
+        return run.parameters, table, hashes, alike.fingerprint(hashes, table)
+
+    def read(folder: Path) -> Reading | _Packed:
+        if known and (folder / pname).is_file() and not os.path.lexists(folder / REWEIGHTED):
+            files = [*histogram_files(folder), folder / pname]
+            if not any(map(why_unreachable, files)) and not histograms.passed_over(folder):
+                parameters = read_parameters(folder / pname)
+                if found := alike.recalled(parameters, map(digest, files)):
+                    return parameters, *found
+        return packed(_read_folder(folder, pname, wanted))
+
+    later, own = list(rest), packed(first)
+    yield replace(first, fingerprint=own[-1] if isinstance(own, tuple) else "")
+    for found, folder in zip(parallel_map(read, later, jobs), later, strict=True):
+        if isinstance(found, Reading):
+            points = [point.sharing(axes) for point in found.points]
+            yield replace(found, run=found.run and found.run.sharing(axes), points=points)
+        else:
+            parameters, table, hashes, fingerprint = found
+            run = alike.run(folder.name, parameters, table)
+            yield Reading(run, list(usual), hashes=hashes, fingerprint=fingerprint)
 
 
 def _require_points(directory: PathLike, readings: list[Reading], folders: list[Path]) -> None:
@@ -176,6 +223,7 @@ def read_run(
         if why := why_unreachable(file):
             reading.notes.append(Note("file", str(file), why))
             continue
+        reading.hashes += digest(file)  # first, so that a file that changes now is read next time
         contents = histograms.scan_histograms(file, wanted)
         if contents.faults:
             contents.sound()
@@ -193,7 +241,6 @@ def read_run(
             reading.notes.append(caution("file", str(file), reason))
         reading.notes += contents.notes
         reading.skipped += filter(is_observable, contents.skipped)
-        reading.hashes += digest(file)
     if found:
         reading.run = Run.of(name, parameters, (histogram for _, histogram in found.values()))
     elif reading.damage:
@@ -248,7 +295,10 @@ def combine(readings: list[Reading], place: str, weights: Weights | None) -> Run
         cause = f"{told[0].name}: {told[0].reason}"
         raise InputError(f"{place}: no run has a histogram to use ({cause})")
     total = hashlib.sha256("".join(reading.hashes for reading in readings).encode())
-    return replace(assemble(runs, place, notes), inputs={place: total.hexdigest()})
+    prints = frozenset(reading.fingerprint for reading in readings if reading.fingerprint)
+    return replace(
+        assemble(runs, place, notes), inputs={place: total.hexdigest()}, fingerprints=prints
+    )
 
 
 def points_of_runs(directory: PathLike, pname: str) -> dict[str, dict[str, float]]:

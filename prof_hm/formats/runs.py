@@ -36,6 +36,7 @@ def load_runs(
     pname: str = "params.dat",
     only: Collection[str] | None = None,
     variations: Sequence[Group | str] = (),
+    known: Runs | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Runs:
@@ -59,6 +60,9 @@ def load_runs(
         The name of each run's parameter file.
     only
         Of ``source``, read only the runs with these names.
+    known
+        Runs that were read before, such as a model's. Those whose files have the same contents as
+        then are not parsed again. The result is the same without.
     jobs, progress
         The cores to use, and a function to call with a step's name, the units done and all units.
 
@@ -107,7 +111,7 @@ def load_runs(
     if place.is_file() and place.suffix in (".h5", ".hdf5", ".yaml", ".yml"):
         readings = (read_yaml if place.suffix.startswith(".y") else read_hdf5)(place, wanted, only)
     else:
-        readings = read_run_directory(place, wanted, only=only, **options)
+        readings = read_run_directory(place, wanted, only=only, known=known, **options)
     require_nothing_lost(readings, enough)
     whole = {reading.run.name: reading.run for reading in readings if reading.run}
     runs = combine([_nominal(reading, observed) for reading in readings], str(source), chosen)
@@ -135,7 +139,7 @@ def load_runs(
                 f"{added}: is given twice, so its runs would count twice; give it once"
             )
         places.append(full)
-        reading: dict[str, Any] = {"paths": paths, "pname": pname, "jobs": jobs}
+        reading: dict[str, Any] = {"paths": paths, "pname": pname, "known": known, "jobs": jobs}
         try:
             more = load_runs(added, chosen, variations=patterns, progress=progress, **reading)
         except InputError as error:

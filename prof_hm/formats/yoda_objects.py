@@ -5,19 +5,21 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.core.binning import Axis
 from prof_hm.core.histogram import Histogram, total_errors
-from prof_hm.formats.contents import Contents
+from prof_hm.formats.contents import REMEMBERED, Contents
 
 LABELS_ANNOTATION = "BinLabels"
 
 _KIND = re.compile(r"(?:BINNED)?([A-Z]+?)(?:(\d)D|<([A-Z,]+)>)?(?:_V(\d+))?")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _OLD_ANNOTATION = re.compile(r"[A-Za-z_][^=:#]*[=:]")
+_FENCE = re.compile(r"\n[ \t]*---[ \t]*\n")
 _OUTFLOWS = ("Total", "Underflow", "Overflow")
 _BREAKDOWN = re.compile(r"^ErrorBreakdown[:=](.*(?:\n[ \t].*)*)", re.MULTILINE)
 _BREAKDOWN_ITEM = re.compile(
@@ -86,7 +88,7 @@ def _parse(kind: Kind, path: str, body: str, blemish: Blemish) -> Histogram:
     else:
         if "Edges(A1)" not in keys:
             raise ValueError("no Edges(A1) line")
-        axis = Axis(path, *_edges(keys["Edges(A1)"], kind.axes[0]))
+        axis = _axis(path, keys["Edges(A1)"], kind.axes[0])
         inner, expected = slice(1, len(axis) + 1), len(axis) + (2 if kind.axes == ("D",) else 1)
     if len(rows) != expected and len(axis):
         raise ValueError(f"{len(rows)} rows where its {len(axis)} bins need {expected}")
@@ -103,7 +105,7 @@ def _parse(kind: Kind, path: str, body: str, blemish: Blemish) -> Histogram:
 
 def _split(body: str, version: int) -> tuple[str, list[str], dict[str, str]]:
     """Return the annotations' text, the rows of numbers, and the lists such as ``Edges(A1)``."""
-    fence = re.search(r"\n[ \t]*---[ \t]*\n", body)
+    fence = _FENCE.search(body)
     head, rest = (body[: fence.start()], body[fence.end() :]) if fence else ("", body)
     stripped = map(str.strip, rest.split("\n"))
     rows = [row for row in stripped if row and row[0] != "#" and row != "---"]
@@ -120,7 +122,7 @@ def _split(body: str, version: int) -> tuple[str, list[str], dict[str, str]]:
 
 def _table(rows: list[str], columns: int, blemish: Blemish, least: int = 0) -> Floats:
     """Read rows of numbers. A table may lack its last columns, down to ``least``, but not a row."""
-    cells = [row.partition("#")[0].split() for row in rows]
+    cells = [(row.partition("#")[0] if "#" in row else row).split() for row in rows]
     if not cells:
         return np.empty((0, columns))
     lengths = set(map(len, cells))
@@ -130,7 +132,7 @@ def _table(rows: list[str], columns: int, blemish: Blemish, least: int = 0) -> F
     if max(lengths) > columns:
         blemish("what follows the last column is ignored")
         cells = [row[:columns] for row in cells]
-    return np.array(cells, dtype=float)
+    return np.fromiter(map(float, chain.from_iterable(cells)), float).reshape(len(cells), -1)
 
 
 def _sums(kind: Kind, rows: list[str], edges: int, blemish: Blemish) -> Floats:
@@ -151,18 +153,18 @@ def _strings(text: str) -> tuple[str, ...]:
     return tuple(re.sub(r"\\(.)", r"\1", s) if "\\" in s else s for s in _QUOTED.findall(text))
 
 
-@lru_cache(maxsize=4096)
-def _edges(text: str, letter: str) -> tuple[Floats, Floats, tuple[str, ...] | None]:
+@lru_cache(maxsize=REMEMBERED)
+def _axis(path: str, text: str, letter: str) -> Axis:
     if letter == "S":
         labels = _strings(text)
         at = np.arange(1.0, len(labels) + 1)
-        return at, at, labels
+        return Axis(path, at, at, labels)
     edges = np.array(text.strip(" \t[]").replace(",", " ").split(), dtype=float)
     if letter != "D":
-        return edges, edges, None
+        return Axis(path, edges, edges)
     if not (edges[1:] >= edges[:-1]).all():
         raise ValueError("its edges do not rise")
-    return edges[:-1], edges[1:], None
+    return Axis(path, edges[:-1], edges[1:])
 
 
 def _counted(path: str, count: int) -> Axis:
@@ -206,14 +208,16 @@ def estimate_from(
 ) -> Histogram:
     """Total the sources, of shape ``(n_bins, n_sources, 2)`` and zero where ``absent``."""
     # A source written +e +e throughout is a symmetric error that lost its sign in conversion.
-    unsigned = ((shifts[..., 0] == shifts[..., 1]) | np.isnan(shifts[..., 0])).all(axis=0)
-    shifts[:, unsigned, 0] *= -1
+    first = shifts[..., 0]
+    if np.count_nonzero(alike := (first == shifts[..., 1]) | np.isnan(first)) >= len(first):
+        first[:, alike.all(axis=0)] *= -1
     down, up = total_errors(shifts)
     if "" in labels:
         k = labels.index("")
         stated = total_errors(shifts[:, k : k + 1])
         down, up = np.where(absent[:, k], (down, up), stated)
-    shifts[absent] = np.nan
+    if np.count_nonzero(absent):
+        shifts[absent] = np.nan
     sources = {label: shifts[:, k] for k, label in enumerate(labels)}
     return Histogram(axis, np.where(np.isinf(value), np.nan, value), down, up, sources)
 

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, column_mean, column_median, ratio
+from prof_hm.core.arrays import Bools, Floats, column_mean, column_median, ratio, zeroed
+from prof_hm.core.parallel import by_bins, by_runs
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction
 
@@ -23,16 +24,26 @@ _ROUNDING = 3e-7  # run files keep seven digits, which is noise too
 _CLIP_IN_RUN, _CLIP_IN_BIN, _CLIP_IN_SCATTER = 10.0, 4.0, 8.0
 
 
-def standardised(prediction: Prediction, values: Floats, errors: Floats, noise: Noise) -> Floats:
-    """Return (run - prediction) over the deviation of both; NaN where there is none."""
-    variance = prediction.variance + noise.of_runs(prediction.mean, values, errors)
+def standardised(
+    prediction: Prediction,
+    values: Floats,
+    errors: Floats,
+    noise: Noise,
+    factor: Floats | None = None,
+) -> Floats:
+    """Return (run - prediction) over the deviation of both; NaN where there is none.
+
+    ``factor`` is the runs' `Noise.run_factor`, if that is known.
+    """
+    factor = noise.run_factor(values, errors) if factor is None else factor
+    variance = prediction.variance + noise.given(factor, prediction.mean, errors)
     deviation = np.sqrt(variance + (_ROUNDING * values) ** 2) * (variance > 0)
     return ratio(values - prediction.mean, deviation, np.nan)
 
 
 def outlying_runs(z: Floats, factor: float = SIGNIFICANT) -> Bools:
     """Mark the runs whose standardised errors are ``factor`` times as large as the other runs'."""
-    size = np.sqrt(np.nan_to_num(column_mean(np.minimum(z**2, _CLIP_IN_RUN**2).T)))
+    size = np.sqrt(zeroed(by_runs(lambda x: column_mean(np.minimum(x**2, _CLIP_IN_RUN**2).T), z)))
     return size > factor * max(float(np.median(size)), 1.0)
 
 
@@ -41,37 +52,30 @@ def failing(z: Floats, together: float = 1.0) -> Bools:
 
     So many rows ``together`` are one test; see `Runs.together`.
     """
-    from scipy.special import pdtrc
-
     count, beyond = np.isfinite(z).sum(axis=0), (np.abs(z) > SIGNIFICANT).sum(axis=0)
     count, beyond = count / together, np.rint(beyond / together)
-    too_many = (beyond > 0) & (pdtrc(beyond - 1, _TAIL * count) <= _FALSE_ALARM)  # Poisson's tail
+    too_many = _poisson_tail(beyond, _TAIL * count) <= _FALSE_ALARM
     spread = np.nan_to_num(column_mean(np.minimum(z**2, _CLIP_IN_BIN**2)))
     # Wilson and Hilferty's cube root makes a mean square nearly normal.
     width = np.sqrt(2 / (9 * np.maximum(count, 1)))
     return too_many | (np.cbrt(spread) > 1 + _TOO_WIDE * width)
 
 
-def needed_inflation(
-    left_out: Prediction, values: Floats, errors: Floats, noise: Noise, together: float = 1.0
-) -> Floats:
-    """Return the least of `INFLATIONS` with which each bin passes; infinity if none does."""
-    z = standardised(left_out, values, errors, noise)
-    sound, needed = ~outlying_runs(z), np.full(values.shape[1], np.inf)
-    for factor in INFLATIONS:
-        if factor > 1:
-            wider = Prediction(left_out.mean, factor * left_out.variance)
-            z = standardised(wider, values, errors, noise)
-        needed[~failing(z[sound], together) & np.isinf(needed)] = factor
-        if np.isfinite(needed).all():
-            break
-    return needed
+def _poisson_tail(seen: Floats, mean: Floats) -> Floats:
+    """Return the chance of so many or more. Importing SciPy's would add a tenth to a small job."""
+    k = np.arange(seen.max(initial=0))[:, None]
+    logs = k * np.log(mean + 1e-300) - mean - np.cumsum(np.log(np.maximum(k, 1)), axis=0)
+    return 1 - (np.exp(logs) * (k < seen)).sum(axis=0)
 
 
 def error_ratio(mean: Floats, values: Floats, errors: Floats) -> Floats:
     """Return each bin's mean squared miss over the runs' mean squared MC error; 1 is the limit."""
-    square = (values - mean) ** 2 + 0 * errors
-    return ratio(column_mean(square), column_mean(errors**2 + 0 * square), np.nan)
+
+    def of_some(values: Floats, errors: Floats, mean: Floats) -> Floats:
+        square = (values - mean) ** 2 + 0 * errors
+        return ratio(column_mean(square), column_mean(errors**2 + 0 * square), np.nan)
+
+    return by_bins(of_some, values, errors, mean)
 
 
 def geometric_mean(values: Floats) -> float:
@@ -96,12 +100,16 @@ class Scatter:
     @classmethod
     def of(cls, z: Floats) -> Self:
         kept = ~outlying_runs(z) & np.isfinite(z).any(axis=1)
-        z = z[kept]
-        if not len(z):
-            return cls(z, np.zeros(z.shape[1]))
-        count = np.maximum(np.isfinite(z).sum(axis=0), 1)
-        reach = _CLIP_IN_SCATTER * np.fmax(MAD_TO_SIGMA * column_median(np.abs(z)), 1.0)
-        z = np.nan_to_num(np.clip(z, -reach, reach))
-        square = (z**2).sum(axis=0) / count
-        excess = np.where(square > 1 + SIGNIFICANT * np.sqrt(2 / count), square - 1, 0.0)
-        return cls(z * np.sqrt(len(z) / count / (1 + excess)), excess, kept)
+        if not kept.any():
+            return cls(z[kept], np.zeros(z.shape[1]))
+
+        def with_excess(z: Floats) -> Floats:
+            count = np.maximum(np.isfinite(z := z[kept]).sum(axis=0), 1)
+            reach = _CLIP_IN_SCATTER * np.fmax(MAD_TO_SIGMA * column_median(np.abs(z)), 1.0)
+            z = zeroed(np.clip(z, -reach, reach))
+            square = (z**2).sum(axis=0) / count
+            excess = np.where(square > 1 + SIGNIFICANT * np.sqrt(2 / count), square - 1, 0.0)
+            return np.vstack([z * np.sqrt(len(z) / count / (1 + excess)), excess])
+
+        table = by_bins(with_excess, z)
+        return cls(table[:-1], table[-1], kept)

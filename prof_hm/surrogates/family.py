@@ -40,6 +40,8 @@ class Family(ABC):
         Its test leaves a run's reweighted points out together. If not, `training.train` sees to it.
     costly_variance
         With many runs the variance costs far more than the mean, so a match tries to spare it.
+    can_start, started_from
+        Its training can start from a design's ``earlier`` fit, and this one did, of so many runs.
     data_format, format, read
         The file's layout: by default the JSON lines of `records`.
     model
@@ -52,10 +54,15 @@ class Family(ABC):
     knows_shared_events: ClassVar[bool] = False
     leaves_runs_out: ClassVar[bool] = False
     costly_variance: ClassVar[bool] = False
+    can_start: ClassVar[bool] = False
     data_format: ClassVar[str] = OWN_FORMAT
     format = staticmethod(format_file)
     read = staticmethod(read_file)
     model = staticmethod(Model.of)
+
+    @property
+    def started_from(self) -> int:
+        return 0
 
     @classmethod
     def prepared(cls, runs: Runs, recipe: Recipe) -> tuple[Runs, Recipe]:

@@ -83,7 +83,8 @@ class Model(Shown):
     def of(training: Training, recipe: Recipe) -> Model:
         """Make the model of a fit that has a variance."""
         inner, noise, binning = training.surrogate, training.noise, training.runs.binning
-        z = np.where(training.runs.independent()[:, None], training.pulls(), np.nan)
+        z = training.pulls()
+        z[~training.runs.independent()] = np.nan
         scatter, stated = Scatter.of(z), ModelledError(inner, noise)
         return Model(
             training.space,

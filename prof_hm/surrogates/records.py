@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cache
 from itertools import chain
 from typing import Any, get_type_hints
 
@@ -15,6 +16,7 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.whole import kinds_of
 from prof_hm.formats import ipol
 from prof_hm.formats.ipol import Piece, floats
+from prof_hm.formats.records import FORMAT_VERSION
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.protocol import Prediction
@@ -27,6 +29,27 @@ Records = Mapping[str, list[dict[str, Any]]]
 """A file's records by their ``record`` key; a kind that it lacks gives an empty list."""
 
 _DTYPES: dict[Any, type] = {Floats: float, Ints: np.intp}
+_hints = cache(get_type_hints)
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """What a file of some ``version`` holds, before the time is spent to make a model of it."""
+
+    runs: Runs
+    recipe: Recipe
+    records: Records
+    version: int = FORMAT_VERSION
+
+
+def by_kind(records: Iterable[dict[str, Any]]) -> Records:
+    """Sort records by their ``record`` key."""
+    stored: Records = defaultdict(list)
+    for r in records:
+        # Arrays take a quarter of the memory of lists, so the large ones are converted at once.
+        r |= {k: floats(r[k]) for k in ("values", "errors", "coefficients") if k in r}
+        stored[r["record"]].append(r)
+    return stored
 
 
 def flat(value: Any) -> dict[str, Any]:
@@ -43,7 +66,7 @@ def flat(value: Any) -> dict[str, Any]:
 
 def restored(cls: Any, record: Mapping[str, Any]) -> Any:
     """Undo `flat`. A field that an older record lacks takes its default."""
-    found, kinds = {}, get_type_hints(cls)
+    found, kinds = {}, _hints(cls)
     for field in fields(cls):
         if is_dataclass(kind := kinds[field.name]):
             found[field.name] = restored(kind, record)
@@ -70,7 +93,8 @@ def _records(
 ) -> Iterator[dict[str, Any]]:
     runs = training.runs
     keys = ("names", "parameters", "points", "samples")
-    yield {"record": "runs", **{key: getattr(runs, key) for key in keys}}
+    head = {key: getattr(runs, key) for key in keys}
+    yield {"record": "runs", **head, "fingerprints": sorted(runs.fingerprints)}
     if runs.reweighting:
         yield {"record": "reweighting", **flat(runs.reweighting)}
         if not training.fit.leaves_runs_out:
@@ -89,14 +113,10 @@ def _records(
             yield {"record": "nuisance", "name": name, "group": group, "coefficients": field}
 
 
-def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator[str]) -> Model:
-    """Make the model of the ``lines`` after a header, whose ``ProfHM`` key is ``own``."""
-    stored: Records = defaultdict(list)
-    for r in ipol.read_records(lines):
-        # Arrays take a quarter of the memory of lists, so the large ones are converted at once.
-        r |= {k: floats(r[k]) for k in ("values", "errors", "coefficients") if k in r}
-        stored[r["record"]].append(r)
-    head, histograms, recipe = stored["runs"][0], stored["histogram"], stored_recipe(own)
+def read_stored(own: Mapping[str, Any], lines: Iterator[str]) -> Stored:
+    """Read the ``lines`` after a header, whose ``ProfHM`` key is ``own``."""
+    stored = by_kind(ipol.read_records(lines))
+    head, histograms = stored["runs"][0], stored["histogram"]
     runs = Runs(
         tuple(head["names"]),
         tuple(head["parameters"]),
@@ -110,10 +130,18 @@ def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator
         declared=kinds_of(head["parameters"], ipol.levels_from(own))
         if "levels" in own
         else dict.fromkeys(head["parameters"], ""),
+        fingerprints=frozenset(head.get("fingerprints", ())),
     )
+    return Stored(runs, stored_recipe(own), stored, own["format_version"])
+
+
+def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator[str]) -> Model:
+    """Make the model of what `read_stored` reads."""
+    whole = read_stored(own, lines)
+    stored, recipe = whole.records, whole.recipe
     training = replace(
-        recipe.family.load(stored, Design.of(runs), own["format_version"]),
-        trusted=np.concatenate([h["trusted"] for h in histograms]),
+        recipe.family.load(stored, Design.of(whole.runs), whole.version),
+        trusted=np.concatenate([h["trusted"] for h in stored["histogram"]]),
         error_pieces=tuple(restored(Piece, r) for r in stored["error"]),
     )
     for r in stored["left_out"]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, first_equal, ratio
 from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core.parallel import by_bins
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction
@@ -70,11 +71,14 @@ def event_samples(runs: Runs, z: Floats, noisy: Bools) -> tuple[str, ...]:
     """
     if runs.samples:
         return runs.samples
-    repeated = (np.diff(np.sort(runs.values, axis=0), axis=0) == 0).mean(axis=0)
+    repeated = by_bins(
+        lambda x: (np.diff(np.sort(x, axis=0), axis=0) == 0).mean(axis=0), runs.values
+    )
     # Differences of neighbouring bins keep the fluctuations, and lose a smooth misfit.
-    clipped = np.clip(z[:, noisy & (repeated < _DISCRETE)], -_CLIP, _CLIP)
-    rough = np.nan_to_num(np.diff(clipped, axis=1))
-    rough = rough[:, :: 1 + rough.shape[1] // _COMPARED_BINS]
+    at = np.flatnonzero(noisy & (repeated < _DISCRETE))
+    step = 1 + len(at[1:]) // _COMPARED_BINS
+    left, right = (np.clip(z[:, some[::step]], -_CLIP, _CLIP) for some in (at[:-1], at[1:]))
+    rough = np.nan_to_num(right - left)
     rough = ratio(rough, np.linalg.norm(rough, axis=1, keepdims=True))
     # Fisher's transform gives the correlation that no pair of these runs reaches by chance.
     chance = np.tanh(np.sqrt(2 * np.log(len(z) ** 2) / max(_EFFECTIVE * rough.shape[1] - 3, 1e-3)))
@@ -140,7 +144,7 @@ def sharing_notes(runs: Runs, common: Floats, left_out: Prediction) -> list[Note
         )
         notes.append(caution("design", listing(paths), reason))
     twins = np.isnan(left_out.mean) & (runs.errors > 0) & np.isfinite(left_out.mean).any(axis=0)
-    twins &= ~runs.weighing().poor[:, None]
+    twins = twins[twins.any(axis=1) & ~runs.weighing().poor]
     if paths := [axis.path for axis, at in runs.binning if twins[:, at].all(axis=1).any()]:
         reason = "some runs have the very same values here, from the same events, and count once"
         notes.append(caution("design", listing(paths), reason))

@@ -17,8 +17,11 @@ from prof_hm.surrogates.apprentice.error_files import file_groups
 from prof_hm.surrogates.apprentice.family import read_model
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.recipe import Recipe
+from prof_hm.surrogates.records import Stored, by_kind, read_stored
 from prof_hm.surrogates.trained import Training
 from prof_hm.surrogates.unseen_fit import with_unseen
+
+_DAMAGED = "ipol file", "copy it again or run prof-hm-ipol again"
 
 
 def save_model(model: Model, path: PathLike, provenance: Provenance | None = None) -> None:
@@ -55,6 +58,7 @@ def format_model(model: Model, provenance: Provenance | None = None) -> Iterator
     own = {key: x for key, x in origin.items() if key in ("summary", "data_dir", "pname", "added")}
     own |= provenance.record("ipol", model.notes)
     own |= {"recipe": model.recipe, "levels": model.space.levels}
+    own |= {"started_from": {"runs": count}} if (count := training.fit.started_from) else {}
     return training.fit.format(model, training, own)
 
 
@@ -65,7 +69,7 @@ def load_model(path: PathLike) -> Model:
         header = {"DataFormat": model.recipe.surrogate, "ParamNames": " ".join(model.space.names)}
         return replace(model, origin={"header": header, "files": {str(path): digest(path)}})
     lines = ipol.lines_of(path)
-    with intact(path, "ipol file", "copy it again or run prof-hm-ipol again"), threadpool_limits(1):
+    with intact(path, *_DAMAGED), threadpool_limits(1):
         header, own = ipol.read_header(lines, path)
         # Another program's file names no family, but its layout does.
         layout = header["DataFormat"].split()[0]
@@ -92,6 +96,23 @@ def load_model(path: PathLike) -> Model:
     return replace(model, notes=notes, origin=origin)
 
 
+def load_stored(source: Model | PathLike) -> Stored | None:
+    """Return the runs and the fit of a model, or of a file without making its model.
+
+    None if there is nothing that a training could start from.
+    """
+    if isinstance(source, Model):
+        if not (own := source.training) or not own.fit.can_start:
+            return None
+        return Stored(own.runs, source.recipe, by_kind(own.fit.records()))
+    if is_json(source):
+        return None
+    lines = ipol.lines_of(source)
+    with intact(source, *_DAMAGED):
+        header, record = ipol.read_header(lines, source)
+        return read_stored(record, lines) if header["DataFormat"] != ipol.CLASSIC_FORMAT else None
+
+
 def with_their_errors(files: Sequence[str]) -> list[list[str]]:
     """List each file of values, followed by Apprentice's file of its errors if that is there."""
     models = [load_model(file) if len(files) > 1 and is_json(file) else None for file in files]
@@ -100,7 +121,7 @@ def with_their_errors(files: Sequence[str]) -> list[list[str]]:
 
 def _too_sure(training: Training) -> tuple[Note, ...]:
     """Warn if a file of format 1 or 2, which predicts as it did, lacks variance that it needs."""
-    lacking = [note.name for note in with_unseen(training).notes]
+    lacking = [note.name for note in with_unseen(training, training.spots).notes]
     reason = (
         "the runs leave something unexplored or share their noise, which this older ipol file's "
         "errors do not cover; run prof-hm-ipol again"

@@ -6,17 +6,20 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Progress, column_median, ratio, silent
 from prof_hm.core.errors import InputError, Note, caution, listing
-from prof_hm.core.parallel import using
+from prof_hm.core.parallel import by_bins, using
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import whole_notes
+from prof_hm.formats.files import PathLike
 from prof_hm.surrogates.diagnostics import outlying_runs
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.pieces import fit_error_pieces
 from prof_hm.surrogates.polynomial import coefficient_count
 from prof_hm.surrogates.protocol import predicted
 from prof_hm.surrogates.recipe import Recipe
+from prof_hm.surrogates.records import Stored
 from prof_hm.surrogates.shifts import fit_shifts
 from prof_hm.surrogates.slopes import slope_notes
+from prof_hm.surrogates.storage import load_stored
 from prof_hm.surrogates.trained import Design, Training
 from prof_hm.surrogates.unseen_fit import with_unseen
 from prof_hm.surrogates.whole_runs import tested_on_whole_runs
@@ -26,6 +29,7 @@ def train(
     runs: Runs,
     recipe: Recipe | None = None,
     *,
+    start: Stored | Model | PathLike | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Model:
@@ -37,6 +41,10 @@ def train(
         The generator's runs, from `load_runs` or `make_runs`.
     recipe
         The family and its options; by default, Bayes Linear emulators.
+    start
+        An earlier model, or its ipol file. If it is an emulator by the same recipe, of the same
+        bins, much the same box, and three quarters or more of these runs, its kernels are taken
+        over. That is as accurate, in a fraction of the time. Otherwise it has no effect.
     jobs
         The cores to use; by default those that a batch system granted, or at most four.
     progress
@@ -53,26 +61,32 @@ def train(
     <Model: bayes-linear surrogate of 18 bins in 3 histograms, from 40 runs of 2 parameters>
     """
     recipe = recipe or Recipe()
-    family = recipe.family
-    runs, recipe = family.prepared(runs, recipe)
+    runs, recipe = recipe.family.prepared(runs, recipe)
     _check(runs, recipe)
     design = Design.of(_cleaned(runs, recipe))
-    runs = design.runs
+    earlier = start if start is None or isinstance(start, Stored) else load_stored(start)
+    if earlier and earlier.recipe == recipe:
+        design = replace(design, earlier=earlier)
     with using(jobs):
-        training = family.train(design, recipe, progress)
-        if runs.reweighting and not family.leaves_runs_out:
-            training = tested_on_whole_runs(training, recipe, progress)
-        if training.error_pieces is None:
-            orders = np.full(len(runs.binning), recipe.fixed_order)
-            pieces = fit_error_pieces(design.points, runs.errors, recipe, orders)
-            training = replace(training, error_pieces=pieces)
+        return _trained(design, recipe, progress)
+
+
+def _trained(design: Design, recipe: Recipe, progress: Progress) -> Model:
+    family, runs = recipe.family, design.runs
+    training = family.train(design, recipe, progress)
+    if runs.reweighting and not family.leaves_runs_out:
+        training = tested_on_whole_runs(training, recipe, progress)
+    if training.error_pieces is None:
+        orders = np.full(len(runs.binning), recipe.fixed_order)
+        pieces = fit_error_pieces(design.points, runs.errors, recipe, orders)
+        training = replace(training, error_pieces=pieces)
     usable = predicted(training.surrogate, len(design.space))
     if not usable.any():
         raise InputError(
             f"the {len(runs)} runs determine no bin's surrogate: too few of them have values, or "
             "their parameters take too few distinct values; add runs or lower --order"
         )
-    training = with_unseen(training)
+    training = with_unseen(training, design.spots)
     shifts = fit_shifts(runs, design.space, training.surrogate) if runs.variations else None
     notes = (*runs.notes, *training.notes, *_remarks(training, usable))
     return replace(family.model(training, recipe), shifts=shifts, notes=notes)
@@ -90,7 +104,7 @@ def _check(runs: Runs, recipe: Recipe) -> None:
 def _cleaned(runs: Runs, recipe: Recipe) -> Runs:
     """Make every unusable entry NaN in both value and error, and list them."""
     never_stated = np.isnan(runs.errors).all(axis=0)
-    errors = np.where(never_stated, 0.0, runs.errors)
+    errors = np.where(never_stated, 0.0, runs.errors) if never_stated.any() else runs.errors
     usable = np.isfinite(runs.values) & np.isfinite(errors)
     notes = _entry_notes(runs, ~usable, "its value or error is not finite")
     if recipe.logy and recipe.family.is_polynomial:
@@ -130,7 +144,7 @@ def _remarks(training: Training, usable: Bools) -> list[Note]:
         Note("bin", name, f"only {count} runs have a value, too few for a surrogate")
         for name, count in zip(runs.binning.names(unusable), counts, strict=True)
     ]
-    filled = (np.nan_to_num(runs.values) != 0).any(axis=0)
+    filled = by_bins(lambda x: (np.abs(x) > 0).any(axis=0), runs.values)
     notes += [
         caution("histogram", axis.path, "is zero in every run, so it adds a constant to chi-square")
         for axis, at in runs.binning

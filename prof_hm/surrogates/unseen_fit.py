@@ -7,7 +7,8 @@ from itertools import compress
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
-from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, blind_spots, spot_notes
+from prof_hm.core.parallel import by_bins, in_slices
+from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, spot_notes
 from prof_hm.surrogates.diagnostics import standardised
 from prof_hm.surrogates.noise import NOMINAL_ERROR
 from prof_hm.surrogates.sharing import common_noise, event_samples, sharing_notes
@@ -26,17 +27,18 @@ _OTHER_SHAPE = 0.3  # of these sizes, in a shape over the bins that nothing has 
 _OTHER_TIED_SHAPE = 0.5  # the same off a tie, where no run has shown any shape
 _FLUCTUATING = 0.3  # of its stated variance; a bin that scatters less tells no samples apart
 _MISSED = 4.0  # standard deviations, from which on the surrogate does not reproduce a run
+_ROUGH = 30.0  # MC errors; a smooth response is never missed by so many
 _NEARLY_ALL, _SEVERAL = 0.9, 3  # a real peak can fill most of one or two histograms, but not more
 
 
-def with_unseen(training: Training) -> Training:
+def with_unseen(training: Training, spots: Sequence[Spot]) -> Training:
     """Add to a new fit the variance of what its runs cannot show, and notes that say what that is.
 
     A polynomial is what its user asked for, so it is widened by shared noise alone.
     """
     runs, points = training.runs, training.points
     noise, left_out = training.noise, training.left_out
-    spots, polynomial = blind_spots(points, training.space), training.fit.is_polynomial
+    polynomial = training.fit.is_polynomial
     variances, patterns, blind = _sized(training, spots) if spots else ([], [], [])
     result = "and the errors do not cover that" if polynomial else "so the errors are wider there"
     notes = [*training.notes]
@@ -44,7 +46,7 @@ def with_unseen(training: Training) -> Training:
     if not training.fit.has_variance:
         return replace(training, notes=tuple(notes))
 
-    z, noisy = training.pulls(), noise.noise_dominated(left_out, runs.values, runs.errors)
+    z, noisy = training.pulls(), noise.noise_dominated(left_out, training.run_factor, runs.errors)
     runs = replace(runs, samples=event_samples(runs, z, noisy & (noise.unshared > _FLUCTUATING)))
     common = common_noise(runs, noise, left_out, noisy, known=training.fit.knows_shared_events)
     if polynomial:
@@ -88,9 +90,12 @@ def _misses(training: Training, z: Floats) -> tuple[Ints, Floats]:
     """
     runs = training.runs
     most = np.isfinite(z).sum(axis=1) * (_NEARLY_ALL if len(runs.binning.axes) < _SEVERAL else 0.5)
-    off, wild = np.abs(z) > _MISSED, training.wild()
+    off, wild = by_bins(lambda x: np.abs(x) > _MISSED, z), training.wild()
     broken = (wild & off).sum(axis=1) > np.maximum(most, 1)
-    rows = np.flatnonzero((off | wild).any(axis=1) & ~broken)
+    # A wide leave-one-out variance can excuse a miss that stays when the run is put back.
+    rough = in_slices(lambda at: np.abs(training.pulls_in(at, 0.0)) > _ROUGH, *z.shape[::-1])
+    rough &= not training.fit.is_polynomial
+    rows = np.flatnonzero((off | wild | rough).any(axis=1) & ~broken)
     if not rows.size:
         return rows, z[:0]
     values, found = runs.values[rows], training.surrogate.predict(training.points[rows])

@@ -45,6 +45,21 @@ def test_all_but_the_longest_job_counts_as_spared(monkeypatch):
     assert parallel.spared == 5
 
 
+def test_slices_do_not_change_a_model(monkeypatch):
+    runs, x = smooth(3).runs(np.random.default_rng(0), 30), np.full((1, 3), 0.3)
+    runs.values[3, 25], runs.values[4, 33] = np.nan, 9.0
+    runs.errors[5, 18] *= 20
+    runs.errors[:, 30:] /= 4
+    whole = prof_hm.train(runs, jobs=1)
+    monkeypatch.setattr(parallel, "_NUMBERS_IN_CACHE", 1)
+    sliced = prof_hm.train(runs, jobs=2)
+    assert sliced.notes == whole.notes != ()
+    a, b = (
+        [*vars(m.predict(x)).values(), m.scatter.vectors, m.noise.size] for m in (whole, sliced)
+    )
+    np.testing.assert_allclose(np.vstack(a), np.vstack(b), rtol=1e-6, atol=1e-9)
+
+
 def test_threads_start_none_of_their_own():
     assert thread_map(lambda _: default_jobs(), [0, 1], 2) == [1, 1]
 

@@ -9,6 +9,7 @@ from toys import Toy
 import prof_hm
 from prof_hm.surrogates.blind_spots import blind_spots
 from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.kernel_slopes import KernelSlopes
 
 
 def following(noise=0.02, **options):
@@ -63,19 +64,20 @@ def test_drivers_are_stored():
     assert_allclose([after.mean, after.variance], [before.mean, before.variance], rtol=1e-6)
 
 
-def test_the_kernels_gradient_equals_finite_differences():
+def test_the_kernels_derivatives_equal_finite_differences():
     rng = np.random.default_rng(0)
     inputs, weight = rng.random((9, 4 + 2)), np.cov(rng.normal(size=(9, 3)))
 
     def kernel(t):
         return Kernel(np.exp(t[:4]), t[4:8], np.exp(t[8:13]), slant=t[13:])
 
-    def total(t):
-        return (weight * kernel(t).matrix(inputs)).sum()
-
-    t = rng.normal(size=21) / 2
-    expected = [(total(t + step) - total(t - step)) / 2e-6 for step in 1e-6 * np.eye(21)]
-    assert_allclose(kernel(t).pull_back(inputs, weight), expected, rtol=1e-4, atol=1e-5)
+    t, rows = rng.normal(size=21) / 2, rng.normal(size=(3, 9))
+    moved = np.array(
+        [[kernel(t + k * x).matrix(inputs) for x in np.eye(21)] for k in (1e-6, -1e-6)]
+    )
+    expected, slopes = (moved[0] - moved[1]) / 2e-6, KernelSlopes(kernel(t), inputs)
+    assert_allclose(slopes.pull_back(weight), (expected * weight).sum((1, 2)), 1e-4, 1e-5)
+    assert_allclose(slopes.times(rows), (rows @ expected).swapaxes(0, 1), 1e-4, 1e-5)
 
 
 def test_a_left_out_run_is_not_told_its_own_noise():

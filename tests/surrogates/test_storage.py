@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,28 @@ def test_damaged_and_newer_files_are_refused(name, toy):
 def test_an_edited_number_fails_the_checksum(toy):
     text = (toy / "ipol.dat").read_text().replace('"values":[[', '"values":[[1', 1)
     assert "checksum" in refusal("ls", write("edited.dat", text))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"logy":false', '"logy":true'),
+        ("ParamNames: p0", "ParamNames: q0"),
+        ("\nChecksum:", "\n# Checksum:"),
+        ("DataFormat: prof_hm ", "DataFormat: prof_hm -"),
+    ],
+)
+def test_an_edited_header_fails_its_checksum(old, new, toy):
+    text = (toy / "ipol.dat").read_text()
+    assert "header's checksum" in refusal("ls", write("edited.dat", text.replace(old, new, 1)))
+
+
+def test_comments_line_ends_and_odd_names_pass_the_checksums(rng):
+    runs = smooth(2, 1).runs(rng, 12)
+    runs = replace(runs, names=("caf\udce9", "é\u2028", *runs.names[2:]))
+    prof_hm.save_model(prof_hm.train(runs, jobs=1), "ipol.dat")
+    write("dos.dat", b"# mine\r\n\r\n" + Path("ipol.dat").read_bytes().replace(b"\n", b"\r\n"))
+    assert prof_hm.load_ipol("dos.dat").runs.names == runs.names
 
 
 def test_an_ipol_file_without_a_surrogate_is_damaged(toy):

@@ -37,6 +37,26 @@ def test_no_value_at_a_moving_end_point_is_dropped():
     assert not prof_hm.train(runs, jobs=1).training.wild().any()
 
 
+@pytest.mark.parametrize("design", [grid(6, 7), 30], ids=["grid", "30"])
+def test_the_top_of_a_steep_rise_is_sound(design):
+    toy = Toy(
+        lambda x: 1 + np.linspace(1, 2, 14) / (0.02 + x.sum(1, keepdims=True)) ** 2, 2, 14, 0.005
+    )
+    for seed in range(3):
+        assert (
+            not prof_hm.train(toy.runs(np.random.default_rng(seed), design), jobs=1)
+            .training.wild()
+            .any()
+        )
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_wild_value_does_not_hide_behind_the_noise_that_it_feigns(seed):
+    runs = smooth(3).runs(np.random.default_rng(seed), 60)
+    runs.values[7, 3] *= 2
+    assert np.argwhere(prof_hm.train(runs, jobs=1).training.wild()).tolist() == [[7, 3]]
+
+
 @pytest.mark.parametrize(("rate", "weight"), [(0.05, 1.0), (0.2, 0.2), (0.02, 10.0)])
 def test_rare_large_weights_keep_their_cross_section(rate, weight):
     rng, toy = np.random.default_rng(2), smooth(2, 1, 20, bend=0.0)

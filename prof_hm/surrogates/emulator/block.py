@@ -34,6 +34,7 @@ class Beliefs:
     from the bulk of the events. ``tangents`` says whether `Transform.unbiased` is used. The nugget
     is a typical run's; that of a new point is what runs ``finest`` times as precise allow.
     ``drift`` and ``jitter`` are as in `Samples`, and matter only for reweighted points.
+    ``searched`` is the summed precision of the runs that the kernel was learnt from.
     """
 
     bins: Ints
@@ -55,6 +56,7 @@ class Beliefs:
     finest: float = 1.0
     drift: float = Samples.drift
     jitter: float = Samples.jitter
+    searched: float = 0.0
 
     def reweighted(self, factor: Floats | float) -> Self:
         """Return the beliefs, without a nugget, were the runs ``factor`` times as precise."""

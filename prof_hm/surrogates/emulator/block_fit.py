@@ -9,9 +9,10 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, ratio
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.joint_update import update_of
-from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
 from prof_hm.surrogates.emulator.kernel_fit import Prior, Updates
 from prof_hm.surrogates.emulator.scaled import Scaled, principal_axes
+from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.transform import IDENTITY
 from prof_hm.surrogates.emulator.update import Scales, Update
 from prof_hm.surrogates.emulator.wild import gross, wild_values
@@ -20,7 +21,7 @@ from prof_hm.surrogates.samples import Samples
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
 
-_BASE_STEPS, _MOST_STEPS = 6, 12  # of the kernel search, with one more for each parameter
+_FIRST_STEPS, _MOST_STEPS = 1, 8  # of the kernel search, before and after the scale is chosen
 _SWITCH = 3.0  # a gain in log-likelihood that noise does not give: odds of 20 to 1
 _FITTED = 3  # numbers that the noise of such weights would enter: a level and its slopes
 _POOLED_BINS = 3  # on each side; rare large weights fall in neighbouring bins about as often
@@ -41,10 +42,12 @@ def fit_block(
     prior: Prior,
     powers: Sequence[float],
     samples: Samples | None = None,
-) -> Beliefs:
+    guess: Guess | None = None,
+) -> tuple[Beliefs, Update]:
     """Choose the scale, the kernel and the components of a block, and set wild values aside.
 
-    The ``doubted`` runs are judged by a fit that they take no part in.
+    The ``doubted`` runs are judged by a fit that they take no part in. The search starts at the
+    ``guess``, if that is a whole kernel of these inputs.
     """
     scales = [Scaled.of(values, errors, spike, power, samples) for power in powers]
     parameters = points[:, : len(prior.warp) - prior.drivers(points)]
@@ -55,9 +58,18 @@ def fit_block(
     some = [one.take(rows) for one in scales]
     updates = Updates(points[rows], samples and samples.take(rows))
     plain = powers.index(IDENTITY) if IDENTITY in powers else 0
-    choice, kernel, suspects[rows] = _choose(
-        updates, values[rows], suspects[rows], some, plain, prior
-    )
+    whole = guess and guess.kernel.amplitude[DEGREE] and len(guess.kernel.warp) == len(prior.warp)
+    if guess and whole and guess.scale in powers:
+        start = powers.index(guess.scale), guess.kernel
+    else:
+        start = None
+    if guess and start and guess.serves(scales[start[0]].precision):
+        (choice, kernel), searched = start, guess.searched
+    else:
+        choice, kernel, suspects[rows] = _choose(
+            updates, values[rows], suspects[rows], some, plain, prior, start
+        )
+        searched = float(scales[choice].precision.sum())
     scaled = scales[choice]
     if samples:
         samples = scaled.likeliest(samples, kernel, points, scaled.outputs(), suspects)
@@ -74,7 +86,8 @@ def fit_block(
     if samples:
         beliefs = replace(beliefs, drift=samples.drift, jitter=samples.jitter)
     lacking = _lacking_weights(values, errors, spike) * scaled.transform.forward(values)[1] ** 2
-    return replace(beliefs, nugget=beliefs.nugget + column_mean(lacking) / beliefs.unit**2)
+    nugget = beliefs.nugget + column_mean(lacking) / beliefs.unit**2
+    return replace(beliefs, nugget=nugget, searched=searched), replace(update)  # without its caches
 
 
 def _lacking_weights(values: Floats, errors: Floats, spike: Bools) -> Floats:
@@ -105,12 +118,15 @@ def _choose(
     scales: list[Scaled],
     plain: int,
     prior: Prior,
+    start: tuple[int, Kernel] | None,
 ) -> tuple[int, Kernel, Bools]:
     """Return which of the scales to use, the kernel, and the values that look wild.
 
     ``plain`` is the scale on which a bare polynomial is tried. The ``suspects`` take no part.
+    A ``start`` is a scale and a kernel that suits it, and that has beaten the others before.
     """
-    scaled, steps = scales[0], min(_BASE_STEPS + len(prior.relevance), _MOST_STEPS)
+    first, kernel = start or (0, prior)
+    scaled = scales[first]
 
     def mended(scaled: Scaled, kernel: Kernel, earlier: Bools) -> tuple[Floats, Bools]:
         update = updates.of(kernel, scaled.precision)
@@ -118,28 +134,41 @@ def _choose(
         return scaled.filled(update, wild), wild
 
     def miss(scaled: Scaled, kernel: Kernel) -> float:
-        return _miss(scaled, kernel, updates, values, wild, weight)
+        return _miss(scaled, updates.of(kernel, scaled.precision), values, wild, weight)
 
-    z, wild = mended(scaled, prior, suspects)
-    kernel = scaled.evidence(updates, z).fit(prior, steps // 3)
+    if prior.slant.size and not start:
+        kernel = scaled.evidence(updates, scaled.clipped()).aimed(prior)
+    z, wild = mended(scaled, kernel, suspects)
+    if not start:
+        kernel = scaled.evidence(updates, z).fit(prior, _FIRST_STEPS, kernel)
     # Each miss counts by its own deviation, or runs with huge responses would choose for all.
-    expected, deviation, _ = scaled.left_out(updates.of(kernel, scaled.precision), z)
+    expected, deviation, _ = scaled.left_out(update := updates.of(kernel, scaled.precision), z)
     usual = np.maximum(scaled.transform.back(expected)[0], 0.0)
     weight = (scaled.transform.forward(usual)[1] / scaled.unit / deviation) ** 2
-    costs = [miss(one, kernel) for one in scales]
-    # The first scale is left only for a clear gain.
+    # The first scale is left only for a clear gain. The others weigh the runs much as it does, so
+    # only one that may then win needs an update of its own.
     handicap = _SWITCH * np.sqrt(values.shape[1]) * (np.arange(len(scales)) > 0)
+    costs = [_miss(one, update, values, wild, weight) for one in scales]
+    for k, other in enumerate(scales):
+        unlike = np.log(ratio(other.precision, scaled.precision, 1.0)).var() * values.size / 2
+        if (
+            k != first
+            and costs[k] + handicap[k] - unlike * (not start) < costs[first] + handicap[first]
+        ):
+            costs[k] = miss(other, kernel)
     choice = int(np.argmin(costs + handicap))
     scaled = scales[choice]
     z, wild = mended(scaled, kernel, wild)
     evidence = scaled.evidence(updates, z)
-    kernel = evidence.smoothed(prior, steps, evidence.fit(prior, steps, evidence.aimed(kernel)))
+    kernel = evidence.searched(prior, _MOST_STEPS, kernel)
     kernel = evidence.prune(prior, kernel)
 
     # A bare polynomial of the values themselves is taken, if it predicts as well. Runs that
     # are left out whole are too blunt a test of that for the precise differences within them.
+    if start or updates.samples or costs[plain] > costs[choice] + handicap.max():
+        return choice, kernel, wild
     best, least = (choice, kernel), miss(scaled, kernel)
-    for degree in () if updates.samples else (2, 1):
+    for degree in 2, 1:
         amplitude = np.where(np.arange(len(kernel.amplitude)) < degree, kernel.amplitude, 0.0)
         bare = replace(kernel, warp=0 * kernel.warp, amplitude=amplitude)
         cost = miss(scales[plain], bare) if amplitude.any() else np.inf
@@ -149,14 +178,11 @@ def _choose(
     return *best, wild
 
 
-def _miss(
-    scaled: Scaled, kernel: Kernel, updates: Updates, values: Floats, wild: Bools, weight: Floats
-) -> float:
+def _miss(scaled: Scaled, update: Update, values: Floats, wild: Bools, weight: Floats) -> float:
     """Return the leave-one-out error in the bins' own units, as a negative log-likelihood.
 
     Each value has a ``weight``, the same on every scale.
     """
-    update = updates.of(kernel, scaled.precision)
     expected, _, noise = scaled.left_out(update, scaled.filled(update, wild))
     mean = replace(scaled.transform, bias=noise * scaled.unit**2).back(expected)[0]
     square = np.where(wild, np.nan, (values - mean) ** 2 * weight)

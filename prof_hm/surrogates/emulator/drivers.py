@@ -5,18 +5,22 @@ which are themselves involved functions of the parameters. All bins together mea
 better than one histogram does. So they are emulated first, and are further inputs of each block.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.parallel import parallel_map
-from prof_hm.surrogates.emulator.block import Beliefs, adjust
-from prof_hm.surrogates.emulator.block_fit import fit_block
+from prof_hm.core.parallel import parallel_map, thread_map, threads_for
+from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
+from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block
 from prof_hm.surrogates.emulator.kernel_fit import Prior
+from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY
+from prof_hm.surrogates.emulator.update import Update, eigenpairs
 from prof_hm.surrogates.samples import Samples
 
 _MOST = 6  # more gained nothing on Pythia's 23 parameters, and each slows every prediction
@@ -24,6 +28,8 @@ _RUNS_EACH = 12  # with fewer runs for each, the blocks cannot tell which driver
 _PARAMETERS_EACH = 3  # a block learns a function of fewer parameters as well by itself
 _BLOCKS_EACH = 4  # with fewer blocks for each, little is shared
 _ATTEMPTS = 3  # each without the runs that were wild in the last
+_SPANNED = 0.8  # of an earlier driver's variance, which the new ones must explain
+_FOUND = 200  # combinations of very many runs, among which the strongest are sought
 _CLEAR = 2.0  # times the strongest combination that independent noise would give
 
 
@@ -44,8 +50,12 @@ def fit_drivers(
     precision: Floats,
     prior: Prior,
     samples: Samples | None = None,
-) -> tuple[Driver, ...]:
-    """Find and emulate the drivers of the blocks' ``outputs``, which are in units of the noise."""
+    guesses: Sequence[Guess] = (),
+) -> tuple[list[tuple[Driver, Update]], bool]:
+    """Find and emulate the drivers of the blocks' ``outputs``, which are in units of the noise.
+
+    Also say whether they are those of the ``guesses``.
+    """
     runs = samples.count(precision > 0) if samples else int(np.count_nonzero(precision))
     parameters, worth = points.shape[1], samples.worth if samples else 1.0
     count = min(
@@ -55,32 +65,45 @@ def fit_drivers(
         len(outputs) // _BLOCKS_EACH,
     )
     if not count:
-        return ()
+        return [], not guesses
     table, prior, precision = np.hstack(outputs), replace(prior, prunes=False), precision.copy()
 
-    def fit(score: Floats) -> Driver:
+    def fit(pair: tuple[Floats, Guess | None]) -> tuple[Driver, Update]:
+        score, guess = pair
         span = np.nanmax(score) - np.nanmin(score)
         values = (score[:, None] - np.nanmin(score)) / span
         errors = ratio(np.ones(1), span * np.sqrt(precision * worth), np.nan)[:, None]
         none, first = np.zeros(values.shape, bool), np.zeros(1, np.intp)
-        beliefs = fit_block(
-            points, values, errors, none, none[:, 0], first, prior, [IDENTITY], samples
+        beliefs, update = fit_block(
+            points, values, errors, none, none[:, 0], first, prior, [IDENTITY], samples, guess
         )
         # A driver's noise is also in the bins, whose own nuggets cover it.
-        return Driver(values[:, 0], replace(beliefs, nugget=np.zeros(1), overfit=1.0))
+        return Driver(values[:, 0], replace(beliefs, nugget=np.zeros(1), overfit=1.0)), update
 
     for _ in range(_ATTEMPTS):
-        drivers = tuple(parallel_map(fit, list(_scores(table, precision, count, samples).T)))
-        if not (wild := [int(run) for d in drivers for run, *_ in d.beliefs.imputed]):
+        pairs = _paired(_scores(table, precision, count, samples), guesses)
+        drivers = list(parallel_map(fit, pairs))
+        if not (wild := [int(run) for d, _ in drivers for run, *_ in d.beliefs.imputed]):
             break
         precision[wild] = 0.0  # such a run may have set the combinations too
-    return drivers
+    return drivers, [guess for _, guess in pairs] == list(guesses)
+
+
+def _paired(scores: Floats, guesses: Sequence[Guess]) -> list[tuple[Floats, Guess | None]]:
+    """Turn the scores into the earlier drivers, which the kernels refer to, if they span those."""
+    if guesses and len(guesses) == scores.shape[1]:
+        earlier = np.column_stack([guess.series for guess in guesses])
+        both = np.isfinite(scores + earlier).all(axis=1)
+        x, y = (table[both] - table[both].mean(axis=0) for table in (scores, earlier))
+        turn = np.linalg.lstsq(x, y, rcond=None)[0]
+        if ((x @ turn).var(axis=0) > _SPANNED * y.var(axis=0)).all():
+            turned = scores @ (turn / np.linalg.norm(turn, axis=0))  # each keeps a noise of 1
+            return list(zip(turned.T, guesses, strict=True))
+    return [(score, None) for score in scores.T]
 
 
 def _scores(table: Floats, precision: Floats, count: int, samples: Samples | None) -> Floats:
     """Return the principal components that stand clear of the noise, as runs by components."""
-    from scipy.linalg import eigh
-
     if samples:
         departures = samples.joint(precision).departures(table)
         _, sizes, rows = np.linalg.svd(departures, full_matrices=False)
@@ -89,8 +112,8 @@ def _scores(table: Floats, precision: Floats, count: int, samples: Samples | Non
         return np.where(precision[:, None] > 0, scores, np.nan)
     root = np.sqrt(precision)[:, None]
     table = (table - precision @ table / precision.sum()) * root
-    last = len(table) - 1
-    squares, axes = eigh(table @ table.T, subset_by_index=(last - count + 1, last))
+    squares, axes = eigenpairs(table @ table.T, MOST_RANK if len(table) <= MOST_RANK else _FOUND)
+    squares, axes = squares[-count:], axes[:, -count:]
     clear = squares > (_CLEAR * np.sqrt(table.shape).sum()) ** 2
     axes = axes[:, clear] * np.sqrt(squares[clear])
     # The sign is chosen so as to be the same in any order of the runs.
@@ -98,7 +121,10 @@ def _scores(table: Floats, precision: Floats, count: int, samples: Samples | Non
 
 
 def adjusted(
-    drivers: tuple[Driver, ...], points: Floats, samples: Samples | None = None
+    drivers: tuple[Driver, ...],
+    points: Floats,
+    samples: Samples | None = None,
+    updates: Sequence[Update] = (),
 ) -> tuple[Emulator | None, Floats]:
     """Return the drivers' emulator, and the blocks' inputs at the runs.
 
@@ -107,17 +133,19 @@ def adjusted(
     """
     if not drivers:
         return None, points
-    blocks, means, variances = [], [], []
-    for driver in drivers:
-        block, left_out = adjust(driver.beliefs, points, driver.series[:, None], samples)
+
+    def one(pair: tuple[Driver, Update | None]) -> tuple[Block, Floats, Floats]:
+        driver, known = pair
+        block, left_out = adjust(driver.beliefs, points, driver.series[:, None], samples, known)
         fitted, update = block.mean(points), block.update
         # Where a run hardly moves the fit, leaving it out only betrays its noise, which the
         # blocks have too and would learn to read off. So the step is scaled by its leverage.
         precision = update.left_out(0 * fitted, block.signal)[1]
         leverage = 1 - ratio(precision, update.precision[:, None])
-        means.append(fitted + leverage * (left_out.mean - fitted))
-        variances.append(left_out.variance)
-        blocks.append(block)
+        return block, fitted + leverage * (left_out.mean - fitted), left_out.variance
+
+    each = thread_map(one, list(zip_longest(drivers, updates)), threads_for(len(points)))
+    blocks, means, variances = zip(*each, strict=True)
     places = tuple(np.arange(len(blocks))[:, None])
-    emulator = Emulator(tuple(blocks), places, np.zeros(len(blocks)))
+    emulator = Emulator(blocks, places, np.zeros(len(blocks)))
     return emulator, np.hstack([points, *means, *variances])

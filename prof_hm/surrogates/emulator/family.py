@@ -1,48 +1,57 @@
 """Train the emulator, adjust it by the runs, and store it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Bools, Floats, Progress, column_mean, ratio
-from prof_hm.core.parallel import thread_map
+from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.core.runs import Runs
 from prof_hm.formats.ipol import floats
-from prof_hm.surrogates.blind_spots import blind_spots
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
 from prof_hm.surrogates.emulator.drivers import Driver, adjusted
-from prof_hm.surrogates.emulator.fit import fit_beliefs
+from prof_hm.surrogates.emulator.fit import Fitted, fit_beliefs
 from prof_hm.surrogates.emulator.inflation import doubted_runs, inflated
+from prof_hm.surrogates.emulator.kernel import Kernel
+from prof_hm.surrogates.emulator.start import Start
 from prof_hm.surrogates.emulator.surrogate import Emulator, constant_prediction
 from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.family import FEWEST_RUNS, Family
+from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Records, flat, restored
 from prof_hm.surrogates.samples import Samples
 from prof_hm.surrogates.trained import Design, Training
-
-_WORTH_THREADS = 200  # runs; smaller decompositions are quicker without threads
 
 
 @dataclass(frozen=True, eq=False)
 class BayesLinear(Family):
     """Each block's prior specification, the ``constant`` of the bins in no block, and drivers.
 
-    ``samples`` says how reweighted points share their noise.
+    ``samples`` says how reweighted points share their noise, and ``start`` where the kernel
+    searches began. ``shared`` is the kernel that suits all blocks, kept to start from.
     """
 
     beliefs: tuple[Beliefs, ...]
     constant: Floats
     drivers: tuple[Driver, ...] = ()
     samples: Samples | None = None
+    start: Start = field(default_factory=Start)
+    shared: Kernel | None = None
 
     knows_shared_events = True
     leaves_runs_out = True
     costly_variance = True
+    can_start = True
+
+    @property
+    def started_from(self) -> int:
+        return self.start.runs
 
     @classmethod
     def check(cls, runs: Runs, recipe: Recipe) -> None:
@@ -52,47 +61,70 @@ class BayesLinear(Family):
 
     @classmethod
     def train(cls, design: Design, recipe: Recipe, progress: Progress) -> Training:
-        spots, samples = blind_spots(design.points, design.space), Samples.of(design.runs)
+        samples, start = Samples.of(design.runs), Start.of(design.earlier, design.runs)
 
-        def fitted(doubted: Bools) -> "BayesLinear":
-            return cls(*fit_beliefs(design, samples, recipe, spots, doubted, progress), samples)
+        def fitted(doubted: Bools) -> tuple["BayesLinear", Floats, Emulator, Training]:
+            found = fit_beliefs(design, samples, recipe, doubted, start, progress)
+            fit = cls(found.beliefs, found.constant, found.drivers, samples, start, found.shared)
+            return fit, found.driven[1], *fit.on(design, found)
 
-        fit = fitted(np.zeros(len(design.runs), bool))
-        emulator, training = fit.on(design)
+        fit, inputs, emulator, training = fitted(np.zeros(len(design.runs), bool))
         if (doubted := doubted_runs(training)).any():
             del emulator, training  # two would not always fit in memory
-            fit = fitted(doubted)
-            emulator, training = fit.on(design)
+            fit, inputs, emulator, training = fitted(doubted)
         wider, passed, notes = inflated(fit.beliefs, training)
-        updates = [block.update for block in emulator.blocks]
-        del emulator, training
+        if changed := [i for i, one in enumerate(wider) if one is not fit.beliefs[i]]:
+            fit, blocks, left_out = (
+                replace(fit, beliefs=wider),
+                list(emulator.blocks),
+                training.left_out,
+            )
+            chosen = [(wider[i], blocks[i].update) for i in changed]
+            for i, block in zip(
+                changed, fit._adjusted(chosen, inputs, design, left_out), strict=True
+            ):
+                blocks[i] = block
+            training = Training.tested(
+                training, fit, replace(emulator, blocks=tuple(blocks)), left_out
+            )
         # A bin that no run filled has an unknown small value, not a known zero.
         known = np.nan_to_num(fit.constant) != 0
         for one in wider:
             known[one.bins] = True
-        training = replace(fit, beliefs=wider).on(design, updates)[1]
         return replace(training, trusted=passed & known, notes=notes)
 
-    def on(self, design: Design, updates: Sequence[Update] = ()) -> tuple[Emulator, Training]:
+    def on(self, design: Design, found: Fitted | None = None) -> tuple[Emulator, Training]:
         """Adjust the beliefs by the runs, which gives the leave-one-out prediction in closed form.
 
-        The ``updates`` of the same kernels and runs save making them again.
+        What was ``found`` in learning them saves making it again.
         """
-        values = design.runs.values
-        drivers, points = adjusted(self.drivers, design.points, self.samples)
-        left_out = constant_prediction(self.constant, len(points))
+        drivers, inputs = (
+            found.driven if found else adjusted(self.drivers, design.points, self.samples)
+        )
+        left_out = constant_prediction(self.constant, len(inputs))
+        chosen = list(zip_longest(self.beliefs, found.updates if found else ()))
+        blocks = self._adjusted(chosen, inputs, design, left_out)
+        emulator = Emulator(
+            tuple(blocks), tuple(b.bins for b in self.beliefs), self.constant, drivers
+        )
+        return emulator, Training.tested(design, self, emulator, left_out)
 
-        def one(i: int) -> Block:
-            b = self.beliefs[i]
-            update = updates[i] if updates else None
-            block, own = adjust(b, points, values[:, b.bins], self.samples, update)
+    def _adjusted(
+        self,
+        chosen: Sequence[tuple[Beliefs, Update | None]],
+        inputs: Floats,
+        design: Design,
+        left_out: Prediction,
+    ) -> list[Block]:
+        """Make blocks, and fill their bins in ``left_out``."""
+
+        def one(pair: tuple[Beliefs, Update | None]) -> Block:
+            b, update = pair
+            block, own = adjust(b, inputs, design.runs.values[:, b.bins], self.samples, update)
             left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
             return block
 
-        jobs = None if len(points) > _WORTH_THREADS else 1
-        blocks = tuple(thread_map(one, range(len(self.beliefs)), jobs))
-        emulator = Emulator(blocks, tuple(b.bins for b in self.beliefs), self.constant, drivers)
-        return emulator, Training.tested(design, self, emulator, left_out)
+        return thread_map(one, chosen, threads_for(len(inputs)))
 
     def records(self) -> Iterator[dict[str, Any]]:
         yield {"record": "constant", "value": self.constant}
@@ -100,6 +132,9 @@ class BayesLinear(Family):
             yield {"record": "samples", **flat(self.samples)}
         yield from ({"record": "driver", **flat(d)} for d in self.drivers)
         yield from ({"record": "block", **flat(b)} for b in self.beliefs)
+        if self.shared:
+            yield {"record": "shared", **flat(self.shared)}
+        yield from self.start.records()
 
     @classmethod
     def load(cls, stored: Records, design: Design, version: int) -> Training:
@@ -110,7 +145,9 @@ class BayesLinear(Family):
         beliefs = tuple(restored(Beliefs, record | old) for record in stored["block"])
         drivers = tuple(restored(Driver, record) for record in stored["driver"])
         samples = restored(Samples, stored["samples"][0]) if design.runs.reweighting else None
-        return cls(beliefs, floats(stored["constant"][0]["value"]), drivers, samples).on(design)[1]
+        constant = floats(stored["constant"][0]["value"])
+        shared = next((restored(Kernel, record) for record in stored["shared"]), None)
+        return cls(beliefs, constant, drivers, samples, Start.load(stored), shared).on(design)[1]
 
     def replaced(self, shape: tuple[int, ...]) -> Bools:
         marks = super().replaced(shape)

@@ -1,13 +1,11 @@
 """Sort bins into blocks and learn the beliefs of each, across cores."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median
-from prof_hm.core.parallel import parallel_map
-from prof_hm.surrogates.blind_spots import Spot
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, zeroed
+from prof_hm.core.parallel import by_bins, parallel_map, thread_map, threads_for
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block
@@ -15,9 +13,13 @@ from prof_hm.surrogates.emulator.drivers import Driver, adjusted, fit_drivers
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel
 from prof_hm.surrogates.emulator.kernel_fit import NARROW, Evidence, Prior, Updates
+from prof_hm.surrogates.emulator.large_weights import large_weights
 from prof_hm.surrogates.emulator.scaled import Scaled
+from prof_hm.surrogates.emulator.start import Start
+from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY, LOG, ROOT
-from prof_hm.surrogates.emulator.wild import large_weights, off_runs
+from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.emulator.wild import off_runs
 from prof_hm.surrogates.family import FEWEST_RUNS
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.samples import Samples
@@ -27,30 +29,40 @@ from prof_hm.surrogates.trained import Design
 _LARGEST_BLOCK = 100  # bins; the runs cannot teach a rotation of many more
 _MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
 _RIGID_LEVELS = 4  # a cubic passes through so many, which leaves nothing to learn a warp from
-_SHARED_STEPS = 20  # of the search for the prior, which is made once and so can take more
+_SHARED_STEPS = 14, 2  # of the search for the prior: afresh, and from an earlier one
 _SHARED_RELEVANCE = 0.5  # the power of the common relevances that each block starts from
 _EVERY = 4  # one bin in so many gives a first idea of the noise within reweighted runs
 _VARIES = 1e-13  # of a bin's value; a smaller range is rounding
 _BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
 
 
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The blocks' beliefs, each bin's constant for `Emulator`, the drivers and the kernel that
+    suits all. The rest need not be made again: each block's update, and what `adjusted` returns."""
+
+    beliefs: tuple[Beliefs, ...]
+    constant: Floats
+    drivers: tuple[Driver, ...]
+    shared: Kernel | None
+    updates: tuple[Update, ...]
+    driven: tuple[Emulator | None, Floats]
+
+
 def fit_beliefs(
     design: Design,
     samples: Samples | None,
     recipe: Recipe,
-    spots: Sequence[Spot],
     doubted: Bools,
+    start: Start,
     progress: Progress,
-) -> tuple[tuple[Beliefs, ...], Floats, tuple[Driver, ...]]:
-    """Return the blocks' beliefs, each bin's constant for `Emulator`, and the drivers.
-
-    The ``doubted`` runs may be corrupt.
-    """
+) -> Fitted:
+    """Learn the drivers, and then each block. The ``doubted`` runs may be corrupt."""
     points, values, errors = design.points, design.runs.values, design.runs.errors
-    histogram = design.runs.binning.histogram
+    histogram, spots, jobs = design.runs.binning.histogram, design.spots, threads_for(len(points))
     present = np.isfinite(values)
     enough = present.sum(axis=0) >= FEWEST_RUNS
-    constant = np.where(enough, column_mean(values), np.nan)
+    constant = np.where(enough, by_bins(column_mean, values), np.nan)
     highest = np.fmax.reduce(values, axis=0)
     varies = enough & (highest - np.fmin.reduce(values, axis=0) > _VARIES * np.abs(highest))
 
@@ -69,45 +81,70 @@ def fit_beliefs(
     groups = _within_budget(points, values, groups)
     # A poor point is all large weights, and has little say in any case.
     poor = design.runs.weighing().poor[:, None]
-    spike, glitch = large_weights(values, np.where(poor, np.nan, errors), histogram)
+    spike, glitch = large_weights(
+        values, np.where(poor, np.nan, errors) if poor.any() else errors, histogram
+    )
     if glitch.any():  # its error must not excuse it
         errors = np.where(glitch, column_median(errors), errors)
     few = [spot.terms[0][0] for spot in spots if 0 < spot.levels <= _RIGID_LEVELS]
     plain = Prior.plain(np.isin(np.arange(points.shape[1]), few), recipe.fixed_order)
-    whole = [Scaled.of(values[:, at], errors[:, at], spike[:, at], ROOT, samples) for at in groups]
+    whole = thread_map(
+        lambda at: Scaled.of(values[:, at], errors[:, at], spike[:, at], ROOT, samples),
+        groups,
+        jobs,
+    )
     whole = [one for one in whole if one.precision.all()]
-    prior, drivers = plain, tuple[Driver, ...]()
+    prior, shared, found = plain, None, list[tuple[Driver, Update]]()
     if whole:
         precision = np.median([one.precision for one in whole], axis=0) * ~doubted
         if samples:
-            few_bins = np.hstack([one.outputs(_clipped(one.z))[:, ::_EVERY] for one in whole])
+            few_bins = np.hstack([one.outputs(one.clipped())[:, ::_EVERY] for one in whole])
             samples = whole[0].likeliest(samples, plain, points, few_bins, doubted[:, None])
-        prior, shared = _shared_prior(points, whole, precision, plain, samples)
+        prior, shared = _shared_prior(points, whole, precision, plain, samples, start.shared)
         if not spots:  # there a driver would claim to know what no run shows
-            precision *= ~off_runs(
-                whole, update_of(shared, points, precision, samples, MOST_RANK // 2)
-            )
-            drivers = fit_drivers(
-                points, [one.outputs() for one in whole], precision, prior, samples
-            )
+            off = off_runs(whole, update_of(shared, points, precision, samples, MOST_RANK // 2))
+            if precision[off].any():  # they have bent it
+                precision[off] = 0.0
+                prior, shared = _shared_prior(
+                    points, whole, precision, plain, samples, start.shared
+                )
+            outputs = thread_map(Scaled.outputs, whole, jobs)
+            found, same = fit_drivers(points, outputs, precision, prior, samples, start.drivers)
+            start = start if same else Start()
+            del outputs
     del whole
-    inputs, prior = adjusted(drivers, points, samples)[1], prior.with_drivers(len(drivers))
+    drivers = tuple(driver for driver, _ in found)
+    driven = adjusted(drivers, points, samples, [update for _, update in found])
+    inputs, prior = driven[1], prior.with_drivers(len(drivers))
     # The root suits counts. But a design with blind spots may be unable to tell the scales apart,
     # and there the values themselves give what a plain polynomial would.
     powers = (LOG,) if recipe.logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
 
-    def fit(bins: Ints) -> Beliefs:
+    def fit(bins: Ints) -> tuple[Beliefs, Update]:
         twins = Twins.of(points, values[:, bins], errors[:, bins])
         y, error = (np.where(twins.repeats[:, None], np.nan, x[:, bins]) for x in (values, errors))
         ignored = np.r_[twins.ignored, np.full(len(drivers), twins.ignored.any())]
         own = replace(prior, relevance=prior.relevance * ~ignored)
-        return fit_block(inputs, y, error, spike[:, bins], doubted, bins, own, powers, samples)
+        return fit_block(
+            inputs,
+            y,
+            error,
+            spike[:, bins],
+            doubted,
+            bins,
+            own,
+            powers,
+            samples,
+            start.of_block(bins),
+        )
 
-    beliefs: list[Beliefs] = []
+    fits: list[tuple[Beliefs, Update]] = []
     for one in parallel_map(fit, groups):
-        beliefs.append(one)
-        progress("Training emulators", len(beliefs), len(groups))
-    return tuple(beliefs), constant, drivers
+        fits.append(one)
+        progress("Training emulators", len(fits), len(groups))
+    return Fitted(
+        tuple(b for b, _ in fits), constant, drivers, shared, tuple(u for _, u in fits), driven
+    )
 
 
 def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[Ints]:
@@ -117,12 +154,16 @@ def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[I
     if len(groups) <= affordable:
         return groups
     size = min(_LARGEST_BLOCK, sum(map(len, groups)) / affordable)
-    x, patterns, masks = points - points.mean(axis=0), [], []
-    for bins in groups:
-        y = np.nan_to_num(values[:, bins] - column_mean(values[:, bins]))
+    x = points - points.mean(axis=0)
+
+    def pattern(bins: Ints) -> tuple[Floats, bytes]:
+        y = zeroed((own := values[:, bins]) - column_mean(own))
         strength = np.sqrt(((x.T @ (y / np.linalg.norm(y, axis=0))) ** 2).sum(axis=1))
-        patterns.append(strength / (np.linalg.norm(strength) + 1e-300))
-        masks.append(np.isfinite(values[:, bins]).any(axis=1).tobytes())
+        return strength / (np.linalg.norm(strength) + 1e-300), np.isfinite(own).any(
+            axis=1
+        ).tobytes()
+
+    patterns, masks = zip(*thread_map(pattern, groups), strict=True)
     table, free, merged = np.array(patterns), np.ones(len(groups), dtype=bool), []
     for first in range(len(groups)):
         bins = groups[first][:0]
@@ -135,7 +176,12 @@ def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[I
 
 
 def _shared_prior(
-    points: Floats, blocks: list[Scaled], precision: Floats, plain: Prior, samples: Samples | None
+    points: Floats,
+    blocks: list[Scaled],
+    precision: Floats,
+    plain: Prior,
+    samples: Samples | None,
+    guess: Kernel | None,
 ) -> tuple[Prior, Kernel]:
     """Learn what all histograms have in common, which few runs cannot teach each one alone.
 
@@ -143,15 +189,15 @@ def _shared_prior(
     """
     rows = blocks[0].sample(points, samples)
     updates = Updates(points[rows], samples and samples.take(rows))
-    some = (one.take(rows) for one in blocks)
-    outputs = np.hstack([one.evidence(updates, _clipped(one.z), 1).outputs for one in some])
-    shared = Evidence(updates, outputs, precision[rows], 0.0).fit(plain, _SHARED_STEPS)
+
+    def leading(block: Scaled) -> Floats:
+        some = block.take(rows)
+        return some.evidence(updates, some.clipped(), 1).outputs
+
+    outputs = np.hstack(thread_map(leading, blocks, threads_for(len(rows))))
+    shared = Evidence(updates, outputs, precision[rows], 0.0).fit(
+        plain, _SHARED_STEPS[bool(guess)], guess or plain
+    )
     gain = (shared.relevance / plain.relevance) ** _SHARED_RELEVANCE
     gain = np.where(plain.rigid, 1.0, gain / geometric_mean(gain))
     return replace(plain, relevance=plain.relevance * gain, warp=shared.warp, widths=NARROW), shared
-
-
-def _clipped(z: Floats) -> Floats:
-    """Keep one wild run from bending what all blocks share."""
-    low, high = np.nanquantile(z, [0.1, 0.9], axis=0)
-    return np.clip(z, 3 * low - 2 * high, 3 * high - 2 * low)

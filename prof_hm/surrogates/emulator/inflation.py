@@ -7,8 +7,9 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_mean, column_median, ratio
 from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core.parallel import in_slices
 from prof_hm.core.runs import Runs
-from prof_hm.surrogates.diagnostics import INFLATIONS, needed_inflation, outlying_runs
+from prof_hm.surrogates.diagnostics import INFLATIONS, failing, outlying_runs
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.trained import Training
 
@@ -28,7 +29,8 @@ def doubted_runs(training: Training) -> Bools:
     A corrupt run bends the fit towards itself, and may then pass in each histogram by itself.
     """
     z = training.pulls()
-    doubted = outlying_runs(z, _DOUBTED) & (column_median(np.abs(z).T) > _MEDIAN_PULL * _DOUBTED)
+    doubted = outlying_runs(z, _DOUBTED)
+    doubted[doubted] = column_median(np.abs(z[doubted]).T) > _MEDIAN_PULL * _DOUBTED
     used = (doubted & ~training.wild().all(axis=1)).any()
     return doubted & used & (doubted.sum() * _FEW_RUNS <= len(z))
 
@@ -38,29 +40,42 @@ def inflated(
 ) -> tuple[tuple[Beliefs, ...], Bools, tuple[Note, ...]]:
     """Return the widened beliefs, which bins pass with them, and the notes on both."""
     runs, left_out, wild, z = training.runs, training.left_out, training.wild(), training.pulls()
-    needed = needed_inflation(left_out, runs.values, runs.errors, training.noise, runs.together)
+    sound = ~outlying_runs(z)
+
+    def least(at: slice) -> Floats:
+        """Return the least of `INFLATIONS` with which each bin passes; infinity if none does."""
+        found = np.where(failing(z[sound, at], runs.together), np.inf, 1.0)
+        for factor in INFLATIONS[1:]:
+            if (left := np.flatnonzero(np.isinf(found))).size:
+                wider = training.pulls_in(left + (at.start or 0), factor)[sound]
+                found[left[~failing(wider, runs.together)]] = factor
+        return found
+
+    needed = in_slices(least, len(runs.binning), len(runs))
     factor = np.minimum(needed, INFLATIONS[-1])
-    z = np.where(wild | outlying_runs(z)[:, None], np.nan, z)
-    noise = training.noise.of_runs(left_out.mean, runs.values, runs.errors)
-    share = ratio(left_out.variance, left_out.variance + noise, np.nan)
-    wider = tuple(
-        _for_few_runs(b, z[:, b.bins], share[:, b.bins], factor[b.bins], runs.together)
-        for b in beliefs
-    )
-    return wider, np.isfinite(needed), tuple(_notes(runs, needed, wild))
+
+    def widened(b: Beliefs) -> Beliefs:
+        at, count = b.bins, np.count_nonzero(b.precision) / runs.together
+        if count >= _ENOUGH_RUNS:
+            return replace(b, inflation=b.inflation * factor[at]) if factor[at].max() > 1 else b
+        mean, variance = left_out.mean[:, at], left_out.variance[:, at]
+        noise = training.noise.take(at).given(training.run_factor, mean, runs.errors[:, at])
+        pulls = np.where(sound[:, None] & ~wild[:, at], z[:, at], np.nan)
+        return _for_few_runs(b, pulls, ratio(variance, variance + noise, np.nan), factor[at], count)
+
+    return tuple(map(widened, beliefs)), np.isfinite(needed), tuple(_notes(runs, needed, wild))
 
 
 def _for_few_runs(
-    beliefs: Beliefs, z: Floats, share: Floats, factor: Floats, together: float
+    beliefs: Beliefs, z: Floats, share: Floats, factor: Floats, runs: float
 ) -> Beliefs:
     """Widen a block whose kernel and noise are themselves uncertain.
 
     Its errors then have heavy tails, which no single bin has the runs to show. ``share`` is the
     emulator's part of the variance of each left-out pull ``z``, before ``factor`` inflated it.
     """
-    runs = np.count_nonzero(beliefs.precision) / together
     mean_share = np.nan_to_num(column_mean(share.reshape(-1, 1))[0])
-    few = max(min(_FEW_RUNS / runs, _MOST_FEW) ** _FALL - (_FEW_RUNS / _ENOUGH_RUNS) ** _FALL, 0.0)
+    few = min(_FEW_RUNS / runs, _MOST_FEW) ** _FALL - (_FEW_RUNS / _ENOUGH_RUNS) ** _FALL
     for pooled in INFLATIONS:
         fourth = np.minimum(z**2 / (1 + share * (pooled * factor - 1)), _CLIP**2) ** 2
         if not column_mean(fourth.reshape(-1, 1))[0] > 3:  # a normal distribution's

@@ -107,34 +107,3 @@ class Kernel:
         matrix = self.between(scaled, scaled)
         matrix[np.diag_indices_from(matrix)] += self.blurred(points)
         return matrix
-
-    def pull_back(self, points: Floats, weight: Floats, by_run: Floats | None = None) -> Floats:
-        """Return the gradient of ``sum(weight * matrix(points))`` for a symmetric ``weight``.
-
-        It is taken with respect to log relevance, warp, log amplitude and slant, in that order.
-        Where a driver errs alike for several points, ``by_run`` sums their rows of ``weight``.
-        """
-        s = self.scaled(points)
-        dot, half = s @ s.T, (s**2).sum(axis=1) / 2
-        residual = weight * self.amplitude[DEGREE] * np.exp(dot - half - half[:, None])
-        through_dot = weight * regression_slope(dot, self.amplitude) + residual
-        by_s = 2 * (through_dot @ s - residual.sum(axis=1)[:, None] * s)
-        s, (by_s, by_sums) = s[:, : len(self.warp)], np.split(by_s, [len(self.warp)], axis=1)
-        by_s = by_s + by_sums @ self.sums.T
-        step, (places, variances) = 1e-5, np.split(points, [len(self.warp)], axis=1)
-        bending = warped(places, self.warp + step)[0] - warped(places, self.warp - step)[0]
-        by_warp = (by_s * bending).sum(axis=0) * self.relevance / (2 * step)
-        term, by_amplitude = weight, []
-        for amplitude in self.amplitude[:DEGREE]:
-            term = term * dot
-            by_amplitude.append(amplitude * term.sum())
-        by_blur = (
-            np.diag(weight if by_run is None else by_run)
-            @ variances
-            * self.blur(variances.shape[1])
-        )
-        by_relevance = (by_s * s).sum(axis=0)
-        by_relevance[len(by_warp) - len(by_blur) :] += 2 * by_blur
-        by_amplitude += [residual.sum(), by_blur.sum()]
-        del by_amplitude[len(self.amplitude) :]
-        return np.concatenate([by_relevance, by_warp, by_amplitude, (s.T @ by_sums).ravel()])

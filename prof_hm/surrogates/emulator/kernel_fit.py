@@ -9,18 +9,31 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
-from prof_hm.surrogates.emulator.update import Update
+from prof_hm.surrogates.emulator.kernel_slopes import KernelSlopes
+from prof_hm.surrogates.emulator.update import Scales, Update, weighted_spread
 from prof_hm.surrogates.samples import Samples
 
 # Prior widths of log relevance, warp and log amplitude: of what all blocks share, and of one
 # block about that.
 WIDE, NARROW = (1.5, 0.7, 2.0), (1.2, 0.4, 1.5)
 _REACH = 6.0  # prior widths; a search that goes further has lost its way
-_ENOUGH = 0.03  # a gain in log-likelihood that is not worth another step
+# A gain in log-likelihood that is not worth another step, for each number that the runs determine.
+# A typical kernel of the posterior lies 0.5 for each below the best.
+_ENOUGH = 0.03
+_LAST = 3.0  # times that; a step that promises less leaves too little for another
+_CAUTION = (
+    0.5  # times the root of the promised gain: the curvature that is added to hold a step back
+)
+_AS_EXPECTED = 0.9  # of the gain that the curvature foretold; after that, steps are bolder
+_LONGEST = 2.0  # prior widths, of any number's step
+_BENT_OUTPUTS = 32  # tell the curvature well enough, which costs much more than the slope
+_FORGOTTEN = -2.5  # prior widths: where a number starts that was pruned
+_RIDGE = 1.0  # runs' worth of prior on the linear trends
 _PRUNING_COST = 1.0  # the loss of log-likelihood that one number is worth, by Akaike's criterion
 _ENOUGH_TO_PRUNE = 0.6  # of `sufficiency`; with less, a parameter that matters can look idle
 _RIGID = 0.4  # the largest relevance of a rigid parameter
 _WHITE = 9.0  # sum of the squared relevances at which typical runs are all but uncorrelated
+_ROUGH, _SHARPER = 10.0, 9.0  # times the stated variance; times the squared relevances
 _LOG_AMPLITUDES = 0.0, -2.0, -4.0, -1.0  # a priori: each degree is smaller than the last
 _RELEVANCE = 0.7  # a priori, of all parameters together: the residual is smooth over the box
 _BESIDE_DRIVERS = 0.5  # a priori, of a parameter's relevance: the drivers carry most of its effect
@@ -95,12 +108,14 @@ class Evidence:
         needed = 2 * (2 * parameters + DEGREE + 1) + 8
         return min(1.0, np.count_nonzero(self.precision) / needed)
 
-    def cost(self, kernel: Kernel) -> float:
-        update = self.updates.of(kernel, self.precision)
-        return float(update.scales(self.outputs, self.prior_runs).cost.sum())
+    def scales(self, kernel: Kernel) -> Scales:
+        return self.updates.of(kernel, self.precision).scales(self.outputs, self.prior_runs)
 
-    def fit(self, prior: Prior, steps: int, start: Kernel | None = None) -> Kernel:
-        """Return the most probable kernel found within ``steps`` evaluations."""
+    def cost(self, kernel: Kernel) -> float:
+        return float(self.scales(kernel).cost.sum())
+
+    def fit(self, prior: Prior, steps: int, start: Kernel) -> Kernel:
+        """Return the most probable kernel found within ``steps`` from the ``start``."""
         d = len(prior.relevance)
         # The most probable kernel of few runs fits their accidents, so it is held near the prior.
         sizes = [d, d, len(prior.amplitude), len(prior.slant)]
@@ -116,18 +131,29 @@ class Evidence:
                 relevance, prior.warp + warp, prior.amplitude * np.exp(amplitude), slant=slant
             )
 
-        def cost_and_slope(pulls: Floats) -> tuple[float, Floats]:
-            held = np.clip(pulls, low, high)
-            kernel = kernel_at(held)
-            update = self.updates.of(kernel, self.precision)
-            scales = update.scales(self.outputs, self.prior_runs)
-            weight, samples = update.cost_slope(self.outputs, scales), self.updates.samples
-            by_run = samples.summed(weight) if samples else None
-            slope = kernel.pull_back(self.updates.points, weight, by_run)
-            return scales.cost.sum() + pulls @ pulls / 2, slope * width * (held == pulls) + pulls
+        def cost(pulls: Floats) -> float:
+            return self.cost(kernel_at(pulls)) + float(pulls @ pulls) / 2
 
-        first = _shift(start or prior, prior) / width
-        return kernel_at(np.clip(_descend(cost_and_slope, first, steps), low, high))
+        def derivatives(pulls: Floats) -> tuple[Floats, Floats]:
+            slope, bend = self.derivatives(kernel_at(pulls))
+            slope = slope * width + pulls
+            free = np.where(slope > 0, pulls > low, pulls < high)
+            return slope * free, bend * np.outer(width * free, width * free)
+
+        first = np.clip(np.nan_to_num(_shift(start, prior) / width, neginf=_FORGOTTEN), low, high)
+        return kernel_at(_descend(cost, derivatives, first, (low, high), steps))
+
+    def derivatives(self, kernel: Kernel) -> tuple[Floats, Floats]:
+        """Return the `cost`'s slope and curvature in the kernel's numbers."""
+        update, samples = self.updates.of(kernel, self.precision), self.updates.samples
+        scales = update.scales(self.outputs, self.prior_runs)
+        weight = update.cost_slope(self.outputs, scales)
+        slopes = KernelSlopes(kernel, self.updates.points)
+        some = np.linspace(0, len(scales.cost) - 1, min(len(scales.cost), _BENT_OUTPUTS), dtype=int)
+        few = Scales(*(x[some] for x in vars(scales).values()))
+        bend = update.cost_bend(self.outputs[:, some], few, slopes.times)
+        by_run = samples.summed(weight) if samples else None
+        return slopes.pull_back(weight, by_run), bend * (len(scales.cost) / len(some))
 
     def aimed(self, kernel: Kernel) -> Kernel:
         """Point the kernel's sums where the outputs' linear trends are strongest.
@@ -136,30 +162,35 @@ class Evidence:
         """
         if not kernel.slant.size:
             return kernel
-        update, sums = self.updates.of(kernel, self.precision), np.zeros_like(kernel.sums)
-        scales = update.scales(self.outputs, self.prior_runs)
-        solved = update.solve(self.outputs, scales.signal) * np.sqrt(scales.signal / scales.noise)
-        trends = kernel.scaled(self.updates.points)[:, : len(sums)].T @ solved
+        sums, d = np.zeros_like(kernel.sums), len(kernel.warp)
+        table = np.hstack([kernel.scaled(self.updates.points)[:, :d], self.outputs])
+        spread = weighted_spread(table, self.precision)
+        ridge = _RIDGE * np.trace(spread[:d, :d]) / d / self.precision.sum() * np.eye(d)
+        trends = np.linalg.solve(spread[:d, :d] + ridge, spread[:d, d:])
+        trends = ratio(trends, np.sqrt(spread.diagonal()[d:]))
         axes = np.linalg.svd(trends, full_matrices=False)[0][:, :_SUMS]
         sums[:, : axes.shape[1]] = axes
         return replace(kernel, slant=sums.ravel())
 
-    def smoothed(self, prior: Prior, steps: int, kernel: Kernel) -> Kernel:
-        """Fit again from longer correlations, if the kernel's residual is all but white.
+    def searched(self, prior: Prior, steps: int, start: Kernel) -> Kernel:
+        """`fit`, and again from other correlation lengths where one search may not reach them.
 
-        Such a residual only mimics noise, and gives the likelihood no slope to leave it by.
+        A residual that is all but white only mimics noise, and gives the likelihood no slope to
+        leave it by. A smooth one takes sharp features for far more noise than the runs state.
         """
+        kernel = self.fit(prior, steps, start)
         excess = (kernel.relevance**2).sum() / _WHITE
-        if excess <= 1:
-            return kernel
-        shrink = 1 / (3 * excess)
-        same_regression = (
-            kernel.amplitude / shrink ** np.r_[1 : DEGREE + 1, 0, 1][: len(kernel.amplitude)]
+        factors = [1 / (3 * excess)] * bool(excess > 1)
+        factors += [_SHARPER] * bool(self.prior_runs and self.scales(kernel).noise.mean() > _ROUGH)
+        powers = np.r_[1 : DEGREE + 1, 0, 1][: len(kernel.amplitude)]  # keep the regression
+        starts = (
+            replace(
+                kernel, relevance=kernel.relevance * x**0.5, amplitude=kernel.amplitude / x**powers
+            )
+            for x in factors
         )
-        start = replace(
-            kernel, relevance=kernel.relevance * np.sqrt(shrink), amplitude=same_regression
-        )
-        return min(kernel, self.fit(prior, steps, start), key=self.cost)
+        others = [self.fit(prior, steps, x) for x in starts]
+        return min(kernel, *others, key=self.cost) if others else kernel
 
     def prune(self, prior: Prior, kernel: Kernel) -> Kernel:
         """Make the least relevant parameters inactive, if the runs are as likely without them."""
@@ -178,31 +209,41 @@ class Evidence:
         return best
 
 
-def _descend(function: Callable[[Floats], tuple[float, Floats]], x: Floats, steps: int) -> Floats:
-    """Take BFGS steps within a budget of evaluations, which SciPy's would overrun.
+def _descend(
+    function: Callable[[Floats], float],
+    derivatives: Callable[[Floats], tuple[Floats, Floats]],
+    x: Floats,
+    bounds: tuple[Floats, Floats],
+    steps: int,
+) -> Floats:
+    """Take damped Newton steps, until they promise too little.
 
-    The variables have a unit normal prior, so no step needs to be longer than a few units.
+    The variables have a unit normal prior, whose curvature the ``derivatives`` leave out.
     """
-    (cost, slope), inverse, length = function(x), None, 1.0
+    cost, move, unit, caution = function(x), None, np.eye(len(x)), _CAUTION
     for _ in range(steps):
-        move = -slope / (np.linalg.norm(slope) + 1) if inverse is None else -inverse @ slope
-        move *= length * min(1.0, 2 / (np.linalg.norm(move) + 1e-300))
-        new_cost, new_slope = function(x + move)
-        change = new_slope - slope
-        if (bend := change @ move) > 1e-12:
-            inverse = np.eye(len(x)) * min(1.0, move @ move / bend) if inverse is None else inverse
-            turn = np.eye(len(x)) - np.outer(move, change) / bend
-            inverse = turn @ inverse @ turn.T + np.outer(move, move) / bend
-        if new_cost >= cost:
-            length /= 2
-            continue
-        gain, x, cost, slope, length = cost - new_cost, x + move, new_cost, new_slope, 1.0
-        if gain < _ENOUGH:
+        if move is None:
+            slope, bend = derivatives(x)
+            spread = np.linalg.inv(bend + unit)
+            promise, enough = slope @ spread @ slope / 2, _ENOUGH * (len(x) - np.trace(spread))
+            if not promise > enough:
+                break
+            move = -np.linalg.solve(bend + unit * (1 + caution * np.sqrt(promise)), slope)
+            move *= min(1.0, _LONGEST / np.abs(move).max())
+        new_cost = function(new := np.clip(x + move, *bounds))
+        if new_cost < cost:
+            expected = -move @ (slope + (bend + unit) @ move / 2)
+            caution = caution / 3 if cost - new_cost > _AS_EXPECTED * expected else _CAUTION
+            x, cost, move = new, new_cost, None
+        else:
+            move, promise = move / 3, promise / 3
+        if promise < (_LAST if move is None else 1) * enough:
             break
     return x
 
 
 def _shift(kernel: Kernel, prior: Kernel) -> Floats:
-    amplitude = np.log(ratio(kernel.amplitude, prior.amplitude, 1.0))
-    relevance = np.log(ratio(kernel.relevance, prior.relevance, 1.0))
+    with np.errstate(divide="ignore"):
+        amplitude = np.log(ratio(kernel.amplitude, prior.amplitude, 1.0))
+        relevance = np.log(ratio(kernel.relevance, prior.relevance, 1.0))
     return np.concatenate([relevance, kernel.warp - prior.warp, amplitude, kernel.slant])

@@ -1,11 +1,21 @@
 """A block's values on the scale on which they are emulated, in units of their noise."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    column_mean,
+    column_median,
+    column_quantiles,
+    ratio,
+    zeroed,
+)
 from prof_hm.core.reweighting import POOR
 from prof_hm.surrogates.emulator.joint_update import likeliest
 from prof_hm.surrogates.emulator.kernel import Kernel
@@ -79,10 +89,19 @@ class Scaled:
     def prior_runs(self) -> float:
         return _PRIOR_RUNS if self.stated.all() else 0.0
 
+    @cached_property
+    def _ordered(self) -> Floats:
+        return column_quantiles(self.z, 0.1, 0.5, 0.9)
+
+    def clipped(self) -> Floats:
+        """Return ``z``, held where one wild run cannot bend what is learnt from it."""
+        low, _, high = self._ordered
+        return np.clip(self.z, 3 * low - 2 * high, 3 * high - 2 * low)
+
     def outputs(self, z: Floats | None = None) -> Floats:
         """Centre the values and divide by the noise; a missing one takes the bin's mean."""
         z = self.z if z is None else z
-        return np.nan_to_num((z - column_median(self.z)) / self.unit)
+        return zeroed((z - self._ordered[1]) / self.unit)
 
     def sample(self, points: Floats, samples: Samples | None = None) -> Ints:
         """Return the runs that the kernel is learnt from: all, unless they are many."""
@@ -144,6 +163,8 @@ class Scaled:
         """Put in each gap, and for each ``unused`` value, what the rest of its bin predicts there,
         so that it exerts no pull."""
         z = np.where(unused, np.nan, self.z)
+        if not np.isnan(z).any():
+            return z
         gaps = np.isnan(z) & (self.precision > 0)[:, None]
         filled = np.where(np.isnan(z), column_median(z), z)
         for _ in range(2 if gaps.any() else 0):

@@ -4,7 +4,9 @@ An output's runs have Var[D] = noise * (signal * K + diag(w)), where w holds the
 MC variances. One eigendecomposition of K then serves every output, whatever its ``signal``.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,10 +16,16 @@ from prof_hm.core.arrays import Bools, Floats, ratio
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
 _NOISE_FLOOR = 1e-6  # of the stated variance, so that exact runs have a finite likelihood
+# The least damping at which single precision gives a step exactly enough to repeat it; and for many
+# runs, where it saves much, well enough to take it.
+_SINGLE, _MANY = (1e-5, 1e-8), 100
 
 
-def _leading(matrix: Floats, rank: int) -> tuple[Floats, Floats]:
-    """Return Ritz pairs for the strongest directions, at a cost that is quadratic in the runs."""
+def eigenpairs(matrix: Floats, rank: int | None) -> tuple[Floats, Floats]:
+    """Diagonalise a matrix. With a lower ``rank``, return Ritz pairs for the strongest directions,
+    at a cost that is quadratic in the runs."""
+    if not rank or rank >= len(matrix):
+        return np.linalg.eigh(matrix)
     probes = np.random.default_rng(0).standard_normal((len(matrix), rank))
     basis = np.linalg.qr(matrix @ probes)[0]
     values, turn = np.linalg.eigh(basis.T @ matrix @ basis)
@@ -67,9 +75,7 @@ class Update:
         centred -= (pooled - pooled @ average)[:, None]
         centred *= root
         centred *= root[:, None]
-        values, vectors = (
-            _leading(centred, rank) if rank and rank < len(root) else np.linalg.eigh(centred)
-        )
+        values, vectors = eigenpairs(centred, rank)
         vectors *= root[:, None]
         vectors -= np.outer(average, vectors.sum(axis=0))
         return cls(precision, average, pooled, np.maximum(values, 0.0), vectors)
@@ -125,17 +131,23 @@ class Update:
 
     def damping(self, signal: Floats) -> Floats:
         """Return the share of each eigendirection that is noise, by output."""
-        return 1 / (1 + np.outer(self.values, signal))
+        return 1 / (1 + self.values[:, None] * signal)
+
+    @cached_property
+    def _trials(self) -> tuple[Floats, Floats]:
+        """The damping and the log determinant of each of the signals that are tried."""
+        damping = self.damping(_SIGNALS).T
+        return damping, -np.log(damping).sum(axis=1)[:, None]
 
     def scales(self, outputs: Floats, prior_runs: float = 0.0) -> Scales:
         """Maximise each output's likelihood; ``prior_runs`` counts as that many runs of noise 1."""
-        damping = self.damping(_SIGNALS).T
+        damping, volume = self._trials
         count = self.freedom + prior_runs
         square = damping @ self.rotate(outputs) ** 2
         if self.partial:
             square += (outputs * self._outside(outputs)).sum(axis=0)
         noise = np.maximum((square + prior_runs) / count, _NOISE_FLOOR)
-        cost = (count * np.log(noise) - np.log(damping).sum(axis=1)[:, None]) / 2
+        cost = (count * np.log(noise) + volume) / 2
         best, column = cost.argmin(axis=0), np.arange(outputs.shape[1])
         return Scales(_SIGNALS[best], noise[best, column], cost[best, column])
 
@@ -180,6 +192,22 @@ class Update:
         solved = self.solve(outputs, scales.signal) * np.sqrt(scales.signal / scales.noise)
         spread = self.vectors * np.sqrt(self.damping(scales.signal) @ scales.signal)
         return (spread @ spread.T - solved @ solved.T) / 2
+
+    def cost_bend(self, outputs: Floats, scales: Scales, times: Callable[..., Floats]) -> Floats:
+        """Return the average information, which stands in for the summed cost's second derivatives.
+
+        ``times`` is that of `KernelSlopes`. Each output's signal and noise follow the kernel.
+        """
+        damping, rotated = self.damping(scales.signal).T, self.rotate(outputs).T
+        rows = rotated * damping * (scales.signal / np.sqrt(scales.noise))[:, None] @ self.vectors.T
+        precision = np.float32 if damping.min() > _SINGLE[len(self.values) > _MANY] else np.float64
+        moves, root = times(rows, precision), np.sqrt(damping)
+        white = moves.reshape(-1, moves.shape[2]) @ self.vectors.astype(precision)
+        white = white.reshape(*moves.shape[:2], -1) * root[:, None].astype(precision)
+        own = np.linalg.qr(np.stack([rotated * root, rotated * root * damping], axis=2))[0]
+        own = own.astype(precision)
+        white -= white @ own @ own.transpose(0, 2, 1)
+        return np.sum(white @ white.transpose(0, 2, 1), axis=0, dtype=float) / 2
 
     def expectation(self, cross: Floats, level: Floats, coefficients: Floats) -> Floats:
         """Eq. (2.3), for ``cross = k(x, runs)`` and these `coefficients`."""

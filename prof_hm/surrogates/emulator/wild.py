@@ -6,7 +6,8 @@ a far value is wild only if nothing explains it: not its own error, and not the 
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, column_median, ratio
+from prof_hm.core.arrays import Bools, Floats, column_median, ratio, zeroed
+from prof_hm.core.parallel import by_runs, thread_map, threads_for
 from prof_hm.surrogates.diagnostics import MAD_TO_SIGMA
 from prof_hm.surrogates.emulator.scaled import Scaled
 from prof_hm.surrogates.emulator.update import Update
@@ -15,31 +16,12 @@ _FAR = 8.0  # robust standard deviations from what the other runs predict
 _OFF = 4.0  # the same, where most of a run's bins miss together
 _GROSS = 30.0  # times the large values of its own and nearby bins; no smooth response gets there
 _CHANCE = 3.0  # a miss within so many errors is a fluctuation
-_SPIKE = 5.0  # times the usual error; no count of equal weights gets there by a fluctuation
 _ALIKE = 0.25  # another run misses alike if by this share of a far value's miss
 _NEAR_BINS = 2  # a threshold or peak that moves shows in bins this close
+_MASKING = 0.25  # of a bin's squared misses; a value with so much of them hides its own size
+_STEEP = 10.0  # robust standard deviations of a bin's values, which only a steep rise spans
+_ROUNDS = 5
 _MOST_WILD = 12  # at most one value in so many is wild
-
-
-def large_weights(values: Floats, errors: Floats, histogram: Ints) -> tuple[Bools, Bools]:
-    """Mark the values, runs by bins, whose error is far above their bin's and run's usual one.
-
-    Return the spikes, which hold an event of a rare large weight, and the glitches: those that
-    outweigh all other runs together, in a histogram in which no other run has a spike.
-    """
-    stated = np.where(errors > 0, errors, np.nan)
-    stated /= column_median((stated / np.exp(column_mean(np.log(stated)))).T)[:, None]
-    typical, usual = column_median(stated), column_median(values)
-    relative = stated / typical
-    # Where the response itself is large or small, its error may follow it.
-    response = ratio(np.fmax(np.abs(values), typical), np.fmax(np.abs(usual), typical))
-    run = np.fmax(column_median(relative.T), column_median(ratio(relative, response, np.nan).T))
-    response[np.abs(values - usual) < _CHANCE * errors] = 1.0
-    spike = relative > _SPIKE * run[:, None] * np.maximum(response, 1.0)
-    starts = np.flatnonzero(np.diff(histogram, prepend=-1))
-    alone = np.logical_or.reduceat(spike, starts, axis=1).sum(axis=0)[histogram] == 1
-    glitch = spike & alone & (2 * np.abs(values) > np.nansum(np.abs(values), axis=0))
-    return spike & ~glitch, glitch
 
 
 def gross(values: Floats) -> Bools:
@@ -66,13 +48,16 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
     present = np.isfinite(scaled.z) & (scaled.precision > 0)[:, None]
     far, most = present & suspects, present.sum(axis=0) // _MOST_WILD
     tests = ratio(ones := present.astype(float), update.with_its_run(ones)).sum(axis=0)
-    for last in (False, False, False, False, True):
+    for turn in range(_ROUNDS):
         expected, deviation, _ = scaled.left_out(update, scaled.filled(update, far))
         gap = np.abs(scaled.z - expected)
         miss = np.where(present, gap / deviation, np.nan)
-        miss = np.nan_to_num(miss / np.maximum(MAD_TO_SIGMA * column_median(miss), scaled.typical))
+        scale = np.maximum(MAD_TO_SIGMA * column_median(miss), scaled.typical)
         # The scale of few runs is itself uncertain, as in Student's distribution.
-        miss /= 1 + (_MOST_WILD / np.maximum(tests, 1)) ** 2
+        scale *= 1 + (_MOST_WILD / np.maximum(tests, 1)) ** 2
+        miss = zeroed(miss / scale)
+        if not (far.any() or miss.max() > _OFF):
+            return far
         fresh = np.where(far, 0.0, miss)
         worst = update.with_its_run(1.0 * (fresh == fresh.max(axis=0))) > 0
         worst &= far.sum(axis=0) < most
@@ -80,7 +65,9 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
         # A run that is the worst in most bins, and well off, is suspect in all of them.
         off = _most((far | worst) & (miss > _OFF), present, 3) & (far | judged).any(axis=1)
         judged |= present & off[:, None]
-        if last or np.array_equal(judged, far):
+        if not turn:  # these are judged in the next round, by a fit without them
+            judged |= worst & (miss > _OFF) & (miss**2 > _MASKING * tests)
+        if turn == _ROUNDS - 1 or np.array_equal(judged, far):
             break
         far = judged
     if not far.any():
@@ -88,17 +75,34 @@ def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools)
     beyond = gap > _CHANCE * np.nan_to_num(scaled.own)
     wild = far & (beyond | _most(beyond, present)[:, None])
     broad = _most(miss > _OFF, present)
-    return wild & ~_shown_by_others(update, places, scaled.z, wild, miss, broad)
+    # A near bin may be rough throughout. Its misses then show only on this bin's scale.
+    rough = ratio(scale, scaled.typical)
+    around = np.fmax(_near(miss), _near(miss * rough) / rough)
+    wild &= ~_tops_a_rise(scaled, expected, wild)
+    return wild & ~_shown_by_others(update, places, scaled.z, wild, miss, around, broad)
+
+
+def _tops_a_rise(scaled: Scaled, expected: Floats, far: Bools) -> Bools:
+    """Mark the runs that lie where the others rise steeply, and that carry that rise on."""
+    values, expected = (scaled.transform.back(z)[0] for z in (scaled.z, expected))
+    others = np.where(far, np.nan, values)
+    usual = column_median(others)
+    side, spread = np.sign(values - usual), MAD_TO_SIGMA * column_median(np.abs(others - usual))
+    record = np.where(side > 0, np.fmax.reduce(others), np.fmin.reduce(others)) - usual
+    steep = (side * record > _STEEP * spread) & (side * (expected - usual - record / 2) > 0)
+    return _most(steep & (side * (values - expected) > 0), far)[:, None]
 
 
 def off_runs(blocks: list[Scaled], update: Update) -> Bools:
     """Mark the runs that are well off in most bins of the ``blocks``, by one kernel for all."""
-    misses = []
-    for scaled in blocks:
+
+    def misses(scaled: Scaled) -> Floats:
         expected, deviation, _ = scaled.left_out(update, np.nan_to_num(scaled.z))
         miss = np.abs(scaled.z - expected) / deviation
-        misses.append(miss / np.fmax(MAD_TO_SIGMA * column_median(miss), scaled.typical))
-    return column_median(np.hstack(misses).T) > _OFF
+        return miss / np.fmax(MAD_TO_SIGMA * column_median(miss), scaled.typical)
+
+    each = thread_map(misses, blocks, threads_for(len(update.precision)))
+    return by_runs(lambda x: column_median(x.T), np.hstack(each)) > _OFF
 
 
 def _most(marked: Bools, present: Bools, fewest: int = 1) -> Bools:
@@ -108,16 +112,23 @@ def _most(marked: Bools, present: Bools, fewest: int = 1) -> Bools:
 
 
 def _shown_by_others(
-    update: Update, places: Floats, z: Floats, far: Bools, miss: Floats, broad: Bools
+    update: Update,
+    places: Floats,
+    z: Floats,
+    far: Bools,
+    miss: Floats,
+    around: Floats,
+    broad: Bools,
 ) -> Bools:
     """Mark the far values whose like other runs show: the nearest runs or, for a feature that is
-    not ``broad`` in its run, any two."""
-    shown, around = np.zeros_like(far), _near(miss)
+    not ``broad`` in its run, any two. ``around`` is the largest miss in the near bins."""
+    shown = np.zeros_like(far)
     nearest = 2 * np.count_nonzero(np.ptp(places, axis=0))
     for run in np.flatnonzero(far.any(axis=1)):
         order = np.argsort(((places - places[run]) ** 2).sum(axis=1))
         others = order[update.with_its_run(1.0 * (np.arange(len(z)) == run))[order] == 0]
-        alike = around[others] > np.maximum(_ALIKE * miss[run], _OFF if broad[run] else _CHANCE)
+        seen, least = (_near(miss), _OFF) if broad[run] else (around, _CHANCE)
+        alike = seen[others] > np.maximum(_ALIKE * miss[run], least)
         beside = alike[:nearest].any(axis=0)
         if broad[run]:
             shown[run] = beside[far[run]].mean() > 0.5
