@@ -92,15 +92,53 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     Ipol files of different histograms are fitted jointly; those of the same histograms over
     different boxes are patches.
     """
-    from prof_hm.cli import _inputs
+    from prof_hm.cli._inputs import layout_of
     from prof_hm.cli._summaries import show_advice, show_tune
-    from prof_hm.design.stages import require_parts
-    from prof_hm.formats.proposals import check_proposals
-    from prof_hm.formats.reweight import Room
     from prof_hm.results.next_steps import Standing, advise_tune
     from prof_hm.results.tune import TUNE_FILES, save_tune
-    from prof_hm.sampling.cube import unit_points
-    from prof_hm.tuning.minimise import Migrad
+
+    # Whatever could stop the command is tried before the fit.
+    problem, root = _problem(ifiles, o), Path(o["outdir"])
+    space, layout = problem.model.space, layout_of(o)
+    varied = problem.search.box(space).varied.nonzero()[0].tolist()
+    if proposing := o["propose_stages"] or o["stage_count"]:
+        from prof_hm.design.stages import require_parts
+
+        sizes = len(varied), len(problem.target.binning.axes)
+        require_parts(o["stage_count"], *sizes, staged=bool(problem.stage))
+    search, names = _search(space, o), [*TUNE_FILES, *(x.name for x in layout.templates)]
+    if scanned := [kind for kind in ("profile", "contour") if o[f"{kind}s"]]:
+        from prof_hm.plots.canvas import rendered
+        from prof_hm.plots.fit import scan_names, scans
+
+        names += [name for kind in scanned for name in scan_names(space, kind, varied)]
+    layout.files(space.mapping(space.low), {"N": "0000"})
+    ranges = _next_ranges(space, layout, o)
+    claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
+
+    with progress_bars() as progress:
+        errors = {key: o[key] for key in ("minos", "plain_errors")}
+        result = problem.tune(**search, **errors, progress=progress)
+    tell(result.notes, "results.json")
+    figures: dict[str, bytes] = {}
+    for kind in scanned if result.valid else ():
+        figures |= rendered(scans(result, kind))
+    show_tune(record := save_tune(result, o["outdir"], figures=figures, layout=layout))
+    say(f"Wrote {root / 'tune.dat'}, results.txt, results.json, tune.npy and ipolhistos.yoda.")
+    if proposing:
+        _propose(result, o["stage_count"], root)
+    if o["next_runs"]:
+        runs = prof_hm.next_runs(result, o["next_runs"], ranges=ranges, seed=o["seed"])
+        written = prof_hm.save_next_runs(runs, root / "next", layout)
+        tell(runs.notes)
+        where = f"Wrote runs {written[0]} to {written[-1]} in" if written else "They are already in"
+        say(f"Proposed: {runs._headline()}. {where} {root / 'next'}.")
+    standing = Standing(o["outdir"], problem.model.origin, proposed=bool(o["next_runs"]))
+    show_advice(advise_tune(record, standing))
+
+
+def _problem(ifiles: tuple[str, ...], o: dict[str, Any]) -> "prof_hm.Problem":
+    from prof_hm.cli import _inputs
 
     files, folders = _inputs.split_arguments(ifiles)
     if len(folders) > 2:
@@ -118,59 +156,35 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         if not o["region"] or o["discrepancy"] or o["theory_error"]:
             raise click.UsageError("--region-discrepancy needs --region, and no other discrepancy")
         problem = problem.with_discrepancy_of(load_region(o["region"])[0].likelihood)
-    problem = problem.after(o["earlier"], o["free"]) if o["earlier"] else problem
-    space = problem.model.space
-    if proposing := o["propose_stages"] or o["stage_count"]:
-        sizes = int(problem.search.box(space).varied.sum()), len(problem.target.binning.axes)
-        require_parts(o["stage_count"], *sizes, staged=bool(problem.stage))
-    if not o["scan_num"]:
-        no_effect("there is no scan without --scan-num", "scan_sampler")
-    scan = o["scan_num"] and (o["scan_sampler"], o["scan_num"], len(space), o["seed"])
-    modes = _mode_starts(o["region"], space) if o["region"] else None
-    names, scanned = list(TUNE_FILES), [kind for kind in ("profile", "contour") if o[f"{kind}s"]]
-    if scanned:
-        from prof_hm.plots.canvas import rendered
-        from prof_hm.plots.fit import scan_names, scans
+    return problem.after(o["earlier"], o["free"]) if o["earlier"] else problem
 
-        free = problem.search.box(space).varied.nonzero()[0].tolist()
-        names += [name for kind in scanned for name in scan_names(space, kind, free)]
-    layout, directory = _inputs.layout_of(o), Path(o["outdir"], "next")
-    layout.files(space.mapping(space.low), {"N": "0000"})  # a faulty template shows before the fit
-    names += [template.name for template in layout.templates]
-    if o["next_runs"]:
-        check_proposals(directory, typed())
-        layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
-    else:
+
+def _search(space: Any, o: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings of `Search` that the options give."""
+    from prof_hm.sampling.cube import unit_points
+    from prof_hm.tuning.minimise import Migrad
+
+    if not (number := o["scan_num"]):
+        no_effect("there is no scan without --scan-num", "scan_sampler")
+    return {
+        "starts": o["starts"],
+        "scan": unit_points(o["scan_sampler"], number, len(space), o["seed"]) if number else None,
+        "modes": _mode_starts(o["region"], space) if o["region"] else None,
+        "migrad": Migrad(o["strategy"], o["max_calls"], o["max_attempts"]),
+    }
+
+
+def _next_ranges(space: Any, layout: Any, o: dict[str, Any]) -> Any:
+    """Check that the next runs can be written, and return the ranges that they may go to."""
+    from prof_hm.formats.proposals import check_proposals
+    from prof_hm.formats.reweight import Room
+
+    if not o["next_runs"]:
         no_effect("no runs are written without --next", "pname", "next_ranges", "reweight")
-    ranges = o["next_runs"] and o["next_ranges"] and prof_hm.read_ranges(o["next_ranges"])
-    claim(o["outdir"], "tune", names, {"inputs": problem.provenance.inputs})
-    with progress_bars() as progress:
-        result = problem.tune(
-            starts=o["starts"],
-            scan=unit_points(*scan) if scan else None,
-            modes=modes,
-            migrad=Migrad(o["strategy"], o["max_calls"], o["max_attempts"]),
-            minos=o["minos"],
-            plain_errors=o["plain_errors"],
-            progress=progress,
-        )
-    tell(result.notes, "results.json")
-    figures: dict[str, bytes] = {}
-    for kind in scanned if result.valid else ():
-        figures |= rendered(scans(result, kind))
-    show_tune(record := save_tune(result, o["outdir"], figures=figures, layout=layout))
-    first = Path(o["outdir"], "tune.dat")
-    say(f"Wrote {first}, results.txt, results.json, tune.npy and ipolhistos.yoda.")
-    if proposing:
-        _propose(result, o["stage_count"], Path(o["outdir"]))
-    if o["next_runs"]:
-        runs = prof_hm.next_runs(result, o["next_runs"], ranges=ranges or (), seed=o["seed"])
-        written = prof_hm.save_next_runs(runs, directory, layout)
-        tell(runs.notes)
-        where = f"Wrote runs {written[0]} to {written[-1]} in" if written else "They are already in"
-        say(f"Proposed: {runs._headline()}. {where} {directory}.")
-    standing = Standing(o["outdir"], problem.model.origin, proposed=bool(o["next_runs"]))
-    show_advice(advise_tune(record, standing))
+        return ()
+    check_proposals(Path(o["outdir"], "next"), typed())
+    layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
+    return prof_hm.read_ranges(o["next_ranges"]) if o["next_ranges"] else ()
 
 
 def _propose(result: Any, number: int | None, root: Path) -> None:

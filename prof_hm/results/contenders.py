@@ -158,7 +158,7 @@ def _common(
     found = {"ipol_files": problem.ipol_files if whole else (), "data": data[0] if data else ""}
     # A tune's method may not suit another kind of surrogate.
     method = {"method": None} if "ipol_files" in settings else {}
-    problem = problem.changed(**{**found, **method, **settings})
+    problem = problem.changed(**{**found, **method, **settings}).sharing(problem)
     if problem.ipol_files and problem.data:
         return problem.objective(), problem.provenance.inputs
     if tunes:

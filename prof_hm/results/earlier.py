@@ -11,7 +11,7 @@ from prof_hm.core.errors import InputError, caution
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.results.problem import Problem
-from prof_hm.results.tune import load_tune, stored_problem
+from prof_hm.results.tune import found_problem, set_up, stored_problem
 from prof_hm.tuning.effects import Effects
 from prof_hm.tuning.fit import restore
 from prof_hm.tuning.stage import Stage, freed, require_same_parameters
@@ -68,11 +68,13 @@ def _set_up_again(stored: StoredTune, now: Problem) -> Iterator[Tune]:
     if stored.gof is None:
         return
     with suppress(InputError):
-        yield load_tune(stored)[1]
+        yield set_up(stored, found_problem(stored, {}).sharing(now))
     calibrated = stored.record.get("error_kind") == "calibrated"
     for data in (stored.data or now.data, now.data):
         with suppress(InputError):
-            problem = stored_problem(stored).changed(ipol_files=now.ipol_files, data=data)
+            problem = (
+                stored_problem(stored).changed(ipol_files=now.ipol_files, data=data).sharing(now)
+            )
             space, search = problem.model.space, replace(problem.search, extrapolate=True)
             point = space.to_unit(space.vector(stored.parameters))
             yield restore(problem.objective(), search, point, calibrated)

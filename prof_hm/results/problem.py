@@ -142,6 +142,18 @@ class Problem(Shown):
 
         return self.changed(stage=stage_from(earlier, free, self))
 
+    def sharing(self, other: Self) -> Self:
+        """Return the problem with another's model, if that is the same and already read."""
+        own, theirs = (
+            [os.path.realpath(x) for x in one.ipol_files]
+            + [vars(one)[name] for name in sorted(_READ["model"] - {"ipol_files"})]
+            for one in (self, other)
+        )
+        shared = self.changed()
+        if own == theirs and "model" in vars(other):
+            vars(shared)["model"] = other.model
+        return shared
+
     def with_data(self, reference: Reference) -> Self:
         """Return the problem with its data already read, so that they are not read again."""
         other = self.changed()

@@ -235,6 +235,12 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
         raise InputError(f"{stored.source}: has no GOF line; give the results.txt of a tune")
     if not stored.valid:
         raise InputError(f"{stored.source}: that fit did not converge; tune again first")
+    problem = found_problem(stored, settings)
+    return problem, set_up(stored, problem)
+
+
+def found_problem(stored: StoredTune, settings: Mapping[str, Any]) -> Problem:
+    """Return a stored tune's problem with some settings changed, once sure that it is whole."""
     named = stored_problem(stored)
     there = [x for x in named.ipol_files if Path(x).exists()] or ["ipol.dat"]
     problem = named.changed(**{"ipol_files": there, **settings})
@@ -251,7 +257,12 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
         )
     kept, typed = named.limits, problem.limits
     limits = Limits({**kept.bounds, **typed.bounds}, {**kept.fixed, **typed.fixed}, typed.source)
-    problem = replace(problem, limits=limits)
+    return replace(problem, limits=limits)
+
+
+def set_up(stored: StoredTune, problem: Problem) -> Tune:
+    """Return a stored tune in a problem, which has to give its goodness of fit."""
+    assert stored.gof is not None
     objective, space = problem.objective(), problem.model.space
     point = space.to_unit(space.vector(stored.parameters, stored.source))
     if not same_gof(found := objective(point).value, stored.gof):
@@ -275,4 +286,4 @@ def load_tune(results: PathLike | StoredTune, **settings: Any) -> tuple[Problem,
         for key in ("minima", "modes"):
             more[key] = tuple(LocalFit(**x) for x in stored.record.get(key, ()))
     more["minos_at_limit"] = stored.record.get("minos_at_limit", {})
-    return problem, replace(fit, problem=problem, **more)
+    return replace(fit, problem=problem, **more)

@@ -12,7 +12,7 @@ from helpers import cli, load, refusal, write
 from toys import write_data
 
 import prof_hm
-from prof_hm import Goodness, Problem
+from prof_hm import Goodness, Problem, api
 
 
 @pytest.fixture
@@ -154,3 +154,10 @@ def test_a_changed_problem_reads_again_only_what_the_change_touches(toy):
     assert len(other.target.bins) < bins
     assert not problem.changed(ipol_files=toy / "classic.dat").model.has_variance
     assert problem.changed(pseudo_data=True).reference is not data
+
+
+def test_a_later_stage_reads_its_ipol_file_once(toy, monkeypatch):
+    read, load_ipol = [], api.load_ipol
+    monkeypatch.setattr(api, "load_ipol", lambda *files: read.append(files) or load_ipol(*files))
+    later = prof_hm.Problem(toy / "ipol.dat", toy / "ref").tune(earlier=toy / "tunes", free="p0")
+    assert (len(read), later.held) == (1, ("p1", "p2"))
