@@ -54,6 +54,7 @@ def save_verification(
 def by_histogram(found: Verification) -> Figure:
     """Draw each histogram's real and predicted chi-square, and its miss of the emulator."""
     from prof_hm.plots.canvas import COLOURS, legend_label
+    from prof_hm.plots.fit import data_of
     from prof_hm.plots.labels import row_names
     from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
 
@@ -68,7 +69,7 @@ def by_histogram(found: Verification) -> Figure:
     cut = f" {len(runs)} of {len(found.runs)} runs are shown." * (len(runs) < len(found.runs))
     headings = f"Verification: {found._headline()}", some_of(len(paths), len(worst)) + cut
     sheet, (fit, test) = listed(
-        row_names(paths), [3.4, 1.8], *headings, row=0.14 + 0.03 * len(runs)
+        row_names(paths, data_of(found.tune)), [3.4, 1.8], *headings, row=0.14 + 0.03 * len(runs)
     )
     for k, (colour, (name, run)) in enumerate(zip(COLOURS, runs.items(), strict=False)):
         keys = ("bins", "real_chi2", "predicted_chi2", "miss", "limit")
