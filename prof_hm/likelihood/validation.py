@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,6 @@ class Validation(Shown):
         The standardised errors. This and the next two are runs by bins.
     emulated, simulated
         The implausibilities of the prediction, and of the run itself.
-    gains
-        The shares of the surrogate's variance that twice the runs, and twice the events per run,
-        would remove. ``advice`` puts them in words.
     together
         The figures of runs that were left out together: a grid's levels, or samples of events.
 
@@ -68,7 +66,6 @@ class Validation(Shown):
     z: Floats
     emulated: Floats
     simulated: Floats
-    gains: tuple[float, float]
     together: Mapping[str, Mapping[str, float]]
     notes: tuple[Note, ...]
     inputs: Mapping[str, str]
@@ -97,6 +94,13 @@ class Validation(Shown):
     def limits(self) -> list[Note]:
         """What the training runs cannot show, and so what leaving one of them out cannot test."""
         return [note for note in self.notes if note.kind == "design"]
+
+    @cached_property
+    def gains(self) -> tuple[float, float]:
+        """The shares of the surrogate's variance that twice the runs, and twice the events per run,
+        would remove. ``advice`` puts them in words."""
+        training = self.model.training
+        return training.fit.gains(training, self.z) if training else least_squares_gains(self.z)
 
     @property
     def advice(self) -> str:
@@ -198,7 +202,6 @@ def validate(
     emulated, simulated = _implausibilities(model, tested, prediction, noise, reference)
     notes += reference.notes if reference else ()
     training = model.training
-    gains = training.fit.gains(training, z) if training else least_squares_gains(z)
     together = _left_out_together(training, model.recipe) if training and not runs else {}
     inputs = {name: x for read in (runs, reference) if read for name, x in read.inputs.items()}
     return Validation(
@@ -209,7 +212,6 @@ def validate(
         z,
         emulated,
         simulated,
-        gains,
         together,
         tuple(notes),
         model.origin.get("files", {}) | inputs,

@@ -66,6 +66,7 @@ _CAPTIONS = {
     "A dot marks a parameter that is active in any of them.",
     "surface": "One bin over two parameters, with the others at the best fit.",
 }
+_GAINS = "prof-hm validate tells whether more runs or more events in each would help it most."
 
 
 def write_report(
@@ -168,7 +169,9 @@ def _sections(
     s = match.summary if match else {}
     own = partial(of_companions, subject, root=root)
     raised = s.get("discrepancy", {}).get("raised_bins")
-    advice = [f"If you do add runs: {checked.advice}."] if checked and checked.advice else []
+    advice = (
+        [f"If you do add runs: {checked.advice}." if checked.limits else _GAINS] if checked else []
+    )
     found: dict[str, Iterable[Block]] = {
         "Where to look": findings(subject),
         "Explorer": [],
