@@ -155,7 +155,7 @@ def draw_ratio(
     bands = [np.abs(x - 1) for one in layers for x in (one.low, one.high) if x is not None]
     widths, reach = np.fmax.reduce([np.abs(view.error), *bands]), 0.05
     for sizes, share, room in ((misses, 1.0 if turned else 0.85, 1.7), (widths, 0.7, 1.3)):
-        if (sizes := sizes[view.fitted & np.isfinite(sizes)]).size:
+        if (sizes := sizes[(view.fitted | np.isfinite(view.chi2)) & np.isfinite(sizes)]).size:
             reach = max(reach, room * np.quantile(sizes, share))
     # A miss that is only a little further is better shown than pointed at.
     near = misses[misses < np.clip(2 * reach, 0.25, 0.85)]
@@ -188,9 +188,9 @@ def headings(label: Label, *more: str) -> list[str]:
 
 
 def _chi2(view: View, whose: str) -> str:
-    total, count = view.chi2[view.fitted].sum(), view.fitted.sum()
+    total, count = np.nansum(view.chi2), np.isfinite(view.chi2).sum()
     told = f"χ² = {total:,.{int(total < 100)}f} for {count} bin{'s' * bool(count != 1)}"
-    return f"{told} {shortened(whose, 40)}".strip() if np.isfinite(total) else ""
+    return f"{told} {shortened(whose, 40)}".strip() if count else ""
 
 
 def _value_range(values: Floats, sure: Bools, log: bool | None) -> dict[str, Any]:
@@ -237,7 +237,7 @@ def yields(
     draw_ratio(plot, view, layers, view.value, turned=True)
     columns = {
         "Data": [f"{x:.4g}" for x in view.value],
-        "χ²": [f"{x:.1f}" for x in np.where(view.fitted, view.chi2, np.nan)],
+        "χ²": [f"{x:.1f}" for x in view.chi2],
     }
     right, heights = plot.size[0], [plot.size[1] + 5, *plot.along("y", rows)]
     for title, cells in columns.items():

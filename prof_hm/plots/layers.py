@@ -84,9 +84,9 @@ def subject_views(subject: Subject) -> list[View]:
             reason = f"are not drawn in the bins that were left out of the match: {error}"
             announce([caution("data", subject.data, reason)])
     plain = subject.measures[PLAIN]
-    counted, chi2 = np.isin(target.bins, plain.objective.target.bins), np.zeros(len(target.bins))
-    chi2[counted] = plain.terms
-    return list(views_of(objective.likelihood, reference, chi2, counted))
+    fitted, chi2 = plain.objective.target.bins, np.full(len(target.bins), np.nan)
+    chi2[np.isin(target.bins, fitted)] = plain.terms
+    return list(views_of(objective.likelihood, reference, chi2, fitted))
 
 
 def histogram_pictures(

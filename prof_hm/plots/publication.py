@@ -25,6 +25,7 @@ from prof_hm.plots.labels import row_names
 from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
 from prof_hm.plots.view import spread, views_of
 from prof_hm.results.cards import cards_of_tune, cards_of_variations
+from prof_hm.results.chosen import chosen_target
 from prof_hm.results.publication import Publication, chi2_by_histogram
 from prof_hm.tuning.band import band_of, sides_of
 from prof_hm.tuning.tune import solution_of
@@ -90,7 +91,7 @@ def figures(found: Publication) -> dict[str, Drawing]:
         drawings["correlations"] = partial(fit.correlations, tune)
     unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
     (first, point), *others = found.contenders.points.items()
-    views = views_of(likelihood, chi2=unweighted(point).terms)
+    views = views_of(likelihood, None, unweighted(point).terms, chosen_target(tune, None).bins)
     whose = f"({first})" if others or found.contenders.runs else ""
     each = pictures(views, _layers(found, likelihood), data, whose=whose)
     return drawings | {one.stem: one.draw for one in each}

@@ -19,7 +19,7 @@ class View:
     """Bins of a histogram, with their data; NaN where there are none.
 
     ``bins`` are their places in the model, or -1 if it predicts nothing there. ``fitted`` marks
-    those that count, and ``chi2`` has their terms.
+    those of the fit, and ``chi2`` has the terms that are known.
     """
 
     axis: Axis
@@ -44,24 +44,23 @@ def views_of(
     likelihood: Likelihood,
     reference: Reference | None = None,
     chi2: Floats | None = None,
-    counted: Bools | None = None,
+    fitted: Ints | None = None,
 ) -> Iterator[View]:
     """Yield each histogram of a likelihood's target, with the bins that were left out.
 
-    Their data come from the ``reference``, by default the target's own. ``chi2`` and ``counted``
-    span the target's bins.
+    Their data come from the ``reference``, by default the target's own. ``chi2`` spans the target's
+    bins. ``fitted`` are places in the model, if the fit's bins were not just those.
     """
     target, model = likelihood.target, likelihood.whole
     reference = reference or (target.lineup.reference if target.lineup else None)
     value, error, terms = np.full((3, len(model.binning)), np.nan)
     value[target.bins], error[target.bins] = target.value, target.error
     terms[target.bins] = np.nan if chi2 is None else chi2
-    fitted = np.zeros(len(value), bool)
-    fitted[target.bins] = True if counted is None else counted
+    used = np.isin(np.arange(len(value)), target.bins if fitted is None else fitted)
     bins, paths = np.where(model.usable, np.arange(len(value)), -1), set(target.binning.paths)
     for axis, at in model.binning:
         if axis.path in paths:
-            view = View(axis, bins[at], value[at], error[at], fitted[at], terms[at])
+            view = View(axis, bins[at], value[at], error[at], used[at], terms[at])
             if data := reference and reference.find(axis.path):
                 view = _with_data(view, data)
             yield view.take(np.flatnonzero((view.bins >= 0) | np.isfinite(view.value)))

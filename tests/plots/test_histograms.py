@@ -13,6 +13,7 @@ from prof_hm.plots.canvas import render
 from prof_hm.plots.histograms import BEYOND, LEFT_OUT, Layer, overlay, yields
 from prof_hm.plots.labels import Label
 from prof_hm.plots.layers import histogram_pictures, subject_views
+from prof_hm.plots.publication import figures
 from prof_hm.plots.subject import gather
 from prof_hm.plots.view import View, _with_data
 
@@ -22,7 +23,8 @@ WEIGHTS = "/TOY/h000#1:5 1 normA\n/TOY/h001 1\n"
 def view_of(value, axis=None, fitted=True):
     value, edges = np.array(value, float), np.arange(len(value) + 1)
     axis, every = axis or Axis("/A/h", edges[:-1], edges[1:]), np.ones(len(value), bool)
-    return View(axis, edges[:-1], value, 0.05 * np.abs(value), every & fitted, 2.0 * every)
+    fitted = every & fitted
+    return View(axis, edges[:-1], value, 0.05 * np.abs(value), fitted, np.where(fitted, 2, np.nan))
 
 
 def texts(sheet):
@@ -67,6 +69,13 @@ def test_a_match_reads_the_data_that_it_did_not_store_or_says_that_it_cannot(toy
     Path("ref").rename("gone")
     with pytest.warns(prof_hm.ProfHMWarning, match="not drawn in the bins that were left out"):
         assert np.isnan(subject_views(subject)[0].value[[0, 5]]).all()
+
+
+def test_a_publication_greys_what_the_tune_left_out_whichever_bins_it_shows(toy):
+    fit = prof_hm.Problem(toy / "ipol.dat", toy / "ref", weights=write("w", WEIGHTS)).tune()
+    sheet = figures(prof_hm.publish(fit, histograms={"/TOY/h000#3:6": 1}))["000_TOY_h000"]()
+    assert veiled(sheet) == [(0, 1), (5, 6)]
+    assert sheet.headings[1].endswith("for 3 bins")
 
 
 def test_discrete_bins_return_to_their_places_and_other_data_are_not_mixed_in():
