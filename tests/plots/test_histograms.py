@@ -12,7 +12,7 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.plots.canvas import render
 from prof_hm.plots.histograms import BEYOND, LEFT_OUT, Layer, overlay, yields
 from prof_hm.plots.labels import Label
-from prof_hm.plots.layers import histogram_pictures, subject_views
+from prof_hm.plots.layers import histogram_pictures, layers_of, subject_views
 from prof_hm.plots.publication import figures
 from prof_hm.plots.subject import gather
 from prof_hm.plots.view import View, _with_data
@@ -46,7 +46,9 @@ def test_bins_that_weights_leave_out_are_grey_and_have_their_data(toy, held):
         cut = runs.on(runs.binning.take(np.r_[1:5, 6:12]))
         prof_hm.save_model(prof_hm.train(cut), ipol := "cut.dat")
     cli("tune", ipol, "-d", toy / "ref", "-w", weights)
-    first, second = (picture.draw() for picture in histogram_pictures(gather("tunes")))
+    subject = gather("tunes")
+    found = histogram_pictures(subject, subject_views(subject), *layers_of(subject))
+    first, second = (picture.draw() for picture in found)
     data = prof_hm.load_data(toy / "ref").histograms["/TOY/h000"]
     assert veiled(first) == [(0, 1), (5, 6)]
     assert_allclose(first.key()["Data"].get_ydata(), data.value)
@@ -116,6 +118,6 @@ def test_any_values_and_edges_can_be_drawn(log):
     for k, (data, line) in enumerate(cases):
         label = Label("/A/h", r"$\nosuch{$ 漢", "$ $", "$", log_x=log, log_y=log)
         layers = [Layer("MC", "red", line, line - 1, line + 1)]
-        sheet = overlay(view_of(data, axes[k % 4]), layers, label)
+        sheet = overlay(view_of(data, axes[k % len(axes)]), layers, label)
         assert render(sheet, "pdf" if log else "png", 40)
         assert (sheet.get_size_inches() < 8).all()
