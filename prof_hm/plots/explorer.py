@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Ints
+from prof_hm.core.binning import Axis
 from prof_hm.core.errors import InputError
 from prof_hm.likelihood.measures import PLAIN, Measure
 from prof_hm.likelihood.objective import ROBUST
-from prof_hm.plots.canvas import drawn_edges
-from prof_hm.plots.histograms import Layer
+from prof_hm.plots.canvas import ORANGE, drawn_edges
+from prof_hm.plots.histograms import Layer, has_log_x
 from prof_hm.plots.labels import Label, plain
 from prof_hm.plots.subject import Subject
+from prof_hm.plots.verdict import span
 from prof_hm.plots.view import View
 from prof_hm.results.quality import remarks_on
 from prof_hm.surrogates.protocol import exported
@@ -76,6 +78,7 @@ def _parameters(subject: Subject) -> list[dict[str, Any]]:
             "name": name,
             "low": low,
             "high": high,
+            "ends": span((low, high), name in space.levels).split(" to "),
             "best": r["parameters"][name] if r else best,
             "band": list(band(name, best)),
             "levels": space.levels.get(name, ()),
@@ -83,6 +86,11 @@ def _parameters(subject: Subject) -> list[dict[str, Any]]:
         }
         for name, low, high, best in ends
     ]
+
+
+def _points(axis: Axis) -> list[str] | None:
+    """Name the bins by their places if they have no width, which drawing gives them."""
+    return [f"{x:g}" for x in axis.low] if np.array_equal(axis.low, axis.high) else None
 
 
 def _histogram(
@@ -96,11 +104,11 @@ def _histogram(
         "name": label.name,
         "x": plain(label.x),
         "y": plain(label.y),
-        "logX": label.log_x,
+        "logX": has_log_x(view.axis, label),
         "logY": label.log_y,
         "low": low,
         "high": high,
-        "labels": view.axis.labels,
+        "labels": view.axis.labels or (_points(view.axis) if len(view.axis) == 1 else None),
         "names": [names[b] if b >= 0 else "Not in the runs" for b in view.bins.tolist()],
         "places": np.where(known, np.searchsorted(bins, view.bins), -1),
         "terms": np.where(view.fitted, np.searchsorted(fitted, view.bins), -1),
@@ -143,6 +151,8 @@ def explorer_data(
         "views": [list(labels).index(path) for path in worst],
         "fitted": fitted,
         "data": target.value,
+        # Under a tune's bands those of the region would muddy the picture.
+        "shown": [not (subject.tune and layer.colour == ORANGE) for layer in layers],
         "layers": [
             {key: vars(x)[key] for key in _LOOK} | {"band": x.low is not None} for x in layers
         ],

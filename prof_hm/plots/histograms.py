@@ -26,12 +26,12 @@ _MOST_NAMES = 30  # of discrete bins, along an axis
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure to be drawn, of the histograms ``paths``. The filter searches its ``words``."""
+    """A figure to be drawn, of the histograms ``paths``. A second of theirs has a ``suffix``."""
 
     stem: str
     caption: str
     draw: Drawing
-    words: str = ""
+    suffix: str = ""
     paths: tuple[str, ...] = ()
 
 
@@ -60,6 +60,14 @@ class Layer:
         if self.line is not None or self.low is None or self.high is None:
             return np.asarray(self.line)
         return np.clip(to, np.minimum(self.low, self.high), np.maximum(self.low, self.high))
+
+
+def has_log_x(axis: Axis, label: Label) -> bool:
+    """Tell whether bins are drawn on a log axis: as their label says, or if they crowd near 0."""
+    low, high = drawn_edges(axis)
+    crowded = 0 < 40 * low.min() < high.max() and (high - low).max() > 15 * (high - low).min()
+    wanted = crowded if label.log_x is None else label.log_x
+    return bool(wanted and high.max() > 0 and not axis.labels)
 
 
 def _xy(pair: Iterable[Any], turned: bool) -> tuple[Any, Any]:
@@ -170,9 +178,8 @@ def draw_ratio(
 def set_bins(plot: Plot, axis: Axis, label: Label) -> None:
     """Give a plot the x axis of a histogram."""
     (low, high), plot.tex = drawn_edges(axis), True
-    widths, ends = high - low, (low.min(), high.max())
-    crowded = 0 < 40 * ends[0] < ends[1] and widths.max() > 15 * widths.min()
-    if (crowded if label.log_x is None else label.log_x) and ends[1] > 0 and not axis.labels:
+    ends = low.min(), high.max()
+    if has_log_x(axis, label):
         plot.set_xscale("log")
         ends = np.where(low > 0, low, high / 2)[high > 0].min(), ends[1]
     plot.set(xlim=ends, xlabel=label.x)
@@ -279,11 +286,10 @@ def pictures(
         else:
             stem = f"{number:03d}_{file_name(path.strip('/'))[:150]}{suffix}"
             draw = partial(overlay, view, layers, label, whose)
-            yield Picture(stem, "", draw, f"{path} {label.name} {suffix[1:]}", (path,))
+            yield Picture(stem, "", draw, suffix, (path,))
     for k in range(0, len(single), _YIELDS_AT_ONCE):
         some = single[k : k + _YIELDS_AT_ONCE]
         paths = tuple(view.axis.path for view in some)
-        words = " ".join([*paths, *(labels[path].name for path in paths), suffix[1:]])
         draw = partial(yields, some, layers, [labels[path].row for path in paths], whose)
         stem = f"yields{k // _YIELDS_AT_ONCE}{suffix}"
-        yield Picture(stem, "Histograms of one bin.", draw, words, paths)
+        yield Picture(stem, "Histograms of one bin.", draw, suffix, paths)

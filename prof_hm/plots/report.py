@@ -143,11 +143,13 @@ def write_report(
     text = page(
         "report.html",
         title=subject.name,
-        prose=Prose(labels, [*model.space.names, *model.space.constants, *map(str, users)]),
+        prose=Prose(
+            labels, [*model.space.names, *model.space.constants, *(f"{x}/" for x in users)]
+        ),
         verdict=verdict(subject),
         sections=sections,
         **explorer_data(subject, labels, views, layers[0]),
-        tuned=bool(subject.tune),
+        tune=subject.tune,
         gallery=gallery,
         labels=labels,
         by_histogram=subject.by_histogram,
@@ -206,7 +208,7 @@ def _ranks(subject: Subject, paths: Sequence[str]) -> dict[str, float]:
     return {
         "data-chi2": max(chi2 for chi2, _ in each),
         "data-per-bin": max(chi2 / max(bins, 1) for chi2, bins in each),
-        "data-place": -list(subject.by_histogram).index(paths[0]),
+        "data-place": -sorted(subject.by_histogram).index(paths[0]),
     }
 
 

@@ -27,6 +27,8 @@ from prof_hm.tuning.tune import Tune
 
 Record = Mapping[str, Any]
 
+_MOST_PAIRS = 8  # influence.csv has them all
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -160,9 +162,9 @@ def _verification(one: Companion, tune: Record) -> Iterator[Block]:
         return [x["bins"], *chi2, *miss, words[x["consistent"]]]
 
     yield (
-        f"Real runs against the emulator and the data, from {one.directory}. A run's real chi2 has "
-        "its own errors and the data's alone. Its miss is its RMS distance from the emulator, in "
-        "errors, and it fails if that passes the limit over all bins or in one histogram."
+        f"Real runs against the emulator and the data, from {one.directory}/. A run's real chi2 "
+        "has its own errors and the data's alone. Its miss is its RMS distance from the emulator, "
+        "in errors, and it fails if that passes the limit over all bins or in one histogram."
     )
     runs = sorted(
         one.record["runs"].items(),
@@ -194,8 +196,8 @@ def _influence(one: Companion, tune: Record) -> Iterator[Block]:
         return max(h["shifts"].items(), key=lambda x: abs(x[1]))
 
     yield (
-        f"The fit was made again without each histogram, in {one.directory}. Those that move the "
-        "tune most come first. Tension is how much better all others then fit, in chi2. A "
+        f"From {one.directory}/: the fit was made again without each histogram. Those that move "
+        "the tune most come first. Tension is how much better all others then fit, in chi2. A "
         "histogram drives a parameter with the share of the information that it holds."
     )
     rows = [
@@ -210,7 +212,8 @@ def _influence(one: Companion, tune: Record) -> Iterator[Block]:
     yield Grid(["Histogram", "Without it, the tune moves", "Tension", "Drives"], rows)
     pairs = [(x, a, b) for a, h in record["histograms"].items() for b, x in h["against"].items()]
     if pairs:
-        rows = [[a, b, figure(x)] for x, a, b in sorted(pairs, reverse=True)]
+        rows = [[a, b, figure(x)] for x, a, b in sorted(pairs, reverse=True)[:_MOST_PAIRS]]
+        yield f"Histograms pull against each other in {len(pairs)} cases. These are the strongest."
         yield Grid(["Without", "This fits better", "By χ²"], rows)
     yield "Each proposed weight file gives another tune, which can be set beside this one."
     tunes = {f"{name}.txt": x for name, x in record["tunes"].items() if name != "given"}
@@ -221,7 +224,7 @@ def _influence(one: Companion, tune: Record) -> Iterator[Block]:
 def _variations(one: Companion, tune: Record) -> Iterator[Block]:
     record, points = one.record, one.record["variations"]
     yield (
-        f"Up and down tunes that carry the errors, each in a folder of {one.directory} that is "
+        f"Up and down tunes that carry the errors, each in a folder of {one.directory}/ that is "
         f"ready to run. Added in quadrature, they reach {ENOUGH:.0%} of the band in "
         f"{record['share']['quadrature']['reached']:.0%} of the bins."
         + f" That band is {record['scale']:.2f} times that of the tune's errors."
@@ -243,7 +246,7 @@ def _posterior(one: Companion, tune: Record) -> Iterator[Block]:
     record, modes = one.record, len(one.record["modes"])
     yield (
         f"{record['effective_sample_size']:,.0f} effective samples of the likelihood and priors, "
-        f"in {one.directory}."
+        f"in {one.directory}/."
         + f" They lie in {modes} separate peaks, and the intervals span all." * (modes > 1)
         + " They have NOT CONVERGED, so do not use them; raise --samples."
         * (not record["converged"])
@@ -307,8 +310,9 @@ def progress_of(status: Record) -> Iterator[Block]:
         note = " The fit's own chi2 can rise as the emulator's error, which hides misses, falls."
     else:
         cells, titles, note = of_match, ["Share of the box left", "Modes"], ""
-    state = "has finished after" if status["finished"] else "has come to"
-    yield f"The campaign {state} wave {len(status['waves'])}.{note}"
+    count = len(status["waves"])
+    state = "has finished after" if status["finished"] else "is under way, and has begun"
+    yield f"The campaign {state} {count} wave{'s' * (count > 1)}.{note}"
     rows = [
         [
             w["wave"],

@@ -65,7 +65,7 @@ def verdict(subject: Subject) -> Verdict:
         answers += [_fit(subject, r, standing), errors, _limit(of_tune), _verification(subject, r)]
     if subject.match and s:
         of_match = advise_match(s, subject.match.directory, campaign=bool(status))
-        agreement, region = _agreement(subject, s), _region(s)
+        agreement, region = _agreement(subject, s), _region(s, of_match)
         if not r:
             answers += [agreement, *region, _limit(of_match), _real_runs(s)]
         elif s["empty"]:
@@ -124,7 +124,7 @@ def _verification(subject: Subject, r: Record) -> Answer:
     tested = [run for run in runs if run["consistent"] is not None]
     if (outcome := verified(done)) is False:
         failed = sum(not run["consistent"] for run in tested)
-        where = listing([str(one.directory) for one in done if one.record["consistent"] is False])
+        where = listing([f"{one.directory}/" for one in done if one.record["consistent"] is False])
         detail = f"In {where}, {failed} of {len(tested)} tested runs did not come out as predicted."
         return Answer("The verification has failed.", detail, False)
     if outcome:
@@ -168,7 +168,7 @@ def _agreement(subject: Subject, s: Record) -> Answer:
     return Answer(answer, detail, sound)
 
 
-def _region(s: Record) -> list[Answer]:
+def _region(s: Record, advice: Advice) -> list[Answer]:
     if not s["modes"]:
         return []
     modes, waves = (f"{len(s[k])} {k[:-1]}{'s' * (len(s[k]) > 1)}" for k in ("modes", "waves"))
@@ -178,7 +178,7 @@ def _region(s: Record) -> list[Answer]:
     )
     if s["empty"] or faults_of_match(s):
         return [Answer("The region's ranges cannot be used.", size, False)]
-    if unsure := ignorance(s):
+    if unsure := ignorance(s) or ("" if advice.final else "Another wave would narrow them."):
         return [Answer("The region's ranges are safe, but too wide.", f"{size} {unsure}")]
     return [Answer("The region's ranges can be used.", size, True)]
 
@@ -198,7 +198,7 @@ def span(ends: Sequence[float], whole: bool = False) -> str:
     """Write a range to a hundredth of its width, or so."""
     low, high = ends
     if whole or low == high:
-        return f"{low:g}" + f" to {high:g}" * (low != high)
+        return f"{low:g}" + f" to {high:g}" * bool(low != high)
     places = 2 - math.floor(math.log10(high - low))
     return " to ".join(str(Measured(x, places=places)) for x in ends)
 

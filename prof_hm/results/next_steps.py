@@ -204,7 +204,7 @@ def advise_match(s: Record, directory: PathLike, *, campaign: bool = False) -> A
         train = Step(
             f"Then run the generator in each of their folders{', with more events' * events}, "
             "train on them, and match with every wave's ipol file.",
-            f"prof-hm ipol {runs} wave{number}.dat -w WEIGHTS",
+            f"prof-hm ipol {runs} wave{number}.dat -w WEIGHTS --reuse {here}",
         )
         command = _asking_for(_RUNS_PER_PARAMETER * len(s["box"]), match)
         step = Step("To narrow the region, choose the runs of another wave.", command, train)

@@ -105,9 +105,12 @@ def fit_quality(r: Record, verified: bool | None = None) -> Answer:
     if mark == UNKNOWN:
         said.append("There are no more bins than free parameters.")
     elif mark != GOOD:
-        said.append(f"A typical bin is missed by {math.sqrt(judged / ndof):.1f} times its error")
-        usual = ", as is usual for a generator against precise data." * (mark != VERY_POOR)
-        said[-1] += "." if r["settings"]["pseudo_data"] else usual or ": the two are in tension."
+        miss = f"The RMS miss of a bin is {math.sqrt(judged / ndof):.1f} times its error"
+        usual = not (r["settings"]["pseudo_data"] or r.get("emulator_limited"))
+        ending = ", as is common for a generator against precise data" * usual
+        said.append(
+            f"{miss}{', so the tune is in tension with the data' if mark == VERY_POOR else ending}."
+        )
     elif _excess(judged, ndof) < -_EXCLUDED and not r.get("emulator_limited"):
         said.append("That is lower than chance gives, so the errors are generous or correlated.")
     if others and (own := others[-1])[0] != CORRELATED:
@@ -157,7 +160,7 @@ def error_quality(r: Record, verified: bool | None = None) -> Answer:
         said.append("They say how far the tune could move, not where true values lie.")
     few = len(set(map(analysis_of, r["histograms"]))) < _SEVERAL
     doubts = {
-        "More runs may move the tune by as much.": r.get("emulator_limited"),
+        "Much of them is the emulator's, and uncertain.": r.get("emulator_limited"),
         "The stages have not settled.": unsettled_stage(r) and r["held"],
         "With so large a misfit they are rough.": mark == VERY_POOR,
         "They may be too small: measuring the misfit's effect takes several analyses.": (
@@ -166,7 +169,7 @@ def error_quality(r: Record, verified: bool | None = None) -> Answer:
         "They leave out the histograms' disagreement, as was asked.": (
             mark != GOOD and r["settings"].get("without_disagreement")
         ),
-        "Another minimum fits about as well, and they span both; posterior shows each.": any(
+        "They also span other minima that fit about as well.": any(
             note["name"] == "minima" for note in r["warnings"]
         ),
         "The runs' design hides some effects; see the warnings.": any(
@@ -178,7 +181,7 @@ def error_quality(r: Record, verified: bool | None = None) -> Answer:
     odd = [n for n in free if n in (*r["unconstrained"], *r["on_bound"])]
     odd = [name for name in odd if not isinstance(r["parameters"][name], int)]
     if odd:
-        said.append(f"Quote none for {listing(odd, 3)}: on a bound, or not constrained.")
+        said.append(f"The data set no two-sided error on {listing(odd, 3)}.")
     if len(odd) == len(free):
         return Answer("It has no errors to use.", "No parameter is both free and constrained.")
     if any(doubts.values()):

@@ -55,7 +55,11 @@ def test_the_demo_says_little_and_ends_in_a_card_that_holds_its_tune(demo):
     card = Path(said.split()[-1].rstrip(".")).read_text()
     value = re.search("alphaSvalue = (.*)", card)[1]
     assert float(value) == pytest.approx(tune["parameters"]["alphaS"], abs=1e-4)
-    assert "masked in every run" in (demo / "demo.log").read_text()
+    assert "masked in every run" in (log := (demo / "demo.log").read_text())
+    raised = load(demo / "match/summary.json")["discrepancy"]["raised_bins"]
+    assert f"2%, more in {len(raised)} bins" in log
+    worst = next(name for name, x in raised.items() if x["share_of"] == "value")
+    assert re.search(rf"up to\n +{worst.partition('#')[0]} .* of the value\n", log)
     assert tune["command"].startswith("prof-hm tune ipol.dat -d lep/ref")
 
 
@@ -103,6 +107,9 @@ def test_sliders_agree_with_predict_and_give_a_card(demo, page):
     assert "aLund = 1.5 " in page.input_value("#filter")
     card = prof_hm.read_parameters(write("card", page.input_value("#card")))
     assert_allclose(model.space.vector(card), state["point"], 1e-7)
+    bands = page.locator("path.band").count()
+    page.locator(".legend input").first.check()
+    assert page.locator("path.band").count() == bands + 4  # two panels of two histograms
     page.click("#reset")
     assert (page.text_content("#rise"), shown(page, "#outside")) == ("+0.0", [])
 
@@ -146,6 +153,8 @@ def test_the_filter_takes_titles_and_pasted_names_and_the_order_is_by_chi2(demo,
     for form in (" {}#3 ", "{}#3: masked", "/REF{}", "{}$#2 0", "{} at 0.8 to 2", "'{}'", "{} 1.0"):
         page.fill("#filter", form.format(thrust))
         assert shown(page, "#gallery code") == [thrust], form
+    page.fill("#filter", "lambda")
+    assert shown(page, "#gallery b") == ["Yield of Λ (PDG)"]
     page.fill("#filter", "no such thing")
     assert (page.inner_text("#matches"), shown(page, "#gallery figure")) == (
         "No histogram matches “no such thing”.",

@@ -7,14 +7,14 @@ const signed = (x) => (Number.isFinite(x) ? (x < -0.05 ? "−" : "+") + figure(M
 
 function explore(model) {
   const { parameters, measures, histograms } = model, best = parameters.map((p) => p.best);
-  const rows = all(".slider"), views = all(".view");
+  const rows = all(".slider"), views = all(".view"), switches = all(".legend input");
   const start = predict(model, best);
   for (const h of histograms) h.best = h.places.map((b) => start[b]);
   const least = measures.map((m) => goodness(model, m, best, start).value);
   const showing = (index) => ({ index, log: wantsLog(histograms[index]) });
   // What the history holds may be of an earlier report in the same file.
-  const of = JSON.stringify([best, histograms.length]);
-  if (state.explorer?.of !== of) state.explorer = { of, point: [...best], views: model.views.map(showing), format: 0 };
+  const of = JSON.stringify([best, histograms.length, model.shown.length]);
+  if (state.explorer?.of !== of) state.explorer = { of, point: [...best], views: model.views.map(showing), shown: model.shown, format: 0 };
   const now = state.explorer, alone = best.map((x) => ({ at: x, rise: 0 }));
 
   function riseAlone(i) {
@@ -41,6 +41,7 @@ function explore(model) {
     });
     const far = parameters.filter((_, i) => outside[i]).map((p) => p.name).join(", ");
     byId("outside").textContent = far && `Outside the runs: ${far}. The prediction is an extrapolation, and can be far off.`;
+    const looks = model.layers.map((look, k) => ({ ...look, shown: (switches[k].checked = now.shown[k]) }));
     views.forEach((view, k) => {
       const { index, log } = now.views[k], h = histograms[index];
       const terms = h.terms.filter((i) => i >= 0).map((i) => found[0].terms[i]);
@@ -49,7 +50,7 @@ function explore(model) {
       Object.assign(view.querySelector("a"), { textContent: h.path, href: `#h${index}` });
       view.querySelector("h4").textContent = h.name;
       view.querySelector("output").value = `plain χ² ${figure(sum(terms))} in ${terms.length} bin${terms.length > 1 ? "s" : ""}`;
-      draw(view.querySelector("svg"), model.layers, h, h.places.map((b) => y[b]), log);
+      draw(view.querySelector("svg"), looks, h, h.places.map((b) => y[b]), log);
     });
     const values = [...parameters.map((p, i) => [p.name, digits(now.point[i], 8)]), ...model.constants];
     byId("format").selectedIndex = now.format;
@@ -82,6 +83,7 @@ function explore(model) {
     view.querySelector("select").onchange = ({ target }) => ((now.views[k] = showing(target.selectedIndex)), update());
     view.querySelector("input").onchange = ({ target }) => ((now.views[k].log = target.checked), update());
   });
+  switches.forEach((box, k) => (box.onchange = () => ((now.shown[k] = box.checked), update())));
   for (const link of all("[data-explore]")) link.onclick = () => ((now.views[0] = showing(Number(link.dataset.explore))), update());
   byId("reset").onclick = () => ((now.point = [...best]), update());
   byId("format").onchange = ({ target }) => ((now.format = target.selectedIndex), update());

@@ -32,6 +32,9 @@ byId("filter").oninput = ({ target }) => ((state.filter = target.value), arrange
 byId("order").onchange = ({ target }) => ((state.order = target.selectedIndex), arrange());
 follow(arrange);
 
+// A link to one of a figure's many histograms should show the figure, and not just its caption.
+addEventListener("hashchange", () => document.querySelector(".wide:has(:target)")?.scrollIntoView());
+
 const enlarged = byId("enlarged");
 enlarged.onclick = ({ target }) => target.closest("a") || enlarged.close();
 document.addEventListener("click", ({ target }) => {

@@ -32,7 +32,7 @@ function axisOf(low, high, log, from, to, most) {
     return Array.from({ length }, (_, i) => digits((k + i) * step, 12));
   };
   let ticks = multiples(roundStep((high - low) / most), low, high);
-  if (log && b - a > 2) ticks = multiples(Math.ceil((b - a) / most), a, b).map((k) => Number(`1e${k}`));
+  if (log && b - a > 2.3) ticks = multiples(Math.ceil((b - a) / most), a, b).map((k) => Number(`1e${k}`));
   else if (log && b - a > 0.9) {
     ticks = multiples(1, a - 1, b).flatMap((k) => [1, 2, 5].map((m) => Number(`${m}e${k}`)));
     ticks = ticks.filter((x) => low <= x && x <= high);
@@ -55,10 +55,10 @@ function axesOf(h, bins, log) {
   const range = log ? [least / 2, most * 2] : [least < 0 ? least - pad : Math.max(least - pad, 0), most + pad];
   const misses = bins.map((b) => Math.abs(h.best[b] / h.value[b] - 1)).filter(Number.isFinite).sort((x, y) => x - y);
   const reach = 1.15 * ([0.2, 0.5].find((x) => x > 2 * misses[Math.floor(0.85 * misses.length)]) ?? 1);
-  const last = Math.max(...h.high), logX = h.logX && last > 0;
-  const first = logX ? Math.min(last / 2, ...h.low.filter((x) => x > 0)) : Math.min(...h.low);
+  const last = Math.max(...h.high);
+  const first = h.logX ? Math.min(...h.low.map((x, b) => (x > 0 ? x : h.high[b] / 2)).filter((x) => x > 0)) : Math.min(...h.low);
   return [
-    axisOf(first, last, logX, LEFT, RIGHT, 7),
+    axisOf(first, last, h.logX, LEFT, RIGHT, 7),
     axisOf(...range, log, PANELS[0][1], PANELS[0][0], 7),
     axisOf(1 - reach, 1 + reach, false, PANELS[1][1], PANELS[1][0], 5),
   ];
@@ -90,7 +90,7 @@ function draw(svg, looks, h, y, log) {
     };
     for (const b of bins.filter((b) => !fitted(b)))
       add("rect", { class: "left-out", x: left(b), y: top, width: right(b) - left(b), height: bottom - top });
-    for (const layer of h.layers.map((values, k) => ({ ...looks[k], ...values }))) {
+    for (const layer of h.layers.map((values, k) => ({ ...looks[k], ...values })).filter((x) => x.shown)) {
       const banded = layer.low && layer.high ? known(layer.low).filter((b) => !Number.isNaN(layer.high[b])) : [];
       const boxes = banded.map((b) => `M${left(b)},${height(layer.low[b], b)}H${right(b)}V${height(layer.high[b], b)}H${left(b)}Z`);
       add("path", { class: "band", d: boxes.join(""), fill: layer.colour, opacity: layer.hatch ? 0.2 : layer.alpha });
@@ -108,10 +108,12 @@ function draw(svg, looks, h, y, log) {
     for (const b of known(y).filter((b) => beyond(y[b], b))) {
       const side = beyond(y[b], b), tip = side > 0 ? top : bottom, fill = fitted(b) ? MOVED : LEFT_OUT;
       add("path", { class: "beyond", d: `M${middle(b)},${tip}l4,${7 * side}h-8Z`, fill });
-      if (!isRatio || middle(b) < free || !Number.isFinite(of(y[b], b))) continue;
-      const text = tickText(digits(of(y[b], b), 2)), room = 3.2 * text.length;
-      add("text", { class: "beyond", x: Math.min(Math.max(middle(b), LEFT + room), RIGHT - room), y: tip + 13 * side + 4, fill }, text);
-      free = middle(b) + 2 * room + 4;
+      if (!isRatio || !Number.isFinite(of(y[b], b))) continue;
+      const text = tickText(digits(of(y[b], b), 2)), room = 3.2 * text.length + 2;
+      const at = Math.min(Math.max(middle(b), LEFT + room), RIGHT - room);
+      if (at - room < free) continue;
+      add("text", { class: "beyond", x: at, y: tip + 13 * side + 4, fill }, text);
+      free = at + room;
     }
     const marks = [...up.ticks.map((t) => `M${LEFT},${up.place(t)}h5`), ...ticks.map(([at]) => `M${at},${bottom}v-5`)];
     add("path", { d: `M${LEFT},${top}H${RIGHT}V${bottom}H${LEFT}Z${marks.join("")}`, fill: "none", stroke: "#444" });
