@@ -132,9 +132,14 @@ def contours(tune: Tune) -> Figure:
     return sheet
 
 
+def _names(tune: Tune) -> list[str]:
+    """Name the parameters, and say why one has an empty row."""
+    return [name + " (fixed)" * (not tune.errors[name]) for name in tune.space.names]
+
+
 def correlations(tune: Tune) -> Figure:
     """Draw the parameters' correlation matrix. With many, only the large entries are written."""
-    names, table = tune.space.names, _correlation(tune)
+    names, table = _names(tune), _correlation(tune)
     few = len(names) < 10
     cell = 0.45 if few else 0.3
     sheet, (plot,) = listed(names, [cell * len(names)], "Correlations of the parameters", row=cell)
@@ -179,7 +184,9 @@ def budget(tune: Tune) -> Figure:
     names = tune.space.names
     parts = {cause: np.array([x[name] for name in names]) ** 2 for cause, x in tune.budget.items()}
     total, left = np.sum(list(parts.values()), axis=0), np.zeros(len(names))
-    sheet, (plot,) = listed(names, [4.2], "Where each parameter's error comes from", row=0.24)
+    sheet, (plot,) = listed(
+        _names(tune), [4.2], "Where each parameter's error comes from", row=0.24
+    )
     for k, (cause, part) in enumerate(parts.items()):
         right = left + 100 * ratio(part, total)
         plot.bars(left, right, color=COLOURS[k % len(COLOURS)], lw=13, label=cause)

@@ -203,6 +203,8 @@ def _chi2(view: View, whose: str) -> str:
 def _value_range(values: Floats, sure: Bools, log: bool | None) -> dict[str, Any]:
     """Return the scale and limits for some rows of values, of which the ``sure`` ones decide."""
     seen, every = values[sure][np.isfinite(values[sure])], values[np.isfinite(values)]
+    if room := np.abs(seen).max(initial=0):  # a huge band must not flatten the data
+        every = np.clip(every, seen.min() - room, seen.max() + 2 * room)
     positive = seen[seen > 0]
     wide = positive.size and positive.max() > 50 * positive.min() and not (seen < 0).any()
     if positive.size and (wide if log is None else log):
