@@ -1,8 +1,6 @@
-"""Figures of a history match's discrepancy, and the files of a scan against it."""
+"""The files of a history match's scan against the discrepancy, with their figure."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,33 +11,11 @@ from prof_hm.formats.records import Provenance, format_json
 from prof_hm.likelihood.discrepancy import percent
 from prof_hm.matching.scan import DiscrepancyScan
 from prof_hm.plots.canvas import BLUE, ORANGE, render
-from prof_hm.plots.labels import row_names
 from prof_hm.plots.progress import volume_bars
-from prof_hm.plots.sheet import listed, panels, some_of
+from prof_hm.plots.sheet import panels
 
 SCAN_FILES = ("discrepancy_scan.json", "discrepancy_scan.pdf")
-_MOST = 40  # histograms
 _COLUMNS = 4
-
-
-def by_histogram(told: Mapping[str, Any], data: str) -> Figure:
-    """Draw each raised bin's discrepancy, in a row for its histogram."""
-    rows: dict[str, list[float]] = {}
-    for name, raised in told["raised_bins"].items():
-        rows.setdefault(name.rpartition("#")[0], []).append(100 * raised["discrepancy"])
-    paths = list(rows)[:_MOST]
-    counts = (f": {len(rows[path])} of {told['histograms'][path]['bins']}" for path in paths)
-    names = [name + next(counts) for name in row_names(paths, data)]
-    title, cut = (
-        "The bins that need more discrepancy than the floor",
-        some_of(len(paths), len(rows)),
-    )
-    sheet, (plot,) = listed(names, [3.2], title, cut)
-    x, y = zip(*((x, i) for i, path in enumerate(paths) for x in rows[path]), strict=True)
-    plot.plot(x, y, "o", color=ORANGE, ms=4, alpha=0.7, label="a bin")
-    plot.axvline(100 * told["floor"], color="grey", ls="--", label="floor")
-    plot.set(xscale="log", xlabel="Discrepancy [%]")
-    return sheet
 
 
 def scan_figure(scan: DiscrepancyScan) -> Figure:

@@ -13,12 +13,14 @@ from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.space import Space
 from prof_hm.matching.projection import least_scores
 from prof_hm.matching.region import Region
-from prof_hm.plots.canvas import COLOURS, GREY, RED, legend_label
+from prof_hm.plots.canvas import COLOURS, GREY, ORANGE, RED, legend_label
+from prof_hm.plots.labels import row_names
 from prof_hm.plots.runs import distribution
-from prof_hm.plots.sheet import listed
+from prof_hm.plots.sheet import listed, some_of
 from prof_hm.plots.tiles import Tiles
 
 _MARKERS = (("*", "black"), ("X", RED), ("P", "#882255"), ("D", "#332288"))
+_MOST_RAISED = 40  # histograms
 _MAPPED = 5  # parameters
 _UNSURE = "allowed only by the emulator's error"
 
@@ -128,6 +130,26 @@ def least_implausibility(region: Region, points: Floats) -> Figure:
     ticks = np.log10([1, 2, 5, 10]), ["1", "2", "5", "10"]
     plot.colour_bar(scale, "Least implausibility found / cutoff", ticks)
     return tiles.sheet
+
+
+def discrepancy(told: Mapping[str, Any], data: str) -> Figure:
+    """Draw each raised bin's discrepancy, in a row for its histogram."""
+    rows: dict[str, list[float]] = {}
+    for name, raised in told["raised_bins"].items():
+        rows.setdefault(name.rpartition("#")[0], []).append(100 * raised["discrepancy"])
+    paths = list(rows)[:_MOST_RAISED]
+    counts = (f": {len(rows[path])} of {told['histograms'][path]['bins']}" for path in paths)
+    names = [name + next(counts) for name in row_names(paths, data)]
+    title, cut = (
+        "The bins that need more discrepancy than the floor",
+        some_of(len(paths), len(rows)),
+    )
+    sheet, (plot,) = listed(names, [3.2], title, cut)
+    x, y = zip(*((x, i) for i, path in enumerate(paths) for x in rows[path]), strict=True)
+    plot.plot(x, y, "o", color=ORANGE, ms=4, alpha=0.7, label="a bin")
+    plot.axvline(100 * told["floor"], color="grey", ls="--", label="floor")
+    plot.set(xscale="log", xlabel="Discrepancy [%]")
+    return sheet
 
 
 def chi2_per_bin(chi2: Floats) -> Figure:

@@ -17,7 +17,7 @@ from prof_hm.core.target import Reference
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.likelihood.validation import Validation, validate
-from prof_hm.plots import discrepancy, emulator, fit, region
+from prof_hm.plots import emulator, fit, region
 from prof_hm.plots.canvas import render
 from prof_hm.plots.explorer import explorer_data
 from prof_hm.plots.histograms import Picture
@@ -187,7 +187,7 @@ def _sections(
         "Learnt discrepancy": [
             *learnt_discrepancy(s),
             *(
-                [_picture("discrepancy", discrepancy.by_histogram, s["discrepancy"], subject.data)]
+                [_picture("discrepancy", region.discrepancy, s["discrepancy"], subject.data)]
                 if raised
                 else []
             ),

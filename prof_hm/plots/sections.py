@@ -14,7 +14,7 @@ from prof_hm.formats.files import intact, read_text
 from prof_hm.formats.records import notes_of
 from prof_hm.formats.tables import Measured
 from prof_hm.matching.wording import discrepancy_in, neediest, raised_level
-from prof_hm.plots import posterior, verification
+from prof_hm.plots import verification
 from prof_hm.plots.companions import Companion
 from prof_hm.plots.histograms import Picture
 from prof_hm.plots.subject import Subject
@@ -22,7 +22,6 @@ from prof_hm.plots.verdict import span
 from prof_hm.results.quality import figure, tense, with_error
 from prof_hm.results.variations import ENOUGH, brief
 from prof_hm.results.verify import Verification
-from prof_hm.tuning.posterior import Samples
 from prof_hm.tuning.tune import Tune
 
 Record = Mapping[str, Any]
@@ -141,6 +140,9 @@ def _redrawn(one: Companion, tune: Tune, stem: str) -> Iterator[Picture]:
         caption = "Each histogram's real chi2 beside the predicted one."
         yield Picture(stem, caption, partial(verification.by_histogram, found))
     elif one.kind == "posterior":
+        from prof_hm.plots import posterior  # its sampler brings SciPy, which is slow to import
+        from prof_hm.tuning.posterior import Samples
+
         names = list(tune.parameters)
         lines = read_text(one.directory / "points.dat", 2**31).splitlines()
         points = np.loadtxt(lines, usecols=[*map(names.index, tune.space.names)], ndmin=2)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,13 +23,15 @@ from prof_hm.formats.records import opened_record
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.domain import Domain
-from prof_hm.matching.match import Match
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Rule
 from prof_hm.results.in_memory import digest_of, model_text, unchanged, variations_of
 from prof_hm.surrogates.joining import combine_models, over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
+
+if TYPE_CHECKING:  # loading a region needs none of the samplers, nor SciPy
+    from prof_hm.matching.match import Match
 
 _TARGET_ARRAYS = ("value", "error", "independent", "skew", "weight")
 _TARGET = (*_TARGET_ARRAYS, "bins", "norm", "sources", "pseudo")
