@@ -19,14 +19,16 @@ TERMS = {
 class Prose:
     """Writes one page's text, in the order in which it is read. All of that text stays text.
 
-    ``labels`` are those of the histograms that have a figure. ``names`` are the user's other words,
-    such as the parameters, in which no term is looked for.
+    ``labels`` are those of the histograms that have a figure, and ``unplotted`` those of others.
+    ``names`` are the user's other words, such as the parameters, in which no term is looked for.
     """
 
-    def __init__(self, labels: Mapping[str, Label], names: Iterable[str] = ()) -> None:
-        self.labels, self._unexplained = labels, dict(TERMS)
+    def __init__(
+        self, labels: Mapping[str, Label], names: Iterable[str], unplotted: Mapping[str, Label]
+    ) -> None:
+        self.labels, self._unexplained = {**unplotted, **labels}, dict(TERMS)
         self.anchors = {path: f"h{number}" for number, path in enumerate(labels)}
-        path = rf"(?P<path>{_any_of(labels)})(?P<bins>#\d+(?:, #\d+)*)?(?![\w/\[-])"
+        path = rf"(?P<path>{_any_of(self.labels)})(?P<bins>#\d+(?:, #\d+)*)?(?![\w/\[-])"
         name = rf"(?<!\w)(?:{_any_of(set(names) - {*TERMS, 'chi2'})})(?!\w)"
         term = rf"(?<![-.\w/])(?:(?P<chi2>chi2)|(?i:(?P<term>{'|'.join(TERMS)})s?))(?![-\w/]|\.\w)"
         self._in_lists, self._in_sentences = re.compile(path), re.compile(f"{path}|{name}|{term}")
@@ -50,8 +52,9 @@ class Prose:
         word, kind = found[0], found.groupdict()
         if path := kind["path"]:
             title = self.labels[path].name.removesuffix(f" ({path})").removeprefix(path)
-            link = Markup('<a href="#{}">{}<code>{}</code></a>')
-            return link.format(self.anchors[path], title and f"{title} ", word)
+            named = Markup("{}<code>{}</code>").format(title and f"{title} ", word)
+            anchor = self.anchors.get(path)
+            return Markup('<a href="#{}">{}</a>').format(anchor, named) if anchor else named
         if kind["chi2"]:
             return "χ²"
         if found.string.startswith("'s", found.end()):  # nothing can go between the two

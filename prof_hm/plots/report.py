@@ -140,12 +140,12 @@ def write_report(
     told = [*subject.records, *(one.record for one in subject.companions)]
     told += [subject.match.summary] if subject.match else []
     users = [subject.tune_directory, *(one.directory for one in subject.companions)]
+    names = [*model.space.names, *model.space.constants, *(f"{x}/" for x in users)]
+    unplotted = labels_of([x for x in model.binning.paths if x not in labels], subject.data)
     text = page(
         "report.html",
         title=subject.name,
-        prose=Prose(
-            labels, [*model.space.names, *model.space.constants, *(f"{x}/" for x in users)]
-        ),
+        prose=Prose(labels, names, unplotted),
         verdict=verdict(subject),
         sections=sections,
         **explorer_data(subject, labels, views, layers[0]),

@@ -66,8 +66,8 @@ def findings(subject: Subject) -> Iterator[Block]:
     rows = [[path, n, figure(x), figure(x / n)] for path, (x, n) in each if tense(x, n)]
     if rows:
         yield (
-            f"In tension: {len(rows)} of {len(each)} histograms have a plain chi2 of over 3 per "
-            "bin, and beyond chance. No weight or robust function hides a miss from this list."
+            f"In tension, with a plain chi2 of over 3 per bin and beyond chance: {len(rows)} of "
+            f"{len(each)} histograms. No weight or robust function hides a miss from this list."
         )
         yield Grid(["Histogram", "Bins", "Plain χ²", "Per bin"], rows)
     if s and s["empty"]:

@@ -67,7 +67,8 @@ def verdict(subject: Subject) -> Verdict:
         of_match = advise_match(s, subject.match.directory, campaign=bool(status))
         agreement, region = _agreement(subject, s), _region(s, of_match)
         if not r:
-            answers += [agreement, *region, _limit(of_match), _real_runs(s)]
+            answers += [agreement, *region, _limit(of_match)]
+            answers += [] if s["empty"] else [_real_runs(s)]
         elif s["empty"]:
             answers += [agreement, *region]
         else:
@@ -147,8 +148,8 @@ def _agreement(subject: Subject, s: Record) -> Answer:
     if s["empty"]:
         answer, sound = "The region is empty.", False
         detail = (
-            "No parameters match all of the data at the discrepancy asked for. The least flat one "
-            f"that leaves a point is {percent(s['smallest_discrepancy'])}."
+            "No parameters match all of the data at the discrepancy asked for. With the same in "
+            f"every bin, it takes {percent(s['smallest_discrepancy'])} to leave a point."
             + " The region shown is at a higher one, and its worst bins shape it."
             * bool(s["modes"])
         )

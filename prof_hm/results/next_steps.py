@@ -185,12 +185,15 @@ def advise_match(s: Record, directory: PathLike, *, campaign: bool = False) -> A
     if s["empty"]:
         text = "Let the discrepancy be learnt, or leave out the bins in conflict, and match again."
         again = re.sub(r" --(discrepancy|theory-error)[ =]('[^']*'|\S+)", "", match)
+        if s["settings"].get("pseudo_data"):  # for which none is learnt
+            text = "Allow a discrepancy, or leave out the bins in conflict, and match again."
+            again += " --discrepancy X%"
         if campaign:
             text = "Start a new campaign that takes over these runs as waves.first, without "
             text += "match.discrepancy or without the bins in conflict."
             again = "prof-hm run CAMPAIGN.toml -o NEW"
-        detail = "No parameters match all of the data, and more runs would not change that."
-        return Advice("The discrepancy that was set limits this match.", detail, Step(text, again))
+        detail = "More runs would not bring a point back."
+        return Advice("The discrepancy limits this match.", detail, Step(text, again))
     if advice == "stop":
         text = "Fit from each mode of the region, with the inputs of the match."
         step = Step(text, f"prof-hm tune IFILE -d DATA -w WEIGHTS --region {here}")

@@ -179,7 +179,8 @@ def test_an_empty_match_says_so_and_what_to_do(toy):
     cli("match", toy / "ipol.dat", "-d", write_data(data, Path("ref")), *options)
     typed = "prof-hm match i.dat --discrepancy '/TOY/h 0=1%' -d ref"
     edit("match/summary.json", lambda x: x.update(command=typed))
-    answers, _, command = screen("match")
+    answers, words, command = screen("match")
+    assert "wave" not in words
     assert (answers[0], command) == ("The region is empty.", "prof-hm match i.dat -d ref")
 
 
@@ -222,7 +223,9 @@ def test_a_campaign_under_way_shows_its_last_wave():
 
 
 def test_a_term_is_explained_once_and_never_inside_a_name():
-    prose = Prose({"/A/h": Label("/A/h", "<Mass>", source="A")}, ["Tune:mode", "my box"])
+    plotted, other = ({x: Label(x, "<Mass>", source="A")} for x in ("/A/h", "/B/h"))
+    prose = Prose(plotted, ["Tune:mode", "my box"], other)
+    assert prose.linked("/B/h") == "&lt;Mass&gt; (A) <code>/B/h</code>"
     text = "Tune:mode, my box, waves.most, --discrepancy, /A/h2 & /A/box"
     assert prose.sentence(text) == text.replace("&", "&amp;")
     assert prose.sentence("2 modes, 1 mode").count("<dfn>") == 1
