@@ -50,6 +50,6 @@ def main(name: str | None = None) -> None:
     """Run the group, or one command as a script of its own."""
     # Work is shared out by process or by batch, so BLAS's own threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # looking for cycles would take a tenth of a short command's time
+    gc.set_threshold(200_000)  # looking for cycles would take a tenth of a short command's time
     atexit.register(gc.freeze)
     (_command(name) if name else group)(prog_name=f"prof-hm-{name}" if name else "prof-hm")
