@@ -18,10 +18,13 @@ from timing import Cost, ours, timed
 
 ADDED = 14  # runs, as in one round of refining a tune
 SHORT, REPEATS = 3.0, 3  # a command of fewer seconds is run so many times, and the least counts
+HMER = 2.9 * 769  # seconds for the bins of lep23, as quoted for hmer 1.6.2 on an AMD EPYC
+SLOW = ["quadratic"]  # rows that are run only if they are named
 # Each row's campaign, the program that it is held against, their steps, and ours.
 ROWS = {
     "professor": ("lep6", "professor", "ipol tune", "ipol tune"),
     "classic": ("lep6", "professor", "tune", "classic"),
+    "quadratic": ("lep23", "professor", "quadratic", "ipol"),
     "ipol-lep6": ("lep6", "old", "ipol", "ipol"),
     "ipol-lep23": ("lep23", "old", "ipol", "ipol"),
     "added-lep23": ("lep23", "old", "ipol", "added"),
@@ -51,6 +54,7 @@ class Bench:
         pseudo = next(Path(campaigns, self.given.pseudo.format(name=name)).glob("*.yoda*"))
         command, needs = {
             "ipol": (["ipol", runs, "ipol.dat", *weights], None),
+            "quadratic": (["ipol", runs, "ipol.dat", *weights, "--order", 2], None),
             "first": (["ipol", "first", "added.dat", *weights], None),
             "added": (["ipol", "first", "added.dat", *weights, "--add", "last"], "first"),
             "tune": (["tune", "ipol.dat", *data], "ipol"),
@@ -101,7 +105,7 @@ def main() -> None:
         "--pseudo", default="{name}/defaults", help="the run that is matched: %(default)s"
     )
     given = parser.parse_intermixed_args()
-    rows = given.rows or [row for row, (_, other, *_) in ROWS.items() if getattr(given, other)]
+    rows = given.rows or [x for x in ROWS if getattr(given, ROWS[x][1]) and x not in SLOW]
     if not rows or not all(row in ROWS and getattr(given, ROWS[row][1]) for row in rows):
         parser.error("give known rows, and the --professor or --old that they are held against")
     print("row          against     their CPU s  our CPU s  times less CPU  times less wall time")
@@ -121,6 +125,8 @@ def main() -> None:
             if len(own) > 1:
                 pairs = zip(steps[1].split(), theirs, own, strict=True)
                 print("  " + "; ".join(f"{k}: {x.cpu:.2f} and {y.cpu:.2f}" for k, x, y in pairs))
+            if row == "ipol-lep23":
+                print(f"  {HMER / b:.0f} times less CPU than is quoted for hmer")
             if steps[1] == "match":
                 print(f"  volumes: {bench.volume(other, name)} and {bench.volume('ours', name)}")
 

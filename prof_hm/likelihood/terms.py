@@ -42,7 +42,7 @@ class Predicted:
     @cached_property
     def value(self) -> Floats:
         """The prediction that is set against the data."""
-        return self.factor * self.found.mean
+        return self.factor * self.found.mean if self.norm.bins.size else self.found.mean
 
     @property
     def tangent(self) -> Tangent:

@@ -90,7 +90,9 @@ class Calibrated(Objective):
 
     def data_values(self, points: Floats) -> Floats:
         residuals = self._residuals(self.likelihood.predicted(points, variance=False).value).T
-        return (residuals * self._solve(residuals)).sum(axis=0) - self._zero
+        plain, along = self._best.solve(residuals), self._basis.T @ residuals
+        plain = np.einsum("bp,bp->p", residuals, plain) / self._factor
+        return plain + (along * (self._core @ along)).sum(axis=0) - self._zero
 
     def parts(self, points: Floats) -> Floats:
         """Return a for each point, in units in which A is 1."""
