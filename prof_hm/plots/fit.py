@@ -42,13 +42,20 @@ def draw_profile(
     plot.set(xlabel=name, ylabel="Δχ²")
 
 
+def _cubics(count: int) -> Floats:
+    """Return the matrix that takes values on an even grid to a fine one, by the nearest four."""
+    at, four = np.linspace(0, count - 1, 120), np.arange(4)
+    first, matrix = np.clip(at.astype(int) - 1, 0, count - 4), np.zeros((len(at), count))
+    weights = np.vander(at - first, 4) @ np.linalg.inv(np.vander(four, 4))
+    np.put_along_axis(matrix, first[:, None] + four, weights, axis=1)
+    return matrix
+
+
 def draw_contour(
     plot: Any, tune: Tune, *pair: int, profiled: bool = True, ndf: bool = True, count: int = 9
 ) -> None:
     """Draw the rise for 68% in two parameters, the paper's rise of ndf, and the calibrated
     ellipse."""
-    from scipy.interpolate import RectBivariateSpline
-
     space, levels = tune.space, [(_TWO_PARAMETER_68, BLUE, "-", "2.30")]
     if ndf and tune.ndof > 0:
         levels.append((tune.ndof, RED, ":", "ndf"))
@@ -57,10 +64,10 @@ def draw_contour(
         x, y = (space.low[k] + grid * space.width[k] for k, grid in zip(pair, grids, strict=True))
         found = rises(tune, pair, grids, profiled=profiled, rough=True).T
         if found.min() < level < found.max():
-            # The rise is nearly quadratic, so a spline draws it well from a coarse grid.
-            fine = [np.linspace(z[0], z[-1], 120) for z in (y, x)]
-            smooth = RectBivariateSpline(y, x, found)(*fine)
-            plot.contour(fine[1], fine[0], smooth, [level], colors=[colour], linestyles=[dash])
+            # The rise is nearly quadratic, so cubics draw it well from a coarse grid.
+            fine = _cubics(count)
+            smooth = fine @ x, fine @ y, fine @ found @ fine.T
+            plot.contour(*smooth, [level], colors=[colour], linestyles=[dash])
             plot.plot([], [], dash, color=colour, label=f"Δχ² = {name}")
     centre = space.vector(tune.parameters)[list(pair)]
     if tune.calibrated:
@@ -113,7 +120,7 @@ def profiles(tune: Tune) -> Figure:
         len(free), 3 if len(free) < 10 else 4, (2.5, 1.6), title, _WIDER * tune.calibrated
     )
     for plot, i in zip(sheet.plots, free, strict=True):
-        draw_profile(plot, tune, i, count=15 if len(free) < 10 else 9)
+        draw_profile(plot, tune, i, count=15 if len(free) < 10 else 7)
     return sheet
 
 

@@ -124,7 +124,8 @@ def rises(
         if profiled:
             box, precision, reached = replace(fit.box, low=low, high=high), 0.05, list[Reached]()
             if rough or not found[nearest]:
-                starts = np.delete(starts, fit.objective.values(starts[:2]).argmax(), axis=0)
+                worse = fit.objective.values(starts[:2]).argmax() if found[nearest] else 1
+                starts = np.delete(starts, worse, axis=0)
                 precision = max(precision, 0.01 * found[nearest] / fit.objective.unit)
             for start in starts:
                 reached.append(descend(fit.objective, box, start, reached, precision=precision))
