@@ -87,6 +87,15 @@ def test_any_other_change_trains_afresh(change):
     assert not prof_hm.train(runs, recipe, start=first(), jobs=1).training.fit.started_from
 
 
+def test_histograms_that_share_a_block_go_on_sharing_it(monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.emulator.fit._BASIS_BYTES", 2 * 8 * 44**2)
+    before = prof_hm.train(scan().take(np.arange(40)), jobs=1)
+    after = prof_hm.train(scan().take(np.arange(44)), start=before, jobs=1)
+    old, new = ([b.bins.tolist() for b in m.training.fit.beliefs] for m in (before, after))
+    assert old == new
+    assert len(new) == 2
+
+
 def test_a_file_starts_as_its_model_does():
     prof_hm.save_model(first(), "ipol.dat")
     runs, x = scan().take(np.arange(48)), np.full((1, 3), 0.3)

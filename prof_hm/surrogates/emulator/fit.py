@@ -78,7 +78,8 @@ def fit_beliefs(
             patterns.setdefault(present[:, b].tobytes(), []).append(b)
         groups += map(np.array, patterns.values())
 
-    groups = _within_budget(points, values, groups)
+    if len(merged := _within_budget(points, values, groups)) < len(groups):
+        groups = start.blocks_like(merged, present)
     # A poor point is all large weights, and has little say in any case.
     poor = design.runs.weighing().poor[:, None]
     spike, glitch = large_weights(

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.runs import Runs
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.kernel import Kernel
@@ -95,6 +95,17 @@ class Start:
     def of_block(self, bins: Ints) -> Guess | None:
         alike = (x for x in self.guesses if not x.series.size and bins[0] in x.bins[:1])
         return next((x for x in alike if np.array_equal(x.bins, bins)), None)
+
+    def blocks_like(self, groups: list[Ints], present: Bools) -> list[Ints]:
+        """Return the earlier blocks in place of ``groups`` of the same bins, if they still serve.
+
+        Which histograms share a block may change with every run, and their kernels would be lost.
+        """
+        own = [x.bins for x in self.guesses if x.bins.size and not x.series.size]
+        if not own or len(own) > _MOST_GROWTH * len(groups):
+            return groups
+        same = np.array_equal(*(np.sort(np.concatenate(x)) for x in (own, groups)))
+        return own if same and all(present[:, bins].all() for bins in own) else groups
 
     def records(self) -> Iterator[dict[str, Any]]:
         return ({"record": "start", "runs": self.runs, **flat(x)} for x in self.guesses)
