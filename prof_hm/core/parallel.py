@@ -1,5 +1,7 @@
 """Spread independent jobs over the cores that this process was given."""
 
+import math
+import mmap
 import os
 import signal
 import sys
@@ -26,6 +28,7 @@ _SHARED_MACHINE_JOBS = 4
 _POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
 _NUMBERS_IN_CACHE, _NARROWEST, _WORTH_SLICES = 2**16, 8, 2
 _WORTH_THREADS = 200  # runs
+_WORTH_PROCESSES = 1.0  # seconds; starting them costs a tenth of that, and more
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
@@ -110,8 +113,15 @@ def in_slices(function: Callable[[slice], NDArray[Any]], count: int, each: int) 
     step = max(_NUMBERS_IN_CACHE // max(each, 1), _NARROWEST)
     if count <= _WORTH_SLICES * step:
         return function(slice(None))
-    slices = [slice(start, start + step) for start in range(0, count, step)]
-    return np.concatenate(thread_map(function, slices), axis=-1)
+    first = function(slice(0, step))
+    whole = np.empty((*first.shape[:-1], count), first.dtype)
+
+    def fill(start: int) -> None:
+        at = slice(start, start + step)
+        whole[..., at] = function(at) if start else first
+
+    thread_map(fill, range(0, count, step))
+    return whole
 
 
 def by_bins(function: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDArray[Any]:
@@ -127,6 +137,20 @@ def by_runs(function: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDA
 def threads_for(runs: int) -> int | None:
     """Return the ``jobs`` for work on blocks of so many runs: small ones are quicker in turn."""
     return None if runs > _WORTH_THREADS else 1
+
+
+def processes_for(seconds: float) -> int | None:
+    """Return the ``jobs`` for about so much work. A moment's is not shared out unless asked."""
+    return _allowed.get() or (None if seconds > _WORTH_PROCESSES else 1)
+
+
+def shared_empty(*shape: int) -> Floats:
+    """Return an array that the workers of `parallel_map` can fill, which spares sending it back.
+
+    What is never written takes no memory.
+    """
+    size = math.prod(shape)
+    return np.frombuffer(mmap.mmap(-1, 8 * size + 8), count=size).reshape(shape)
 
 
 def _adopt(work: Callable[[int], Any]) -> None:
@@ -145,6 +169,12 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
+def _is_worker() -> bool:
+    import multiprocessing
+
+    return multiprocessing.parent_process() is not None
+
+
 def _call(index: int) -> Any:
     return _timed(_work, index)
 
@@ -157,14 +187,14 @@ def parallel_map(
     Workers are forked, so they share the caller's arrays and a user's script needs no
     ``__main__`` guard. Forking is safe on Linux only; elsewhere the workers are threads.
     """
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
     jobs = min(jobs or default_jobs(), len(items))
     with threadpool_limits(1):
-        if jobs <= 1 or multiprocessing.parent_process() is not None:
+        if jobs <= 1 or _is_worker():
             yield from map(function, items)
             return
+        import multiprocessing
+        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
         if sys.platform != "linux":
             with _threads(jobs) as threads:
                 yield from _counted(threads.map(partial(_timed, function), items))

@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from prof_hm.core.errors import (
 )
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
+from prof_hm.core.parallel import in_slices
 from prof_hm.core.reweighting import POOR, Reweighting, distrust, effective_share
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.variations import Member
@@ -163,6 +165,8 @@ class Runs(Shown):
         """Return the runs to train on, and a random ``share`` that is held out to test on."""
         if not 0 <= share < 1:
             raise InputError(f"cannot hold out {share:g} of the runs; give a share below 1")
+        if not share:
+            return self, self.take(np.arange(0))
         sample = self.sample_numbers()
         count = sample.max() + 1
         held = (np.random.default_rng(seed).permutation(count) < share * count)[sample]
@@ -222,7 +226,8 @@ class Runs(Shown):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One run as read. ``contents`` maps a path to rows of values, errors and 1 where masked.
+    """One run as read. Its ``table`` has rows of values, errors and 1 where masked, and ``spans``
+    gives each histogram's columns. Runs that are alike may have the very same axes and spans.
 
     A reweighted point has the name of the run that it comes from as its ``sample``, and its
     ``offset`` and ``worth`` as in `Reweighting`.
@@ -231,7 +236,8 @@ class Run:
     name: str
     parameters: Mapping[str, float]
     axes: Mapping[str, Axis]
-    contents: Mapping[str, Floats]
+    spans: Mapping[str, slice]
+    table: Floats
     sample: str = ""
     offset: Mapping[str, float] = field(default_factory=dict)
     worth: float = 1.0
@@ -246,12 +252,29 @@ class Run:
             rows[0], rows[1] = h.value, h.error
             if h.masked is not None:
                 rows[1, h.masked], rows[2] = np.nan, h.masked
-        return cls(name, parameters, axes, contents)
+        return cls.holding(name, parameters, axes, contents)
+
+    @classmethod
+    def holding(
+        cls,
+        name: str,
+        parameters: Mapping[str, float],
+        axes: Mapping[str, Axis],
+        contents: Mapping[str, Floats],
+    ) -> Run:
+        """Make a run of each histogram's part of the table."""
+        ends = pairwise(accumulate((rows.shape[1] for rows in contents.values()), initial=0))
+        spans = dict(zip(contents, starmap(slice, ends), strict=True))
+        return cls(name, parameters, axes, spans, np.hstack([np.zeros((3, 0)), *contents.values()]))
+
+    def rows(self, path: str) -> Floats:
+        """Return one histogram's part of the table."""
+        return self.table[:, self.spans[path]]
 
     def _beside(self, run: Run) -> list[tuple[Floats, Floats]]:
         """Return a run's contents and these, for each histogram that both have alike."""
         paths = (p for p, x in self.axes.items() if p in run.axes and len(run.axes[p]) == len(x))
-        return [(run.contents[path], self.contents[path]) for path in paths]
+        return [(run.rows(path), self.rows(path)) for path in paths]
 
     def fault_as_point_of(self, run: Run) -> str:
         """Say why this is no point that was reweighted from a run, or nothing."""
@@ -277,7 +300,7 @@ class Run:
         wider = np.array([[1.0], [np.sqrt(distrust(share))], [1.0]])
         return replace(
             self,
-            contents={path: rows * wider for path, rows in self.contents.items()},
+            table=self.table * wider,
             sample=run.name,
             offset={name: x - run.parameters.get(name, x) for name, x in self.parameters.items()},
             worth=share / distrust(share),
@@ -335,18 +358,19 @@ def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Run
     out; a rarer histogram is left out itself.
     """
     notes = list(notes)
-    seen = Counter(path for run in runs for path in run.axes)
+    kinds = _kinds(runs)
+    seen: Counter[str] = Counter()
+    for alike in kinds:
+        seen.update(dict.fromkeys(alike[0].axes, len(alike)))
     paths = sorted(path for path, count in seen.items() if 2 * count >= len(runs))
     notes += [
         Note("histogram", path, f"only {seen[path]} of {len(runs)} runs have it")
         for path in sorted(set(seen) - set(paths))
     ]
-    complete = []
-    for run in runs:
-        if lacking := [path for path in paths if path not in run.axes]:
-            notes.append(Note("run", run.name, f"lacks {listing(lacking, 2)}"))
-        else:
-            complete.append(run)
+    lacking = {id(x[0].axes): [path for path in paths if path not in x[0].axes] for x in kinds}
+    complete = [run for run in runs if not lacking[id(run.axes)]]
+    lost = (run for run in runs if lacking[id(run.axes)])
+    notes += [Note("run", x.name, f"lacks {listing(lacking[id(x.axes)], 2)}") for x in lost]
     if not complete or not paths:
         raise InputError(
             f"{place}: no run has all of the histograms; choose ones that they share with -w"
@@ -355,23 +379,23 @@ def assemble(runs: Sequence[Run], place: str, notes: Iterable[Note] = ()) -> Run
     limits.require_within(place, "bins", count, limits.BINS, "select histograms with -w")
     limits.require_within(place, "runs x bins", count * len(complete), limits.VALUES, "use -w")
 
-    axes, values, errors = [], [], []
-    for path in paths:
-        axis, contents = _stack(path, complete, place)
-        kept = contents[:, 2].min(axis=0) == 0
+    whole, values, errors, unmasked = _stacked(paths, complete, place)
+    axes = []
+    for axis, at in whole:
+        kept = unmasked[at]
         notes += [
-            Note("bin", f"{path} at {axis.describe(i)}", "masked in every run")
+            Note("bin", f"{axis.path} at {axis.describe(i)}", "masked in every run")
             for i in np.flatnonzero(~kept).tolist()
         ]
         if kept.any():
             axes.append(axis if kept.all() else replace(axis.take(kept), numbers=None))
-            values.append(contents[:, 0, kept])
-            errors.append(contents[:, 1, kept])
     if not axes:
         raise InputError(f"{place}: the histograms have no bins; check the generator's output")
     names, parameters = tuple(run.name for run in complete), tuple(complete[0].parameters)
     points = np.array([_point(run, complete[0], place) for run in complete])
-    bins = Binning(tuple(axes)), np.hstack(values), np.hstack(errors)
+    if not unmasked.all():
+        values, errors = values.compress(unmasked, axis=1), errors.compress(unmasked, axis=1)
+    bins = Binning(tuple(axes)), values, errors
     offsets = np.array([[run.offset.get(name, 0.0) for name in parameters] for run in complete])
     reweighting = Reweighting.of(offsets, np.array([run.worth for run in complete]))
     samples = tuple(run.sample or run.name for run in complete if reweighting)
@@ -394,21 +418,48 @@ def _point(run: Run, first: Run, place: str) -> list[float]:
     return [run.parameters[name] for name in first.parameters]
 
 
-def _stack(path: str, runs: Sequence[Run], place: str) -> tuple[Axis, Floats]:
-    """Return the commonest axis, and every run's contents in its order."""
-    keys = [run.axes[path].key for run in runs]
-    usual_key = Counter(keys).most_common(1)[0][0]
-    usual = runs[keys.index(usual_key)]
-    axis, rows = usual.axes[path], []
-    for run, key in zip(runs, keys, strict=True):
-        if key == usual_key:
-            rows.append(run.contents[path])
-            continue
-        paired = pair_bins(axis, run.axes[path])
-        if len(run.axes[path]) != len(axis) or (paired < 0).any():
+def _kinds(runs: Sequence[Run]) -> list[list[Run]]:
+    """Group the runs that are known to be alike."""
+    kinds: dict[tuple[int, int], list[Run]] = {}
+    for run in runs:
+        kinds.setdefault((id(run.axes), id(run.spans)), []).append(run)
+    return list(kinds.values())
+
+
+def _stacked(
+    paths: Sequence[str], runs: Sequence[Run], place: str
+) -> tuple[Binning, Floats, Floats, Bools]:
+    """Return the commonest axes, the runs' values and errors on them, and where any is unmasked."""
+    kinds, usual = _kinds(runs), []
+    for path in paths:
+        votes: Counter[object] = Counter()
+        for alike in kinds:
+            votes[alike[0].axes[path].key] += len(alike)
+        key = votes.most_common(1)[0][0]
+        usual.append(next(x[0] for x in kinds if x[0].axes[path].key == key))
+
+    def columns(run: Run, path: str, model: Run) -> Ints:
+        own, axis, span = run.axes[path], model.axes[path], run.spans[path]
+        if own.key == axis.key:
+            return np.arange(span.start, span.stop)
+        if len(own) != len(axis) or ((paired := pair_bins(axis, own)) < 0).any():
             raise InputError(
-                f"{place}: {path} has other bins in run {run.name} ({len(run.axes[path])} bins) "
-                f"than in run {usual.name} ({len(axis)} bins); rerun or remove the odd run"
+                f"{place}: {path} has other bins in run {run.name} ({len(own)} bins) "
+                f"than in run {model.name} ({len(axis)} bins); rerun or remove the odd run"
             )
-        rows.append(run.contents[path][:, paired])
-    return axis, np.array(rows)
+        return span.start + paired
+
+    pairs, index = list(zip(paths, usual, strict=True)), dict[int, Ints]()
+    for alike in kinds:
+        index |= dict.fromkeys(
+            map(id, alike), np.concatenate([columns(alike[0], *x) for x in pairs])
+        )
+    binning = Binning(tuple(run.axes[path] for path, run in pairs))
+    values, errors = (np.empty((len(runs), len(binning))) for _ in range(2))
+
+    def fill(rows: slice) -> Bools:
+        table = np.array([run.table.take(index[id(run)], axis=1) for run in runs[rows]])
+        values[rows], errors[rows] = table[:, 0], table[:, 1]
+        return (table[:, 2] == 0).T
+
+    return binning, values, errors, np.count_nonzero(in_slices(fill, *values.shape), axis=1) > 0

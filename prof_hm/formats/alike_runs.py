@@ -6,7 +6,6 @@ run adds. If an ipol file holds those numbers, its files need not be parsed agai
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 
 import numpy as np
 
@@ -18,29 +17,21 @@ from prof_hm.core.version import VERSION
 
 
 class AlikeRuns:
-    """The histograms of one ``run``, whose files held the ``rest`` besides.
-
-    A table has the rows of `Run.contents`, with all histograms side by side.
-    """
+    """The histograms of one ``run``, whose files held the ``rest`` besides."""
 
     def __init__(self, run: Run, rest: object, known: Runs | None = None) -> None:
         self._run, self._rest, self._known = run, rest, known
         self._keys = [(path, axis.key) for path, axis in run.axes.items()]
         binning = Binning(tuple(run.axes.values()))
-        self._spans = {axis.path: at for axis, at in binning}
         self._digest = hashlib.sha256(repr((VERSION, self._keys, rest)).encode()).digest()
         self._paired: Ints = pair_binnings(binning, known.binning if known else binning)
 
-    def table(self, run: Run, rest: object) -> Floats | None:
-        """Return a run's table, if it is laid out alike."""
-        alike = rest == self._rest and [(p, x.key) for p, x in run.axes.items()] == self._keys
-        return np.hstack(list(run.contents.values())) if alike else None
+    def include(self, run: Run, rest: object) -> bool:
+        """Tell whether a run is laid out alike."""
+        return rest == self._rest and [(p, x.key) for p, x in run.axes.items()] == self._keys
 
     def run(self, name: str, parameters: Mapping[str, float], table: Floats) -> Run:
-        """Undo `table`."""
-        return Run(
-            name, parameters, self._run.axes, {p: table[:, s] for p, s in self._spans.items()}
-        )
+        return Run(name, parameters, self._run.axes, self._run.spans, table)
 
     def fingerprint(self, hashes: str, table: Floats) -> str:
         """Stand for the fact that files of these ``hashes`` read as this table."""
@@ -62,12 +53,8 @@ class AlikeRuns:
         rows = np.flatnonzero((known.points == point).all(axis=1))
         joined, held = "".join(hashes) if rows.size else "", self._paired >= 0
         for row in rows:
-            table, at = self._own.copy(), self._paired[held]
+            table, at = self._run.table.copy(), self._paired[held]
             table[:2, held] = known.values[row, at], known.errors[row, at]
             if (fingerprint := self.fingerprint(joined, table)) in known.fingerprints:
                 return table, joined, fingerprint
         return None
-
-    @cached_property
-    def _own(self) -> Floats:
-        return np.hstack(list(self._run.contents.values()))

@@ -88,14 +88,15 @@ def split_points(whole: Run, points: Points) -> tuple[list[Run], list[Note]]:
     def part(name: str, weight: str, values: Mapping[str, float]) -> Run:
         held = {bare: path for bare, path in paths.get(weight, {}).items() if bare != _COUNTER}
         axes = {bare: replace(whole.axes[path], path=bare) for bare, path in held.items()}
-        contents = {bare: whole.contents[path] for bare, path in held.items()}
-        return Run(name, {**whole.parameters, **values}, axes, contents)
+        contents = {bare: whole.rows(path) for bare, path in held.items()}
+        return Run.holding(name, {**whole.parameters, **values}, axes, contents)
 
     runs, notes = [run := part(whole.name, "", {})], list[Note]()
     for given, values in points.items():
         weight = given if given in paths or _AUXILIARY + given in points else _AUXILIARY + given
         point = part(f"{run.name}[{given}]", weight, values)
-        counters = [whole.contents.get(paths.get(x, {}).get(_COUNTER, "")) for x in ("", weight)]
+        counted = (paths.get(x, {}).get(_COUNTER, "") for x in ("", weight))
+        counters = [whole.rows(path) if path in whole.spans else None for path in counted]
         if not point.axes:
             notes.append(Note("run", point.name, f"{REWEIGHTED} names a weight that has no output"))
         elif fault := point.fault_as_point_of(run):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, ProfHMError, announce, caution, listing
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.parallel import parallel_map
+from prof_hm.core.parallel import parallel_map, processes_for, shared_empty
 from prof_hm.core.runs import Run, Runs, assemble
 from prof_hm.core.weights import Weights
 from prof_hm.formats import histograms
@@ -24,6 +25,7 @@ from prof_hm.formats.parameters import read_parameters
 from prof_hm.formats.reweighted import REWEIGHTED, points_in, split_points, with_weights
 
 _NONE_SELECTED = "none of the selected histograms"
+_WARMING = 2  # the first run fills caches, and so takes this many times as long as the next
 # All that a run like the first adds: its parameters, table, hashes and fingerprint.
 _Packed = tuple[Mapping[str, float], Floats, str, str]
 
@@ -136,7 +138,8 @@ def _read_folders(
     """Read the first run, which shows what the rest will be like, and then those across cores."""
     rest = iter(folders)
     for folder in rest:
-        first = _read_folder(folder, pname, wanted)
+        began = time.process_time()
+        first, seconds = _read_folder(folder, pname, wanted), time.process_time() - began
         if first.run:
             break
         yield first
@@ -147,33 +150,48 @@ def _read_folders(
     usual, axes = list(first.notes), dict(first.run.axes)
     alike = AlikeRuns(first.run, (first.skipped, usual), known)
 
-    def packed(reading: Reading) -> Reading | _Packed:
-        if not reading.run or reading.points or reading.damage:
-            return reading
+    later = list(rest)
+    tables = shared_empty(len(later), *first.run.table.shape)
+
+    def packed(reading: Reading) -> _Packed | None:
         run, hashes = reading.run, reading.hashes
-        if (table := alike.table(run, (reading.skipped, reading.notes))) is None:
-            return reading
-        return run.parameters, table, hashes, alike.fingerprint(hashes, table)
+        if (
+            not run
+            or reading.points
+            or reading.damage
+            or not alike.include(run, (reading.skipped, reading.notes))
+        ):
+            return None
+        return run.parameters, run.table, hashes, alike.fingerprint(hashes, run.table)
 
-    def read(folder: Path) -> Reading | _Packed:
-        if known and (folder / pname).is_file() and not os.path.lexists(folder / REWEIGHTED):
-            files = [*histogram_files(folder), folder / pname]
-            if not any(map(why_unreachable, files)) and not histograms.passed_over(folder):
-                parameters = read_parameters(folder / pname)
-                if found := alike.recalled(parameters, map(digest, files)):
-                    return parameters, *found
-        return packed(_read_folder(folder, pname, wanted))
+    def recalled(folder: Path) -> _Packed | None:
+        if not (known and (folder / pname).is_file()) or os.path.lexists(folder / REWEIGHTED):
+            return None
+        files = [*histogram_files(folder), folder / pname]
+        if any(map(why_unreachable, files)) or histograms.passed_over(folder):
+            return None
+        found = alike.recalled(parameters := read_parameters(folder / pname), map(digest, files))
+        return found and (parameters, *found)
 
-    later, own = list(rest), packed(first)
-    yield replace(first, fingerprint=own[-1] if isinstance(own, tuple) else "")
-    for found, folder in zip(parallel_map(read, later, jobs), later, strict=True):
+    def read(i: int) -> Reading | tuple[Mapping[str, float], str, str]:
+        if not (found := recalled(later[i])):
+            reading = _read_folder(later[i], pname, wanted)
+            if not (found := packed(reading)):
+                return reading
+        parameters, tables[i], hashes, fingerprint = found
+        return parameters, hashes, fingerprint
+
+    yield replace(first, fingerprint=own[-1] if (own := packed(first)) else "")
+    each = parallel_map(
+        read, range(len(later)), jobs or processes_for(seconds * len(later) / _WARMING)
+    )
+    for found, folder, table in zip(each, later, tables, strict=True):
         if isinstance(found, Reading):
             points = [point.sharing(axes) for point in found.points]
             yield replace(found, run=found.run and found.run.sharing(axes), points=points)
         else:
-            parameters, table, hashes, fingerprint = found
-            run = alike.run(folder.name, parameters, table)
-            yield Reading(run, list(usual), hashes=hashes, fingerprint=fingerprint)
+            run = alike.run(folder.name, found[0], table)
+            yield Reading(run, list(usual), hashes=found[1], fingerprint=found[2])
 
 
 def _require_points(directory: PathLike, readings: list[Reading], folders: list[Path]) -> None:

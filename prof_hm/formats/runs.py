@@ -114,7 +114,7 @@ def load_runs(
         readings = read_run_directory(place, wanted, only=only, known=known, **options)
     require_nothing_lost(readings, enough)
     whole = {reading.run.name: reading.run for reading in readings if reading.run}
-    runs = combine([_nominal(reading, observed) for reading in readings], str(source), chosen)
+    runs = combine(_nominal(readings, observed), str(source), chosen)
     members, notes, inputs = [], list(runs.notes), {**runs.inputs, **digests(weights)}
     if patterns := [group for group in groups if group.pattern]:
         # A weight that is a systematic error is relative to the run's own parameters.
@@ -151,11 +151,10 @@ def load_runs(
     return replace(runs, origin=origin)
 
 
-def _nominal(reading: Reading, observed: Callable[[str], bool]) -> Reading:
-    if reading.run is None:
-        return reading
-    axes = {path: axis for path, axis in reading.run.axes.items() if observed(path)}
-    return replace(reading, run=replace(reading.run, axes=axes))
+def _nominal(readings: list[Reading], observed: Callable[[str], bool]) -> list[Reading]:
+    kinds = {id(x.run.axes): x.run.axes for x in readings if x.run}
+    kept = {k: {p: axis for p, axis in axes.items() if observed(p)} for k, axes in kinds.items()}
+    return [replace(x, run=x.run and replace(x.run, axes=kept[id(x.run.axes)])) for x in readings]
 
 
 def _weights(
@@ -176,7 +175,7 @@ def _weights(
                     "rerun those with the same weights, or leave them out"
                 )
             found[:, at] = [
-                gather(run.contents[path][0], pair_bins(axis, run.axes[path])) for run in read
+                gather(run.rows(path)[0], pair_bins(axis, run.axes[path])) for run in read
             ]
         return found
 

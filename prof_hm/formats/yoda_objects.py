@@ -20,6 +20,11 @@ _KIND = re.compile(r"(?:BINNED)?([A-Z]+?)(?:(\d)D|<([A-Z,]+)>)?(?:_V(\d+))?")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _OLD_ANNOTATION = re.compile(r"[A-Za-z_][^=:#]*[=:]")
 _FENCE = re.compile(r"\n[ \t]*---[ \t]*\n")
+_USUAL = re.compile(
+    r'\n---\nEdges\(A1\):(.*)\nErrorLabels: \["([^"\\\n]+)"\]\n#.*\n'
+    r"((?:[-+.\w]++[ \t]++[-+.\w]++[ \t]++[-+.\w]++[ \t]*+\n)++)",
+    re.ASCII,
+)
 _OUTFLOWS = ("Total", "Underflow", "Overflow")
 _BREAKDOWN = re.compile(r"^ErrorBreakdown[:=](.*(?:\n[ \t].*)*)", re.MULTILINE)
 _BREAKDOWN_ITEM = re.compile(
@@ -71,6 +76,8 @@ def _parse(kind: Kind, path: str, body: str, blemish: Blemish) -> Histogram:
     """Raise ValueError if the object is malformed."""
     if kind.version > 3:
         raise ValueError(f"format V{kind.version} is newer than this reader; upgrade prof_hm")
+    if kind.family == "ESTIMATE" and kind.version == 3 and (found := _usual(kind, path, body)):
+        return found
     head, rows, keys = _split(body, kind.version)
     if kind.family == "SCATTER":
         return _scatter(path, head, _table(rows, 3 + 3 * len(kind.axes), blemish), blemish)
@@ -101,6 +108,25 @@ def _parse(kind: Kind, path: str, body: str, blemish: Blemish) -> Histogram:
     listed = [int(word) for word in re.findall(r"\d+", keys["MaskedBins"])]
     masked = np.isin(np.arange(expected), listed)[inner]
     return replace(histogram, value=np.where(masked, np.nan, histogram.value), masked=masked)
+
+
+def _usual(kind: Kind, path: str, body: str) -> Histogram | None:
+    """Read an estimate as Rivet writes nearly all: with one symmetric error in every bin.
+
+    This takes a third of the time of the general way, which reads all else.
+    """
+    fence = _FENCE.search(body)
+    if not (kind.axes and fence and (found := _USUAL.fullmatch(body, fence.start()))):
+        return None
+    axis, words = _axis(path, found[1], kind.axes[0]), found[3].split()
+    inner = words[3 : 3 + 3 * len(axis)]
+    if len(words) != len(inner) + (6 if kind.axes == ("D",) else 3) or len(inner) < 3 * len(axis):
+        return None
+    table = np.array(inner, dtype=float).reshape(-1, 3) if "---" not in inner else None
+    if table is None or np.count_nonzero(table[:, 1] + table[:, 2] + 0 * table[:, 0]):
+        return None  # a source is absent or lopsided, or a number is not finite
+    error = np.abs(table[:, 2])
+    return Histogram(axis, table[:, 0], error, error, {found[2]: table[:, 1:]})
 
 
 def _split(body: str, version: int) -> tuple[str, list[str], dict[str, str]]:

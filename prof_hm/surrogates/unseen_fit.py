@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
-from prof_hm.core.parallel import by_bins, in_slices
+from prof_hm.core.parallel import by_bins, in_slices, thread_map
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, spot_notes
 from prof_hm.surrogates.diagnostics import standardised
 from prof_hm.surrogates.noise import NOMINAL_ERROR
@@ -27,6 +27,7 @@ _OTHER_SHAPE = 0.3  # of these sizes, in a shape over the bins that nothing has 
 _OTHER_TIED_SHAPE = 0.5  # the same off a tie, where no run has shown any shape
 _FLUCTUATING = 0.3  # of its stated variance; a bin that scatters less tells no samples apart
 _MISSED = 4.0  # standard deviations, from which on the surrogate does not reproduce a run
+_RUNS_AT_ONCE = 64
 _ROUGH = 30.0  # MC errors; a smooth response is never missed by so many
 _NEARLY_ALL, _SEVERAL = 0.9, 3  # a real peak can fill most of one or two histograms, but not more
 
@@ -98,10 +99,17 @@ def _misses(training: Training, z: Floats) -> tuple[Ints, Floats]:
     rows = np.flatnonzero((off | wild | rough).any(axis=1) & ~broken)
     if not rows.size:
         return rows, z[:0]
-    values, found = runs.values[rows], training.surrogate.predict(training.points[rows])
-    far = np.abs(standardised(found, values, runs.errors[rows], training.noise)) > _MISSED
-    some = far.any(axis=1)
-    return rows[some], np.where(far, (values - found.mean) ** 2, 0.0)[some]
+
+    def squares(some: Ints) -> dict[int, Floats]:
+        values, found = runs.values[some], training.surrogate.predict(training.points[some])
+        given = runs.errors[some], training.noise, training.run_factor[some]
+        far = np.abs(standardised(found, values, *given)) > _MISSED
+        square = np.where(far, (values - found.mean) ** 2, 0.0)
+        return {some[k]: square[k] for k in np.flatnonzero(far.any(axis=1))}
+
+    parts = thread_map(squares, np.array_split(rows, 1 + len(rows) // _RUNS_AT_ONCE))
+    missed = {row: square for part in parts for row, square in part.items()}
+    return np.array(list(missed), np.intp), np.vstack([z[:0], *missed.values()])
 
 
 def _sized(

@@ -60,6 +60,12 @@ def test_slices_do_not_change_a_model(monkeypatch):
     np.testing.assert_allclose(np.vstack(a), np.vstack(b), rtol=1e-6, atol=1e-9)
 
 
+def test_workers_fill_a_shared_array():
+    table = parallel.shared_empty(2, 3)
+    list(parallel_map(lambda i: table[i].fill(i + 1), [0, 1], 2))
+    assert table.tolist() == [[1] * 3, [2] * 3]
+
+
 def test_threads_start_none_of_their_own():
     assert thread_map(lambda _: default_jobs(), [0, 1], 2) == [1, 1]
 

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 from helpers import run_in, write
 
 from prof_hm import read_histograms
+from prof_hm.formats import yoda_objects
+from prof_hm.formats.contents import Contents
 
 CLEAN = (
     "BEGIN YODA_SCATTER2D_V2 /A/h\nPath: /A/h\nType: Scatter2D\n---\n"
@@ -46,3 +49,31 @@ def test_the_path_line_decides_what_is_wanted():
     swapped = CLEAN.replace("V2 /A/h", "V2 /A/g") + CLEAN.replace(": /A/h", ": /A/g")
     contents = read_histograms(write("a.yoda", swapped.replace(" 7 ", " 5 ", 1)), "/A/h".__eq__)
     assert (contents.histograms["/A/h"].value[0], contents.skipped) == (5, ["/A/g"])
+
+
+def test_the_quick_way_for_usual_estimates_reads_what_the_general_way_does(monkeypatch):
+    rng, usual, quick = np.random.default_rng(0), yoda_objects._usual, []
+    odd = ["---", "nan", "inf", "-inf", "0", "1e999", "x", "", "3 4", "# 1", "-2.5", "\n", "1_0"]
+
+    def read(name, body, way):
+        monkeypatch.setattr(yoda_objects, "_usual", way)
+        contents = Contents("f")
+        with np.errstate(invalid="ignore"):
+            yoda_objects.add_object(contents, name, "/h", body)
+        found = [
+            (h.axis.key, h.value, h.down, h.up, h.sources) for h in contents.histograms.values()
+        ]
+        return repr((found, contents.faults, contents.notes))
+
+    for _ in range(400):
+        name = rng.choice(["ESTIMATE1D_V3", "BINNEDESTIMATE<I>_V3"])
+        rows = np.array(
+            [[f"{x:e}", f"{-x / 9:e}", f"{x / 9:e}"] for x in rng.random(4) + 1], object
+        )
+        for _ in range(rng.integers(3)):
+            rows[rng.integers(4), rng.integers(3)] = str(rng.choice(odd))
+        table = "".join("\t".join(row) + "\t\n" for row in rows[rng.random(4) < 0.95])
+        body = f'\nPath: /h\n---\nEdges(A1): [1, 2, 3]\nErrorLabels: ["stats"]\n# value\n{table}'
+        both = (lambda *x: quick.append(usual(*x)) or quick[-1]), lambda *x: None
+        assert read(name, body, both[0]) == read(name, body, both[1])
+    assert 100 < sum(found is not None for found in quick) < 300

@@ -90,6 +90,11 @@ def fit_block(
     return replace(beliefs, nugget=nugget, searched=searched), replace(update)  # without its caches
 
 
+def seconds_to_fit(points: Floats) -> float:
+    """Return roughly how long `fit_block` takes."""
+    return 0.005 + (len(points) / 1200) ** 2
+
+
 def _lacking_weights(values: Floats, errors: Floats, spike: Bools) -> Floats:
     """Return the variance of each bin's average that comes from the large weights which its
     neighbours show, and which its own runs happen to lack."""
@@ -165,7 +170,8 @@ def _choose(
 
     # A bare polynomial of the values themselves is taken, if it predicts as well. Runs that
     # are left out whole are too blunt a test of that for the precise differences within them.
-    if start or updates.samples or costs[plain] > costs[choice] + handicap.max():
+    hopeful = costs[plain] <= costs[choice] + (0 if kernel.slant.size else handicap.max())
+    if start or updates.samples or not hopeful:
         return choice, kernel, wild
     best, least = (choice, kernel), miss(scaled, kernel)
     for degree in 2, 1:

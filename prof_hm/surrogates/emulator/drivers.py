@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.parallel import parallel_map, thread_map, threads_for
+from prof_hm.core.parallel import by_bins, parallel_map, processes_for, thread_map, threads_for
 from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
-from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block
+from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block, seconds_to_fit
 from prof_hm.surrogates.emulator.kernel_fit import Prior
 from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.surrogate import Emulator
@@ -29,6 +29,7 @@ _PARAMETERS_EACH = 3  # a block learns a function of fewer parameters as well by
 _BLOCKS_EACH = 4  # with fewer blocks for each, little is shared
 _ATTEMPTS = 3  # each without the runs that were wild in the last
 _SPANNED = 0.8  # of an earlier driver's variance, which the new ones must explain
+_ROWS_AT_ONCE = 100
 _FOUND = 200  # combinations of very many runs, among which the strongest are sought
 _CLEAR = 2.0  # times the strongest combination that independent noise would give
 
@@ -82,7 +83,7 @@ def fit_drivers(
 
     for _ in range(_ATTEMPTS):
         pairs = _paired(_scores(table, precision, count, samples), guesses)
-        drivers = list(parallel_map(fit, pairs))
+        drivers = list(parallel_map(fit, pairs, processes_for(count * seconds_to_fit(points))))
         if not (wild := [int(run) for d, _ in drivers for run, *_ in d.beliefs.imputed]):
             break
         precision[wild] = 0.0  # such a run may have set the combinations too
@@ -111,8 +112,10 @@ def _scores(table: Floats, precision: Floats, count: int, samples: Samples | Non
         scores *= np.where(((scores - scores.mean(axis=0)) ** 3).sum(axis=0) < 0, -1, 1)
         return np.where(precision[:, None] > 0, scores, np.nan)
     root = np.sqrt(precision)[:, None]
-    table = (table - precision @ table / precision.sum()) * root
-    squares, axes = eigenpairs(table @ table.T, MOST_RANK if len(table) <= MOST_RANK else _FOUND)
+    table = by_bins(lambda x: (x - precision @ x / precision.sum()) * root, table)
+    parts = np.array_split(table, 1 + len(table) // _ROWS_AT_ONCE)
+    products = np.vstack(thread_map(lambda rows: rows @ table.T, parts, threads_for(len(table))))
+    squares, axes = eigenpairs(products, MOST_RANK if len(table) <= MOST_RANK else _FOUND)
     squares, axes = squares[-count:], axes[:, -count:]
     clear = squares > (_CLEAR * np.sqrt(table.shape).sum()) ** 2
     axes = axes[:, clear] * np.sqrt(squares[clear])

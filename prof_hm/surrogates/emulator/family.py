@@ -19,7 +19,7 @@ from prof_hm.surrogates.emulator.fit import Fitted, fit_beliefs
 from prof_hm.surrogates.emulator.inflation import doubted_runs, inflated
 from prof_hm.surrogates.emulator.kernel import Kernel
 from prof_hm.surrogates.emulator.start import Start
-from prof_hm.surrogates.emulator.surrogate import Emulator, constant_prediction
+from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.family import FEWEST_RUNS, Family
 from prof_hm.surrogates.protocol import Prediction
@@ -101,7 +101,14 @@ class BayesLinear(Family):
         drivers, inputs = (
             found.driven if found else adjusted(self.drivers, design.points, self.samples)
         )
-        left_out = constant_prediction(self.constant, len(inputs))
+        left_out = Prediction(*(np.empty(design.runs.values.shape) for _ in range(2)))
+        rest = np.ones(len(self.constant), bool)
+        for b in self.beliefs:
+            rest[b.bins] = False
+        left_out.mean[:, rest], left_out.variance[:, rest] = (
+            self.constant[rest],
+            0 * self.constant[rest],
+        )
         chosen = list(zip_longest(self.beliefs, found.updates if found else ()))
         blocks = self._adjusted(chosen, inputs, design, left_out)
         emulator = Emulator(

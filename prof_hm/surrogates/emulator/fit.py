@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, zeroed
-from prof_hm.core.parallel import by_bins, parallel_map, thread_map, threads_for
+from prof_hm.core.parallel import (
+    by_bins,
+    parallel_map,
+    processes_for,
+    shared_empty,
+    thread_map,
+    threads_for,
+)
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs
-from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block
+from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block, seconds_to_fit
 from prof_hm.surrogates.emulator.drivers import Driver, adjusted, fit_drivers
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel
@@ -121,12 +128,15 @@ def fit_beliefs(
     # and there the values themselves give what a plain polynomial would.
     powers = (LOG,) if recipe.logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
 
-    def fit(bins: Ints) -> tuple[Beliefs, Update]:
+    vectors = shared_empty(len(groups), len(points) * min(len(points), MOST_RANK))
+
+    def fit(i: int) -> tuple[Beliefs, Update]:
+        bins = groups[i]
         twins = Twins.of(points, values[:, bins], errors[:, bins])
         y, error = (np.where(twins.repeats[:, None], np.nan, x[:, bins]) for x in (values, errors))
         ignored = np.r_[twins.ignored, np.full(len(drivers), twins.ignored.any())]
         own = replace(prior, relevance=prior.relevance * ~ignored)
-        return fit_block(
+        beliefs, update = fit_block(
             inputs,
             y,
             error,
@@ -138,10 +148,16 @@ def fit_beliefs(
             samples,
             start.of_block(bins),
         )
+        vectors[i, : update.vectors.size] = update.vectors.ravel()
+        return beliefs, replace(update, vectors=vectors[:0])
 
     fits: list[tuple[Beliefs, Update]] = []
-    for one in parallel_map(fit, groups):
-        fits.append(one)
+    each = parallel_map(
+        fit, range(len(groups)), processes_for(len(groups) * seconds_to_fit(points))
+    )
+    for (beliefs, update), row in zip(each, vectors, strict=True):
+        own = row[: len(points) * beliefs.rank].reshape(len(points), -1)
+        fits.append((beliefs, replace(update, vectors=own)))
         progress("Training emulators", len(fits), len(groups))
     return Fitted(
         tuple(b for b, _ in fits), constant, drivers, shared, tuple(u for _, u in fits), driven

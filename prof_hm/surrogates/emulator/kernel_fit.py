@@ -1,12 +1,14 @@
 """Choose a kernel by the likelihood of the runs, under a weak prior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
 from prof_hm.surrogates.emulator.kernel_slopes import KernelSlopes
@@ -19,14 +21,15 @@ WIDE, NARROW = (1.5, 0.7, 2.0), (1.2, 0.4, 1.5)
 _REACH = 6.0  # prior widths; a search that goes further has lost its way
 # A gain in log-likelihood that is not worth another step, for each number that the runs determine.
 # A typical kernel of the posterior lies 0.5 for each below the best.
-_ENOUGH = 0.03
-_LAST = 3.0  # times that; a step that promises less leaves too little for another
+_ENOUGH = 0.06
+_LAST = 2.0  # times that; a step that promises less leaves too little for another
 _CAUTION = (
     0.5  # times the root of the promised gain: the curvature that is added to hold a step back
 )
 _AS_EXPECTED = 0.9  # of the gain that the curvature foretold; after that, steps are bolder
 _LONGEST = 2.0  # prior widths, of any number's step
 _BENT_OUTPUTS = 32  # tell the curvature well enough, which costs much more than the slope
+_BENT_AT_ONCE = 4
 _FORGOTTEN = -2.5  # prior widths: where a number starts that was pruned
 _RIDGE = 1.0  # runs' worth of prior on the linear trends
 _PRUNING_COST = 1.0  # the loss of log-likelihood that one number is worth, by Akaike's criterion
@@ -100,6 +103,7 @@ class Evidence:
     outputs: Floats
     precision: Floats
     prior_runs: float
+    _scales: dict[Update, Scales] = field(default_factory=dict)
 
     def sufficiency(self, kernel: Kernel) -> float:
         """The runs as a share, at most 1, of those it takes to learn a kernel: two for each of
@@ -109,7 +113,9 @@ class Evidence:
         return min(1.0, np.count_nonzero(self.precision) / needed)
 
     def scales(self, kernel: Kernel) -> Scales:
-        return self.updates.of(kernel, self.precision).scales(self.outputs, self.prior_runs)
+        if (update := self.updates.of(kernel, self.precision)) not in self._scales:
+            self._scales[update] = update.scales(self.outputs, self.prior_runs)
+        return self._scales[update]
 
     def cost(self, kernel: Kernel) -> float:
         return float(self.scales(kernel).cost.sum())
@@ -124,8 +130,10 @@ class Evidence:
         at = np.flatnonzero(prior.rigid & (prior.relevance > 0))
         high[at], low[d + at], high[d + at] = np.log(_RIGID / prior.relevance[at]) / width[at], 0, 0
 
+        parts = list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+
         def kernel_at(pulls: Floats) -> Kernel:
-            relevance, warp, amplitude, slant = np.split(pulls * width, np.cumsum(sizes[:-1]))
+            relevance, warp, amplitude, slant = ((pulls * width)[part] for part in parts)
             relevance = prior.relevance * np.exp(relevance)
             return Kernel(
                 relevance, prior.warp + warp, prior.amplitude * np.exp(amplitude), slant=slant
@@ -146,12 +154,17 @@ class Evidence:
     def derivatives(self, kernel: Kernel) -> tuple[Floats, Floats]:
         """Return the `cost`'s slope and curvature in the kernel's numbers."""
         update, samples = self.updates.of(kernel, self.precision), self.updates.samples
-        scales = update.scales(self.outputs, self.prior_runs)
+        scales = self.scales(kernel)
         weight = update.cost_slope(self.outputs, scales)
         slopes = KernelSlopes(kernel, self.updates.points)
-        some = np.linspace(0, len(scales.cost) - 1, min(len(scales.cost), _BENT_OUTPUTS), dtype=int)
-        few = Scales(*(x[some] for x in vars(scales).values()))
-        bend = update.cost_bend(self.outputs[:, some], few, slopes.times)
+        some = np.arange(0, len(scales.cost), -(-len(scales.cost) // _BENT_OUTPUTS))
+
+        def bend_of(at: Ints) -> Floats:
+            few = Scales(*(x[at] for x in vars(scales).values()))
+            return update.cost_bend(self.outputs[:, at], few, slopes.times)
+
+        parts = [some[k : k + _BENT_AT_ONCE] for k in range(0, len(some), _BENT_AT_ONCE)]
+        bend = np.sum(thread_map(bend_of, parts, threads_for(len(self.outputs))), axis=0)
         by_run = samples.summed(weight) if samples else None
         return slopes.pull_back(weight, by_run), bend * (len(scales.cost) / len(some))
 

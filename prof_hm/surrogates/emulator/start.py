@@ -104,7 +104,7 @@ class Start:
         own = [x.bins for x in self.guesses if x.bins.size and not x.series.size]
         if not own or len(own) > _MOST_GROWTH * len(groups):
             return groups
-        same = np.array_equal(*(np.sort(np.concatenate(x)) for x in (own, groups)))
+        same = np.array_equal(np.sort(np.concatenate(own)), np.sort(np.concatenate(groups)))
         return own if same and all(present[:, bins].all() for bins in own) else groups
 
     def records(self) -> Iterator[dict[str, Any]]:

@@ -34,8 +34,11 @@ def gross(values: Floats) -> Bools:
 
 def _near(values: Floats) -> Floats:
     """Return the largest of each value and those in the bins near it."""
-    padded = np.pad(values, ((0, 0), (_NEAR_BINS, _NEAR_BINS)))
-    return np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEAR_BINS + 1, axis=1).max(axis=2)
+    largest = np.maximum(values, 0.0)
+    for k in range(1, _NEAR_BINS + 1):
+        np.maximum(largest[:, k:], values[:, :-k], out=largest[:, k:])
+        np.maximum(largest[:, :-k], values[:, k:], out=largest[:, :-k])
+    return largest
 
 
 def wild_values(scaled: Scaled, update: Update, places: Floats, suspects: Bools) -> Bools:
