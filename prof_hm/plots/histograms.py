@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from prof_hm.core.arrays import Bools, Floats
+from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
 from prof_hm.core.pairing import gather
 from prof_hm.formats.files import file_name
@@ -162,7 +162,10 @@ def draw_ratio(
     misses = np.fmax.reduce([np.abs(layer.nearest(1.0) - 1) for layer in layers])
     bands = [np.abs(x - 1) for one in layers for x in (one.low, one.high) if x is not None]
     widths, reach = np.fmax.reduce([np.abs(view.error), *bands]), 0.05
-    for sizes, share, room in ((misses, 1.0 if turned else 0.85, 1.7), (widths, 0.7, 1.3)):
+    for sizes, share, room in (
+        (misses, 1.0 if turned else 0.85, 1.7),
+        (widths, 0.9 if turned else 0.7, 1.3),
+    ):
         if (sizes := sizes[(view.fitted | np.isfinite(view.chi2)) & np.isfinite(sizes)]).size:
             reach = max(reach, room * np.quantile(sizes, share))
     # A miss that is only a little further is better shown than pointed at.
@@ -200,15 +203,19 @@ def _chi2(view: View, whose: str) -> str:
     return f"{told} {shortened(whose, 40)}".strip() if count else ""
 
 
-def _value_range(values: Floats, sure: Bools, log: bool | None) -> dict[str, Any]:
-    """Return the scale and limits for some rows of values, of which the ``sure`` ones decide."""
-    seen, every = values[sure][np.isfinite(values[sure])], values[np.isfinite(values)]
+def _value_range(lines: Floats, ends: Floats, log: bool | None) -> dict[str, Any]:
+    """Return the scale and limits for rows of values, the data first, and the ends of errors."""
+    seen, every = lines[np.isfinite(lines)], np.append(lines, ends)
+    every = every[np.isfinite(every)]
     if room := np.abs(seen).max(initial=0):  # a huge band must not flatten the data
         every = np.clip(every, seen.min() - room, seen.max() + 2 * room)
-    positive = seen[seen > 0]
-    wide = positive.size and positive.max() > 50 * positive.min() and not (seen < 0).any()
-    if positive.size and (wide if log is None else log):
-        return {"yscale": "log", "ylim": (positive.min() / 2.5, every.max() * 2.5)}
+    # A prediction can dip below zero, so the data choose the scale.
+    data = lines[0] if np.isfinite(lines[0]).any() else seen
+    if (positive := data[data > 0]).size:
+        wide = positive.max() > 50 * positive.min() and not (data < 0).any()
+        if wide if log is None else log:
+            floor = max(seen[seen > 0].min(), positive.min() / 100)
+            return {"yscale": "log", "ylim": (floor / 2.5, every.max() * 2.5)}
     low, high = (every.min(), every.max()) if every.size else (0.0, 1.0)
     low = 0.0 if 0 <= low < high / 3 else low
     margin = (high - low) / 15 or abs(high) / 10 or 1.0
@@ -223,9 +230,8 @@ def overlay(view: View, layers: Sequence[Layer], label: Label, whose: str = "") 
         set_bins(plot, view.axis, label)
     lines = [view.value, *(x.line for x in own if x.line is not None)]
     ends = [x for layer in own for x in (layer.low, layer.high) if x is not None]
-    values = np.array([*lines, *ends, view.value - view.error, view.value + view.error])
-    sure = np.arange(len(values)) < max(len(lines), 2)
-    top.set(xlabel="", ylabel=label.y, **_value_range(values, sure, label.log_y))
+    ends += [view.value - view.error, view.value + view.error]
+    top.set(xlabel="", ylabel=label.y, **_value_range(np.array(lines), np.array(ends), label.log_y))
     _draw(top, view, own)
     measured = np.isfinite(view.value).any()
     bottom.set_ylabel("MC / data" if measured else f"MC / {layers[-1].label.lower()}")

@@ -48,7 +48,7 @@ def layers_of(subject: Subject) -> tuple[list[Layer], list[Layer]]:
         if match.fitting:
             _, low, high = _band(match.fitting, binning) * factor
             main.append(Layer("Part that fits", ORANGE, None, low, high, 0.6))
-        shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.7, len(bands)))]
+        shades = [to_hex(c) for c in colormaps["YlGnBu"](np.linspace(0.15, 0.55, len(bands)))]
         for k, (_, low, high) in enumerate(bands):
             waves.append(Layer(f"Wave {k + 1}", shades[k], None, low, high, 1.0))
     for k, (label, other) in enumerate(subject.others.items(), 2):
@@ -94,7 +94,7 @@ def histogram_pictures(
 ) -> Iterator[Picture]:
     """Yield the figures of a report's histograms."""
     whose = "at the best fit" if subject.match or subject.others else ""
-    if not subject.tune and subject.objective.likelihood.discrepancy.any():
+    if subject.objective.likelihood.discrepancy.any():
         whose = "with discrepancy"
     yield from pictures(views, main, subject.data, "", whose)
     if waves:

@@ -103,6 +103,15 @@ def test_a_ratio_beyond_the_panel_gets_an_arrow_and_its_value():
     assert {"5.5", "pions", "kaons"} <= {*texts(yields(rows, layers, ["pions", "kaons"], ""))}
 
 
+def test_the_data_choose_the_scale_whatever_the_band_does():
+    line, band = np.array([90, 1, -1e-3]), np.full(3, 1e6)
+    for data, scale in (([100, 1, 0.01], "log"), ([100, 1, -0.01], "linear")):
+        for layer in (Layer("MC", "red", line), Layer("MC", "red", None, -band, band)):
+            top = overlay(view_of(data), [layer], Label("/A/h")).plots[0]
+            assert top.get_yscale() == scale
+            assert -200 < top.get_ylim()[0] < data[2] < 100 < top.get_ylim()[1] < 1000
+
+
 @pytest.mark.parametrize("log", [None, True])
 def test_any_values_and_edges_can_be_drawn(log):
     rng, odd = np.random.default_rng(0), [0, -1, 1e-30, 1e12, np.nan, 3]
