@@ -38,6 +38,7 @@ def command(tunes: tuple[str, ...], **o: Any) -> None:
     Further tunes, which may be bare parameter files, and real runs are shown beside it.
     """
     from prof_hm.cli._inputs import data_source, layout_of, settings_of
+    from prof_hm.plots.labels import labels_of, unlabelled
 
     layout = layout_of(o)
     claim(o["outdir"], "publication", ["publication.json", "tables.tex"])
@@ -49,5 +50,9 @@ def command(tunes: tuple[str, ...], **o: Any) -> None:
     tell(found.notes, "publication.json")
     show(found)
     say(found.tables["parameters"].legend())
+    shown, problem = found.contenders.objective, found.tune.problem
+    paths = shown.target.binning.paths if shown and not o["no_plots"] else ()
+    if advice := unlabelled(labels_of(paths, problem.data if problem else None)):
+        say(advice)
     more = "cards/" if o["no_plots"] else "cards/ and figures/"
     say(f"Wrote {', '.join(found.tables)} (.tex, .md and .csv), {more} to {o['outdir']}.")
