@@ -66,7 +66,6 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
     }
     if finished and (root / VERIFY / "verify.json").is_file():
         [run] = read_record(root / VERIFY / "verify.json", "verify")["runs"].values()
-        status["verification"] = {
-            k: run[k] for k in ("consistent", "real_chi2", "predicted_chi2", "bins")
-        }
+        keys = "consistent", "real_chi2", "real_chi2_error", "predicted_chi2", "bins"
+        status["verification"] = {key: run.get(key) for key in keys}
     return status

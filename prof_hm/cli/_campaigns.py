@@ -45,9 +45,10 @@ def show_status(status: Mapping[str, Any]) -> None:
         map(row, status["waves"]),
     )
     if run := status.get("verification"):
+        noise = f" +- {run['real_chi2_error']:.3g}" if run["real_chi2_error"] else ""
         say(
-            f"A run at the tune gives a real chi-square of {run['real_chi2']:.4g} in {run['bins']} "
-            f"bins, and the emulator predicts {run['predicted_chi2']:.4g}."
+            f"A run at the tune gives a real chi-square of {run['real_chi2']:.4g}{noise} in "
+            f"{run['bins']} bins, and the emulator predicts {run['predicted_chi2']:.4g}."
         )
         if not run["consistent"]:
             reason = (

@@ -1,5 +1,6 @@
 """``prof-hm verify``."""
 
+import math
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from prof_hm.cli._outputs import claim
 from prof_hm.core.errors import FitError, InputError, listing
 
 _MOST_HISTOGRAMS = 5
+_CLEAR = 2.0  # standard deviations by which one run must beat another
 _SMALLER = 1.2  # a ratio of two runs' sizes that their errors tell from 1
 
 
@@ -91,7 +93,11 @@ def _show_rivals(runs: Any, tuned: str) -> None:
     for name, run in runs.items():
         if not run["at_tune"] and bins(run) == bins(own) and run["real_chi2"] < own["real_chi2"]:
             fewer = run["run_size"] and (own["run_size"] or 0) > _SMALLER * run["run_size"]
-            say(
-                f"{name} has a lower chi-square than the tune"
-                + (", but fewer events, whose noise hides a misfit." if fewer else ".")
-            )
+            noise = math.hypot(*(x["real_chi2_error"] or 0 for x in (run, own)))
+            if fewer:
+                but = ", but fewer events, whose noise hides a misfit"
+            elif own["real_chi2"] - run["real_chi2"] < _CLEAR * noise:
+                but = ", but within the noise of the two runs"
+            else:
+                but = ""
+            say(f"{name} has a lower chi-square than the tune{but}.")

@@ -14,6 +14,10 @@ from prof_hm.core.whole import is_whole
 from prof_hm.formats.files import PathLike, open_text
 from prof_hm.formats.parameters import typed
 
+_OF_CAMPAIGNS = {
+    "seed": "only a campaign fills it, so write 1{N}, which differs for every run",
+    "events": "only a campaign that sets its events fills it, so write the number",
+}
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")
 _FORMAT = r"(?:.?[<>^=])?[-+ ]?#?0?\d{0,3}[,_]?(?:\.\d{1,2})?[a-zA-Z%]?"
 _SPEC = re.compile(rf"(.*?)(?::(?:({_FORMAT})|([^:|]*\|[^:]*)))?")
@@ -101,9 +105,9 @@ class Template:
                 return _field(found[1], values)
             except (InputError, ValueError) as error:
                 line = self.content.count("\n", 0, found.start()) + 1
+                remedy = _OF_CAMPAIGNS.get(found[1], "write {{ and }} for braces that should stay")
                 raise InputError(
-                    f"{self.source}:{line}: cannot fill {found[0]} ({error}); "
-                    "write {{ and }} for braces that should stay"
+                    f"{self.source}:{line}: cannot fill {found[0]} ({error}); {remedy}"
                 ) from error
 
         return _FIELD.sub(replacement, self.content)

@@ -156,17 +156,19 @@ def _redrawn(one: Companion, tune: Tune, stem: str) -> Iterator[Picture]:
 
 def _verification(one: Companion, tune: Record) -> Iterator[Block]:
     words = {True: "as predicted", False: "FAILS", None: "not tested"}
-    header = ["Bins", "Predicted χ²", "Real χ²", "Miss", "Limit", "Outcome"]
+    header = ["Bins", "Predicted χ²", "Real χ²", "±", "Miss", "Limit", "Outcome"]
 
     def cells(x: Record) -> list[object]:
-        chi2 = ("" if x[key] is None else figure(x[key]) for key in ("predicted_chi2", "real_chi2"))
+        keys = "predicted_chi2", "real_chi2", "real_chi2_error"
+        chi2 = ("" if x.get(key) is None else figure(x[key]) for key in keys)
         miss = ("" if x[key] is None else f"{x[key]:.2f}" for key in ("miss", "limit"))
         return [x["bins"], *chi2, *miss, words[x["consistent"]]]
 
     yield (
         f"Real runs against the emulator and the data, from {one.directory}/. A run's real chi2 "
-        "has its own errors and the data's alone. Its miss is its RMS distance from the emulator, "
-        "in errors, and it fails if that passes the limit over all bins or in one histogram."
+        "has its own errors and the data's alone, and ± is how far another seed would move it. Its "
+        "miss is its RMS distance from the emulator, in errors, and it fails if that passes the "
+        "limit over all bins or in one histogram."
     )
     runs = sorted(
         one.record["runs"].items(),

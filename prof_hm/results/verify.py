@@ -36,8 +36,9 @@ class Verification(Shown):
         Whether every run that could be tested is as the emulator predicts; None if none could.
     runs
         By name: ``at_tune``, ``parameters``, ``run_size`` and ``histograms``. A run and each of its
-        histograms have ``bins``, ``real_chi2`` and, if tested, ``predicted_chi2``, ``consistent``,
-        and the RMS pull from the emulator as ``miss``, with its ``limit``.
+        histograms have ``bins``, ``real_chi2``, its scatter between seeds as ``real_chi2_error``
+        and, if tested, ``predicted_chi2``, ``consistent``, and the RMS pull from the emulator as
+        ``miss``, with its ``limit``.
     notes
         What was left out, and warnings.
 
@@ -45,7 +46,7 @@ class Verification(Shown):
     --------
     >>> print(prof_hm.verify("tunes", "more/0000"))
     Verification: consistent with the emulator, in 1 of 1 runs tested
-    run        made at        bins  predicted chi2  real chi2  miss  limit  verdict
+    run        made at        bins  predicted chi2  real chi2  +-  ... miss  limit  verdict
     more/0000  another point  18    ...                                     consistent
     """
 
@@ -90,12 +91,18 @@ class Verification(Shown):
         return [["run", "made at", "bins", *COLUMNS, "verdict"], *rows]
 
 
-COLUMNS = {"predicted chi2": ".1f", "real chi2": ".1f", "miss": ".2f", "limit": ".2f"}
+COLUMNS = {
+    "predicted chi2": ("predicted_chi2", ".1f"),
+    "real chi2": ("real_chi2", ".1f"),
+    "+-": ("real_chi2_error", ".1f"),
+    "miss": ("miss", ".2f"),
+    "limit": ("limit", ".2f"),
+}
 
 
 def cells(figures: Mapping[str, Any]) -> list[str]:
     """Return the `COLUMNS` of a run or of one of its histograms."""
-    found = ((figures[title.replace(" ", "_")], form) for title, form in COLUMNS.items())
+    found = ((figures.get(key), form) for key, form in COLUMNS.values())
     return ["" if x is None else format(x, form) for x, form in found]
 
 
@@ -259,16 +266,18 @@ def _figures(
     if point is not None:
         predicted = verification.predicted_terms(likelihood, point, values, errors)
         misses = verification.misses(likelihood, point, values, errors, chance)
+    noise = verification.real_noise(likelihood, values, errors, groups)
     total, *each = (
         {
             "bins": int(there[at].sum()),
             "real_chi2": float(real[at][there[at]].sum()),
+            "real_chi2_error": error,
             "predicted_chi2": None if predicted is None else float(predicted[at][there[at]].sum()),
             "miss": miss and miss.size,
             "limit": miss and miss.limit,
             "consistent": miss and miss.consistent,
         }
-        for at, miss in zip(groups, misses, strict=True)
+        for at, miss, error in zip(groups, misses, noise, strict=True)
     )
     return total | {
         "consistent": misses[0] and all(miss.consistent for miss in misses if miss),

@@ -5,6 +5,7 @@ that mean scatters more than a chi-square's would. How much is taken from the le
 runs, and from how coherent the emulator's own error is, which a large run sees more of.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,27 @@ def real_terms(likelihood: Likelihood, values: Floats, errors: Floats) -> Floats
     factor, target = likelihood.norm.factor(values), likelihood.target
     terms = ratio((factor * values - target.value) ** 2, target.error**2 + (factor * errors) ** 2)
     return terms + 0 * factor * values
+
+
+def real_noise(
+    likelihood: Likelihood, values: Floats, errors: Floats, groups: Sequence[slice]
+) -> list[float | None]:
+    """Return the standard deviation of `real_terms`' sum over each group of bins, between runs that
+    differ in their random seed alone.
+
+    Bins fluctuate together, as the left-out training runs show. A classic model has none of those.
+    """
+    if not (scatter := likelihood.model.scatter) or not len(scatter.vectors):
+        return [None] * len(groups)
+    factor, target = likelihood.norm.factor(values), likelihood.target
+    total = target.error**2 + (own := factor * errors) ** 2
+    slope = 2 * np.nan_to_num(ratio((factor * values - target.value) * own, total))
+    # The run's own noise is in that slope, which so counts its square twice.
+    square = 2 * np.nan_to_num(ratio(own**2, total) + 0 * values) ** 2
+    found = (
+        (np.mean((scatter.vectors[:, at] @ slope[at]) ** 2), square[at].sum()) for at in groups
+    )
+    return [float(np.sqrt(max(linear - twice, twice))) for linear, twice in found]
 
 
 def run_size(likelihood: Likelihood, values: Floats, errors: Floats) -> float | None:

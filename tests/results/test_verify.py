@@ -41,6 +41,16 @@ def test_real_chi2_is_its_definition_and_each_run_is_tested_at_its_own_point(toy
     assert Path("verify/verify.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.parametrize(("shared", "misfit"), [(0.0, 1.0), (0.0, 1.04), (0.7, 1.04)])
+def test_the_real_chi2s_error_is_its_scatter_between_seeds(shared, misfit):
+    toy, rng = replace(smooth(2, 4, 10), shared=shared), np.random.default_rng(8)
+    data = toy.data(rng, np.array([0.4, 0.6]), 0.004, misfit)
+    fit = prof_hm.tune(prof_hm.train(toy.runs(rng, 80)), data)
+    again = prof_hm.verify(fit, beside=[toy.runs(rng, np.tile([0.4, 0.6], (150, 1)))]).runs.values()
+    stated = np.median([run["real_chi2_error"] for run in again])
+    assert stated == pytest.approx(np.std([run["real_chi2"] for run in again]), rel=0.25)
+
+
 def test_a_run_from_another_point_fails_as_the_tunes(runs):
     shutil.copy("r/0001/out.yoda", "lone.yoda")
     assert "not as the emulator predicts" in refusal("verify", "tunes", "lone.yoda", "--no-plots")
