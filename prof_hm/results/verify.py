@@ -46,8 +46,8 @@ class Verification(Shown):
     --------
     >>> print(prof_hm.verify("tunes", "more/0000"))
     Verification: consistent with the emulator, in 1 of 1 runs tested
-    run        made at        bins  predicted chi2  real chi2  +-  ... miss  limit  verdict
-    more/0000  another point  18    ...                                     consistent
+    run        made at        bins  predicted chi2  real chi2  +-    miss  limit  verdict
+    more/0000  another point  18    ...                                           consistent
     """
 
     runs: Mapping[str, Mapping[str, Any]]
