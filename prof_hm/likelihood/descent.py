@@ -17,7 +17,7 @@ Reached = tuple[Floats, State]
 _DESCENT_STEPS = 120
 _RENEWALS = 15  # of C; after these, a descent that still moves is taken to swing
 _FALLEN_OFF = 0.3  # of all gains since C was renewed, which costs several steps' time
-_NOT_WORTH = 0.01  # of the precision: a step that promises less is not tried
+_NOT_WORTH = 0.1  # of the precision: a step that promises less is not tried
 _JOINED = 8e-3  # of each range
 _COMBINATIONS = 4  # of whole values, whose minima are followed up
 
@@ -96,7 +96,7 @@ def descend(
         while moving.any() and damping < 1e8:
             step = bounded_step(curvature + bend + damping * brake, slope, box, point, moving)
             foreseen = -float(step @ (2 * slope + (curvature + bend) @ step))
-            if 0 <= foreseen < _NOT_WORTH * enough and damping < 1e-3:
+            if 0 <= foreseen < _NOT_WORTH * enough:
                 break
             trial = judge(there := box.clip(point + step * (0.5 if swings else 1.0)))
             if trial.value <= before:

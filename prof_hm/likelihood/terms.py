@@ -56,6 +56,8 @@ class Predicted:
 
     def moved(self, changes: Floats) -> Floats:
         """Return what changes of the model's mean, one per row, do to `value`."""
+        if not self.norm.bins.size:
+            return changes
         return self.norm.shape_of(self.found.mean, changes) * self.factor
 
     def scaled_slope(self, by: Floats, variance: Floats, slope: Floats) -> Floats:
@@ -194,7 +196,8 @@ class SurrogateError(ErrorTerm):
     def errors(self, at: Predicted, scatter: Floats) -> tuple[Floats, Floats]:
         # The jackknife shows how the runs' noise errs coherently. The rest is like the runs.
         jackknife = influence(self.model.surrogate, at.points).reshape(-1, len(at.factor))
-        rest = np.maximum(self.variance(at) - at.factor**2 * (jackknife**2).sum(axis=0), 0.0)
+        shown = at.factor**2 * np.einsum("rb,rb->b", jackknife, jackknife)
+        rest = np.maximum(self.variance(at) - shown, 0.0)
         independent, like_runs = self._split(at, scatter, rest)
         return independent, np.hstack([at.moved(jackknife).T, like_runs])
 

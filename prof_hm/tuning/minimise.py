@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_MINIMA = 6
 _ROUNDS = 3  # of descending and measuring the curvature, before MIGRAD is asked
 _CONVERGED = 2e-4  # of the objective's unit, above the minimum; this is MIGRAD's own tolerance
+_STEP, _WIDEST = 1e-3, 0.1  # of an error, which counts as no more than this share of a range
 _NEARLY = 0.01  # of that unit: a tenth of a standard deviation
 
 
@@ -99,14 +100,18 @@ def _by_migrad(objective: Objective, box: Box, start: Floats, settings: Migrad) 
 def measured_curvature(objective: Objective, point: Floats, state: State, moving: Bools) -> Floats:
     """Return half of the Hessian among the ``moving`` parameters, from differences of the gradient.
 
-    HESSE finds the same from the values at every pair of steps, later and less exactly.
+    HESSE finds the same from the values at every pair of steps, later and less exactly. Steps go
+    along axes on which the errors are independent, so that no narrow valley magnifies theirs.
     """
-    sizes = 0.01 * np.sqrt(objective.unit / (np.diag(state.curvature()) + 100 * objective.unit))
-    rows = np.zeros((len(point), len(point)))
-    for i, step in zip(np.flatnonzero(moving), np.diag(sizes)[moving], strict=True):
-        change = objective(point + step).gradient - objective(point - step).gradient
-        rows[i] = moving * change / (2 * sizes[i])
-    return (rows + rows.T) / 4
+    at, curvature = np.ix_(moving, moving), np.zeros((len(point), len(point)))
+    guess = state.curvature()[at] / objective.unit + np.eye(moving.sum()) / _WIDEST**2
+    root = np.linalg.cholesky(guess + 1e-10 * np.diag(np.diag(guess)))
+    axes = np.linalg.inv(root)
+    steps = _STEP * axes @ np.eye(len(point))[moving]
+    changes = [objective(point + step).gradient - state.gradient for step in steps]
+    along = np.reshape(changes, steps.shape)[:, moving] @ axes.T / _STEP
+    curvature[at] = root @ (along + along.T) @ root.T / 4
+    return curvature
 
 
 def hesse(objective: Objective, box: Box, best: Minimum) -> Floats | None:
