@@ -81,7 +81,7 @@ def rival_notes(
             moving = box.free | (np.arange(len(best)) == i)
             relaxed = Box(np.where(moving, box.low, best), np.where(moving, box.high, best))
             held = objective.held(objective(best))
-            point, state = descend(held, relaxed, best)
+            point, state = descend(held, relaxed, best, precision=1e-9)
             if held(best).value - state.value > CLOSE**2 * one_sigma:
                 reason = (
                     f"fits much better at {space.from_unit(point)[i]:.6g}, which is not allowed; "
