@@ -53,6 +53,8 @@ def default_jobs() -> int:
 @contextmanager
 def using(jobs: int | None) -> Iterator[None]:
     """Let everything inside use this many cores, or as many as before, with one BLAS thread."""
+    # Once it has freed an array this large, glibc reuses smaller ones, and does not page each in.
+    np.empty(31 * 2**20, np.uint8)
     token = _allowed.set(jobs or _allowed.get())
     try:
         with threadpool_limits(1):

@@ -56,7 +56,7 @@ def _pool(rng: np.random.Generator, result: Match, mode: int, least: int) -> Flo
         return uniform
     a, b = known[rng.integers(len(known), size=(2, least))]
     between = region.space.lattice.nearest(a + rng.random((least, 1)) * (b - a))
-    between = rng.permutation(np.unique(between[region.unit_score(between, 1.0) <= 1], axis=0))
+    between = rng.permutation(np.unique(between[region.passes(between)], axis=0))
     return np.vstack([uniform, between])
 
 

@@ -192,13 +192,14 @@ class Likelihood:
         residual = found.factor * values - self.target.value
         return ratio(residual, np.sqrt(found.outer + found.factor**2 * variance))
 
-    def deviance(self, points: Floats) -> Floats:
-        """Return -2 log-likelihood, less a constant, at unit points.
+    def deviance(self, points: Floats, found: Departure | None = None) -> Floats:
+        """Return -2 log-likelihood, less a constant, at unit points, or from what was ``found``.
 
         This is the normal model of the history-matching paper's section 4.4: the trusted bins are
         independent, and no weight counts. Any priors are part of it.
         """
-        found = self.departure(points := self.space.lattice.snap(points))
+        points = self.space.lattice.snap(points)
+        found = found or self.departure(points)
         # The two halves of an asymmetric error share one normalisation, so that they join.
         even = found.variance - self.lean(found.residual)
         log_variance = np.log(np.where(even > 0, even, 1.0))

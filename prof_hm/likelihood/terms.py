@@ -190,6 +190,12 @@ class SurrogateError(ErrorTerm):
             own = own + scatter.excess * (own + noise.unshared * noise.stated(at.found.mean))
         return at.factor**2 * own
 
+    @cached_property
+    def gain(self) -> Floats:
+        """By how much `variance` rises with the surrogate's own, before any norm mode."""
+        scatter, noise = self.model.scatter, self.model.noise
+        return 1 + scatter.excess if scatter and noise else np.ones(len(self.model.binning))
+
     def slope(self, at: Predicted, by: Floats, y: Floats, pulls: Floats) -> Floats:
         return at.scaled_slope(by, at.found.variance, at.tangent.variance_slope(by * at.factor**2))
 

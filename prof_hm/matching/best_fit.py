@@ -6,6 +6,8 @@ The neighbourhood of the best fit can be so small a share of it that no uniform 
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from prof_hm.core.arrays import Floats
@@ -17,6 +19,7 @@ from prof_hm.matching.region import Region
 from prof_hm.sampling.evolution import minimise
 from prof_hm.sampling.mixture import spread
 from prof_hm.sampling.moves import Steps, mix
+from prof_hm.sampling.walls import score_of
 
 _STARTS = 4
 """The best of the pilot points, from which descents start beside the centre."""
@@ -31,6 +34,9 @@ _CLEARLY = 0.95
 _PER_PARAMETER, _PER_BIN = 10, 0.2
 """The deviance by which a point may fit worse than the best. Errors are correlated between bins,
 which the deviance ignores, so the allowance is wide."""
+_ROUNDS, _SWEEPS, _SELDOM = 4, 12, 0.1
+"""Rounds of moves that spread those points out, the moves in each, and the share of the points that
+may lose a round's moves because they end where the fit is poor."""
 
 
 def trusting(likelihood: Likelihood) -> Objective:
@@ -72,27 +78,53 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
     """Return the best of the points ``near`` the best fit that lies in the region, then others of
     the region that fit nearly as well. Return none if the region lies elsewhere."""
     likelihood, d = region.likelihood, near.shape[1]
-    inside = near[region.unit_score(near, 1.0) <= 1]
+    inside = near[region.passes(near)]
     if not len(inside):
         return inside
-    best = inside[likelihood.deviance(inside).argmin()]
-    top = likelihood.deviance(best[None])[0] + _PER_PARAMETER * d
-    top += _PER_BIN * len(likelihood.discrepancy)
+    deviance = partial(region.in_batches, likelihood.deviance)
+    best = inside[(known := deviance(inside)).argmin()]
+    top = known.min() + _PER_PARAMETER * d + _PER_BIN * len(likelihood.discrepancy)
+
+    def fitting(points: Floats) -> Floats:
+        at, last = (
+            likelihood.departure(points := region.space.lattice.snap(points)),
+            region.cuts[-1],
+        )
+        scores = score_of(last.walls_of(points, at), last.rule.nth)
+        return np.where(likelihood.deviance(points, at) <= top, scores, np.inf)
 
     def score(points: Floats, level: float) -> Floats:
-        values = region.unit_score(points, level)
-        rows = np.flatnonzero(values <= level)
-        values[rows[likelihood.deviance(points[rows]) > top]] = np.inf
-        return values
+        scores = region.in_batches(fitting, points)
+        if region.cuts[1:] and (rows := np.flatnonzero(scores <= level)).size:
+            scores[rows[~Region(region.space, region.cuts[:-1]).passes(points[rows])]] = np.inf
+        return scores
 
     # Each point starts as far from the best as is allowed towards a neighbour of its own.
     aim = np.vstack([near[1:], np.clip(2 * best - near[1:], 0, 1)])
-    points, waiting = np.tile(best, (len(aim), 1)), np.arange(len(aim))
+    points, waiting, binds = np.tile(best, (len(aim), 1)), np.arange(len(aim)), known.max() > top
     for share in 0.4 ** np.arange(8):
         trial = best + share * (aim[waiting] - best)
-        passes = score(trial, 1.0) <= 1
+        passes = region.passes(trial)
+        fits = deviance(trial[passes]) <= top
+        passes[passes], binds = fits, binds or not fits.all()
         points[waiting[passes]], waiting = trial[passes], waiting[~passes]
-    scores, steps = score(points, 1.0), Steps()
-    for _ in range(4):
-        mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=12)
+        if not waiting.size:
+            break
+    # The deviance needs every variance. Where it seldom decides, it judges many moves at once.
+    scores, steps = np.ones(len(points)), Steps()
+    for _ in range(_ROUNDS):
+        before = points.copy()
+        mix(
+            rng,
+            score if binds else region.unit_score,
+            1.0,
+            points,
+            scores,
+            steps,
+            memory=0.0,
+            most=_SWEEPS,
+        )
+        if not binds:
+            poor = deviance(points) > top
+            points[poor], binds = before[poor], poor.mean() > _SELDOM
     return np.vstack([best, rng.permutation(np.unique(points, axis=0))])

@@ -8,14 +8,26 @@ from itertools import pairwise
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, ratio
-from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.core.arrays import Bools, Floats, Ints, columns_of, ratio
+from prof_hm.likelihood.likelihood import Departure, Likelihood
+from prof_hm.likelihood.terms import Predicted, SurrogateError
 from prof_hm.matching.calibration import NullPulls, calibrated_cutoff
 from prof_hm.matching.domain import Domain
 from prof_hm.matching.implausibility import implausibility
 from prof_hm.matching.settings import Rule
-from prof_hm.matching.stages import Stage, make_stage, most_restrictive_first, stage_ends
-from prof_hm.surrogates.protocol import bundle_labels
+from prof_hm.matching.sparing import largest_pulls
+from prof_hm.sampling.walls import score_of
+from prof_hm.surrogates import protocol
+from prof_hm.surrogates.protocol import Draft, Prediction
+
+Exact = tuple[float, float]
+SCORE, VERDICT, NEAR = (0.0, np.inf), (1.0, np.inf), (0.8, 0.8)
+"""Which walls have to be exact, as in `largest_pulls`: those that give the score; those that tell
+whether it passes; or all that a point is near."""
+_STEP = 1e-6
+"""Of a forward difference in the unit cube."""
+_MINOR = 0.05
+"""The emulator's share of a variance below which its slope turns a wall by less than 1%."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +36,6 @@ class Cut:
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside its ``domain`` the emulator was not trained, and rules nothing out.
-    ``order`` lists the histograms, the most restrictive first.
     """
 
     number: int
@@ -34,7 +45,6 @@ class Cut:
     anchors: Floats
     domain: Domain
     cutoff: float = np.nan
-    order: tuple[int, ...] = ()
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -63,46 +73,10 @@ class Cut:
         cutoff = rule.cutoff or calibrated_cutoff(self._null, self.groups, rule, self.number)
         return replace(self, cutoff=cutoff)
 
-    @cached_property
-    def _bundles(self) -> Ints:
-        model = self.likelihood.model
-        first = self.outputs[[at.start for at in self.groups]]
-        return bundle_labels(model.surrogate, len(model.binning))[first]
-
-    @cached_property
-    def _order(self) -> Ints:
-        return np.array(self.order) if self.order else np.argsort(self._bundles, kind="stable")
-
-    @cached_property
-    def ends(self) -> list[int]:
-        """The place in ``order`` at which each stage ends."""
-        return stage_ends(self._bundles[self._order], len(self.likelihood.space))
-
-    def ranked(self, points: Floats) -> Cut:
-        """Order the histograms by what they reject of the points."""
-        found = self.implausibility(points)
-        if self.whiteners is None:
-            found = np.maximum.reduceat(found, [at.start for at in self.groups], axis=1)
-        order = most_restrictive_first(found / self.cutoff, self._bundles)
-        return replace(self, order=tuple(order.tolist()))
-
     def implausibility(self, points: Floats) -> Floats:
         """Return the implausibility of each output or, if multivariate, of each histogram."""
         pulls = self.likelihood.departure(points).pulls[:, self.outputs]
         return implausibility(pulls, self.groups, self.whiteners)
-
-    def walls(self, points: Floats, tolerated: Floats | float | None = None) -> Floats:
-        """Return `implausibility` over the cutoff, a bin's with its sign; 0 beyond the domain.
-
-        The emulator's variance counts only up to what is ``tolerated`` in each bin.
-        """
-        at = self.likelihood.departure(points)
-        own = at.surrogate if tolerated is None else np.minimum(at.surrogate, tolerated)
-        found = ratio(at.residual, np.sqrt(own + at.outer))[:, self.outputs]
-        if self.whiteners:
-            found = implausibility(found, self.groups, self.whiteners)
-        found[~self.domain.covers(points)] = 0.0
-        return found / self.cutoff
 
     def names(self) -> list[str]:
         """Name the columns of `implausibility`."""
@@ -110,26 +84,86 @@ class Cut:
         whole = [names[at.start].rpartition("#")[0] for at in self.groups]
         return names if self.whiteners is None else whole
 
-    @cached_property
-    def _stages(self) -> list[Stage]:
-        parts = np.split(self._order, self.ends)[:-1]
-        return [
-            make_stage(
-                self.likelihood,
-                [self.outputs[self.groups[g]] for g in part],
-                self._bundles[part],
-                self.whiteners and [self.whiteners[g] for g in part],
-            )
-            for part in parts
-        ]
+    def score(self, points: Floats, exact: Exact = SCORE) -> Floats:
+        """Return the implausibility that counts, over the cutoff."""
+        return score_of(self.walls(points, exact), self.rule.nth)
 
-    def score(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the implausibility over the cutoff. Work on a point stops once it is past
-        ``level``."""
-        top = np.zeros((len(points), self.rule.nth))
-        alive = np.flatnonzero(self.domain.covers(points))
-        for stage in self._stages:
-            if alive.size:
-                top[alive] = stage.raise_top(points[alive], top[alive], self.cutoff * level)
-                alive = alive[top[alive].min(axis=1) <= self.cutoff * level]
-        return top.min(axis=1) / self.cutoff
+    def walls(self, points: Floats, exact: Exact, tolerated: Floats | float = np.inf) -> Floats:
+        """Return `implausibility` over the cutoff, a bin's with its sign; 0 beyond the domain.
+
+        The emulator's variance counts only up to what is ``tolerated`` in each bin.
+        """
+        draft = self._draft(points)
+        at = self._compare(points, draft)
+        pulls = self.walls_of(points, at, tolerated)
+        if missing := draft.missing:
+            gain = next(x.gain for x in self.likelihood.terms if isinstance(x, SurrogateError))
+            most = np.broadcast_to(tolerated, gain.shape)
+
+            def worked_out(rows: Ints, columns: Ints) -> Floats:
+                own = rows, (bins := self.outputs[columns])
+                variance = at.surrogate[own] + at.factor[own] ** 2 * gain[bins] * missing(*own)
+                size = np.sqrt(np.minimum(variance, most[bins]) + at.outer[own])
+                return at.residual[own] / size / self.cutoff
+
+            return largest_pulls(pulls, self._usual, worked_out, self.rule.nth, exact)
+        return pulls
+
+    def walls_of(self, points: Floats, at: Departure, tolerated: Floats | float = np.inf) -> Floats:
+        """Return the `walls` of points whose departures are at hand."""
+        size = np.sqrt(np.minimum(at.surrogate, tolerated) + at.outer)
+        found = columns_of(ratio(at.residual, size), self.outputs)
+        if self.whiteners:
+            found = implausibility(found, self.groups, self.whiteners)
+        found[~self.domain.covers(points)] = 0.0
+        return np.divide(found, self.cutoff, out=found)
+
+    def slopes(self, points: Floats, wanted: Bools, tolerated: Floats | float = np.inf) -> Floats:
+        """Return the slopes of the ``wanted`` `walls`: points by parameters by walls."""
+        (n, d), draft = points.shape, self._draft(points)
+        rows, bins = own = np.nonzero(self._behind(wanted))
+        if draft.missing:
+            draft.variance[own] += draft.missing(*own)
+        at = self._compare(points, draft)
+        varying = ((at.surrogate > _MINOR * at.variance) & (at.surrogate < tolerated))[own]
+        slopes = protocol.slopes(self.likelihood.model.surrogate, points, rows, bins, varying)
+        # The error terms are quick, and any may be added, so their part is left to differences.
+        mean, variance = (
+            np.repeat(x[:, None], d + 1, axis=1) for x in (draft.mean, draft.variance)
+        )
+        mean[rows, 1:, bins] += _STEP * slopes.mean
+        variance[rows, 1:, bins] += _STEP * slopes.variance
+        around = (points[:, None] + _STEP * np.eye(d + 1, d, -1)).reshape(-1, d)
+        at = self._compare(
+            around, Prediction(*(x.reshape(len(around), -1) for x in (mean, variance)))
+        )
+        walls = self.walls_of(np.repeat(points, d + 1, axis=0), at, tolerated).reshape(n, d + 1, -1)
+        return (walls[:, 1:] - walls[:, :1]) / _STEP
+
+    def _draft(self, points: Floats) -> Draft:
+        """A histogram that is judged as a whole may lose by a variance, so it has no bound."""
+        if self.whiteners or self.likelihood.method != "conv":
+            return Draft(**vars(self.likelihood.predicted(points).found))
+        return protocol.draft(self.likelihood.model.surrogate, points)
+
+    def _compare(self, points: Floats, found: Prediction) -> Departure:
+        return self.likelihood.compare(Predicted(points, found, self.likelihood.norm))
+
+    @cached_property
+    def _usual(self) -> Floats:
+        """Each output's pull at the anchors, as a share of its bound."""
+        least = self._compare(self.anchors, self._draft(self.anchors)).variance
+        shares = ratio(least, self.likelihood.departure(self.anchors).variance, 1.0)
+        return np.minimum(np.sqrt(np.median(shares, axis=0)), 1.0)[self.outputs]
+
+    def _behind(self, walls: Bools) -> Bools:
+        """Mark the bins whose predictions some walls depend on."""
+        target = self.likelihood.target
+        bins = np.zeros((len(walls), len(target.bins)), bool)
+        sizes = [at.stop - at.start for at in self.groups] if self.whiteners else 1
+        bins[:, self.outputs] = np.repeat(walls, sizes, axis=1)
+        # A normalised bin needs the others that share its factor.
+        whole = np.logical_or.reduceat(
+            bins & (target.norm > 0), target.binning.offsets[:-1], axis=1
+        )
+        return bins | whole[:, target.binning.histogram]

@@ -98,7 +98,7 @@ class Extent:
         if origins is not None:
             inside &= (points != self.points[origins]).any(axis=1)
         if inside.any():
-            inside[inside] = region.unit_score(points[inside], 1.0) <= 1
+            inside[inside] = region.passes(points[inside])
         if not inside.any():
             return self
         points, origins = points[inside], None if origins is None else origins[inside]

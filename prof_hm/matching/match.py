@@ -258,7 +258,7 @@ class Match(Shown):
         """
 
         def log_density(points: Floats) -> Floats:
-            inside, found = region.unit_score(points, 1.0) <= 1, np.full(len(points), -np.inf)
+            inside, found = region.passes(points), np.full(len(points), -np.inf)
             found[inside] = -likelihood.deviance(points[inside]) / 2
             return found
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats
-from prof_hm.matching.cut import Cut
+from prof_hm.matching.cut import NEAR, VERDICT, Cut, Exact
 from prof_hm.matching.region import Region
 from prof_hm.sampling.climbing import Climber
 from prof_hm.sampling.mixture import spread
@@ -40,19 +40,34 @@ class Part:
 
     def __call__(self, points: Floats) -> Floats:
         """Return each implausibility over its cutoff, or NaN where it does not count."""
-        *earlier, last = self.region.cuts
 
         def one(batch: Floats) -> Floats:
-            own = _values(last, batch, self.tolerated)
-            return np.hstack([*(_values(cut, batch, None) for cut in earlier), own])
+            return np.hstack([_values(cut, batch, NEAR, most) for cut, most in self._tests])
 
         return self.region.in_batches(one, points)
+
+    def slopes(self, points: Floats, wanted: Bools) -> Floats:
+        """Return the slopes of the ``wanted`` values: points by parameters by walls."""
+        ends = np.cumsum([len(cut.whiteners or cut.outputs) for cut in self.region.cuts])[:-1]
+        each = zip(self._tests, np.hsplit(wanted, ends), strict=True)
+        found = (
+            cut.slopes(points, own, np.inf if most is None else most)
+            if own.any()
+            else np.zeros((*points.shape, own.shape[1]))
+            for (cut, most), own in each
+        )
+        return np.concatenate(list(found), axis=2)
+
+    @property
+    def _tests(self) -> list[tuple[Cut, Floats | float | None]]:
+        *earlier, last = self.region.cuts
+        return [*((cut, None) for cut in earlier), (last, self.tolerated)]
 
     def hold(self, points: Floats) -> Bools:
         """Mark the unit points of the region that lie in this part."""
 
         def one(batch: Floats) -> Floats:
-            values = np.abs(_values(self.region.cuts[-1], batch, self.tolerated))
+            values = np.abs(_values(self.region.cuts[-1], batch, VERDICT, self.tolerated))
             return np.fmax.reduce(values, axis=1, initial=0.0)
 
         return self.region.in_batches(one, points) <= 1
@@ -63,11 +78,11 @@ class Part:
         free = ~self.region.space.lattice.marks(d)
         axes = np.zeros((d, free.sum()))
         axes[free] = np.linalg.cholesky(spread(cloud[:, free]))
-        return Climber(self, axes)
+        return Climber(self, self.slopes, axes)
 
 
-def _values(cut: Cut, points: Floats, tolerated: Floats | float | None) -> Floats:
-    values = cut.walls(points, tolerated)
+def _values(cut: Cut, points: Floats, exact: Exact, tolerated: Floats | float | None) -> Floats:
+    values = cut.walls(points, exact, np.inf if tolerated is None else tolerated)
     if excused := cut.rule.nth - 1:
         np.put_along_axis(values, np.argsort(-np.abs(values))[:, :excused], np.nan, axis=1)
     values[~cut.domain.covers(points)] = np.nan if tolerated is None else _UNTRAINED

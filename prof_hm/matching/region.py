@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,7 +16,7 @@ from prof_hm.core.errors import InputError, listing
 from prof_hm.core.parallel import in_batches
 from prof_hm.core.space import Space
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.cut import Cut
+from prof_hm.matching.cut import SCORE, VERDICT, Cut, Exact
 from prof_hm.sampling.walls import Walls, nth_largest
 
 Points = Floats | Mapping[str, float]
@@ -54,7 +55,7 @@ class Region(Shown):
         """
         rows = self._table(points)
         allowed = ~self.space.skipped(rows).any(axis=1)
-        return allowed & (self.unit_score(self.space.to_unit(rows), 1.0) <= 1)
+        return allowed & self.passes(self.space.to_unit(rows))
 
     def judge(self, point: Points) -> dict[str, Any]:
         """Say whether a point is ruled out, and by what.
@@ -101,25 +102,33 @@ class Region(Shown):
     @property
     def walls(self) -> Walls:
         """The region as a sampler sees it."""
-        ends = np.cumsum([len(x.whiteners or x.outputs) for x in self.cuts])[:-1]
+        *earlier, last = self.cuts
+        tests = [partial(cut.walls, exact=VERDICT) for cut in earlier]
+        return self.walls_of([*tests, partial(last.walls, exact=SCORE)])
 
-        def one(batch: Floats) -> Floats:
-            return np.hstack([cut.walls(batch) for cut in self.cuts])
+    def walls_of(self, tests: Sequence[Callable[[Floats], Floats]]) -> Walls:
+        """Return the walls that a function for each cut gives."""
 
         def values(points: Floats) -> list[Floats]:
-            return np.hsplit(self.in_batches(one, self.space.lattice.snap(points)), ends)
+            points = self.space.lattice.snap(points)
+            return [self.in_batches(test, points) for test in tests]
 
         return Walls(values, [cut.rule.nth for cut in self.cuts], self.space.lattice)
 
+    def passes(self, points: Floats) -> Bools:
+        """Mark those of a sampler's points that pass every cut."""
+        return self._scores(points, 1.0, VERDICT) <= 1
+
     def unit_score(self, points: Floats, level: float = np.inf) -> Floats:
         """Return the last cut's score of a sampler's points, or infinity where another fails."""
+        return self._scores(points, level, SCORE)
 
+    def _scores(self, points: Floats, level: float, exact: Exact) -> Floats:
         def one(batch: Floats) -> Floats:
-            scores = self.cuts[-1].score(batch, level)
-            alive = np.flatnonzero(scores <= level)
+            scores = self.cuts[-1].score(batch, exact)
             for cut in self.cuts[-2::-1]:
-                failed = cut.score(batch[alive], 1.0) > 1
-                scores[alive[failed]], alive = np.inf, alive[~failed]
+                if (alive := np.flatnonzero(scores <= level)).size:
+                    scores[alive[cut.score(batch[alive], VERDICT) > 1]] = np.inf
             return scores
 
         return self.in_batches(one, self.space.lattice.snap(points))
@@ -131,7 +140,7 @@ class Region(Shown):
             scores = np.zeros(len(batch))
             for cut in reversed(self.cuts):
                 alive = scores <= level
-                scores[alive] = np.maximum(scores[alive], cut.score(batch[alive], level))
+                scores[alive] = np.maximum(scores[alive], cut.score(batch[alive]))
             return scores
 
         return self.in_batches(one, self.space.lattice.snap(points))

@@ -12,6 +12,7 @@ from prof_hm.core.errors import FitError
 from prof_hm.core.target import Target
 from prof_hm.matching.best_fit import well_fitting
 from prof_hm.matching.cut import Cut
+from prof_hm.matching.leading import leading_walls
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Matching
 from prof_hm.sampling.subset import Population, StalledError, descend, narrow
@@ -46,7 +47,7 @@ def sample_cut(
     region, space, step = earlier.after(cut), earlier.space, f"Wave {cut.number}"
     good = well_fitting(rng, region, near)
     try:
-        left = narrow(rng, region.walls, start, good, progress, step)
+        left = narrow(rng, leading_walls(region, start.points, good), start, good, progress, step)
     except StalledError as error:
         raise FitError(f"wave {cut.number}: {error}") from None
     left = replace(left, points=space.lattice.snap(left.points))

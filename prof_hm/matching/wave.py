@@ -121,11 +121,9 @@ def _apply(
         best = least_implausible(rng, earlier.after(rough), near, ranked(rough)[:_SEEDS])[0]
         cut = finish(cut, best)
 
-    # Look for a point that passes, near the best fit first. The most restrictive histograms lead.
+    # Look for a point that passes, near the best fit first.
     wide = ranked(cut)
-    seeds = wide[:_SEEDS]
-    best, score = least_implausible(rng, earlier.after(cut), np.vstack([best, near]), seeds)
-    cut = cut.ranked(lattice.snap(np.vstack([seeds, best + (seeds - best) / 3, near])))
+    best, score = least_implausible(rng, earlier.after(cut), np.vstack([best, near]), wide[:_SEEDS])
 
     # Sample what passes, and measure its volume.
     if score <= 1 or len(last_resort(sampling, earlier.after(cut), start)):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:  # loading a region needs none of the samplers, nor SciPy
 
 _TARGET_ARRAYS = ("value", "error", "independent", "skew", "weight")
 _TARGET = (*_TARGET_ARRAYS, "bins", "norm", "sources", "pseudo")
-_CUT = ("rule", "outputs", "anchors", "cutoff", "order")
+_CUT = ("rule", "outputs", "anchors", "cutoff")
 _ENOUGH_RUNS = 1000
 """Beyond these, distant runs add little to an emulator, whose cost grows as their square."""
 
@@ -141,7 +141,7 @@ def _cut(number: int, record: Mapping[str, Any], model: Model) -> Cut:
     unnamed = "principal" if record["rule"]["measure"] == "max" else "all"
     rule = Rule(**record["rule"] | {"outputs": record["rule"]["outputs"] or unnamed})
     test = rule, np.array(record["outputs"]), floats(record["anchors"]), domain
-    return Cut(number, likelihood, *test, record["cutoff"], tuple(record["order"]))
+    return Cut(number, likelihood, *test, record["cutoff"])
 
 
 def with_reused(runs: Runs, region: Region, models: list[Model], *, outside: bool = True) -> Runs:

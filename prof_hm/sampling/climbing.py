@@ -14,6 +14,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.parallel import thread_map
 
 Goal = Callable[[Floats, Ints], Floats]
 """Gives the height of each point, for the search whose number stands beside it."""
@@ -34,9 +35,10 @@ _CORRECTIONS, _OVERSHOOT = 4, 0.2
 """Tries at bringing a step inside. Each aims within the walls by this share of the last miss."""
 _ENTRIES = 5
 """Times that the slopes are taken afresh on the way into the region."""
-_NEAREST = 8
-"""Walls for each parameter that a projection heeds. The corrections see to any other."""
-_NUMBERS = 4e6
+_NEAREST, _FOLLOWED = 8, 2
+"""Walls for each parameter that a projection heeds, and whose slopes are taken afresh at each
+point. The corrections see to any other."""
+_NUMBERS = 4_000_000
 """Slopes that are held in memory at once."""
 
 
@@ -44,11 +46,13 @@ _NUMBERS = 4e6
 class Climber:
     """Searches among ``walls``, which gives points by walls, with NaN for one that does not count.
 
-    The columns of ``axes`` are steps as long as the region's spread. Nothing moves otherwise, so
-    a parameter whose row is zero is held.
+    ``slopes`` takes points and marks on their walls, and gives at least those walls' slopes, as
+    points by parameters by walls. The columns of ``axes`` are steps as long as the region's spread.
+    Nothing moves otherwise, so a parameter whose row is zero is held.
     """
 
     walls: Callable[[Floats], Floats]
+    slopes: Callable[[Floats, Bools], Floats]
     axes: Floats
 
     def climb(
@@ -60,10 +64,16 @@ class Climber:
         """
         points, effort = starts.copy(), _ROUGHLY if roughly else _CLOSELY
         if len(starts) and self.axes.size:
-            size = 1 + int(_NUMBERS / self.walls(starts[:1]).size / starts.shape[1])
-            for first in range(0, len(starts), size):
-                rows = np.arange(len(starts))[first : first + size]
-                points[rows] = self._climb(starts[rows], goal, rows, top, *effort)
+            first = self._first_slopes(starts)
+            groups = np.array_split(
+                np.arange(len(starts)), 1 + len(starts) * first.size // _NUMBERS
+            )
+
+            def one(rows: Ints) -> None:
+                slopes = np.repeat(first, len(rows), axis=0)
+                points[rows] = self._climb(starts[rows], slopes, goal, rows, top, *effort)
+
+            thread_map(one, [rows for rows in groups if rows.size])
         return points
 
     def enter(self, starts: Floats) -> tuple[Floats, Bools]:
@@ -72,7 +82,8 @@ class Climber:
         for _ in range(_ENTRIES * bool(self.axes.size)):
             if not (out := np.flatnonzero(_miss(values) > 0)).size:
                 break
-            slopes = self._slopes(points[out], values[out])
+            first = np.repeat(self._first_slopes(points[out]), len(out), axis=0)
+            slopes = self._slopes(points[out], values[out], first)
             still = np.zeros((len(out), self.axes.shape[1]))
             points[out], values[out] = self._settle(points[out], values[out], slopes, still)
         return points, _miss(values) <= 0
@@ -82,15 +93,21 @@ class Climber:
         return np.where(self.axes.any(axis=1), (a + b) / 2, a)
 
     def _climb(
-        self, points: Floats, goal: Goal, numbers: Ints, top: float, settled: float, rounds: int
+        self,
+        points: Floats,
+        slopes: Floats,
+        goal: Goal,
+        numbers: Ints,
+        top: float,
+        settled: float,
+        rounds: int,
     ) -> Floats:
         (n, d), values, height = points.shape, self.walls(points), goal(points, numbers)
-        slopes = np.zeros((*values.shape, self.axes.shape[1]))
         uphill, reach = np.zeros((n, self.axes.shape[1])), np.full(n, _REACH)
         alive, moved = np.flatnonzero(height < top), np.ones(n, dtype=bool)
         for _ in range(rounds):
             if (new := alive[moved[alive]]).size:
-                slopes[new] = self._slopes(points[new], values[new])
+                slopes[new] = self._slopes(points[new], values[new], slopes[new])
                 around = goal(_around(points[new]), np.repeat(numbers[new], d)).reshape(-1, d)
                 uphill[new] = (around - height[new, None]) / _STEP @ self.axes
                 uphill[new] = ratio(uphill[new], np.linalg.norm(uphill[new], axis=1, keepdims=True))
@@ -110,10 +127,18 @@ class Climber:
             alive = alive[height[alive] < top]
         return points
 
-    def _slopes(self, points: Floats, values: Floats) -> Floats:
-        """Return the slopes along the axes: points by walls by axes."""
-        around = self.walls(_around(points)).reshape(*points.shape, -1)
-        return np.nan_to_num(around - values[:, None]).transpose(0, 2, 1) @ (self.axes / _STEP)
+    def _first_slopes(self, points: Floats) -> Floats:
+        """Return all slopes at the first point, which stand in for those of any far wall."""
+        wanted = np.ones(self.walls(points[:1]).shape, bool)
+        return self.slopes(points[:1], wanted).swapaxes(1, 2) @ self.axes
+
+    def _slopes(self, points: Floats, values: Floats, slopes: Floats) -> Floats:
+        """Renew the nearest walls' slopes along the axes, which are points by walls by axes."""
+        wanted, count = np.zeros(values.shape, bool), _FOLLOWED * (self.axes.shape[1] + 2)
+        for marks, value, slope in zip(wanted, values, slopes, strict=True):
+            marks[_nearest_walls(value, slope, 1.0, count)] = True
+        slopes[wanted] = self.slopes(points, wanted).swapaxes(1, 2)[wanted] @ self.axes
+        return slopes
 
     def _settle(
         self, points: Floats, values: Floats, slopes: Floats, aims: Floats, projected: bool = False
@@ -142,14 +167,21 @@ class Climber:
         levels = 1 - _MARGIN - _OVERSHOOT * np.clip(_miss(values), 0.0, 1.0)
         free = self.axes.any(axis=1)
         for i, (x, value, slope) in enumerate(zip(points, values, slopes, strict=True)):
-            size = np.sqrt(np.einsum("ij,ij->i", slope, slope))
-            near = np.flatnonzero(np.isfinite(value) & (size > 0))
-            near = near[np.argsort((levels[i] - np.abs(value[near])) / size[near])[:most]]
+            near = _nearest_walls(value, slope, levels[i], most)
+            near = near[slope[near].any(axis=1)]
             normals = np.vstack([slope[near], self.axes[free]])
             up = np.r_[levels[i] - value[near], 1 + _BEYOND_FACE - x[free]]
             down = np.r_[levels[i] + value[near], x[free] + _BEYOND_FACE]
             steps[i] = _nearest(aims[i], np.vstack([normals, -normals]), np.r_[up, down])
         return steps
+
+
+def _nearest_walls(values: Floats, slopes: Floats, level: float, count: int) -> Ints:
+    """Return the walls that count, and that the shortest steps would bring to a ``level``."""
+    size = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
+    way = (level - np.abs(values)) / np.maximum(size, 1e-6 * size.max() + 1e-300)
+    near = np.argpartition(way, min(count, len(way) - 1))[:count]
+    return near[np.isfinite(values[near])]
 
 
 def _around(points: Floats) -> Floats:

@@ -93,10 +93,13 @@ def _distances(a: Floats, b: Floats) -> Floats:
     return (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
 
 
-def _clear(score: Score, a: Floats, b: Floats, depth: int) -> Bools:
-    """Mark the segments that are inside at 2**depth - 1 places, testing the middle first."""
+def _clear(score: Score, a: Floats, b: Floats, depth: int, tested: int = 0) -> Bools:
+    """Mark the segments that are inside at 2**depth - 1 places, testing the middle first.
+
+    They are known to be so to the depth ``tested``.
+    """
     alive = np.arange(len(a))
-    for level in range(1, depth + 1):
+    for level in range(tested + 1, depth + 1):
         if not alive.size:
             break
         t = np.arange(1, 2**level, 2)[:, None, None] / 2**level
@@ -121,7 +124,7 @@ def _connect(rng: np.random.Generator, score: Score, points: Floats, distance: F
         a, b = a[seen], b[seen]
         # One false link would merge two islands, so each link that counts is tested closely.
         while (needed := _spanning(label, a, b)).size:
-            sound = needed[_clear(score, points[a[needed]], points[b[needed]], _CLOSE)]
+            sound = needed[_clear(score, points[a[needed]], points[b[needed]], _CLOSE, _QUICK)]
             for i, j in zip(a[sound], b[sound], strict=True):
                 label[label == label[i]] = label[j]
             a, b = np.delete(a, needed), np.delete(b, needed)

@@ -13,9 +13,11 @@ from functools import partial
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Progress, latin_hypercube, silent
+from prof_hm.core.arrays import Floats, Progress, latin_hypercube, ratio, silent
 from prof_hm.core.errors import FitError
+from prof_hm.sampling.approach import approach
 from prof_hm.sampling.bridge import renew
+from prof_hm.sampling.mixture import spread
 from prof_hm.sampling.moves import Shape, Steps
 from prof_hm.sampling.swarm import Swarm
 from prof_hm.sampling.walls import Walls
@@ -42,6 +44,11 @@ _SMALLEST_VOLUME = 1e-80
 """Far below any real region's; levels that get here are closing in on a point that fails."""
 _STUCK_LEVELS, _STUCK_FALL = 8, 0.02
 """If this many levels go less than this share of the way to the cutoff, they will not reach it."""
+_LEFT, _SETTLING = 5, 2
+"""`approach` stops at scores of exp(this / parameters), which leaves three levels or more.
+So many rounds of moves follow it."""
+_CHECKED, _ALIKE = 32, 0.85
+"""Points that compare rough scores with exact ones at each level, and the least usual ratio."""
 
 
 class StalledError(FitError):
@@ -120,8 +127,13 @@ def narrow(
 def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
     """Lower a swarm's level to 1."""
     levels: list[float] = []
-    sweeps = 0
-    while swarm.level > 1:
+    sweeps, exact = 0, swarm.walls
+    if exact.rough:
+        _rough_start(swarm, exact.rough)
+    while swarm.level > 1 or swarm.walls is not exact:
+        if swarm.walls is not exact and not _still_alike(swarm, exact):
+            swarm.turn_to(exact, swarm.points)
+            del levels[1:]
         scores = swarm.scores
         level = max(1.0, float(np.quantile(scores, _KEPT, method="lower")))
         # Whole values make plateaus, and a level on the highest one would cut nothing.
@@ -143,6 +155,37 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
             )
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(70 * (1 - left**0.25)), 100)
+
+
+def _rough_start(swarm: Swarm, rough: Walls) -> None:
+    """Turn to rough walls if the way is long and they will do, and cover most of it at once."""
+    points, exact, stop = swarm.points, swarm.scores, np.exp(_LEFT / swarm.points.shape[1])
+    if (first := np.quantile(exact, _KEPT)) < stop**2:
+        return
+    # An emulator knows least across the cube. No place may pass there for that reason alone.
+    if np.quantile(ratio(rough.scores(rough.values(points)), exact, 1.0), 0.99) > first:
+        return
+    near = approach(swarm.halves[0].rng, rough, points, stop) if len(rough.nth) == 1 else None
+    swarm.turn_to(rough, points if near is None else near)
+    if near is not None:
+        before, after = (np.linalg.slogdet(spread(x))[1] for x in (points, near))
+        swarm.log_volume += (after - before) / 2
+        # Before any level selects among them, the points fill this one, and modes get their shares.
+        swarm.lower(stop)
+        for _ in range(_SETTLING):
+            guides = swarm.guides()
+            swarm.mix(_PASSING, guides, partial(renew, swarm, guides, []))
+
+
+def _still_alike(swarm: Swarm, exact: Walls) -> bool:
+    """Tell whether a swarm's next level holds the exact region, and not far too much.
+
+    A point of that region has a rough score of at most the largest ratio of the two scores.
+    """
+    rough, step = swarm.scores, 1 + len(swarm.points) // _CHECKED
+    ratios = ratio(rough[::step], exact.scores(exact.values(swarm.points[::step])), 1.0)
+    usual, most = np.quantile(ratios, [0.5, 0.9])
+    return bool(usual > _ALIKE and np.quantile(rough, _KEPT) > max(most, 1))
 
 
 def _measure(

@@ -89,13 +89,18 @@ class Swarm:
     def __init__(
         self, rng: np.random.Generator, walls: Walls, points: Floats, volume: float, steps: Steps
     ) -> None:
-        self.walls, self.level, self.steps = walls, np.inf, replace(steps)
-        self.log_volume = float(np.log(volume))
-        parts = np.array_split(points.copy(), 2)
-        self.halves = [Half(r, x, x[:, 0]) for r, x in zip(rng.spawn(2), parts, strict=True)]
+        self.steps, self.log_volume = replace(steps), float(np.log(volume))
+        self.halves = [Half(own, points, points[:, 0]) for own in rng.spawn(2)]
+        self._worth, self._sweeps = {"glide": np.inf, "shaped": 0.0, "local": 0.0}, 0
+        self.turn_to(walls, points)
+
+    def turn_to(self, walls: Walls, points: Floats) -> None:
+        """Start afresh, with other walls or other points."""
+        self.walls, self.level, parts = walls, np.inf, np.array_split(points.copy(), 2)
+        for half, part in zip(self.halves, parts, strict=True):
+            half.points, half.seen = part, []
         for half, scores in zip(self.halves, self.evaluate(parts), strict=True):
             half.scores = scores
-        self._worth, self._sweeps = {"glide": np.inf, "shaped": 0.0, "local": 0.0}, 0
 
     @property
     def points(self) -> Floats:

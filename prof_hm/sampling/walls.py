@@ -17,18 +17,25 @@ class Walls:
 
     ``values`` gives an array of points by walls for each test. A point passes if the ``nth``
     largest size among them is at most 1. The smoother they are, the quicker a sampler is, so they
-    should keep their sign.
+    should keep their sign. ``rough`` are cheaper walls of nearly the same scores.
     """
 
     values: Callable[[Floats], Sequence[Floats]]
     nth: Sequence[int] = (1,)
     lattice: Lattice = field(default_factory=Lattice)
+    rough: Walls | None = None
 
     def scores(self, values: Sequence[np.ndarray], limit: float = 1.0) -> Floats:
         """Return the last test's score, or infinity where another's is over the ``limit``."""
-        *others, last = (nth_largest(np.abs(x), n) for x, n in zip(values, self.nth, strict=True))
-        passes = np.all([last < np.inf, *(x <= limit for x in others)], axis=0)
-        return np.where(passes, np.maximum(last, 0.0), np.inf)
+        *others, last = map(score_of, values, self.nth)
+        return np.where(
+            np.all([last < np.inf, *(x <= limit for x in others)], axis=0), last, np.inf
+        )
+
+
+def score_of(values: Floats, nth: int) -> Floats:
+    """Return each row's n-th largest size, or 0 if it has fewer."""
+    return np.maximum(nth_largest(np.abs(values), nth), 0.0)
 
 
 def nth_largest(values: Floats, nth: int) -> Floats:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.space import Space
 from prof_hm.surrogates import protocol
-from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent
+from prof_hm.surrogates.protocol import Draft, Prediction, Surrogate, Tangent
 
 
 def regroup(places: Sequence[Ints], bins: Ints, size: int) -> Iterator[tuple[int, Ints, Ints]]:
@@ -61,7 +61,7 @@ class Mapped:
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         inner = self.inner.tangent(self.own(point), variance=variance)
-        chain = self.scale[:, None] * np.eye(len(point))[self.columns]
+        chain = self._chain(point)
         jacobian, slope = inner.jacobian @ chain, inner.variance_slope
         return Tangent(inner.mean, inner.variance, jacobian, lambda c: slope(c) @ chain)
 
@@ -72,8 +72,15 @@ class Mapped:
         own = covariance[np.ix_(self.columns, self.columns)] * np.outer(self.scale, self.scale)
         return protocol.coherent(self.inner, self.own(point), own)
 
-    def bundle_labels(self, size: int) -> Ints:
-        return protocol.bundle_labels(self.inner, size)
+    def draft(self, points: Floats) -> Draft:
+        return protocol.draft(self.inner, self.own(points))
+
+    def slopes(self, points: Floats, rows: Ints, bins: Ints, varying: Bools) -> Prediction:
+        found = protocol.slopes(self.inner, self.own(points), rows, bins, varying)
+        return Prediction(*(x @ self._chain(points) for x in (found.mean, found.variance)))
+
+    def _chain(self, points: Floats) -> Floats:
+        return self.scale[:, None] * np.eye(points.shape[-1])[self.columns]
 
     def exported(self) -> dict[str, Any]:
         return {"kind": "mapped", **vars(self)}
@@ -102,10 +109,12 @@ class Joined:
         return whole
 
     def predict(self, points: Floats) -> Prediction:
-        each, shape = [part.predict(points) for part in self.parts], (len(points),)
+        return self._joined([part.predict(points) for part in self.parts], len(points))
+
+    def _joined(self, each: Sequence[Prediction], count: int) -> Prediction:
         return Prediction(
-            self._gather([p.mean for p in each], shape, self.elsewhere),
-            self._gather([p.variance for p in each], shape, 0 * self.elsewhere),
+            self._gather([p.mean for p in each], (count,), self.elsewhere),
+            self._gather([p.variance for p in each], (count,), 0 * self.elsewhere),
         )
 
     def mean(self, points: Floats) -> Floats:
@@ -135,11 +144,25 @@ class Joined:
         each = [protocol.coherent(part, point, covariance) for part in self.parts]
         return side_by_side(each, self.places, self.size)
 
-    def bundle_labels(self, size: int) -> Ints:
-        labels = np.arange(size)
-        for part, at in zip(self.parts, self.places, strict=True):
-            labels[at] = at[protocol.bundle_labels(part, len(at))]
-        return labels
+    def draft(self, points: Floats) -> Draft:
+        each = [protocol.draft(part, points) for part in self.parts]
+
+        def missing(rows: Ints, bins: Ints) -> Floats:
+            found = np.zeros(len(rows))
+            for i, within, at in regroup(self.places, bins, self.size):
+                if lacking := each[i].missing:
+                    found[at] = lacking(rows[at], within)
+            return found
+
+        whole = self._joined(each, len(points))
+        return Draft(**vars(whole), missing=missing if any(x.missing for x in each) else None)
+
+    def slopes(self, points: Floats, rows: Ints, bins: Ints, varying: Bools) -> Prediction:
+        whole = Prediction(*np.zeros((2, len(rows), points.shape[1])))
+        for i, within, at in regroup(self.places, bins, self.size):
+            found = protocol.slopes(self.parts[i], points, rows[at], within, varying[at])
+            whole.mean[at], whole.variance[at] = found.mean, found.variance
+        return whole
 
     def exported(self) -> dict[str, Any]:
         return {"kind": "joined", "parts": self.parts, "places": self.places, "size": self.size}

@@ -38,8 +38,6 @@ class Family(ABC):
         The fit itself allows for reweighted points, and for runs with the very same values.
     leaves_runs_out
         Its test leaves a run's reweighted points out together. If not, `training.train` sees to it.
-    costly_variance
-        With many runs the variance costs far more than the mean, so a match tries to spare it.
     can_start, started_from
         Its training can start from a design's ``earlier`` fit, and this one did, of so many runs.
     data_format, format, read
@@ -53,7 +51,6 @@ class Family(ABC):
     takes: ClassVar[tuple[str, ...]] = ()
     knows_shared_events: ClassVar[bool] = False
     leaves_runs_out: ClassVar[bool] = False
-    costly_variance: ClassVar[bool] = False
     can_start: ClassVar[bool] = False
     data_format: ClassVar[str] = OWN_FORMAT
     format = staticmethod(format_file)

@@ -41,6 +41,16 @@ class Prediction:
 
 
 @dataclass(frozen=True, eq=False)
+class Draft(Prediction):
+    """A prediction whose ``variance`` is only a lower bound, if anything is ``missing``.
+
+    That takes the rows and the bins of some entries, and returns what their variance lacks.
+    """
+
+    missing: Callable[[Ints, Ints], Floats] | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Tangent:
     """A prediction at one point, with its derivatives.
 
@@ -114,10 +124,26 @@ def coherent(surrogate: Surrogate, point: Floats, covariance: Floats) -> Floats:
     return np.asarray(method(point, covariance)) if method else np.zeros((0, 0))
 
 
-def bundle_labels(surrogate: Surrogate, size: int) -> Ints:
-    """Label each of ``size`` bins by the first of those that are predicted at the cost of one."""
-    method = getattr(surrogate, "bundle_labels", None)
-    return np.asarray(method(size)) if method else np.arange(size)
+def draft(surrogate: Surrogate, points: Floats) -> Draft:
+    """Predict, but leave out what is costly of the variance until it is asked for."""
+    method = getattr(surrogate, "draft", None)
+    return method(points) if method else Draft(**vars(surrogate.predict(points)))
+
+
+def slopes(
+    surrogate: Surrogate, points: Floats, rows: Ints, bins: Ints, varying: Bools
+) -> Prediction:
+    """Return the gradients of some entries of a prediction, one per row.
+
+    The entries' ``rows`` are in rising order. A variance that is not ``varying`` may be held.
+    """
+    if method := getattr(surrogate, "slopes", None):
+        return method(points, rows, bins, varying)
+    n, d = points.shape
+    steps = STEP / 10 * np.vstack([np.zeros(d), np.eye(d)])
+    found = surrogate.predict((points[:, None] + steps).reshape(-1, d))
+    around = (x.reshape(n, d + 1, -1)[rows, :, bins] for x in (found.mean, found.variance))
+    return Prediction(*((x[:, 1:] - x[:, :1]) / (STEP / 10) for x in around))
 
 
 class SimpleSurrogate(ABC):

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.surrogates import protocol
 from prof_hm.surrogates.noise import Noise
-from prof_hm.surrogates.protocol import Prediction, Surrogate, Tangent
+from prof_hm.surrogates.protocol import Draft, Prediction, Surrogate, Tangent
 
 _STEP = 1e-6
 
@@ -83,10 +83,32 @@ class Widened:
 
     def predict(self, points: Floats) -> Prediction:
         found = self.inner.predict(points)
-        more = self.unseen.at(points) ** 2 @ self.unseen.total
+        return replace(found, variance=self._widened(points, found))
+
+    def draft(self, points: Floats) -> Draft:
+        found = protocol.draft(self.inner, points)
+        return replace(found, variance=self._widened(points, found))
+
+    def _widened(self, points: Floats, found: Prediction) -> Floats:
+        variance = found.variance
+        if self.unseen.total.size:
+            variance = variance + self.unseen.at(points) ** 2 @ self.unseen.total
         if self.noise.common.any():
-            more += self.noise.common * self.noise.stated(found.mean)
-        return Prediction(found.mean, found.variance + more)
+            variance = variance + self.noise.common * self.noise.stated(found.mean)
+        return variance
+
+    def slopes(self, points: Floats, rows: Ints, bins: Ints, varying: Bools) -> Prediction:
+        found, total = protocol.slopes(self.inner, points, rows, bins, varying), self.unseen.total
+        more = np.zeros(found.variance.shape)
+        for row, point in enumerate(points if total.size else ()):
+            values, slopes = self.unseen.tangent(point)
+            more[rows == row] = (2 * values * slopes @ total[:, bins[rows == row]]).T
+        if self.noise.common.any():
+            mean, noise = self.mean(points)[rows, bins], self.noise.take(bins)
+            more += (noise.common * noise.stated(mean) * noise.log_slope(mean))[
+                :, None
+            ] * found.mean
+        return replace(found, variance=found.variance + more)
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         inner = self.inner.tangent(point, variance=variance)
@@ -110,9 +132,6 @@ class Widened:
 
     def influence(self, point: Floats) -> Floats:
         return protocol.influence(self.inner, point)
-
-    def bundle_labels(self, size: int) -> Ints:
-        return protocol.bundle_labels(self.inner, size)
 
     def exported(self) -> dict[str, Any]:
         return protocol.exported(self.inner)

@@ -15,8 +15,6 @@ from prof_hm.core.histogram import histograms_of
 from prof_hm.core.target import Reference
 from prof_hm.formats.parameters import format_parameters
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.cut import Cut
-from prof_hm.matching.domain import Domain
 from prof_hm.matching.selection import principal_variables
 
 NONE = (Discrepancy((0.0,)),)
@@ -74,24 +72,6 @@ def test_the_volume_of_a_slab_in_each_of_many_parameters(nth, rng):
         Matching(Rule(nth=nth, cutoff=3), NONE, particles=1000, points=100),
     )
     assert abs(np.log(found.volume / 0.6**20)) < 3 * found.volume_error / found.volume < 0.3
-
-
-@pytest.mark.parametrize(("nth", "pseudo"), [(1, False), (3, False), (1, True)])
-def test_skipping_variances_changes_no_score(nth, pseudo, rng, monkeypatch):
-    monkeypatch.setattr("prof_hm.matching.stages._MANY_RUNS", 0)
-    toy = smooth(3, 14, 3, bend=0.3)
-    model = prof_hm.train(toy.runs(rng, 25))
-    data = replace(toy.data(rng, [0.5] * 3, 0.01), pseudo=pseudo)
-    target = prof_hm.target(model, data, write("w", "/TOY 1\n/TOY/h003 1 normA"))
-    likelihood, points = Likelihood.of(model, target, np.zeros(42)), rng.random((200, 3))
-    wave = Cut(
-        1, likelihood, Rule(nth=nth), np.arange(1, 42), points, Domain(np.zeros(3), np.ones(3)), 3.0
-    )
-    plain = np.sort(np.abs(likelihood.departure(points).pulls[:, 1:]))[:, -nth] / 3
-    assert_allclose(wave.ranked(points).score(points), plain, rtol=1e-7)
-    level = np.median(plain)
-    found = wave.score(points, level)
-    assert_allclose(np.minimum(found, level), np.minimum(plain, level), rtol=1e-7)
 
 
 def test_the_multivariate_rule_gives_the_chi_square_ball(rng):

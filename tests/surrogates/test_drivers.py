@@ -8,6 +8,7 @@ from toys import Toy
 
 import prof_hm
 from prof_hm.surrogates.blind_spots import blind_spots
+from prof_hm.surrogates.combined import Joined, Mapped
 from prof_hm.surrogates.emulator.kernel import Kernel
 from prof_hm.surrogates.emulator.kernel_slopes import KernelSlopes
 
@@ -41,6 +42,27 @@ def test_histograms_learn_from_each_other_and_stay_calibrated(monkeypatch):
     alone = pulls(prof_hm.train(trained().runs, jobs=1), following())[0]
     assert miss.std() < 0.8 * alone.std()
     assert 0.6 < (np.abs(pull) < 1).mean() < 0.87
+
+
+def test_drafts_and_slopes_of_chosen_entries_agree_with_predictions(monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.emulator.surrogate._WORTH_SPARING", 0)
+    rng, model = np.random.default_rng(0), trained()
+    mapped = Mapped(model.surrogate, np.arange(6)[::-1], np.full(6, 0.1), np.full(6, 0.8))
+    parts, places = (
+        (mapped, model.surrogate.select(np.arange(4))),
+        np.split(rng.permutation(52), [48]),
+    )
+    whole, points = Joined(parts, tuple(places), 52), rng.random((5, 6))
+    rows, bins = at = np.nonzero(rng.random((5, 52)) < 0.3)
+    found, draft = whole.predict(points), whole.draft(points)
+    assert (draft.variance < found.variance).all()
+    assert_allclose(draft.variance[at] + draft.missing(*at), found.variance[at], 1e-8)
+    slopes = whole.slopes(points, rows, bins, rows >= 0)
+    for i, step in enumerate(1e-4 * np.eye(6)):
+        up, down = whole.predict(points + step), whole.predict(points - step)
+        assert_allclose(slopes.mean[:, i], (up.mean - down.mean)[at] / 2e-4, 1e-4, 1e-6)
+        change = (up.variance - down.variance)[at] / 2e-4
+        assert_allclose(slopes.variance[:, i], change, atol=1e-4 * np.abs(change).max())
 
 
 def test_slopes_pass_through_the_drivers():

@@ -97,18 +97,24 @@ class Block:
         taken: dict[str, Any] = {name: columns_of(getattr(self, name), bins) for name in by_bin}
         return replace(self, transform=self.transform.take(bins), **taken)
 
+    def expectation(self, cross: Floats) -> Floats:
+        """Return the transformed bins at points whose covariances with the runs are ``cross``."""
+        return self.update.expectation(cross, self.level, self.coefficients)
+
+    def variance(self, cross: Floats, own: Floats) -> Floats:
+        """Return the variance of that `expectation`, given each point's k(x, x)."""
+        return self.floor + self.update.variance(cross, own, self.prior, self.resolved)
+
     def mean(self, points: Floats) -> Floats:
         cross = self.kernel.between(self.kernel.scaled(points), self.scaled)
-        return self.transform.back(self.update.expectation(cross, self.level, self.coefficients))[0]
+        return self.transform.back(self.expectation(cross))[0]
 
     def predict(self, points: Floats) -> Prediction:
         scaled = self.kernel.scaled(points)
         cross, square = self.kernel.between(scaled, self.scaled), (scaled**2).sum(axis=1)
         own = covariance(square, square, self.kernel.amplitude)[0] + self.kernel.blurred(points)
-        variance = self.floor + self.update.variance(cross, own, self.prior, self.resolved)
-        z = self.update.expectation(cross, self.level, self.coefficients)
-        mean, slope = self.transform.back(z)
-        return Prediction(mean, self.transform.variance(slope, variance))
+        mean, slope = self.transform.back(self.expectation(cross))
+        return Prediction(mean, self.transform.variance(slope, self.variance(cross, own)))
 
     def influence(self, point: Floats) -> Floats:
         """Return how leaving out each run would move the prediction at a point: runs by bins."""
@@ -116,7 +122,7 @@ class Block:
         cross = self.kernel.between(self.kernel.scaled(point[None]), self.scaled)
         seen = ((cross - update.pooled) @ update.vectors).T
         weights = update.vectors @ (seen * update.damping(self.signal) * self.signal)
-        slope = self.transform.back(update.expectation(cross, self.level, self.coefficients))[1]
+        slope = self.transform.back(self.expectation(cross))[1]
         moves = update.with_its_run((update.average[:, None] + weights) * self.residuals)
         # A run's points share its move, so that their squares add up to the run's.
         return moves / np.sqrt(update.with_its_run(np.ones((len(moves), 1)))) @ self.to_bins * slope

@@ -46,7 +46,6 @@ class BayesLinear(Family):
 
     knows_shared_events = True
     leaves_runs_out = True
-    costly_variance = True
     can_start = True
 
     @property

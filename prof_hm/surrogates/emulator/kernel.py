@@ -37,8 +37,14 @@ def warped(points: Floats, warp: Floats) -> tuple[Floats, Floats]:
 def covariance(dot: Floats, squares: Floats, amplitude: Floats) -> tuple[Floats, Floats]:
     """Return k and its residual term, from s.s' and (s.s + s'.s') / 2."""
     a1, a2, a3, a4 = amplitude[:4]
-    residual = a4 * np.exp(dot - squares)
-    return dot * (a1 + dot * (a2 + dot * a3)) + residual, residual
+    residual, value = dot - squares, dot * a3  # in place from here on, to stay in the cache
+    np.exp(residual, out=residual)
+    residual *= a4
+    for amplitude in a2, a1:
+        value += amplitude
+        value *= dot
+    value += residual
+    return value, residual
 
 
 def regression_slope(dot: Floats, amplitude: Floats) -> Floats:

@@ -49,18 +49,19 @@ class Transform:
 
     def back(self, z: Floats) -> tuple[Floats, Floats]:
         """Return the bin values and their slopes with respect to z."""
-        value, slope = z.copy(), np.ones_like(z)
         root, log = self.power == ROOT, self.power == LOG
-        positive = np.maximum(z[..., root], 0.0)
-        value[..., root] = positive**2 + (self.bias - self.shift)[root]
-        slope[..., root] = 2 * positive
-        slope[..., log] = bounded_exp(z[..., log] + self.bias[log] / 2)
-        value[..., log] = slope[..., log] - self.shift[log]
+        # Arithmetic on whole arrays is several times quicker than picking out each kind's columns.
+        kept = np.maximum(z, np.where(root, 0.0, -np.inf))
+        half, other = kept * (1.0 * root), 1.0 - root
+        value, slope = kept * (half + other) + (self.bias - self.shift) * root, 2 * half + other
+        if log.any():
+            curve = bounded_exp((z + self.bias / 2) * (1.0 * log))
+            value, slope = np.where(log, curve - self.shift, value), np.where(log, curve, slope)
         return value, slope
 
     def variance(self, slope: Floats, variance: Floats) -> Floats:
         """Carry a variance back; the second term keeps it from vanishing at the root's zero."""
-        return variance * (slope**2 + 2 * variance * (self.power == ROOT))
+        return variance * (slope**2 + variance * (2.0 * (self.power == ROOT)))
 
     def variance_slopes(self, slope: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Return the derivatives of `variance` with respect to z and to z's variance."""

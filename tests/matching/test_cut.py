@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import write
+from numpy.testing import assert_allclose, assert_array_equal
+from toys import smooth
+
+import prof_hm
+from prof_hm import Rule
+from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.matching.cut import NEAR, VERDICT, Cut
+from prof_hm.matching.domain import Domain
+
+TOY = smooth(3, 14, 3, bend=0.3)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return prof_hm.train(TOY.runs(np.random.default_rng(0), 25), jobs=1)
+
+
+@pytest.fixture
+def cut_of(model, monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.emulator.surrogate._WORTH_SPARING", 0)
+
+    def make(rule, pseudo=False):
+        rng = np.random.default_rng(1)
+        data = replace(TOY.data(rng, [0.5] * 3, 0.01), pseudo=pseudo)
+        target = prof_hm.target(model, data, write("w", "/TOY 1\n/TOY/h003 1 normA"))
+        likelihood, points = Likelihood.of(model, target), rng.random((200, 3))
+        domain = Domain(np.zeros(3), np.ones(3))
+        return Cut(1, likelihood, rule, np.arange(1, 42), points[:20], domain, 3.0), points
+
+    return make
+
+
+@pytest.mark.parametrize(("nth", "pseudo"), [(1, False), (3, False), (1, True)])
+def test_sparing_variances_changes_no_score(nth, pseudo, cut_of):
+    cut, points = cut_of(Rule(nth=nth), pseudo)
+    sizes = cut.implausibility(points)
+    cut = replace(cut, cutoff=np.median(np.sort(sizes)[:, -nth]))
+    sizes /= cut.cutoff
+    scores = np.sort(sizes)[:, -nth]
+    assert_allclose(cut.score(points), scores, rtol=1e-7)
+    assert_array_equal(cut.score(points, VERDICT) <= 1, scores <= 1)
+    near = np.abs(cut.walls(points, NEAR))
+    assert_allclose(np.maximum(near, 0.8), np.maximum(sizes, 0.8), rtol=1e-7)
+    assert not np.allclose(near, sizes, rtol=1e-3)  # so some variances were spared
+
+
+@pytest.mark.parametrize("measure", ["max", "multivariate"])
+@pytest.mark.parametrize("tolerated", [np.inf, 1e-4])
+def test_the_slopes_of_walls_are_their_differences(measure, tolerated, cut_of, monkeypatch):
+    monkeypatch.setattr("prof_hm.matching.cut._MINOR", 0.0)
+    cut, points = cut_of(Rule(measure), pseudo=True)
+    points = 0.1 + 0.8 * points[:6]
+
+    def walls(x):
+        return cut.walls_of(x, cut.likelihood.departure(x), tolerated)
+
+    true = np.stack([walls(points + h) - walls(points - h) for h in 1e-6 * np.eye(3)], 2) / 2e-6
+    wanted = np.random.default_rng(0).random(true.shape[:2]) < 0.3
+    found = cut.slopes(points, wanted, tolerated).swapaxes(1, 2)
+    assert_allclose(found[wanted], true[wanted], rtol=1e-3, atol=1e-3)
