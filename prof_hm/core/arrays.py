@@ -37,6 +37,20 @@ def bounded_exp(values: Floats) -> Floats:
     return np.exp(np.minimum(values, 300.0))
 
 
+def cube_root_width(count: Floats | Ints | float) -> Floats:
+    """Return the standard deviation of the cube root of a mean of so many squared normal values.
+
+    That root is nearly normal, about 1 less the square of this (Wilson and Hilferty).
+    """
+    return np.sqrt(2 / (9 * np.asarray(count)))
+
+
+def sigmas_above(chi2: Floats | float, count: int) -> Floats:
+    """Return the standard deviations by which a chi-square of so many terms exceeds chance."""
+    width = cube_root_width(count)
+    return (np.cbrt(chi2 / count) - 1 + width**2) / width
+
+
 def columns_of(values: Floats, at: Ints) -> Floats:
     """Index the last axis, without a copy if that takes all of it in order."""
     return values if np.array_equal(at, np.arange(values.shape[-1])) else values[..., at]

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, cube_root_width, sigmas_above
 
 
 def implausibility(
@@ -28,7 +28,7 @@ def implausibility(
 def equivalent_sigmas(square: Floats, bins: int) -> Floats:
     """Put a chi-square of some bins on the scale of one bin's implausibility.
 
-    Wilson and Hilferty's cube root makes both nearly normal; one bin keeps its own value.
+    A cube root makes both nearly normal; one bin keeps its own value.
     """
-    deviate = (np.cbrt(square / bins) - 1 + 2 / (9 * bins)) / np.sqrt(2 / (9 * bins))
-    return np.maximum(deviate * np.sqrt(2 / 9) + 7 / 9, 0.0) ** 1.5
+    single = cube_root_width(1)
+    return np.maximum(sigmas_above(square, bins) * single + 1 - single**2, 0.0) ** 1.5

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from prof_hm.core.arrays import sigmas_above
 from prof_hm.core.binning import analysis_of
 from prof_hm.core.errors import listing
 from prof_hm.formats.tables import Measured
@@ -64,17 +65,11 @@ def _judged(r: Record) -> float:
     return values.get(CORRELATED, next(iter(values.values())))
 
 
-def _excess(chi2: float, count: int) -> float:
-    """Return a chi-square's standard deviations above chance, by Wilson and Hilferty's formula."""
-    variance = 2 / (9 * count)
-    return (math.cbrt(chi2 / count) - 1 + variance) / math.sqrt(variance)
-
-
 def grade(chi2: float, ndof: int) -> str:
     """Grade a chi-square. It has to be both unlikely and large to be poor."""
     if ndof <= 0:
         return UNKNOWN
-    if (excess := _excess(chi2, ndof)) < _UNLIKELY:
+    if (excess := sigmas_above(chi2, ndof)) < _UNLIKELY:
         return GOOD
     if excess < _EXCLUDED or chi2 < _POOR * ndof:
         return FAIR
@@ -87,7 +82,7 @@ def grade_of(r: Record) -> str:
 
 def tense(chi2: float, bins: int) -> bool:
     """Tell whether a histogram's plain chi-square is both large and beyond chance."""
-    return chi2 > _TENSE * bins and _excess(chi2, bins) > _UNLIKELY
+    return chi2 > _TENSE * bins and bool(sigmas_above(chi2, bins) > _UNLIKELY)
 
 
 def fit_quality(r: Record, verified: bool | None = None) -> Answer:
@@ -111,7 +106,7 @@ def fit_quality(r: Record, verified: bool | None = None) -> Answer:
         said.append(
             f"{miss}{', so the tune is in tension with the data' if mark == VERY_POOR else ending}."
         )
-    elif _excess(judged, ndof) < -_EXCLUDED and not r.get("emulator_limited"):
+    elif sigmas_above(judged, ndof) < -_EXCLUDED and not r.get("emulator_limited"):
         said.append("That is lower than chance gives, so the errors are generous or correlated.")
     if others and (own := others[-1])[0] != CORRELATED:
         said.append(f"The fit minimised the {own[0]}, which is {figure(own[1])}.")

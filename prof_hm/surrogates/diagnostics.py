@@ -5,7 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, column_mean, column_median, ratio, zeroed
+from prof_hm.core.arrays import (
+    Bools,
+    Floats,
+    column_mean,
+    column_median,
+    cube_root_width,
+    ratio,
+    zeroed,
+)
 from prof_hm.core.parallel import by_bins, by_runs
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Prediction
@@ -56,8 +64,7 @@ def failing(z: Floats, together: float = 1.0) -> Bools:
     count, beyond = count / together, np.rint(beyond / together)
     too_many = _poisson_tail(beyond, _TAIL * count) <= _FALSE_ALARM
     spread = np.nan_to_num(column_mean(np.minimum(z**2, _CLIP_IN_BIN**2)))
-    # Wilson and Hilferty's cube root makes a mean square nearly normal.
-    width = np.sqrt(2 / (9 * np.maximum(count, 1)))
+    width = cube_root_width(np.maximum(count, 1))
     return too_many | (np.cbrt(spread) > 1 + _TOO_WIDE * width)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, cube_root_width
 from prof_hm.core.binning import Binning
 from prof_hm.core.target import Target
 from prof_hm.likelihood.likelihood import Likelihood
@@ -50,8 +50,7 @@ def learnt_discrepancy(likelihood: Likelihood, point: Floats) -> float:
         return 0.0
     # Each bin is covered from its own share on, so a quantile of those covers that many.
     needed = np.sqrt(np.maximum(miss - variance, 0.0)[telling]) / np.abs(scale[telling])
-    # Wilson and Hilferty's cube root makes a mean square nearly normal.
-    excess = (np.cbrt((miss[telling] / variance[telling]).mean()) - 1) / np.sqrt(2 / (9 * count))
+    excess = (np.cbrt((miss[telling] / variance[telling]).mean()) - 1) / cube_root_width(count)
     return believed(excess) * float(np.quantile(needed, _COVERED))
 
 

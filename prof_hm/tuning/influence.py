@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, Progress, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, cube_root_width, ratio
 from prof_hm.likelihood.descent import bounded_step, descend
 from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective
@@ -49,7 +49,7 @@ class Influence:
         others = others[~np.eye(len(own), dtype=bool)].reshape(len(own), -1)
         middle = np.median(others, axis=1)
         usual, spread = np.maximum(middle, 1.0), _MAD * np.median(abs(others.T - middle), axis=0)
-        return (own - usual) / np.maximum(spread, usual * np.sqrt(2 / (9 * self.bins)))
+        return (own - usual) / np.maximum(spread, usual * cube_root_width(self.bins))
 
 
 def influence(fit: Solution, progress: Progress) -> Influence:

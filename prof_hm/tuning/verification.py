@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import Floats, cube_root_width, ratio
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.terms import SurrogateError
 from prof_hm.surrogates.protocol import influence
@@ -130,8 +130,7 @@ def _limit(left_out: Floats, joined: Floats, chance: float) -> float:
     count = joined.shape[1]
     gram = joined @ joined.T if len(joined) < count else joined.T @ joined
     pairs = (gram**2).sum() - ((joined**2).sum(axis=0) ** 2).sum()
-    # Wilson and Hilferty's cube root makes a mean square nearly normal, with this variance.
-    variance = 2 / 9 * (count + pairs) / count**2
+    variance = cube_root_width(count**2 / (count + pairs)) ** 2
     limit = 1 - variance - ndtri(chance) * np.sqrt(variance)
     if (runs := len(left_out)) > 2:
         seen = np.cbrt((left_out**2).mean(axis=1))
