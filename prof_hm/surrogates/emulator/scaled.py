@@ -1,8 +1,8 @@
 """A block's values on the scale on which they are emulated, in units of their noise."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,6 +51,7 @@ class Scaled:
     typical: Floats
     precision: Floats
     stated: Bools
+    _last: list[Any] = field(default_factory=list, init=False)  # `left_out` is often asked twice
 
     @classmethod
     def of(
@@ -69,15 +70,17 @@ class Scaled:
         shift = column_median(np.where(errors > 0, errors, np.nan))
         stated = np.isfinite(shift)
         shift = np.where(stated, shift, NOMINAL_ERROR * column_mean(np.abs(values)))
-        allowed = (np.nanmin(values, axis=0) > -shift / 2) & ~spike.any(axis=0)
+        allowed = (np.fmin.reduce(values) > -shift / 2) & ~spike.any(axis=0)
         transform = Transform(np.where(allowed, power, IDENTITY), shift, np.zeros(len(shift)))
         z, slope = transform.forward(values)
         own = np.where(errors > 0, errors * slope, np.nan)
-        typical = np.where(stated, column_median(own), NOMINAL_ERROR * np.nanstd(z, axis=0))
+        typical = column_median(own)
+        if not stated.all():
+            typical = np.where(stated, typical, NOMINAL_ERROR * np.nanstd(z, axis=0))
         logs = np.where(spike, np.nan, np.log(own / typical))
         # A sparse bin's error follows its fluctuation, so it has little say in the run's weight.
-        say = np.clip(np.nan_to_num((column_median(values) / shift) ** 2), *_ENTRIES)
-        relative = ratio(np.nan_to_num(logs) @ say, np.isfinite(logs) @ say)
+        say = np.clip(zeroed((column_median(values) / shift) ** 2), *_ENTRIES)
+        relative = ratio(zeroed(logs) @ say, np.isfinite(logs) @ say)
         precision = np.exp(-2 * np.clip(relative, *_LOG_ERRORS)) * np.isfinite(z).any(axis=1)
         square = np.where(errors == 0, 0.0, (own / typical) ** 2 * precision[:, None])
         square = np.where(spike, square, np.minimum(square, LARGEST_SQUARE))
@@ -108,6 +111,8 @@ class Scaled:
         if samples:
             return samples.some(self.precision > 0, _KERNEL_RUNS, _POINTS_OF_A_RUN)
         rows = np.flatnonzero(self.precision)
+        if len(rows) <= _KERNEL_RUNS:
+            return rows
         # As good as a random choice, and the same in any order of runs or parameters.
         lots = np.sin(1e4 * points[rows]).sum(axis=1) * 1e3 % 1
         return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
@@ -139,6 +144,8 @@ class Scaled:
         return axes
 
     def take(self, rows: Ints) -> Self:
+        if len(rows) == len(self.z):
+            return self
         return replace(self, z=self.z[rows], own=self.own[rows], precision=self.precision[rows])
 
     def evidence(self, updates: Updates, z: Floats, components: int | None = None) -> Evidence:
@@ -154,17 +161,21 @@ class Scaled:
 
     def left_out(self, update: Update, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each value as the other runs predict it, its deviation, and each bin's noise."""
+        if self._last and self._last[0] is update and self._last[1] is z:
+            return self._last[2]
         outputs = self.outputs(z)
         scales = update.scales(outputs, self.prior_runs)
         residual, diagonal = update.left_out(update.solve(outputs, scales.signal), scales.signal)
-        return z - residual * self.unit, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
+        found = z - residual * self.unit, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
+        self._last[:] = update, z, found
+        return found
 
     def filled(self, update: Update, unused: Bools) -> Floats:
         """Put in each gap, and for each ``unused`` value, what the rest of its bin predicts there,
         so that it exerts no pull."""
+        if not (unused.any() or np.isnan(self.z).any()):
+            return self.z
         z = np.where(unused, np.nan, self.z)
-        if not np.isnan(z).any():
-            return z
         gaps = np.isnan(z) & (self.precision > 0)[:, None]
         filled = np.where(np.isnan(z), column_median(z), z)
         for _ in range(2 if gaps.any() else 0):

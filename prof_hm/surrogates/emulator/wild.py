@@ -4,6 +4,8 @@ Dropping a sound value biases the emulator and leaves it sure of itself just whe
 a far value is wild only if nothing explains it: not its own error, and not the other runs.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_median, ratio, zeroed
@@ -100,7 +102,8 @@ def off_runs(blocks: list[Scaled], update: Update) -> Bools:
     """Mark the runs that are well off in most bins of the ``blocks``, by one kernel for all."""
 
     def misses(scaled: Scaled) -> Floats:
-        expected, deviation, _ = scaled.left_out(update, np.nan_to_num(scaled.z))
+        # A copy is asked, or all blocks would hold on to their answers.
+        expected, deviation, _ = replace(scaled).left_out(update, zeroed(scaled.z))
         miss = np.abs(scaled.z - expected) / deviation
         return miss / np.fmax(MAD_TO_SIGMA * column_median(miss), scaled.typical)
 
