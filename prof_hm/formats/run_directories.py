@@ -155,12 +155,9 @@ def _read_folders(
 
     def packed(reading: Reading) -> _Packed | None:
         run, hashes = reading.run, reading.hashes
-        if (
-            not run
-            or reading.points
-            or reading.damage
-            or not alike.include(run, (reading.skipped, reading.notes))
-        ):
+        if not run or reading.points or reading.damage:
+            return None
+        if not alike.include(run, (reading.skipped, reading.notes)):
             return None
         return run.parameters, run.table, hashes, alike.fingerprint(hashes, run.table)
 

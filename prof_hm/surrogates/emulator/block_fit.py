@@ -46,26 +46,22 @@ def fit_block(
 ) -> tuple[Beliefs, Update]:
     """Choose the scale, the kernel and the components of a block, and set wild values aside.
 
-    The ``doubted`` runs are judged by a fit that they take no part in. The search starts at the
-    ``guess``, if that is a whole kernel of these inputs.
+    The ``doubted`` runs are judged by a fit that they take no part in. A ``guess`` for these
+    inputs is kept while it serves, and is otherwise where the search starts.
     """
     scales = [Scaled.of(values, errors, spike, power, samples) for power in powers]
     parameters = points[:, : len(prior.warp) - prior.drivers(points)]
-    rows, suspects = (
-        scales[0].sample(parameters, samples),
-        gross(values) & ~spike | doubted[:, None],
-    )
+    rows = scales[0].sample(parameters, samples)
+    suspects = gross(values) & ~spike | doubted[:, None]
     some = [one.take(rows) for one in scales]
     updates = Updates(points[rows], samples and samples.take(rows))
     plain = powers.index(IDENTITY) if IDENTITY in powers else 0
-    whole = guess and guess.kernel.amplitude[DEGREE] and len(guess.kernel.warp) == len(prior.warp)
-    if guess and whole and guess.scale in powers:
-        start = powers.index(guess.scale), guess.kernel
-    else:
-        start = None
+    fits = guess and guess.scale in powers and len(guess.kernel.warp) == len(prior.warp)
+    start = (powers.index(guess.scale), guess.kernel) if guess and fits else None
     if guess and start and guess.serves(scales[start[0]].precision):
         (choice, kernel), searched = start, guess.searched
     else:
+        start = start if start and start[1].amplitude[DEGREE] else None  # a bare one has no slope
         choice, kernel, suspects[rows] = _choose(
             updates, values[rows], suspects[rows], some, plain, prior, start
         )
@@ -156,10 +152,8 @@ def _choose(
     costs = [_miss(one, update, values, wild, weight) for one in scales]
     for k, other in enumerate(scales):
         unlike = np.log(ratio(other.precision, scaled.precision, 1.0)).var() * values.size / 2
-        if (
-            k != first
-            and costs[k] + handicap[k] - unlike * (not start) < costs[first] + handicap[first]
-        ):
+        hoped = costs[k] + handicap[k] - (0 if start else unlike)
+        if k != first and hoped < costs[first] + handicap[first]:
             costs[k] = miss(other, kernel)
     choice = int(np.argmin(costs + handicap))
     scaled = scales[choice]

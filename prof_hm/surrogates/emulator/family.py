@@ -73,19 +73,12 @@ class BayesLinear(Family):
             fit, inputs, emulator, training = fitted(doubted)
         wider, passed, notes = inflated(fit.beliefs, training)
         if changed := [i for i, one in enumerate(wider) if one is not fit.beliefs[i]]:
-            fit, blocks, left_out = (
-                replace(fit, beliefs=wider),
-                list(emulator.blocks),
-                training.left_out,
-            )
+            fit, left_out = replace(fit, beliefs=wider), training.left_out
+            blocks = dict(enumerate(emulator.blocks))
             chosen = [(wider[i], blocks[i].update) for i in changed]
-            for i, block in zip(
-                changed, fit._adjusted(chosen, inputs, design, left_out), strict=True
-            ):
-                blocks[i] = block
-            training = Training.tested(
-                training, fit, replace(emulator, blocks=tuple(blocks)), left_out
-            )
+            blocks |= zip(changed, fit._adjusted(chosen, inputs, design, left_out), strict=True)
+            emulator = replace(emulator, blocks=tuple(blocks.values()))
+            training = Training.tested(training, fit, emulator, left_out)
         # A bin that no run filled has an unknown small value, not a known zero.
         known = np.nan_to_num(fit.constant) != 0
         for one in wider:
@@ -104,10 +97,8 @@ class BayesLinear(Family):
         rest = np.ones(len(self.constant), bool)
         for b in self.beliefs:
             rest[b.bins] = False
-        left_out.mean[:, rest], left_out.variance[:, rest] = (
-            self.constant[rest],
-            0 * self.constant[rest],
-        )
+        left_out.mean[:, rest] = self.constant[rest]
+        left_out.variance[:, rest] = 0 * self.constant[rest]
         chosen = list(zip_longest(self.beliefs, found.updates if found else ()))
         blocks = self._adjusted(chosen, inputs, design, left_out)
         emulator = Emulator(
