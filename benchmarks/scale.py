@@ -2,8 +2,8 @@
 
 python benchmarks/scale.py [CASE ...] [--keep DIRECTORY] [--steps ipol,tune,match]
 
-The serial share is the part of the CPU time that no number of cores would shorten: all that is not
-shared out, and the longest job of all that is. It takes two cores or more to measure.
+The serial share is the part of the CPU time that is not shared out. With the longest job of each
+step that is, it is what no number of cores would shorten. It takes two cores or more to measure.
 """
 
 from __future__ import annotations
@@ -54,8 +54,8 @@ from prof_hm import cli
 
 @atexit.register
 def record():
-    from prof_hm.core.parallel import spared
-    pathlib.Path("spared").write_text(str(spared))
+    from prof_hm.core.parallel import shared, spared
+    pathlib.Path("spared").write_text(f"{shared} {spared}")
 
 cli.main()
 """
@@ -89,10 +89,10 @@ def measure(name: str, case: Case, root: Path, chosen: list[str]) -> None:
     }
     for step in chosen:
         cost = timed([sys.executable, "-c", _COMMAND, step, *steps[step]], root, memory=True)
-        serial = 1 - float((root / "spared").read_text()) / cost.cpu
+        serial, longest = 1 - np.loadtxt(root / "spared") / cost.cpu
         print(
             f"  {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB, "
-            f"serial share {serial:.1%}",
+            f"serial share {serial:.1%}, or {longest:.1%} with the longest jobs",
             flush=True,
         )
     if not {"tune", "match"} <= set(chosen):

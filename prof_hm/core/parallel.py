@@ -29,15 +29,15 @@ _POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
 _NUMBERS_IN_CACHE, _NARROWEST, _WORTH_SLICES = 2**16, 8, 2
 _WORTH_THREADS = 200  # runs
 _WORTH_PROCESSES = 1.0  # seconds; starting them costs a tenth of that, and more
+_ERRANDS = 256  # each costs the parent time, so more jobs than these are sent in bunches
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
 
-spared = 0.0
-"""The CPU seconds so far that enough cores would have run beside others.
+shared = spared = 0.0
+"""The CPU seconds so far in jobs that were shared out, and the same without the longest of each lot.
 
-Of each piece of work that was shared out, that is all but its longest job. The rest of a command's
-time is its serial share, which ``benchmarks/scale.py`` prints.
+``benchmarks/scale.py`` makes a command's serial share of them.
 """
 
 
@@ -74,9 +74,10 @@ def _timed(function: Callable[[Item], Result], item: Item) -> tuple[Result, floa
 
 
 def _counted(outcomes: Iterable[tuple[Result, float]]) -> Iterator[Result]:
-    global spared
+    global shared, spared
     longest = 0.0
     for result, seconds in outcomes:
+        shared += seconds
         spared, longest = spared + min(seconds, longest), max(seconds, longest)
         yield result
 
@@ -204,7 +205,9 @@ def parallel_map(
         context = multiprocessing.get_context("fork")
         pool = ProcessPoolExecutor(jobs, context, _adopt, (lambda i: function(items[i]),))
         try:
-            yield from _counted(pool.map(_call, range(len(items))))
+            yield from _counted(
+                pool.map(_call, range(len(items)), chunksize=1 + len(items) // _ERRANDS)
+            )
         except BrokenProcessPool as error:
             raise ProfHMError(
                 "a worker process was killed, most often for lack of memory; try again with -j 1"

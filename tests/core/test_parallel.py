@@ -40,9 +40,10 @@ def test_one_job_means_one_thread(monkeypatch):
 def test_all_but_the_longest_job_counts_as_spared(monkeypatch):
     monkeypatch.setattr(parallel, "_timed", lambda function, item: (function(item), item))
     monkeypatch.setattr(parallel, "spared", 0.0)
+    monkeypatch.setattr(parallel, "shared", 0.0)
     assert thread_map(str, [2, 7, 3], 2) == ["2", "7", "3"]
     thread_map(str, [2, 7, 3], 1)
-    assert parallel.spared == 5
+    assert (parallel.shared, parallel.spared) == (12, 5)
 
 
 def test_slices_do_not_change_a_model(monkeypatch):

@@ -17,6 +17,7 @@ from prof_hm.core.parallel import by_bins, parallel_map, processes_for, thread_m
 from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
 from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block, seconds_to_fit
 from prof_hm.surrogates.emulator.kernel_fit import Prior
+from prof_hm.surrogates.emulator.scaled import Scaled, abreast
 from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY
@@ -47,13 +48,13 @@ class Driver:
 
 def fit_drivers(
     points: Floats,
-    outputs: list[Floats],
+    blocks: Sequence[Scaled],
     precision: Floats,
     prior: Prior,
     samples: Samples | None = None,
     guesses: Sequence[Guess] = (),
 ) -> tuple[list[tuple[Driver, Update]], bool]:
-    """Find and emulate the drivers of the blocks' ``outputs``, which are in units of the noise.
+    """Find and emulate the drivers of some ``blocks``.
 
     Also say whether they are those of the ``guesses``.
     """
@@ -63,11 +64,12 @@ def fit_drivers(
         _MOST,
         max(runs - _RUNS_EACH, 0) // _RUNS_EACH,
         parameters // _PARAMETERS_EACH,
-        len(outputs) // _BLOCKS_EACH,
+        len(blocks) // _BLOCKS_EACH,
     )
     if not count:
         return [], not guesses
-    table, prior, precision = np.hstack(outputs), replace(prior, prunes=False), precision.copy()
+    table = abreast(Scaled.outputs, blocks)
+    prior, precision = replace(prior, prunes=False), precision.copy()
 
     def fit(pair: tuple[Floats, Guess | None]) -> tuple[Driver, Update]:
         score, guess = pair

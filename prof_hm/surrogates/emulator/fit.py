@@ -116,10 +116,8 @@ def fit_beliefs(
                 prior, shared = _shared_prior(
                     points, whole, precision, plain, samples, start.shared
                 )
-            outputs = thread_map(Scaled.outputs, whole, jobs)
-            found, same = fit_drivers(points, outputs, precision, prior, samples, start.drivers)
+            found, same = fit_drivers(points, whole, precision, prior, samples, start.drivers)
             start = start if same else Start()
-            del outputs
     del whole
     drivers = tuple(driver for driver, _ in found)
     driven = adjusted(drivers, points, samples, [update for _, update in found])

@@ -1,5 +1,6 @@
 """A block's values on the scale on which they are emulated, in units of their noise."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +17,7 @@ from prof_hm.core.arrays import (
     ratio,
     zeroed,
 )
+from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.core.reweighting import POOR
 from prof_hm.surrogates.emulator.joint_update import likeliest
 from prof_hm.surrogates.emulator.kernel import Kernel
@@ -187,6 +189,18 @@ class Scaled:
                 step = np.linalg.solve(inverse, solved[gaps[:, b], b])
                 filled[gaps[:, b], b] -= step * self.unit[b]
         return filled
+
+
+def abreast(function: Callable[[Scaled], Floats], blocks: Sequence[Scaled]) -> Floats:
+    """Put side by side what a function makes of each block, in the shape of the block's values."""
+    ends, runs = np.cumsum([0, *(len(one.unit) for one in blocks)]), len(blocks[0].z)
+    whole = np.empty((runs, ends[-1]))
+
+    def fill(i: int) -> None:
+        whole[:, ends[i] : ends[i + 1]] = function(blocks[i])
+
+    thread_map(fill, range(len(blocks)), threads_for(runs))
+    return whole
 
 
 def principal_axes(spread: Floats) -> Floats:

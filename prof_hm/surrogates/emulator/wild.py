@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, column_median, ratio, zeroed
-from prof_hm.core.parallel import by_runs, thread_map, threads_for
+from prof_hm.core.parallel import by_runs
 from prof_hm.surrogates.diagnostics import MAD_TO_SIGMA
-from prof_hm.surrogates.emulator.scaled import Scaled
+from prof_hm.surrogates.emulator.scaled import Scaled, abreast
 from prof_hm.surrogates.emulator.update import Update
 
 _FAR = 8.0  # robust standard deviations from what the other runs predict
@@ -107,8 +107,7 @@ def off_runs(blocks: list[Scaled], update: Update) -> Bools:
         miss = np.abs(scaled.z - expected) / deviation
         return miss / np.fmax(MAD_TO_SIGMA * column_median(miss), scaled.typical)
 
-    each = thread_map(misses, blocks, threads_for(len(update.precision)))
-    return by_runs(lambda x: column_median(x.T), np.hstack(each)) > _OFF
+    return by_runs(lambda x: column_median(x.T), abreast(misses, blocks)) > _OFF
 
 
 def _most(marked: Bools, present: Bools, fewest: int = 1) -> Bools:
