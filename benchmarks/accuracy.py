@@ -1,8 +1,9 @@
 """Accuracy, calibration and closure of the emulator, beside the polynomials.
 
-    python benchmarks/accuracy.py RUNS TEST_RUNS WEIGHTS [--train N] [--closure]
+    python benchmarks/accuracy.py RUNS TEST_RUNS WEIGHTS [--train N] [--closure] [--rounds N]
 
-Give the same directory twice to test on the runs after the first N.
+Give the same directory twice to test on the runs after the first N. With --rounds, the emulator
+is also trained on the last runs in so many rounds of 14, each starting from the one before.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ import numpy as np
 import prof_hm
 from prof_hm.surrogates.polynomial import coefficient_count
 
+ADDED = 14  # runs, as in one round of refining a tune
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -21,6 +24,7 @@ def main() -> None:
         parser.add_argument(name)
     parser.add_argument("--train", type=int)
     parser.add_argument("--closure", action="store_true")
+    parser.add_argument("--rounds", type=int, default=0)
     given = parser.parse_args()
     runs, test = (prof_hm.load_runs(x, given.weights) for x in (given.runs, given.test))
     if given.train:
@@ -31,8 +35,11 @@ def main() -> None:
     recipes = {f"order {k}": prof_hm.Recipe("classic", k) for k in orders} | {
         "emulator": prof_hm.Recipe()
     }
-    for name, recipe in recipes.items():
-        model = prof_hm.train(runs, recipe)
+    models = {name: prof_hm.train(runs, recipe) for name, recipe in recipes.items()}
+    for left in range(given.rounds, -1, -1) if given.rounds else ():
+        some = runs.take(np.arange(len(runs) - ADDED * left))
+        models["in rounds"] = prof_hm.train(some, start=models.get("in rounds"))
+    for name, model in models.items():
         s = prof_hm.validate(model, test).summary()
         print(
             f"{name:9} error ratio {s['error_ratio']:.3f}, within 1 sigma "

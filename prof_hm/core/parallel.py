@@ -35,7 +35,7 @@ _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
 
 shared = spared = 0.0
-"""The CPU seconds so far in jobs that were shared out, and the same without the longest of each lot.
+"""The CPU seconds so far in jobs that were shared out, and the same without each step's longest.
 
 ``benchmarks/scale.py`` makes a command's serial share of them.
 """
