@@ -85,11 +85,14 @@ _KINDS = {
 def command(runs: str, ifile: str, **o: Any) -> None:
     """Train a surrogate of every bin on RUNS, and write it to IFILE."""
     from prof_hm.cli._recipes import recipe_of
+    from prof_hm.core.runs import declare
     from prof_hm.core.variations import describe_groups
     from prof_hm.formats.records import Provenance
     from prof_hm.formats.run_lists import read_run_list
+    from prof_hm.formats.runs import load_runs
     from prof_hm.surrogates.residuals import error_ratios
-    from prof_hm.surrogates.storage import load_stored
+    from prof_hm.surrogates.storage import load_stored, save_model
+    from prof_hm.surrogates.training import train
 
     if Path(ifile).is_dir():
         raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
@@ -112,7 +115,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
         with suppress(ProfHMError, OSError):  # it is about to be replaced in any case
             earlier = load_stored(ifile)
     with progress_bars() as progress:
-        read = prof_hm.load_runs(
+        read = load_runs(
             runs,
             o["wfile"],
             add=o["add"],
@@ -122,14 +125,14 @@ def command(runs: str, ifile: str, **o: Any) -> None:
             known=earlier.runs if earlier else None,
             progress=progress,
         )
-        read = prof_hm.declare(read, kinds)
+        read = declare(read, kinds)
         if o["reuse"]:
             read = prof_hm.with_reused(read, *reused, outside=recipe.surrogate == "bayes-linear")
         read = read.within(limits) if limits else read
         kept, held = read.split(o["split"] or 0, o["seed"])
-        model = prof_hm.train(kept, recipe, start=earlier, progress=progress)
+        model = train(kept, recipe, start=earlier, progress=progress)
     provenance = Provenance(o["seed"], {**read.inputs, **digests(o["limits"])})
-    prof_hm.save_model(replace(model, origin={"summary": o["summ"]}), ifile, provenance)
+    save_model(replace(model, origin={"summary": o["summ"]}), ifile, provenance)
     tell(model.notes, ifile)
     for line in describe_groups(read.variations, len(read.variations) if flag("debug") else 8):
         say(line)

@@ -74,7 +74,8 @@ class WeightLine:
     norm: str
 
     def catches(self, path: str) -> bool:
-        return path == self.pattern or self._reach(path) is not None
+        may = path.startswith(self.regex.start)  # which few paths do
+        return path == self.pattern or (may and self._reach(path) is not None)
 
     def names(self, path: str) -> bool:
         """Tell whether the line asks for this very histogram.

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,7 +24,8 @@ from prof_hm.formats.parameters import read_parameters
 from prof_hm.formats.reweighted import REWEIGHTED, points_in, split_points, with_weights
 
 _NONE_SELECTED = "none of the selected histograms"
-_WARMING = 2  # the first run fills caches, and so takes this many times as long as the next
+_BYTES_A_SECOND = 4e7  # roughly, of files that are read
+_SPARED = 0.9  # of that time, by a run that is known
 # All that a run like the first adds: its parameters, table, hashes and fingerprint.
 _Packed = tuple[Mapping[str, float], Floats, str, str]
 
@@ -138,8 +138,7 @@ def _read_folders(
     """Read the first run, which shows what the rest will be like, and then those across cores."""
     rest = iter(folders)
     for folder in rest:
-        began = time.process_time()
-        first, seconds = _read_folder(folder, pname, wanted), time.process_time() - began
+        first = _read_folder(folder, pname, wanted)
         if first.run:
             break
         yield first
@@ -179,9 +178,9 @@ def _read_folders(
         return parameters, hashes, fingerprint
 
     yield replace(first, fingerprint=own[-1] if (own := packed(first)) else "")
-    each = parallel_map(
-        read, range(len(later)), jobs or processes_for(seconds * len(later) / _WARMING)
-    )
+    size = sum(file.stat().st_size for file in histogram_files(folder) if file.exists())
+    seconds = size * (len(later) - len(known or ()) * _SPARED) / _BYTES_A_SECOND
+    each = parallel_map(read, range(len(later)), jobs or processes_for(seconds))
     for found, folder, table in zip(each, later, tables, strict=True):
         if isinstance(found, Reading):
             points = [point.sharing(axes) for point in found.points]

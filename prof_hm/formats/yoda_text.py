@@ -43,7 +43,7 @@ def scan_yoda(contents: Contents, wanted: Callable[[str], bool]) -> None:
             contents.skipped.append(path)
             outside, ended = "", True
             continue
-        end = _END_LINE.search(piece)
+        end = _END_LINE.search(piece, piece.rfind("\n", 0, piece.find("END")))
         outside, ended = piece[end.end() :] if end else "", bool(end)
         if not end:
             if needed:

@@ -13,8 +13,6 @@ from prof_hm.formats.files import PathLike, digest, intact
 from prof_hm.formats.outputs import write_file
 from prof_hm.formats.records import Provenance, notes_of
 from prof_hm.surrogates import FAMILIES
-from prof_hm.surrogates.apprentice.error_files import file_groups
-from prof_hm.surrogates.apprentice.family import read_model
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Stored, by_kind, read_stored
@@ -65,6 +63,8 @@ def format_model(model: Model, provenance: Provenance | None = None) -> Iterator
 def load_model(path: PathLike) -> Model:
     """Read an ipol file of any kind, or Apprentice's approximations."""
     if is_json(path):
+        from prof_hm.surrogates.apprentice.family import read_model
+
         model = read_model(path)
         header = {"DataFormat": model.recipe.surrogate, "ParamNames": " ".join(model.space.names)}
         return replace(model, origin={"header": header, "files": {str(path): digest(path)}})
@@ -115,6 +115,8 @@ def load_stored(source: Model | PathLike) -> Stored | None:
 
 def with_their_errors(files: Sequence[str]) -> list[list[str]]:
     """List each file of values, followed by Apprentice's file of its errors if that is there."""
+    from prof_hm.surrogates.apprentice.error_files import file_groups
+
     models = [load_model(file) if len(files) > 1 and is_json(file) else None for file in files]
     return [[files[i] for i in group] for group in file_groups(models)]
 
