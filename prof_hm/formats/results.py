@@ -25,6 +25,7 @@ _SECTION = re.compile(
     "(Limits|Fixed|Minimisation result|MIGRAD errors|MINOS errors|Covariance matrix"
     "|Mean contribution|Settings):|Weights used"
 )
+_OPTIONAL_NUMBERS = "chi2", "expected_chi2", "emulator_share", "band_discrepancy"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -163,19 +164,21 @@ def _from_record(path: Path) -> StoredTune:
             s["runsdir"] = located_input(s["runsdir"], r, path)
         names = list(r["parameters"])
         errors = np.array([r["errors"][name] for name in names], dtype=float).reshape(len(names))
-        return StoredTune(
+        given = [key for key in _OPTIONAL_NUMBERS if r.get(key) is not None]
+        numbers: dict[str, Any] = {
+            key: np.float64(r[key]).item() for key in ("gof", "error_scale", *given)
+        }
+        stored = StoredTune(
             source=str(path),
             parameters={name: float(r["parameters"][name]) for name in names},
             errors=dict(zip(names, errors.tolist(), strict=True)),
             covariance=np.array(r["covariance"], dtype=float).reshape(len(names), len(names)),
             budget=dict(r["error_budget"]),
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
-            **{key: r[key] for key in ("gof", "ndof", "valid", "error_scale")},
-            chi2=r.get("chi2"),
-            expected_chi2=r.get("expected_chi2"),
+            ndof=int(r["ndof"]),
+            valid=r["valid"],
             emulator_limited=r.get("emulator_limited"),
-            emulator_share=r.get("emulator_share"),
-            band_discrepancy=r.get("band_discrepancy"),
+            **numbers,
             limits=Limits(bounds, {name: float(x) for name, x in r["fixed"].items()}, str(path)),
             notes=notes_of(r),
             weights=s["weights"],
@@ -183,6 +186,8 @@ def _from_record(path: Path) -> StoredTune:
             data=located_data(r, path),
             record=r,
         )
+        _ = stored.fitted_histograms  # so that damage there shows now
+        return stored
 
 
 def _from_text(text: str, path: Path) -> StoredTune:

@@ -14,6 +14,8 @@ import prof_hm
         ("tunes/results.json", ["parameters", "p0"], ["predict", "tunes/results.json"]),
         ("tunes/results.json", ["covariance", 0], ["tune", "-d", "ref", "--priors", "tunes"]),
         ("tunes/results.json", ["errors", "p0"], ["tune", "-d", "ref", "--priors", "tunes"]),
+        ("tunes/results.json", ["settings", "stage"], ["tune", "-d", "ref", "--priors", "tunes"]),
+        ("tunes/results.json", ["gof"], ["eigentunes", "-m", "tunes"]),
         ("tunes/results.json", ["minima"], ["eigentunes", "-m", "tunes"]),
         ("tunes/results.json", ["settings", "run_size"], ["eigentunes", "-m", "tunes"]),
         ("tunes/results.json", ["settings", "theory_error"], ["eigentunes", "-m", "tunes"]),
