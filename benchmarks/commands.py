@@ -7,7 +7,8 @@ usual, bins, runs and points show how the cost grows: each of the last three has
 bins, runs or reweighted points of the first. Rows that are not measured stay in the table.
 
 A command's figures include starting Python, reading, drawing and writing. Those of its Python call
-are for working the result out alone, with all that it needs already in memory.
+are for working the result out alone, with all that it needs already in memory. Memory is
+sampled five times a second, so it is too low for the quickest commands.
 """
 
 from __future__ import annotations
