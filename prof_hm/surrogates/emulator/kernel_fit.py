@@ -22,6 +22,7 @@ _REACH = 6.0  # prior widths; a search that goes further has lost its way
 # A gain in log-likelihood that is not worth another step, for each number that the runs determine.
 # A typical kernel of the posterior lies 0.5 for each below the best.
 _ENOUGH = 0.06
+_RUNS_EACH, _LEAST_SHARE = 1.5, 0.15  # with fewer runs a number, even small gains show in new runs
 _LAST = 2.0  # times that; a step that promises less leaves too little for another
 _CAUTION = (
     0.5  # times the root of the promised gain: the curvature that is added to hold a step back
@@ -149,7 +150,9 @@ class Evidence:
             return slope * free, bend * np.outer(width * free, width * free)
 
         first = np.clip(np.nan_to_num(_shift(start, prior) / width, neginf=_FORGOTTEN), low, high)
-        return kernel_at(_descend(cost, derivatives, first, (low, high), steps))
+        share = (np.count_nonzero(self.precision) / len(width) / _RUNS_EACH) ** 2
+        enough = _ENOUGH * min(max(share, _LEAST_SHARE), 1.0)
+        return kernel_at(_descend(cost, derivatives, first, (low, high), steps, enough))
 
     def derivatives(self, kernel: Kernel) -> tuple[Floats, Floats]:
         """Return the `cost`'s slope and curvature in the kernel's numbers."""
@@ -228,8 +231,9 @@ def _descend(
     x: Floats,
     bounds: tuple[Floats, Floats],
     steps: int,
+    each: float,
 ) -> Floats:
-    """Take damped Newton steps, until they promise too little.
+    """Take damped Newton steps, until they promise less than ``each`` for a determined variable.
 
     The variables have a unit normal prior, whose curvature the ``derivatives`` leave out.
     """
@@ -238,7 +242,7 @@ def _descend(
         if move is None:
             slope, bend = derivatives(x)
             spread = np.linalg.inv(bend + unit)
-            promise, enough = slope @ spread @ slope / 2, _ENOUGH * (len(x) - np.trace(spread))
+            promise, enough = slope @ spread @ slope / 2, each * (len(x) - np.trace(spread))
             if not promise > enough:
                 break
             move = -np.linalg.solve(bend + unit * (1 + caution * np.sqrt(promise)), slope)
