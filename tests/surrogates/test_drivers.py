@@ -26,8 +26,8 @@ def following(noise=0.02, **options):
 
 
 @cache
-def trained():
-    return prof_hm.train(following().runs(np.random.default_rng(0), 60), jobs=1)
+def trained(seed=0):
+    return prof_hm.train(following().runs(np.random.default_rng(seed), 60), jobs=1)
 
 
 def pulls(model, toy):
@@ -37,9 +37,10 @@ def pulls(model, toy):
 
 
 def test_histograms_learn_from_each_other_and_stay_calibrated(monkeypatch):
-    miss, pull = pulls(trained(), following())
+    models = [trained(), trained(1), trained(2)]  # one scan's miss scatters by a fifth
+    miss, pull = np.hstack([pulls(model, following()) for model in models])
     monkeypatch.setattr("prof_hm.surrogates.emulator.drivers._MOST", 0)
-    alone = pulls(prof_hm.train(trained().runs, jobs=1), following())[0]
+    alone = np.array([pulls(prof_hm.train(m.runs, jobs=1), following())[0] for m in models])
     assert miss.std() < 0.8 * alone.std()
     assert 0.6 < (np.abs(pull) < 1).mean() < 0.87
 

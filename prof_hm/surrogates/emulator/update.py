@@ -16,9 +16,8 @@ from prof_hm.core.arrays import Bools, Floats, ratio
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
 _NOISE_FLOOR = 1e-6  # of the stated variance, so that exact runs have a finite likelihood
-# The least damping at which single precision gives a step exactly enough to repeat it; and for many
-# runs, where it saves much, well enough to take it.
-_SINGLE, _MANY = (1e-5, 1e-8), 100
+# The least damping at which single precision gives a good step, and the runs from which that pays.
+_SINGLE, _MANY = 1e-8, 100
 
 
 def eigenpairs(matrix: Floats, rank: int | None) -> tuple[Floats, Floats]:
@@ -200,7 +199,8 @@ class Update:
         """
         damping, rotated = self.damping(scales.signal).T, self.rotate(outputs).T
         rows = rotated * damping * (scales.signal / np.sqrt(scales.noise))[:, None] @ self.vectors.T
-        precision = np.float32 if damping.min() > _SINGLE[len(self.values) > _MANY] else np.float64
+        single = len(self.values) > _MANY and damping.min() > _SINGLE
+        precision = np.float32 if single else np.float64
         moves, root = times(rows, precision), np.sqrt(damping)
         white = moves.reshape(-1, moves.shape[2]) @ self.vectors.astype(precision)
         white = white.reshape(*moves.shape[:2], -1) * root[:, None].astype(precision)
