@@ -23,7 +23,7 @@ from prof_hm.campaign.directory import (
     wave_directory,
 )
 from prof_hm.campaign.plan import Plan
-from prof_hm.core.arrays import Progress
+from prof_hm.core.arrays import Floats, Progress, ratio
 from prof_hm.core.errors import caution
 from prof_hm.design.for_tune import next_runs
 from prof_hm.formats.files import write_files
@@ -37,7 +37,7 @@ from prof_hm.surrogates.model import Model
 from prof_hm.tuning.tune import Tune, solution_of
 
 SETTLED, ANOTHER_WAVE = "stop; more runs would change nothing", "run another wave"
-_AT_REST = 1.0  # the `_gain` of a wave that has moved each parameter by its statistical error
+_AT_REST = 1.0  # the `_gain` that moves each parameter by its statistical error
 
 
 def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -> int:
@@ -129,8 +129,9 @@ def _record(
 ) -> dict[str, Any]:
     """Return the contents of ``wave.json``."""
     gain = _gain(fit, before[-1]["parameters"]) if before else None
-    at_rest = gain is not None and gain < _AT_REST and not _held_back(config, fit)
-    settled = at_rest and fit.valid and not fit.emulator_limited
+    # What a tune loses to noise falls as 1 / events, so a small wave shows a small part of it.
+    at_rest = gain is not None and gain * _before_over_last(fit.model, size[0]) < _AT_REST
+    settled = at_rest and fit.valid and not fit.emulator_limited and not _held_back(config, fit)
     return {
         **read_record(directory / JOBS_RECORD, "jobs"),
         "wave": len(before) + 1,
@@ -159,12 +160,23 @@ def _size_of(model: Model, events: int, wave: Size) -> float:
 
     The events of an existing scan are not known, and its runs are taken to be of that number.
     """
-    (count, each), runs, noise = wave, model.runs, model.noise
-    if not (count and runs and noise):
-        return 1.0
-    own = noise.run_factor(runs.values, runs.errors)[runs.weighing().own]
-    factor = float(np.median(own[-count:]))
-    return events / each / (factor or 1.0)
+    count, each = wave
+    return events / each * float(np.median(_sizes(model)[-count:])) if count else 1.0
+
+
+def _before_over_last(model: Model, count: int) -> float:
+    """Return the events of a model's earlier runs over those of its last ``count``."""
+    sizes = _sizes(model)
+    return float(sizes[:-count].sum() / sizes[-count:].sum())
+
+
+def _sizes(model: Model) -> Floats:
+    """Return each run's events as a multiple of a typical run's, as its errors give them."""
+    runs, noise = model.runs, model.noise
+    assert runs
+    assert noise
+    factors = noise.run_factor(runs.values, runs.errors)[runs.weighing().own]
+    return ratio(np.ones(1), factors, 1.0)
 
 
 def _held_back(config: Config, fit: Tune) -> bool:

@@ -149,7 +149,7 @@ def descend_all(
     """
 
     def cost(state: State) -> float:
-        return objective.deviance(state) if reweight else np.nan_to_num(state.value, nan=np.inf)
+        return objective.merit(state) if reweight else np.nan_to_num(state.value, nan=np.inf)
 
     def fit(start: Floats) -> End:
         point, state = descend(objective, box, start, reweight=reweight)

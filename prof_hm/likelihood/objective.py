@@ -25,7 +25,7 @@ from prof_hm.formats.priors import load_priors
 from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy, discrepancy_of, require_used
 from prof_hm.likelihood.likelihood import METHODS, Likelihood
 from prof_hm.likelihood.low_rank import LowRank, Solve, nuisance_weights
-from prof_hm.likelihood.terms import Predicted
+from prof_hm.likelihood.terms import SURROGATE, Predicted
 from prof_hm.surrogates.model import Model
 
 VARIANCES = ("auto", "floating", "held")
@@ -309,6 +309,18 @@ class Objective:
         total = (self.weight**2).sum()
         misfit = total * (1 + np.log(state.value / total)) if state.value > total else state.value
         return float(np.nan_to_num(misfit + self.log_variance(state), nan=np.inf))
+
+    def merit(self, state: State) -> float:
+        """Return what ranks minima whose variances differ; the lowest is best.
+
+        That is the deviance, unless the fit aims at a real run. A run has no emulator error to
+        excuse its misses, so that variance then adds to them.
+        """
+        if not self.likelihood.run_size:
+            return self.deviance(state)
+        own = sum(term.diagonal(state.at) for term in self.terms if term.name == SURROGATE)
+        terms = ratio(state.residual**2 + own, state.variance - own) @ self.weight**2
+        return float(np.nan_to_num(terms + state.value - state.terms.sum(), nan=np.inf))
 
 
 def _effective_weights(target: Target, goodness: Goodness, weight: Floats) -> Floats:
