@@ -213,9 +213,19 @@ class Config:
             "priors": self.priors and self.priors.record() | {"source": None},
             **contents,
         }
-        sums = {k: hashlib.sha256(one_line({k: x}).encode()).hexdigest() for k, x in files.items()}
-        fixed = {k: x for k, x in self.values.items() if not k.startswith(_MAY_CHANGE)}
-        return dict(plain({k: x for k, x in fixed.items() if k not in _BY_CONTENT.split()} | sums))
+        return _fingerprint(self.values, files)
+
+
+def unset_fingerprint() -> dict[str, Any]:
+    """Return what a fingerprint holds for a key that is not set, as in a release without it."""
+    defaults = {key: kind[1] for key, kind in _KEYS.items() if kind[1] is not ...}
+    return _fingerprint(defaults, {"priors": None})
+
+
+def _fingerprint(values: Mapping[str, Any], files: Mapping[str, Any]) -> dict[str, Any]:
+    sums = {k: hashlib.sha256(one_line({k: x}).encode()).hexdigest() for k, x in files.items()}
+    fixed = {k: x for k, x in values.items() if not k.startswith(_MAY_CHANGE)}
+    return dict(plain({k: x for k, x in fixed.items() if k not in _BY_CONTENT.split()} | sums))
 
 
 def read_config(path: PathLike) -> Config:

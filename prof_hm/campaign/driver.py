@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import for_match, for_tune, job, outdated
+from prof_hm.campaign.config import unset_fingerprint
 from prof_hm.campaign.directory import STATE
 from prof_hm.campaign.engines import check_engine
 from prof_hm.campaign.locks import sole_driver
@@ -89,7 +90,7 @@ def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
     """Return the directory's state, once sure that it is this campaign's."""
     if (root / STATE).exists():
         state = read_record(root / STATE, "campaign")
-        old = {"goal": "match"} | state["fingerprint"]
+        old = unset_fingerprint() | state["fingerprint"]
         changed = [key for key, value in plan.fingerprint.items() if old.get(key, value) != value]
         if not changed:
             return state

@@ -176,15 +176,18 @@ def _search(space: Any, o: dict[str, Any]) -> dict[str, Any]:
 
 def _next_ranges(space: Any, layout: Any, o: dict[str, Any]) -> Any:
     """Check that the next runs can be written, and return the ranges that they may go to."""
-    from prof_hm.formats.proposals import check_proposals
-    from prof_hm.formats.reweight import Room
-
     if not o["next_runs"]:
         no_effect("no runs are written without --next", "pname", "next_ranges", "reweight")
         return ()
+    from prof_hm.design.for_tune import limits_of
+    from prof_hm.formats.proposals import check_proposals
+    from prof_hm.formats.reweight import Room
+
     check_proposals(Path(o["outdir"], "next"), typed())
     layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
-    return prof_hm.read_ranges(o["next_ranges"]) if o["next_ranges"] else ()
+    ranges = prof_hm.read_ranges(o["next_ranges"]) if o["next_ranges"] else ()
+    limits_of(ranges, space)
+    return ranges
 
 
 def _propose(result: Any, number: int | None, root: Path) -> None:

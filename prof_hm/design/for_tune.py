@@ -128,7 +128,7 @@ def next_runs(
     others = int(_RIVALS_SHARE * count) * (len(centres) > 1)
     minimum = [0] * (count - others) + sorted(1 + k % (len(centres) - 1) for k in range(others))
     events = events or _events(fit, minimum.count(0))
-    ends = {one.name: (one.edges[0], one.edges[-1]) for one in ranges}
+    ends = limits_of(ranges, space)
     search = _reach(tune, ends)
     points: list[dict[str, float]] = []
     for k in sorted(set(minimum)):
@@ -155,6 +155,13 @@ def next_runs(
     return NextRuns(tune, points, minimum, events, wider, tuple(notes))
 
 
+def limits_of(ranges: Sequence[Range], space: Space) -> dict[str, tuple[float, float]]:
+    """Return the ends of ranges by name, and refuse a name that is no parameter."""
+    ends = {one.name: (one.edges[0], one.edges[-1]) for one in ranges}
+    Limits(ends, source="the ranges").box(space)
+    return ends
+
+
 def _competitive(tune: Tune) -> list[Floats]:
     """Return the best fit's unit point, and those that more runs could make the best."""
     fit, space = solution_of(tune), tune.space
@@ -172,7 +179,6 @@ def _competitive(tune: Tune) -> list[Floats]:
 def _reach(tune: Tune, ranges: Mapping[str, tuple[float, float]]) -> Search:
     """Return the fit's search, with ``ranges`` for its continuous and free parameters."""
     fit, own = solution_of(tune), tune.limits
-    Limits(ranges, source="the ranges").box(tune.space)  # refuses an unknown name
     bounds = {**own.bounds, **{name: ranges[name] for name in _free(tune) if name in ranges}}
     return replace(fit.search, limits=replace(own, bounds=bounds))
 

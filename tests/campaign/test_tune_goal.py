@@ -1,5 +1,6 @@
 """Campaigns with the goal "tune"."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -69,6 +70,18 @@ def test_it_stops_once_the_data_limit_the_tune():
     last = prof_hm.campaign_status(run())["waves"][-1]
     assert "would change nothing" in last["stopping"]["advice"]
     assert last["events_spent"] < 12_000_000
+
+
+def test_a_key_that_an_older_release_lacked_cannot_be_added_unnoticed():
+    config("budget = 20000\nruns = 6\nmost = 1")
+    file = run() / "campaign.json"
+    state = load(file)
+    del state["fingerprint"]["priors"], state["fingerprint"]["data.ignore_labels"]
+    file.write_text(json.dumps(state))
+    run()
+    write("priors", "a 1 0.1\n")
+    write("c.toml", "priors = 'priors'\n" + Path("c.toml").read_text())
+    assert "priors changed since" in refusal("run", "c.toml", "-o", "out")
 
 
 def test_runs_go_beyond_an_existing_scan_but_not_beyond_the_ranges():

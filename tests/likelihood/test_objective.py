@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -56,3 +58,17 @@ def test_a_run_size_gives_the_least_real_chi_square_and_adds_no_error(rng):
         mean = np.average(wanted, weights=1 / (error**2 + noise**2))
         assert fit.parameters["p0"] == pytest.approx(mean, abs=0.006)
         assert not any("final run" in cause for cause in fit.budget)
+
+
+def test_a_run_size_takes_the_minimum_that_a_real_run_would_prefer(rng):
+    """Of two minima, the truth fits best at 0.2. Noisy runs near 0.8 excuse the data's misfit."""
+    odd = np.resize([1.0, -1.0], 20)
+    toy = Toy(lambda x: 100 + 30 * np.cos(2 * np.pi * x) - 0.1 * x * odd, 1, noise=0.0002)
+    points = np.r_[np.linspace(0, 0.45, 30), np.linspace(0.55, 1, 10)][:, None]
+    fine, rough = toy.runs(rng, points), replace(toy, noise=0.003).runs(rng, points)
+    values = np.where(points > 0.5, rough.values, fine.values)
+    errors = np.where(points > 0.5, rough.errors, fine.errors)
+    model = prof_hm.train(replace(fine, values=values, errors=errors), jobs=1)
+    wanted, error = toy.function(np.array([[0.2]]))[0] + odd, np.resize([0.05, 0.05, 1, 1], 20)
+    data = prof_hm.target(model, Reference(histograms_of(toy.binning, wanted, error)))
+    assert prof_hm.tune(model, data, run_size=100).parameters["p0"] == pytest.approx(0.2, abs=0.01)
