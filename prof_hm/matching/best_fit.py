@@ -12,6 +12,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.lattice import Lattice
+from prof_hm.core.parallel import in_batches
 from prof_hm.likelihood.descent import Box, descend_all
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import Objective
@@ -23,6 +24,8 @@ from prof_hm.sampling.walls import score_of
 
 _STARTS = 4
 """The best of the pilot points, from which descents start beside the centre."""
+_RANKED = 10**6
+"""Points times bins that are predicted to choose among starts."""
 _UNTRUSTED = 1e-6
 """The weight of a bin that rules nothing out; none at all would make the covariance singular."""
 _WITHIN_SLICE = 0.1
@@ -34,6 +37,8 @@ _CLEARLY = 0.95
 _PER_PARAMETER, _PER_BIN = 10, 0.2
 """The deviance by which a point may fit worse than the best. Errors are correlated between bins,
 which the deviance ignores, so the allowance is wide."""
+_BINS_A_ROUND = 4000
+"""Over the bins, this limits the rounds after the first, which would cost as much as the volume."""
 _ROUNDS, _SWEEPS, _SELDOM = 4, 12, 0.1
 """Rounds of moves that spread those points out, the moves in each, and the share of the points that
 may lose a round's moves because they end where the fit is poor."""
@@ -50,12 +55,19 @@ def box_of(lattice: Lattice, points: Floats) -> Box:
     return Box(low, high, lattice.within(low, high))
 
 
+def best_of(likelihood: Likelihood, points: Floats, count: int) -> Floats:
+    """Return so many unit points that fit well, from which to start descents."""
+    bins = len(likelihood.discrepancy)
+    points = points[:: 1 + len(points) * bins // _RANKED]
+    return points[np.argsort(in_batches(likelihood.deviance, points, bins))[:count]]
+
+
 def around_best_fit(rng: np.random.Generator, likelihood: Likelihood, cloud: Floats) -> Floats:
     """Return the best fit within the range of a sampler's points, and a cloud of neighbours."""
     lattice = likelihood.space.lattice
     unit = lattice.snap(cloud)
     box, objective = box_of(lattice, unit), trusting(likelihood)
-    starts = np.vstack([unit.mean(axis=0), unit[np.argsort(likelihood.deviance(unit))[:_STARTS]]])
+    starts = np.vstack([unit.mean(axis=0), best_of(likelihood, unit, _STARTS)])
     best, state = descend_all(objective, box, starts, reweight=True)[0]
     precision = np.linalg.inv(spread(cloud)) + state.curvature() * np.outer(box.free, box.free)
     for i, values in lattice.levels.items():
@@ -112,11 +124,11 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
             break
     # The deviance needs every variance. Where it seldom decides, it judges many moves at once.
     scores, steps = np.ones(len(points)), Steps()
-    for _ in range(_ROUNDS):
+    for _ in range(min(_ROUNDS, 1 + _BINS_A_ROUND // len(likelihood.discrepancy))):
         before = points.copy()
         mix(
             rng,
-            score if binds else region.unit_score,
+            score if binds else region.failing_score,
             1.0,
             points,
             scores,

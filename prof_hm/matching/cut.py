@@ -21,11 +21,13 @@ from prof_hm.surrogates import protocol
 from prof_hm.surrogates.protocol import Draft, Prediction
 
 Exact = tuple[float, float]
-SCORE, VERDICT, NEAR = (0.0, np.inf), (1.0, np.inf), (0.8, 0.8)
+SCORE, VERDICT, NEAR = (0.0, np.inf), (1.0, np.inf), (0.9, 0.9)
 """Which walls have to be exact, as in `largest_pulls`: those that give the score; those that tell
 whether it passes; or all that a point is near."""
 _STEP = 1e-6
 """Of a forward difference in the unit cube."""
+_UNUSED = 1000
+"""Outputs whose slopes are not wanted, from which on it pays to make a cut without them."""
 _MINOR = 0.05
 """The emulator's share of a variance below which its slope turns a wall by less than 1%."""
 
@@ -62,6 +64,11 @@ class Cut:
 
     def with_discrepancy(self, shares: Floats) -> Cut:
         return replace(self, likelihood=replace(self.likelihood, discrepancy=shares))
+
+    def only(self, columns: Ints) -> Cut:
+        """Return the cut by some of the outputs, which predicts no more than they need."""
+        likelihood, outputs = self.likelihood.narrowed(self.outputs[columns])
+        return replace(self, likelihood=likelihood, outputs=outputs)
 
     @cached_property
     def whiteners(self) -> list[Floats] | None:
@@ -120,7 +127,17 @@ class Cut:
 
     def slopes(self, points: Floats, wanted: Bools, tolerated: Floats | float = np.inf) -> Floats:
         """Return the slopes of the ``wanted`` `walls`: points by parameters by walls."""
-        (n, d), draft = points.shape, self._draft(points)
+        (n, d), used = points.shape, np.flatnonzero(wanted.any(axis=0))
+        if not self.whiteners and len(self.outputs) - len(used) > _UNUSED:
+            few, found, bins = (
+                self.only(used),
+                np.zeros((n, d, len(self.outputs))),
+                self.likelihood.target.bins,
+            )
+            most = np.broadcast_to(tolerated, bins.shape)[np.isin(bins, few.likelihood.target.bins)]
+            found[:, :, used] = few.slopes(points, wanted[:, used], most)
+            return found
+        draft = self._draft(points)
         rows, bins = own = np.nonzero(self._behind(wanted))
         if draft.missing:
             draft.variance[own] += draft.missing(*own)

@@ -13,7 +13,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, latin_hypercube, ratio
 from prof_hm.likelihood.descent import descend_all
-from prof_hm.matching.best_fit import box_of, trusting
+from prof_hm.matching.best_fit import best_of, box_of, trusting
 from prof_hm.matching.part import Part
 from prof_hm.matching.wave import Wave
 from prof_hm.sampling.modes import island_of, islands_near
@@ -102,7 +102,7 @@ class Extent:
         if not inside.any():
             return self
         points, origins = points[inside], None if origins is None else origins[inside]
-        modes = islands_near(region.unit_score, points, self.points, self.modes, origins)
+        modes = islands_near(region.failing_score, points, self.points, self.modes, origins)
         return self._and(points, modes)
 
     def with_extremes(self, surrogate: Surrogate) -> Extent:
@@ -138,8 +138,7 @@ class Extent:
         lattice, d = region.space.lattice, len(region.space)
         count = int(np.clip(_DESCENT_WORK // d, *_DESCENTS))
         tried = lattice.snap(latin_hypercube(rng, _TRIED, d))
-        better = np.argsort(region.likelihood.deviance(tried))[: count // 2]
-        starts = np.vstack([tried[better], tried[: count // 2]])
+        starts = np.vstack([best_of(region.likelihood, tried, count // 2), tried[: count // 2]])
         box = box_of(lattice, np.outer([0.0, 1.0], np.ones(d)))
         ends = descend_all(trusting(region.likelihood), box, starts, reweight=True)
         # The first of the known points is in the region, so some always remain.
@@ -151,7 +150,7 @@ class Extent:
         distinct = ~np.tril(apart < _SAME, -1).any(axis=1)
         fits = self.fitting.hold(minima)
         for point in minima[distinct & fits]:
-            mode = island_of(region.unit_score, climber, point, found.points, found.modes)
+            mode = island_of(region.failing_score, climber, point, found.points, found.modes)
             found = found._and(point[None], np.array([mode]))
         return found.including(minima[distinct & ~fits])
 

@@ -1,7 +1,7 @@
 """The walls by which a sampler goes down to a region of very many bins.
 
 A few hundred bins shape any region. The others are summed up in one wall. On the way down they are
-left out, and so is the emulator's variance, for as long as `descend` finds that to matter little.
+left out, and the emulator's variance is held, for as long as `descend` finds that to matter little.
 """
 
 from __future__ import annotations
@@ -12,18 +12,19 @@ from functools import partial
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.matching.cut import SCORE, VERDICT, Cut, Exact
 from prof_hm.matching.region import Region
 from prof_hm.sampling.walls import Walls
 
 _MANY = 900
 """Outputs of a cut, from which on it is worth while to choose among them."""
-_NEAR, _FAR = 300, 60
+_NEAR, _FAR = 600, 60
 """Outputs that are chosen in the region itself, and in each larger cloud about it."""
-_SHARES, _POINTS, _REACH = (1, 0.4, 0.15), 100, 4
-"""Those clouds' sizes as shares of the start's, the points of each, and the standard deviations
-over a cloud by which a wall is taken to reach beyond its mean."""
+_SHARES, _POINTS = (1, 0.4, 0.15), 100
+"""Those clouds' sizes as shares of the start's, and the points of each."""
+_TYPICAL = 20
+"""Points of the region that show by how much the emulator's variance lowers each wall."""
 
 
 def leading_walls(region: Region, start: Floats, good: Floats) -> Walls:
@@ -31,22 +32,26 @@ def leading_walls(region: Region, start: Floats, good: Floats) -> Walls:
     *earlier, last = region.cuts
     if len(good) < _POINTS / 4 or not any(map(_large, region.cuts)):
         return region.walls
-    own, snap = (good[:_POINTS], _NEAR), region.space.lattice.snap
-    wider = [(good[0] + share * (start[:_POINTS] - good[0]), _FAR) for share in _SHARES]
+    snap, good = region.space.lattice.snap, good[:_POINTS]
 
-    def chosen(cut: Cut, *clouds: tuple[Floats, int]) -> Ints:
-        found = ((region.in_batches(partial(_bounds, cut), snap(x)), n) for x, n in clouds)
-        reach = ((np.abs(x.mean(axis=0)) + _REACH * x.std(axis=0), n) for x, n in found)
-        return np.unique(np.concatenate([np.argsort(-x)[: n + cut.rule.nth] for x, n in reach]))
+    def seen(cut: Cut, cloud: Floats) -> tuple[Floats, Floats]:
+        found = region.in_batches(partial(_bounds, cut), snap(cloud))
+        return np.abs(found.mean(axis=0)), found.std(axis=0)
 
-    tests = [_summed_up(x, VERDICT, chosen(x, own) if _large(x) else None) for x in earlier]
-    lead = chosen(last, own, *wider) if _large(last) else None
-    walls = region.walls_of([*tests, _summed_up(last, SCORE, lead)])
-    if lead is None:
-        return walls
-    likelihood, outputs = last.likelihood.narrowed(last.outputs[lead])
-    few = replace(last, likelihood=likelihood, outputs=outputs)
-    return replace(walls, rough=region.walls_of([*tests, partial(_bounds, few)]))
+    def nearest(cut: Cut) -> Ints:
+        size, spread = seen(cut, good)
+        return np.argsort((1 - size) / (spread + 1e-12))[: _NEAR + cut.rule.nth]
+
+    tests = [_summed_up(x, VERDICT, nearest(x) if _large(x) else None) for x in earlier]
+    if not _large(last):
+        return region.walls_of([*tests, _summed_up(last, SCORE, None)])
+    wider = (seen(last, good[0] + x * (start[:_POINTS] - good[0])) for x in _SHARES)
+    steep = (np.argsort(-size - 3 * spread)[:_FAR] for size, spread in wider)
+    few = last.only(lead := np.unique(np.concatenate([nearest(last), *steep])))
+    there = few.likelihood.departure(snap(good[:_TYPICAL]))
+    usual = np.sqrt(np.median(ratio(there.outer, there.variance, 1.0), axis=0))[few.outputs]
+    rough = region.walls_of([*tests, lambda points: usual * _bounds(few, points)])
+    return replace(region.walls_of([*tests, _summed_up(last, SCORE, lead)]), rough=rough)
 
 
 def _large(cut: Cut) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.likelihood.descent import descend_all
 from prof_hm.likelihood.objective import Objective
-from prof_hm.matching.best_fit import box_of, trusting
+from prof_hm.matching.best_fit import best_of, box_of, trusting
 from prof_hm.matching.calibration import most_by_chance
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.region import Region
@@ -101,8 +101,8 @@ def _best_fits(objective: Objective, cloud: Floats, *, whole: bool) -> list[Floa
     lattice = objective.space.lattice
     unit = lattice.snap(cloud)
     box = box_of(lattice, np.outer([0.0, 1.0], np.ones(unit.shape[1])) if whole else unit)
-    best = np.argsort(objective.likelihood.deviance(unit))[:_STARTS]
-    starts = np.vstack([(box.low + box.high) / 2, unit[best], unit[:_STARTS]])
+    best = best_of(objective.likelihood, unit, _STARTS)
+    starts = np.vstack([(box.low + box.high) / 2, best, unit[:_STARTS]])
     reweight = objective.likelihood.method == "conv"  # as a tune does
     ends = descend_all(objective, box, starts, reweight=reweight)
     spread = np.sqrt(2 * (objective.weight**4).sum())

@@ -19,6 +19,7 @@ from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.formats.priors import Beliefs, load_priors
 from prof_hm.likelihood.discrepancy import Discrepancy, percent, require_used
+from prof_hm.likelihood.likelihood import Departure
 from prof_hm.matching.extent import Extent
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Matching
@@ -84,7 +85,7 @@ def match(
         # Fewer points would leave gaps that look like the edges of modes.
         count = max(given.points, LANDMARKS)
         points = draw(rng, region.walls, waves[-1].particles(rng), count)
-        modes = by_size(find_modes(rng, region.unit_score, points)[: given.points])
+        modes = by_size(find_modes(rng, region.failing_score, points)[: given.points])
         progress("Drawing points and finding modes", 1, 1)
     sample = region.space.from_unit(region.space.lattice.snap(points[: given.points]))
     return Match(tuple(waves), sample, modes, given, tuple(pairs))
@@ -210,8 +211,12 @@ class Match(Shown):
     @cached_property
     def extent_chi2(self) -> Floats:
         """Their chi-square per bin, without the emulator's variance."""
-        more = self.extent.points[len(self.sample) :]
-        return np.r_[self.reduced_chi2[0], self._chi2_at(more)[0] if len(more) else []]
+        more, likelihood = self.extent.points[len(self.sample) :], self.region.likelihood
+
+        def chi2(batch: Floats) -> Floats:
+            return _chi2(likelihood.compare(likelihood.predicted(batch, variance=False)))[:, 0]
+
+        return np.r_[self.reduced_chi2[0], self.region.in_batches(chi2, more) if len(more) else []]
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -223,14 +228,10 @@ class Match(Shown):
     def reduced_chi2(self) -> Floats:
         """Each point's chi-square per bin, over all matched bins. The first row is without the
         emulator's variance, as in the paper's section 4.3, and the second is with it."""
-        return np.zeros((2, 0)) if self.empty else self._chi2_at(self.space.to_unit(self.sample))
-
-    def _chi2_at(self, points: Floats) -> Floats:
-        def both(batch: Floats) -> Floats:
-            found = self.region.likelihood.departure(batch)
-            return np.mean([ratio(found.residual**2, found.outer), found.pulls**2], axis=2).T
-
-        return self.region.in_batches(both, points).T
+        region, points = self.region, self.space.to_unit(self.sample)
+        if self.empty:
+            return np.zeros((2, 0))
+        return region.in_batches(lambda x: _chi2(region.likelihood.departure(x)), points).T
 
     def posterior(self, count: int = 1000, priors: Beliefs = None) -> Posterior:
         """Sample the paper's approximate likelihood (its section 4.4) within the region.
@@ -289,6 +290,10 @@ class Match(Shown):
         best, box = self.best_fit or {}, zip(self.space.low, self.space.high, strict=True)
         rows = ([name, *ends, best.get(name, ""), *next(box)] for name, ends in self.ranges.items())
         return [["parameter", "from", "to", "best fit", "box from", "box to"], *rows]
+
+
+def _chi2(found: Departure) -> Floats:
+    return np.mean([ratio(found.residual**2, found.outer), found.pulls**2], axis=2).T
 
 
 def ranges_of(space: Space, *rows: Floats) -> dict[str, list[float]]:

@@ -117,13 +117,18 @@ class Region(Shown):
 
     def passes(self, points: Floats) -> Bools:
         """Mark those of a sampler's points that pass every cut."""
-        return self._scores(points, 1.0, VERDICT) <= 1
+        return self.failing_score(points, 1.0) <= 1
 
-    def unit_score(self, points: Floats, level: float = np.inf) -> Floats:
-        """Return the last cut's score of a sampler's points, or infinity where another fails."""
-        return self._scores(points, level, SCORE)
+    def failing_score(self, points: Floats, level: float) -> Floats:
+        """Return `unit_score` where that is over 1. Of points that pass it tells only that."""
+        return self.unit_score(points, level, VERDICT)
 
-    def _scores(self, points: Floats, level: float, exact: Exact) -> Floats:
+    def unit_score(self, points: Floats, level: float = np.inf, exact: Exact = SCORE) -> Floats:
+        """Return the last cut's score of a sampler's points, or infinity where another fails.
+
+        The others are not asked about a point that scores above the ``level``.
+        """
+
         def one(batch: Floats) -> Floats:
             scores = self.cuts[-1].score(batch, exact)
             for cut in self.cuts[-2::-1]:

@@ -13,9 +13,6 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.sampling.walls import nth_largest
 
-_SPARE = 0.93
-"""The largest pull is first taken as this share of its guess, which mostly saves another round."""
-
 
 def largest_pulls(
     bounds: Floats,
@@ -30,10 +27,12 @@ def largest_pulls(
     and in any case from the second on. Any other is a guess, the ``usual`` share of its bound, and
     its true size is below those too.
     """
-    pulls, unknown, share = bounds * usual, np.abs(bounds), _SPARE
+    pulls, unknown = bounds * usual, np.abs(bounds)
+    sizes = np.abs(pulls)
     while True:
-        bar = np.clip(share * nth_largest(np.abs(pulls), nth), *exact)
-        rows, bins = np.nonzero(unknown >= np.maximum(bar, 1e-300)[:, None])
-        if not rows.size:
+        bar = np.clip(nth_largest(sizes, nth), max(exact[0], 1e-300), exact[1])
+        at = np.divmod(np.flatnonzero(unknown >= bar[:, None]), unknown.shape[1])
+        if not at[0].size:
             return pulls
-        pulls[rows, bins], unknown[rows, bins], share = worked_out(rows, bins), 0.0, 1.0
+        pulls[at], unknown[at] = worked_out(*at), 0.0
+        sizes[at] = np.abs(pulls[at])

@@ -38,7 +38,7 @@ _ENTRIES = 5
 _NEAREST, _FOLLOWED = 8, 2
 """Walls for each parameter that a projection heeds, and whose slopes are taken afresh at each
 point. The corrections see to any other."""
-_NUMBERS = 4_000_000
+_NUMBERS = 6_000_000
 """Slopes that are held in memory at once."""
 
 

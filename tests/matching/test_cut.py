@@ -45,7 +45,7 @@ def test_sparing_variances_changes_no_score(nth, pseudo, cut_of):
     assert_allclose(cut.score(points), scores, rtol=1e-7)
     assert_array_equal(cut.score(points, VERDICT) <= 1, scores <= 1)
     near = np.abs(cut.walls(points, NEAR))
-    assert_allclose(np.maximum(near, 0.8), np.maximum(sizes, 0.8), rtol=1e-7)
+    assert_allclose(np.maximum(near, NEAR[1]), np.maximum(sizes, NEAR[1]), rtol=1e-7)
     assert not np.allclose(near, sizes, rtol=1e-3)  # so some variances were spared
 
 
@@ -53,6 +53,7 @@ def test_sparing_variances_changes_no_score(nth, pseudo, cut_of):
 @pytest.mark.parametrize("tolerated", [np.inf, 1e-4])
 def test_the_slopes_of_walls_are_their_differences(measure, tolerated, cut_of, monkeypatch):
     monkeypatch.setattr("prof_hm.matching.cut._MINOR", 0.0)
+    monkeypatch.setattr("prof_hm.matching.cut._UNUSED", 0)
     cut, points = cut_of(Rule(measure), pseudo=True)
     points = 0.1 + 0.8 * points[:6]
 
