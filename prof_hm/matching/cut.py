@@ -129,12 +129,9 @@ class Cut:
         """Return the slopes of the ``wanted`` `walls`: points by parameters by walls."""
         (n, d), used = points.shape, np.flatnonzero(wanted.any(axis=0))
         if not self.whiteners and len(self.outputs) - len(used) > _UNUSED:
-            few, found, bins = (
-                self.only(used),
-                np.zeros((n, d, len(self.outputs))),
-                self.likelihood.target.bins,
-            )
+            few, bins = self.only(used), self.likelihood.target.bins
             most = np.broadcast_to(tolerated, bins.shape)[np.isin(bins, few.likelihood.target.bins)]
+            found = np.zeros((n, d, len(self.outputs)))
             found[:, :, used] = few.slopes(points, wanted[:, used], most)
             return found
         draft = self._draft(points)
@@ -145,20 +142,16 @@ class Cut:
         varying = ((at.surrogate > _MINOR * at.variance) & (at.surrogate < tolerated))[own]
         slopes = protocol.slopes(self.likelihood.model.surrogate, points, rows, bins, varying)
         # The error terms are quick, and any may be added, so their part is left to differences.
-        mean, variance = (
-            np.repeat(x[:, None], d + 1, axis=1) for x in (draft.mean, draft.variance)
-        )
-        mean[rows, 1:, bins] += _STEP * slopes.mean
-        variance[rows, 1:, bins] += _STEP * slopes.variance
+        both = np.repeat([draft.mean, draft.variance], d + 1, axis=1)
+        for values, slope in zip(both, (slopes.mean, slopes.variance), strict=True):
+            values.reshape(n, d + 1, -1)[rows, 1:, bins] += _STEP * slope
         around = (points[:, None] + _STEP * np.eye(d + 1, d, -1)).reshape(-1, d)
-        at = self._compare(
-            around, Prediction(*(x.reshape(len(around), -1) for x in (mean, variance)))
-        )
+        at = self._compare(around, Prediction(*both))
         walls = self.walls_of(np.repeat(points, d + 1, axis=0), at, tolerated).reshape(n, d + 1, -1)
         return (walls[:, 1:] - walls[:, :1]) / _STEP
 
     def _draft(self, points: Floats) -> Draft:
-        """A histogram that is judged as a whole may lose by a variance, so it has no bound."""
+        """Predict with few variances, unless histograms are judged whole: that has no bound."""
         if self.whiteners or self.likelihood.method != "conv":
             return Draft(**vars(self.likelihood.predicted(points).found))
         return protocol.draft(self.likelihood.model.surrogate, points)
@@ -180,7 +173,6 @@ class Cut:
         sizes = [at.stop - at.start for at in self.groups] if self.whiteners else 1
         bins[:, self.outputs] = np.repeat(walls, sizes, axis=1)
         # A normalised bin needs the others that share its factor.
-        whole = np.logical_or.reduceat(
-            bins & (target.norm > 0), target.binning.offsets[:-1], axis=1
-        )
+        starts = target.binning.offsets[:-1]
+        whole = np.logical_or.reduceat(bins & (target.norm > 0), starts, axis=1)
         return bins | whole[:, target.binning.histogram]
