@@ -25,7 +25,7 @@ from prof_hm.formats.priors import load_priors
 from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy, discrepancy_of, require_used
 from prof_hm.likelihood.likelihood import METHODS, Likelihood
 from prof_hm.likelihood.low_rank import LowRank, Solve, nuisance_weights
-from prof_hm.likelihood.terms import SURROGATE, Predicted
+from prof_hm.likelihood.terms import Predicted, SurrogateError
 from prof_hm.surrogates.model import Model
 
 VARIANCES = ("auto", "floating", "held")
@@ -165,6 +165,8 @@ class Objective:
             self.sources = [source for source in self.sources if source.rule != BY_LABEL]
             for source in likelihood.sources:
                 self._unfitted[source.bins] += source.shift**2
+        aimed = likelihood.run_size and likelihood.method == "conv"
+        self._doubted = SurrogateError(likelihood.model) if aimed else None
         self._correlated = bool(self.sources) or any(term.nuisances for term in self.terms)
         if goodness.function in ROBUST and self._correlated:
             raise InputError(
@@ -235,8 +237,22 @@ class Objective:
                 break
         return variance, solve
 
+    def _doubt(self, at: Predicted, variance: Floats) -> tuple[float, Floats | float]:
+        """Return what the emulator's error adds to a held objective that aims at a real run, and
+        its slope.
+
+        That run's squared miss is the predicted one plus the emulator's variance. Without this a
+        fit slides to wherever the emulator is poor and happens to err towards the data.
+        """
+        if not (term := self._doubted):
+            return 0.0, 0.0
+        by, none = self.weight**2 / variance, np.zeros(0)
+        rise = by @ (term.diagonal(at) - term.diagonal(self.frozen.at)) if self.frozen else 0.0
+        return float(rise), term.slope(at, by, none, none)
+
     def __call__(self, point: Floats) -> State:
-        at, w2 = self.likelihood.tangent(point, variance=not self.frozen), self.weight**2
+        at = self.likelihood.tangent(point, variance=not self.frozen or bool(self._doubted))
+        w2 = self.weight**2
         residual = at.value - self.target.value
         if held := self.frozen:
             even, shifts, variance, solve = held.even, held.shifts, held.variance, held.solve
@@ -253,15 +269,20 @@ class Objective:
             solved = solve(residual)
             terms, by_residual, by_variance = residual * solved, 2 * solved, -(solved**2) / w2
 
+        rise, doubt = self._doubt(at, variance)
+
         def through_covariance() -> Floats:
-            slope, pulls = np.zeros(len(point)), by_residual / 2 @ shifts / self.shift_weights
+            slope, pulls = (
+                np.zeros(len(point)) - doubt,
+                by_residual / 2 @ shifts / self.shift_weights,
+            )
             for term in self.terms:
                 own, pulls = np.split(pulls, [len(term.nuisances)])
                 slope += term.slope(at, by_variance, by_residual, own)
             return slope
 
         through = None if self.frozen else through_covariance
-        value, gradient = float(terms.sum()), by_residual @ at.jacobian
+        value, gradient = float(terms.sum()) + rise, by_residual @ at.jacobian + doubt
         stiffness = np.zeros((len(point), len(point)))
         if prior := self.likelihood.prior:
             stiffness = self.unit * prior.stiffness
@@ -316,9 +337,9 @@ class Objective:
         That is the deviance, unless the fit aims at a real run. A run has no emulator error to
         excuse its misses, so that variance then adds to them.
         """
-        if not self.likelihood.run_size:
+        if not self._doubted:
             return self.deviance(state)
-        own = sum(term.diagonal(state.at) for term in self.terms if term.name == SURROGATE)
+        own = self._doubted.diagonal(state.at)
         terms = ratio(state.residual**2 + own, state.variance - own) @ self.weight**2
         return float(np.nan_to_num(terms + state.value - state.terms.sum(), nan=np.inf))
 

@@ -45,6 +45,10 @@ def test_gradient(method, function, pseudo, toy, rng):
     x = TRUTH + rng.normal(size=3) / 30
     numeric = [(objective(x + h).value - objective(x - h).value) / 2e-5 for h in 1e-5 * np.eye(3)]
     assert_allclose(objective(x).gradient, numeric, rtol=2e-4)
+    held = objective.held(objective(x))
+    numeric = [(held(x + h).value - held(x - h).value) / 2e-5 for h in 1e-5 * np.eye(3)]
+    assert_allclose(objective(x).held_gradient, numeric, rtol=2e-4)
+    assert held(x).value == pytest.approx(objective(x).value)
 
 
 def test_a_run_size_gives_the_least_real_chi_square_and_adds_no_error(rng):
@@ -58,6 +62,21 @@ def test_a_run_size_gives_the_least_real_chi_square_and_adds_no_error(rng):
         mean = np.average(wanted, weights=1 / (error**2 + noise**2))
         assert fit.parameters["p0"] == pytest.approx(mean, abs=0.006)
         assert not any("final run" in cause for cause in fit.budget)
+
+
+def test_a_run_size_keeps_a_fit_from_sliding_to_where_the_emulator_is_poor(rng):
+    """The parameter moves nothing, so any slope is noise, and a real run is best known mid-box."""
+    toy = Toy(lambda x: 100 + 0 * x * np.ones(20), 1)
+    model = prof_hm.train(toy.runs(rng, 30), prof_hm.Recipe("polynomial", 1), jobs=1)
+    data = prof_hm.target(model, toy.data(rng, np.array([0.5]), 0.01))
+    fit = prof_hm.tune(model, data, run_size=100, variance="held")
+    grid = np.linspace(model.space.low, model.space.high, 401)
+    found, at = model.predict(grid), model.predict(np.array([fit.parameters["p0"]]))
+    weight = 1 / (data.error**2 + at.variance[0] + model.noise.stated(at.mean[0]) / 100)
+    squares = (found.mean - data.value) ** 2
+    expected, bare = (grid[np.argmin(x @ weight), 0] for x in (squares + found.variance, squares))
+    assert fit.parameters["p0"] == pytest.approx(expected, abs=0.02)
+    assert abs(bare - expected) > 0.1
 
 
 def test_a_run_size_takes_the_minimum_that_a_real_run_would_prefer(rng):
