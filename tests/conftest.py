@@ -16,6 +16,15 @@ prof_hm.__path__.append(str(ROOT))
 TRUTH = np.array([0.4, 0.6, 0.5])
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests of several seconds")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("takes several seconds: add --slow")
+
+
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

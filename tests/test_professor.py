@@ -233,6 +233,7 @@ prof2-tune ref ipol.dat --scan 5 --theory-err 1 -o old
 """
 
 
+@pytest.mark.slow
 def test_users_scripts_run_through_the_shims(toy):
     for run in (toy / "mc").iterdir():
         write(f"scan/{run.name}/used_params", (run / "params.dat").read_text())

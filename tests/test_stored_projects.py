@@ -139,6 +139,7 @@ def test_a_region_gives_the_verdicts_it_gave(name):
         assert not region.judge(region.space.vector(values))["ruled_out"]
 
 
+@pytest.mark.slow
 def test_matching_the_stored_waves_again_finds_the_stored_region():
     """Other points are drawn, so the cutoffs and the volume agree only within their noise."""
     then, verdicts = load("match/summary.json"), load("match/check.json")
@@ -181,6 +182,7 @@ def test_a_stored_region_starts_a_tune_and_lends_its_runs():
 
 
 @pytest.mark.parametrize("name", [".", "campaign"])
+@pytest.mark.slow
 def test_the_report_shows_the_stored_numbers(name, release):
     cli("report", name)
     page, campaign = Path(name, "report.html").read_text(), name == "campaign"
@@ -210,6 +212,7 @@ def test_the_status_is_what_it_was():
             assert_holds(ours, {key: theirs[key] for key in keys})
 
 
+@pytest.mark.slow
 def test_a_finished_campaign_goes_on_by_a_wave():
     kept = {k: contents(f"campaign/wave{k}/runs") for k in (1, 2)}
     emulators = {k: Path(f"campaign/wave{k}/ipol.dat").read_bytes() for k in (1, 2)}

@@ -14,6 +14,7 @@ import prof_hm
 from prof_hm.campaign.generation import failure_clusters
 
 
+@pytest.mark.slow
 def test_the_toy_example_finds_both_modes():
     cli("run", TOY / "campaign.toml", "-o", "out")
     fits = [load(f"out/mode{i}/results.json")["parameters"] for i in (1, 2)]
@@ -24,6 +25,7 @@ def test_the_toy_example_finds_both_modes():
     cli("ipol", "out/wave2/runs")
 
 
+@pytest.mark.slow
 def test_a_killed_driver_goes_on_to_the_undisturbed_result():
     config(waves="runs = 8\nleast = 2\nmost = 2")
     assert "another driver" in kill_driver_when(lambda: len(starts()) >= 3)
@@ -39,6 +41,7 @@ def test_a_killed_driver_goes_on_to_the_undisturbed_result():
     assert "waves.runs changed" in refusal("run", "c.toml", "-o", "out")
 
 
+@pytest.mark.slow
 def test_failures_are_retried_listed_and_passed_over():
     cases = (
         "1) echo boom; exit 3;; 2) sleep 60;; 3) echo 'BEGIN YODA_X /h' > toy.yoda; exit;; 4) "
@@ -56,6 +59,7 @@ def test_failures_are_retried_listed_and_passed_over():
     assert len(prof_hm.load_ipol("out/wave1/ipol.dat").runs) == 7
 
 
+@pytest.mark.slow
 def test_a_campaign_stops_if_most_fail_and_can_be_mended():
     config("no-such-program;", "retries = 0")
     assert "no-such-program: command not found" in refusal("run", "c.toml", "-o", "out")
@@ -67,6 +71,7 @@ def test_a_campaign_stops_if_most_fail_and_can_be_mended():
     }
 
 
+@pytest.mark.slow
 def test_a_continued_campaign_brings_its_waves_records_up_to_date():
     config()
     record = load(run() / "wave1/wave.json")
@@ -91,6 +96,7 @@ def test_failure_clusters():
     assert not failure_clusters("ab", points, np.arange(100) % 10 == 0)
 
 
+@pytest.mark.slow
 def test_an_existing_scan_is_wave_one_and_odd_paths_stay_text():
     config()
     run()

@@ -115,6 +115,7 @@ def test_what_a_merge_drops_or_empties_is_averaged_by_its_own_sum_of_weights():
     assert [(n.name, n.left_out) for n in notes] == [("/C/odd", True), ("/A", False), ("/B", False)]
 
 
+@pytest.mark.slow
 def test_a_failed_merge_can_be_mended_and_a_lossy_one_is_told_everywhere():
     config(job="split = 2\nmerge = 'no-such-merger {inputs}'", waves=FOUR)
     assert "no-such-merger: command not found" in refusal("run", "c.toml", "-o", "out")

@@ -17,6 +17,7 @@ def misfit(more=""):
     write(file, file.read_text().replace(" 2.5 0.7 ", " 2.1 0.7 "))
 
 
+@pytest.mark.slow
 def test_each_mode_s_tune_knows_what_the_first_wave_knew(tmp_path):
     with tarfile.open(ROOT / "tests/data/format2/project.tar.xz") as archive:
         archive.extraction_filter = lambda member, _: member
@@ -27,6 +28,7 @@ def test_each_mode_s_tune_knows_what_the_first_wave_knew(tmp_path):
     assert all(prof_hm.load_region("fresh")[0].contains(fit.parameters)[0] for fit in fits)
 
 
+@pytest.mark.slow
 def test_a_campaign_tunes_with_the_discrepancy_that_it_learnt():
     misfit()
     cli("run", "c.toml", "-o", "out")
@@ -38,6 +40,7 @@ def test_a_campaign_tunes_with_the_discrepancy_that_it_learnt():
     cli("eigentunes", "-m", "out/mode1/results.txt", "-o", "valley")
 
 
+@pytest.mark.slow
 def test_an_empty_wave_ends_a_campaign():
     misfit("discrepancy = '0.1%'")
     assert "EMPTY" in cli("run", "c.toml", "-o", "out").output
@@ -47,6 +50,7 @@ def test_an_empty_wave_ends_a_campaign():
     assert load("out/summary.json")["conflict"]["worst"]
 
 
+@pytest.mark.slow
 def test_a_fit_that_the_region_rules_out_is_kept_within_it():
     config()
     problem = prof_hm.load_tune(run() / "mode1")[0]

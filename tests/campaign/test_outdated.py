@@ -38,6 +38,7 @@ def as_release_0_2_left_it(fault):
 @pytest.mark.parametrize(
     ("fault", "told"), [("lost", "the merge lost /TOY"), ("two files", "merged as equivalent runs")]
 )
+@pytest.mark.slow
 def test_wrong_merges_of_an_earlier_release_are_told_and_made_again(fault, told):
     text = config(job=f"split = 2\n{LOSSY}", waves=FOUR).read_text()
     run()
@@ -56,6 +57,7 @@ def test_wrong_merges_of_an_earlier_release_are_told_and_made_again(fault, told)
     assert Path("out/points.dat").read_text() == right
 
 
+@pytest.mark.slow
 def test_the_volumes_of_release_0_1_are_told_and_made_again():
     stored = cli("status", STORED).output
     assert "made by prof_hm 0.1.0" in stored

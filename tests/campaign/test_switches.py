@@ -39,6 +39,7 @@ points = 50
 """
 
 
+@pytest.mark.slow
 def test_jobs_and_tunes_get_allowed_values_after_the_switches_settle(capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", ["", "Yes", "4", "0.6", "0"])
     exec(write("generator.py", GENERATOR).read_text())

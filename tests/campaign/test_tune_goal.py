@@ -28,6 +28,7 @@ def jobs():
     return [tuple(map(int, start.split(":"))) for start in starts()]
 
 
+@pytest.mark.slow
 def test_the_toy_example_finds_the_truth_and_verifies_it():
     said = cli("run", TOY / "tune.toml", "-o", "out").output
     tune, truth = load("out/tunes/results.json"), {"a": 1.1, "b": 2.5, "width": 0.7}
@@ -41,6 +42,7 @@ def test_the_toy_example_finds_the_truth_and_verifies_it():
     assert Path("out/report.html").exists()
 
 
+@pytest.mark.slow
 def test_it_resumes_exactly_keeps_its_budget_and_goes_on_with_a_larger_one():
     config("budget = 60000\nruns = [6, 4]\nmost = 3\nverify = 7000")
     kill_driver_when(lambda: len(starts()) >= 8)
@@ -65,6 +67,7 @@ def test_it_resumes_exactly_keeps_its_budget_and_goes_on_with_a_larger_one():
     assert (run(directory="calm") / "tunes/tune.dat").read_text() == first
 
 
+@pytest.mark.slow
 def test_it_stops_once_the_data_limit_the_tune():
     config("budget = 20000000\nruns = [8, 4]", more="[match]\ndiscrepancy = '3%'")
     last = prof_hm.campaign_status(run())["waves"][-1]
@@ -84,6 +87,7 @@ def test_a_key_that_an_older_release_lacked_cannot_be_added_unnoticed():
     assert "priors changed since" in refusal("run", "c.toml", "-o", "out")
 
 
+@pytest.mark.slow
 def test_runs_go_beyond_an_existing_scan_but_not_beyond_the_ranges():
     config("budget = 100000\nruns = 6\nmost = 1", "[0.7, 1.05]")
     run(directory="scan")

@@ -133,6 +133,7 @@ def test_correlated_chi_square_equals_the_dense_one():
     )
 
 
+@pytest.mark.slow
 def test_a_coherent_shift_is_covered_and_does_not_shrink_with_runs():
     pulls, ignored, shares = map(
         np.array, zip(*(shifted_trial(seed, 30) for seed in range(60)), strict=True)

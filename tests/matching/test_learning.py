@@ -50,6 +50,7 @@ def test_a_measured_zero_is_raised_by_a_share_of_its_error(line):
     assert "490%" not in told["statement"]
 
 
+@pytest.mark.slow
 def test_a_perfect_generator_has_nothing_raised():
     rng, toy = np.random.default_rng(0), smooth(2, 10, 10)
     model = prof_hm.train(toy.runs(rng, 30))

@@ -84,6 +84,7 @@ def test_the_multivariate_rule_gives_the_chi_square_ball(rng):
 
 
 @pytest.mark.parametrize("rule", ["max", "multivariate"])
+@pytest.mark.slow
 def test_the_calibrated_cutoff_keeps_the_truth_on_lep(rule):
     runs = prof_hm.load_runs(LEP / "mc")
     model, rest = prof_hm.train(runs.take(np.arange(90))), runs.take(np.arange(90, 120))
@@ -103,6 +104,7 @@ def test_the_calibrated_cutoff_keeps_the_truth_on_lep(rule):
     assert sum(kept) >= 27
 
 
+@pytest.mark.slow
 def test_real_lep_data_leave_nothing_at_two_percent_and_say_why(demo):
     flat = ("--discrepancy", "2%")
     cli("match", demo / "ipol.dat", "-d", LEP / "ref", "-w", LEP / "weights.txt", *flat, *QUICK)
@@ -144,6 +146,7 @@ def test_an_impossible_bin_and_a_conflicting_pair_are_named(rng):
     assert found.waves[0].least_discrepancy == pytest.approx(1 / 9, rel=0.03)
 
 
+@pytest.mark.slow
 def test_waves_shrink_and_keep_the_truth():
     volumes, kept = waves(
         smooth(8, 5, 5, bend=0.3, active=3), seed=0, count=3, runs=50, particles=300

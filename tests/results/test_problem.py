@@ -109,6 +109,7 @@ def test_a_discrepancy_carries_over_to_the_later_commands(project):
     assert "one value" in refusal("tune", "-d", "ref", "--discrepancy", "5%,3%")
 
 
+@pytest.mark.slow
 def test_a_campaign_tunes_with_the_discrepancy_of_its_last_wave():
     config(waves="runs = 8\nleast = 2\nmost = 2", more="discrepancy = '30%,20%,10%'")
     run()

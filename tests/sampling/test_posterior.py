@@ -97,6 +97,7 @@ def test_places_without_a_likelihood_are_avoided_and_none_at_all_is_refused():
         sampled(lambda x: np.full(len(x), -np.inf), 2)
 
 
+@pytest.mark.slow
 def test_a_missed_peak_and_too_few_samples_are_told():
     # Moves that stop after one sweep leave the copies of a particle alike.
     found = sampled(correlated(23).logpdf, 23, particles=700, wanted=700, peak=200, memory=100)
@@ -105,6 +106,7 @@ def test_a_missed_peak_and_too_few_samples_are_told():
     assert "miss the best fit" in missed
 
 
+@pytest.mark.slow
 def test_steered_moves_sample_curved_valleys_with_a_bound_from_fewer_evaluations():
     def parts(x):
         wide = (x[:, :5] - 0.5) / 0.1

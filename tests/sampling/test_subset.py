@@ -21,6 +21,7 @@ def assert_volume(found, volume):
     assert abs(np.log(found.volume / volume)) < 3.5 * found.log_variance**0.5 < 0.5
 
 
+@pytest.mark.slow
 def test_errors_describe_the_scatter_between_seeds():
     region = known.corner(4, 1e-4)
     found = [sampled(region.walls, 4, seed, 300) for seed in range(20)]

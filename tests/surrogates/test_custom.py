@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from toys import Toy, grid, with_events, with_variation
 
 import prof_hm
-from prof_hm.plots.explorer import explorer_data
-from prof_hm.tuning.tune import solution_of
+from prof_hm.plots.explorer import _packed
 
 SLOPES = np.array([np.linspace(-1, 1, 12), np.cos(np.arange(12))])
 TOY, TRUTH = Toy(lambda x: 4 + x @ SLOPES, 2, 12, 0.01), np.array([0.4, 0.6])
@@ -95,9 +94,8 @@ def test_what_cannot_work_says_why_and_pickle_keeps_the_model(rng):
     with pytest.raises(prof_hm.ProfHMError, match="keep the model with pickle"):
         prof_hm.save_model(model, "ipol.dat")
     assert not Path("ipol.dat").exists()
-    page = explorer_data(solution_of(fit_of(model, rng)).objective, TRUTH)
-    assert page["explorer"] is None
-    assert "a Linear is Python code" in page["no_explorer"]
+    with pytest.raises(prof_hm.ProfHMError, match="a Linear is Python code"):
+        _packed(model.surrogate, {})
     again = pickle.loads(pickle.dumps(model))
     retrained = prof_hm.train(again.runs, again.recipe)
     assert_array_equal(retrained.predict(TRUTH).mean, model.predict(TRUTH).mean)

@@ -1,6 +1,8 @@
+import pytest
 from helpers import cli, load
 
 
+@pytest.mark.slow
 def test_closure_command_retrains_without_the_run(toy):
     cli("closure", toy / "ipol.dat", "-n", 8)
     figures = load("closure/closure.json")

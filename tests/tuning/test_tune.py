@@ -74,6 +74,7 @@ def test_a_common_weight_changes_no_error(model, toy):
     assert fits[0].errors == pytest.approx(fits[1].errors, rel=1e-2)
 
 
+@pytest.mark.slow
 def test_errors_cover_when_noise_is_correlated(rng):
     toy = smooth(3, noise=0.03, shared=0.5)
     model = prof_hm.train(toy.runs(rng, 100))
@@ -82,6 +83,7 @@ def test_errors_cover_when_noise_is_correlated(rng):
     assert figures["pull_rms"] < 1.25
 
 
+@pytest.mark.slow
 def test_errors_cover_when_the_emulator_is_the_main_error():
     toy, pulls = smooth(2, noise=0.05, shared=0.5), []
     for rng in map(np.random.default_rng, range(40)):
