@@ -6,6 +6,7 @@ The neighbourhood of the best fit can be so small a share of it that no uniform 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -78,11 +79,11 @@ def around_best_fit(rng: np.random.Generator, likelihood: Likelihood, cloud: Flo
 
 
 def least_implausible(
-    rng: np.random.Generator, region: Region, near: Floats, wide: Floats
+    rng: np.random.Generator, region: Region, near: Floats, wide: Callable[[], Floats]
 ) -> tuple[Floats, float]:
     """Return a point and its score, searching from the cloud ``near``, and then from ``wide``."""
     first = minimise(rng, region.unit_score, near, enough=_CLEARLY)
-    second = first if first[1] <= 1 else minimise(rng, region.unit_score, wide, enough=_CLEARLY)
+    second = first if first[1] <= 1 else minimise(rng, region.unit_score, wide(), enough=_CLEARLY)
     return second if second[1] < first[1] else first
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,15 +16,16 @@ from prof_hm.matching.calibration import NullPulls, calibrated_cutoff
 from prof_hm.matching.domain import Domain
 from prof_hm.matching.implausibility import implausibility
 from prof_hm.matching.settings import Rule
-from prof_hm.matching.sparing import largest_pulls
+from prof_hm.matching.sparing import Exact, largest_pulls
+from prof_hm.sampling.replica import Replica
 from prof_hm.sampling.walls import score_of
 from prof_hm.surrogates import protocol
 from prof_hm.surrogates.protocol import Draft, Prediction
 
-Exact = tuple[float, float]
-SCORE, VERDICT, NEAR = (0.0, np.inf), (1.0, np.inf), (0.9, 0.9)
-"""Which walls have to be exact, as in `largest_pulls`: those that give the score; those that tell
-whether it passes; or all that a point is near."""
+SCORE, VERDICT = (0.0, np.inf, np.inf), (1.0, np.inf, np.inf)
+PASSING, NEAR = (1.0, np.inf, 1.0), (0.9, 0.9, np.inf)
+"""Which walls have to be exact, as in `largest_pulls`: those that give the score; or a score that
+fails; those that just tell whether it passes; or all that a point is near."""
 _STEP = 1e-6
 """Of a forward difference in the unit cube."""
 _UNUSED = 1000
@@ -37,7 +39,8 @@ class Cut:
     """A likelihood over the unit cube of the first wave's box, and the rule applied to it.
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
-    used. Outside its ``domain`` the emulator was not trained, and rules nothing out.
+    used. Outside its ``domain`` the emulator was not trained, and rules nothing out. Only a
+    sampler's or a search's own copy of a cut has a ``replica``.
     """
 
     number: int
@@ -47,6 +50,7 @@ class Cut:
     anchors: Floats
     domain: Domain
     cutoff: float = np.nan
+    replica: Replica | None = None
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -68,7 +72,7 @@ class Cut:
     def only(self, columns: Ints) -> Cut:
         """Return the cut by some of the outputs, which predicts no more than they need."""
         likelihood, outputs = self.likelihood.narrowed(self.outputs[columns])
-        return replace(self, likelihood=likelihood, outputs=outputs)
+        return replace(self, likelihood=likelihood, outputs=outputs, replica=None)
 
     @cached_property
     def whiteners(self) -> list[Floats] | None:
@@ -98,8 +102,28 @@ class Cut:
     def walls(self, points: Floats, exact: Exact, tolerated: Floats | float = np.inf) -> Floats:
         """Return `implausibility` over the cutoff, a bin's with its sign; 0 beyond the domain.
 
-        The emulator's variance counts only up to what is ``tolerated`` in each bin.
+        The emulator's variance counts only up to what is ``tolerated`` in each bin. With a
+        ``replica``, the same points pass, but a score that is far from 1 may be rough.
         """
+        if not self.replica or exact == NEAR or np.isfinite(tolerated).any():
+            return self._walls(points, exact, tolerated)
+        found = self.replica.screened(points, self.rule.nth, partial(self._walls, exact=exact))
+        found[~self.domain.covers(points)] = 0.0
+        return found
+
+    def with_variance_held(self, points: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Return the exact walls at some points, and a quick function for the walls near them."""
+        whole = self.likelihood.predicted(points).found
+        lacking = np.median(whole.variance - self._draft(points).variance, axis=0)
+
+        def held(points: Floats) -> Floats:
+            draft = self._draft(points)
+            found = Prediction(draft.mean, draft.variance + lacking)
+            return self.walls_of(points, self._compare(points, found))
+
+        return self.walls_of(points, self._compare(points, Prediction(**vars(whole)))), held
+
+    def _walls(self, points: Floats, exact: Exact, tolerated: Floats | float = np.inf) -> Floats:
         draft = self._draft(points)
         at = self._compare(points, draft)
         pulls = self.walls_of(points, at, tolerated)

@@ -60,7 +60,7 @@ class Extent:
     @classmethod
     def of(cls, rng: np.random.Generator, wave: Wave, sample: Floats, modes: Ints) -> Extent:
         """Search a wave's region, given uniform unit points and their modes."""
-        region, space, runs = wave.region, wave.region.space, wave.model.runs
+        region, space, runs = wave.screened, wave.region.space, wave.model.runs
         good = space.to_unit(wave.good_points)
         best = good[0] if len(good) else sample[region.likelihood.deviance(sample).argmin()]
         fitting = Part.fitting(region, best)
@@ -181,7 +181,7 @@ class Extent:
         def height(points: Floats, number: Ints) -> Floats:
             return _heights(points)[np.arange(len(points)), columns[number]]
 
-        ends = part.climber(self.points).climb(self.points[rows], height, 1.0, roughly=roughly)
+        ends = part.climb(self.points, self.points[rows], height, 1.0, roughly=roughly)
         return self.including(ends, rows), height(ends, np.arange(len(ends)))
 
     def _with_spikes(self, rng: np.random.Generator, part: Part) -> Extent:
@@ -245,7 +245,7 @@ class Extent:
             return np.hstack([values, -values])[np.arange(len(points)), number]
 
         starts = rows[np.r_[mean[:, bins].argmax(axis=0), mean[:, bins].argmin(axis=0)]]
-        ends = part.climber(self.points).climb(self.points[starts], height, roughly=True)
+        ends = part.climb(self.points, self.points[starts], height, roughly=True)
         return self.including(ends, starts)
 
 

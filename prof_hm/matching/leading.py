@@ -13,12 +13,12 @@ from functools import partial
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
-from prof_hm.matching.cut import SCORE, VERDICT, Cut, Exact
+from prof_hm.matching.cut import SCORE, VERDICT, Cut
 from prof_hm.matching.region import Region
+from prof_hm.matching.screening import large, screened
+from prof_hm.matching.sparing import Exact
 from prof_hm.sampling.walls import Walls
 
-_MANY = 900
-"""Outputs of a cut, from which on it is worth while to choose among them."""
 _NEAR, _FAR = 600, 60
 """Outputs that are chosen in the region itself, and in each larger cloud about it."""
 _SHARES, _POINTS = (1, 0.4, 0.15), 100
@@ -30,7 +30,7 @@ _TYPICAL = 20
 def leading_walls(region: Region, start: Floats, good: Floats) -> Walls:
     """Return a region's walls, given uniform points of the one before and some of its own."""
     *earlier, last = region.cuts
-    if len(good) < _POINTS / 4 or not any(map(_large, region.cuts)):
+    if len(good) < _POINTS / 4 or not any(map(large, region.cuts)):
         return region.walls
     snap, good = region.space.lattice.snap, good[:_POINTS]
 
@@ -42,20 +42,27 @@ def leading_walls(region: Region, start: Floats, good: Floats) -> Walls:
         size, spread = seen(cut, good)
         return np.argsort((1 - size) / (spread + 1e-12))[: _NEAR + cut.rule.nth]
 
-    tests = [_summed_up(x, VERDICT, nearest(x) if _large(x) else None) for x in earlier]
-    if not _large(last):
-        return region.walls_of([*tests, _summed_up(last, SCORE, None)])
+    def closer(cloud: Floats) -> Walls | None:
+        cuts = screened(region, cloud).cuts
+        if not any(x.replica for x in cuts):
+            return None
+        exact = [*(VERDICT for _ in earlier), SCORE]
+        own = (x.replica.nearest(_NEAR + x.rule.nth) if x.replica else None for x in cuts)
+        chosen = (old if new is None else new for old, new in zip(leads, own, strict=True))
+        return region.walls_of([*map(_summed_up, cuts, exact, chosen)])
+
+    leads = [nearest(x) if large(x) else None for x in region.cuts]
+    tests = [_summed_up(x, VERDICT, lead) for x, lead in zip(earlier, leads, strict=False)]
+    if leads[-1] is None:
+        return replace(region.walls_of([*tests, _summed_up(last, SCORE, None)]), closer=closer)
     wider = (seen(last, good[0] + x * (start[:_POINTS] - good[0])) for x in _SHARES)
     steep = (np.argsort(-size - 3 * spread)[:_FAR] for size, spread in wider)
-    few = last.only(lead := np.unique(np.concatenate([nearest(last), *steep])))
+    few = last.only(lead := np.unique(np.concatenate([leads[-1], *steep])))
     there = few.likelihood.departure(snap(good[:_TYPICAL]))
     usual = np.sqrt(np.median(ratio(there.outer, there.variance, 1.0), axis=0))[few.outputs]
     rough = region.walls_of([*tests, lambda points: usual * _bounds(few, points)])
-    return replace(region.walls_of([*tests, _summed_up(last, SCORE, lead)]), rough=rough)
-
-
-def _large(cut: Cut) -> bool:
-    return len(cut.outputs) >= _MANY and not cut.whiteners
+    exact = region.walls_of([*tests, _summed_up(last, SCORE, lead)])
+    return replace(exact, rough=rough, closer=closer)
 
 
 def _bounds(cut: Cut, points: Floats) -> Floats:

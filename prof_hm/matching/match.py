@@ -85,7 +85,7 @@ def match(
         # Fewer points would leave gaps that look like the edges of modes.
         count = max(given.points, LANDMARKS)
         points = draw(rng, region.walls, waves[-1].particles(rng), count)
-        modes = by_size(find_modes(rng, region.failing_score, points)[: given.points])
+        modes = by_size(find_modes(rng, waves[-1].screened.failing_score, points)[: given.points])
         progress("Drawing points and finding modes", 1, 1)
     sample = region.space.from_unit(region.space.lattice.snap(points[: given.points]))
     return Match(tuple(waves), sample, modes, given, tuple(pairs))

@@ -11,14 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats
-from prof_hm.matching.cut import NEAR, VERDICT, Cut, Exact
+from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.matching.cut import NEAR, PASSING, Cut
 from prof_hm.matching.region import Region
-from prof_hm.sampling.climbing import Climber
+from prof_hm.matching.sparing import Exact
+from prof_hm.sampling.climbing import Climber, Goal
 from prof_hm.sampling.mixture import spread
+from prof_hm.sampling.replica import Replica
 
 _UNTRAINED = 2.0
 """A score that fails."""
+_LEADING, _WIDENINGS, _TOUCHED = 600, 4, 0.95
+"""A search by a replica starts with so many walls. So many times, it takes in all others that are
+above this at an end, and starts again if it has crossed one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,7 @@ class Part:
         """Mark the unit points of the region that lie in this part."""
 
         def one(batch: Floats) -> Floats:
-            values = np.abs(_values(self.region.cuts[-1], batch, VERDICT, self.tolerated))
+            values = np.abs(_values(self.region.cuts[-1], batch, PASSING, self.tolerated))
             return np.fmax.reduce(values, axis=1, initial=0.0)
 
         return self.region.in_batches(one, points) <= 1
@@ -79,6 +84,34 @@ class Part:
         axes = np.zeros((d, free.sum()))
         axes[free] = np.linalg.cholesky(spread(cloud[:, free]))
         return Climber(self, self.slopes, axes)
+
+    def climb(
+        self, cloud: Floats, starts: Floats, goal: Goal, top: float = np.inf, *, roughly: bool
+    ) -> Floats:
+        """Return the ends of the `climber`'s searches. Replicas take them most of the way."""
+
+        def up(climber: Climber, points: Floats, rows: Ints) -> Floats:
+            return climber.climb(points[rows], lambda x, k: goal(x, rows[k]), top, roughly=roughly)
+
+        real, ends, left = self.climber(cloud), starts.copy(), np.arange(len(starts))
+        replicas = [cut.replica for cut in self.region.cuts if cut.replica and cut.rule.nth == 1]
+        if len(replicas) == len(self.region.cuts) and len(starts):
+            whole = Replica.joined(replicas)
+            lead = whole.nearest(_LEADING)
+            for _ in range(_WIDENINGS):
+                few = whole.take(lead)
+                ends[left] = up(Climber(few, few.slopes, real.axes), starts, left)
+                there = np.abs(whole(ends))
+                lead = np.union1d(lead, np.flatnonzero((there > _TOUCHED).any(axis=0)))
+                if not (left := np.flatnonzero(there.max(axis=1) > 2 - _TOUCHED)).size:
+                    break
+            # The last steps are among the real walls. Any that fail are made without a replica.
+            last = Climber(lambda x: self(x)[:, lead], whole.take(lead).slopes, real.axes)
+            ends, inside = last.enter(ends)
+            ends[inside] = up(last, ends, np.flatnonzero(inside))
+            left = np.flatnonzero(~(inside & self.region.passes(ends) & self.hold(ends)))
+        ends[left] = up(real, starts, left)
+        return ends
 
 
 def _values(cut: Cut, points: Floats, exact: Exact, tolerated: Floats | float | None) -> Floats:

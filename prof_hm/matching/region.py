@@ -16,7 +16,8 @@ from prof_hm.core.errors import InputError, listing
 from prof_hm.core.parallel import in_batches
 from prof_hm.core.space import Space
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.cut import SCORE, VERDICT, Cut, Exact
+from prof_hm.matching.cut import PASSING, SCORE, VERDICT, Cut
+from prof_hm.matching.sparing import Exact
 from prof_hm.sampling.walls import Walls, nth_largest
 
 Points = Floats | Mapping[str, float]
@@ -117,7 +118,7 @@ class Region(Shown):
 
     def passes(self, points: Floats) -> Bools:
         """Mark those of a sampler's points that pass every cut."""
-        return self.failing_score(points, 1.0) <= 1
+        return self.unit_score(points, 1.0, PASSING) <= 1
 
     def failing_score(self, points: Floats, level: float) -> Floats:
         """Return `unit_score` where that is over 1. Of points that pass it tells only that."""
@@ -133,7 +134,7 @@ class Region(Shown):
             scores = self.cuts[-1].score(batch, exact)
             for cut in self.cuts[-2::-1]:
                 if (alive := np.flatnonzero(scores <= level)).size:
-                    scores[alive[cut.score(batch[alive], VERDICT) > 1]] = np.inf
+                    scores[alive[cut.score(batch[alive], PASSING) > 1]] = np.inf
             return scores
 
         return self.in_batches(one, self.space.lattice.snap(points))

@@ -46,11 +46,15 @@ def sample_cut(
     """Return the new region, its points that fit well, and its particles."""
     region, space, step = earlier.after(cut), earlier.space, f"Wave {cut.number}"
     good = well_fitting(rng, region, near)
+    walls = leading_walls(region, start.points, good)
     try:
-        left = narrow(rng, leading_walls(region, start.points, good), start, good, progress, step)
+        left = narrow(rng, walls, start, good, progress, step)
     except StalledError as error:
         raise FitError(f"wave {cut.number}: {error}") from None
-    left = replace(left, points=space.lattice.snap(left.points))
+    points = space.lattice.snap(left.points)
+    if walls.closer:  # a replica's margin is wide, but no proof
+        points = np.resize(points[region.passes(points)], points.shape)
+    left = replace(left, points=points)
     return region, space.from_unit(space.lattice.snap(good)), left
 
 

@@ -30,6 +30,7 @@ from prof_hm.matching.cut import Cut
 from prof_hm.matching.domain import Domain
 from prof_hm.matching.learning import Learnt, learn
 from prof_hm.matching.region import Region
+from prof_hm.matching.screening import screened
 from prof_hm.matching.selection import informative
 from prof_hm.matching.settings import Matching
 from prof_hm.matching.volume import first_particles, last_resort, sample_cut
@@ -98,6 +99,9 @@ def _apply(
     def ranked(cut: Cut) -> Floats:
         return pilot[np.argsort(earlier.after(cut).unit_score(pilot))]
 
+    def search(cut: Cut, near: Floats) -> tuple[Floats, float]:
+        return least_implausible(rng, earlier.after(cut), near, lambda: ranked(cut)[:_SEEDS])
+
     def calibrated(cut: Cut) -> Cut:
         """Set the cutoff so that the truth passes, with the errors where it may well be."""
         return replace(cut, anchors=lattice.snap(ranked(cut)[:_ANCHORS])).calibrated()
@@ -117,13 +121,12 @@ def _apply(
         near = np.vstack([near, lattice.scatter(rng, learnt.fits)])
         best = near[0]
     else:
-        near, learnt, rough = around_best_fit(rng, likelihood, pilot), None, calibrated(cut)
-        best = least_implausible(rng, earlier.after(rough), near, ranked(rough)[:_SEEDS])[0]
+        near, learnt = around_best_fit(rng, likelihood, pilot), None
+        best = search(calibrated(cut), near)[0]
         cut = finish(cut, best)
 
     # Look for a point that passes, near the best fit first.
-    wide = ranked(cut)
-    best, score = least_implausible(rng, earlier.after(cut), np.vstack([best, near]), wide[:_SEEDS])
+    best, score = search(cut, np.vstack([best, near]))
 
     # Sample what passes, and measure its volume.
     if score <= 1 or len(last_resort(sampling, earlier.after(cut), start)):
@@ -134,7 +137,7 @@ def _apply(
     if not explain:
         return wave
     progress(step := f"Wave {number} is empty: looking for the cause", 0, 1)
-    conflict = conflicts.diagnose(rng, cut, wide, near[0])
+    conflict = conflicts.diagnose(rng, cut, wide := ranked(cut), near[0])
     needed = conflicts.least_discrepancy(rng, earlier, cut, np.vstack([best, wide]))
     progress(step, 1, 1)
     return replace(wave, conflict=conflict, least_discrepancy=needed)
@@ -252,6 +255,11 @@ class Wave(Shown):
         """Return the sampler's state. With ``rng``, it is ready for a sampler to go on from."""
         state, lattice = self._population, self.region.space.lattice
         return replace(state, points=lattice.scatter(rng, state.points)) if rng else state
+
+    @cached_property
+    def screened(self) -> Region:
+        """The region for searches, which may judge most points near it by a replica."""
+        return screened(self.region, self._population.points)
 
     @cached_property
     def notes(self) -> list[Note]:

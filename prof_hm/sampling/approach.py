@@ -31,9 +31,9 @@ def approach(rng: np.random.Generator, walls: Walls, points: Floats, level: floa
     scores, pace, snap = walls.scores([values]), np.ones(n), walls.lattice.snap
     known, seen = snap(points).copy(), values.astype("f4")
     for _ in range(_STEPS):
-        rows = np.flatnonzero(scores > level)
-        if len(rows) <= (1 - _ARRIVED) * n:
-            return points
+        # The slowest points get every step, since they may be all that a small valley has.
+        if not (rows := np.flatnonzero(scores > level)).size:
+            break
         terms = Terms.of(known, len(known) > 1.5 * Terms.count(d, True))
         fit, score = regress(terms.at(known), seen)[0], scores[rows, None]
         aim = np.maximum(_AIM * score, _PAST * level)
@@ -51,7 +51,7 @@ def approach(rng: np.random.Generator, walls: Walls, points: Floats, level: floa
             np.vstack([known, snap(trial)])[kept:],
             np.vstack([seen, found], dtype="f4")[kept:],
         )
-    return None
+    return points if (scores <= level).mean() >= _ARRIVED else None
 
 
 def _beyond(values: Floats, aim: Floats, most: Floats) -> Floats:

@@ -47,6 +47,8 @@ _STUCK_LEVELS, _STUCK_FALL = 8, 0.02
 _LEFT, _SETTLING = 5, 2
 """`approach` stops at scores of exp(this / parameters), which leaves three levels or more.
 So many rounds of moves follow it."""
+_CLOSE = 0.5
+"""Of the way from there to the cutoff, what is left when the points ask for `Walls.closer`."""
 _CHECKED, _ALIKE = 32, 0.85
 """Points that compare rough scores with exact ones at each level, and the least usual ratio."""
 
@@ -128,9 +130,16 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
     """Lower a swarm's level to 1."""
     levels: list[float] = []
     sweeps, exact = 0, swarm.walls
+    stop = np.exp(_LEFT / swarm.points.shape[1])
     if exact.rough:
-        _rough_start(swarm, exact.rough)
+        exact = _rough_start(swarm, exact.rough, stop)
+    closer = exact.closer
     while swarm.level > 1 or swarm.walls is not exact:
+        if closer and swarm.level <= stop**_CLOSE:
+            quicker, closer = closer(swarm.points), None
+            if quicker:
+                swarm.turn_to(exact := quicker, swarm.points)
+                del levels[1:]
         if swarm.walls is not exact and not _still_alike(swarm, exact):
             swarm.turn_to(exact, swarm.points)
             del levels[1:]
@@ -157,15 +166,20 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
         progress(step, round(70 * (1 - left**0.25)), 100)
 
 
-def _rough_start(swarm: Swarm, rough: Walls) -> None:
-    """Turn to rough walls if the way is long and they will do, and cover most of it at once."""
-    points, exact, stop = swarm.points, swarm.scores, np.exp(_LEFT / swarm.points.shape[1])
-    if (first := np.quantile(exact, _KEPT)) < stop**2:
-        return
+def _rough_start(swarm: Swarm, rough: Walls, stop: float) -> Walls:
+    """Turn to rough walls if the way is long and they will do, and cover most of it at once.
+
+    Return the walls to end on.
+    """
+    points, scores, exact = swarm.points, swarm.scores, swarm.walls
+    if (first := np.quantile(scores, _KEPT)) < stop**2:
+        return exact
     # An emulator knows least across the cube. No place may pass there for that reason alone.
-    if np.quantile(ratio(rough.scores(rough.values(points)), exact, 1.0), 0.99) > first:
-        return
+    if np.quantile(ratio(rough.scores(rough.values(points)), scores, 1.0), 0.99) > first:
+        return exact
     near = approach(swarm.halves[0].rng, rough, points, stop) if len(rough.nth) == 1 else None
+    if near is not None and exact.closer and (quicker := exact.closer(near)):
+        exact = rough = quicker
     swarm.turn_to(rough, points if near is None else near)
     if near is not None:
         before, after = (np.linalg.slogdet(spread(x))[1] for x in (points, near))
@@ -175,6 +189,7 @@ def _rough_start(swarm: Swarm, rough: Walls) -> None:
         for _ in range(_SETTLING):
             guides = swarm.guides()
             swarm.mix(_PASSING, guides, partial(renew, swarm, guides, []))
+    return exact
 
 
 def _still_alike(swarm: Swarm, exact: Walls) -> bool:

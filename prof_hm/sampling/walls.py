@@ -17,13 +17,15 @@ class Walls:
 
     ``values`` gives an array of points by walls for each test. A point passes if the ``nth``
     largest size among them is at most 1. The smoother they are, the quicker a sampler is, so they
-    should keep their sign. ``rough`` are cheaper walls of nearly the same scores.
+    should keep their sign. ``rough`` are cheaper walls of nearly the same scores. Given a cloud
+    about the region, ``closer`` may return cheaper walls of the very same region.
     """
 
     values: Callable[[Floats], Sequence[Floats]]
     nth: Sequence[int] = (1,)
     lattice: Lattice = field(default_factory=Lattice)
     rough: Walls | None = None
+    closer: Callable[[Floats], Walls | None] | None = None
 
     def scores(self, values: Sequence[np.ndarray], limit: float = 1.0) -> Floats:
         """Return the last test's score, or infinity where another's is over the ``limit``."""

@@ -9,7 +9,7 @@ from toys import smooth
 import prof_hm
 from prof_hm import Rule
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.cut import NEAR, VERDICT, Cut
+from prof_hm.matching.cut import NEAR, PASSING, VERDICT, Cut
 from prof_hm.matching.domain import Domain
 
 TOY = smooth(3, 14, 3, bend=0.3)
@@ -35,8 +35,10 @@ def cut_of(model, monkeypatch):
     return make
 
 
+@pytest.mark.parametrize("many", [1, 900])
 @pytest.mark.parametrize(("nth", "pseudo"), [(1, False), (3, False), (1, True)])
-def test_sparing_variances_changes_no_score(nth, pseudo, cut_of):
+def test_sparing_variances_changes_no_score(nth, pseudo, many, cut_of, monkeypatch):
+    monkeypatch.setattr("prof_hm.matching.sparing._MANY", many)
     cut, points = cut_of(Rule(nth=nth), pseudo)
     sizes = cut.implausibility(points)
     cut = replace(cut, cutoff=np.median(np.sort(sizes)[:, -nth]))
@@ -44,6 +46,7 @@ def test_sparing_variances_changes_no_score(nth, pseudo, cut_of):
     scores = np.sort(sizes)[:, -nth]
     assert_allclose(cut.score(points), scores, rtol=1e-7)
     assert_array_equal(cut.score(points, VERDICT) <= 1, scores <= 1)
+    assert_array_equal(cut.score(points, PASSING) <= 1, scores <= 1)
     near = np.abs(cut.walls(points, NEAR))
     assert_allclose(np.maximum(near, NEAR[1]), np.maximum(sizes, NEAR[1]), rtol=1e-7)
     assert not np.allclose(near, sizes, rtol=1e-3)  # so some variances were spared

@@ -7,8 +7,10 @@ from prof_hm.sampling import subset
 
 
 def test_a_few_of_many_bins_lead_to_the_true_volume(monkeypatch):
-    for name, value in {"_MANY": 4, "_NEAR": 4, "_FAR": 1}.items():
+    for name, value in {"_NEAR": 4, "_FAR": 1}.items():
         monkeypatch.setattr(f"prof_hm.matching.leading.{name}", value)
+    monkeypatch.setattr("prof_hm.matching.screening._MANY", 4)
+    monkeypatch.setattr("prof_hm.matching.screening._CLOSE", 0)
     turns, turn_to = [], subset.Swarm.turn_to
     monkeypatch.setattr(
         subset.Swarm, "turn_to", lambda *a: (turn_to(*a), turns.append(a[0].halves[0].seen[0][2]))
