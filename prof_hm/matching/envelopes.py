@@ -10,13 +10,20 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather, pair_bins
+from prof_hm.core.parallel import in_batches
 from prof_hm.surrogates.model import Model
 
 
-def envelope(model: Model, points: Floats, centre: Floats) -> dict[str, Histogram]:
-    """Return the prediction at a unit point, with errors that span those at the other points."""
-    value, mean = model.surrogate.mean(centre[None])[0], model.surrogate.mean(points)
-    down, up = np.maximum(value - mean.min(axis=0), 0.0), np.maximum(mean.max(axis=0) - value, 0.0)
+def means(model: Model, points: Floats) -> Floats:
+    """Predict all of a model's bins at many unit points."""
+    return in_batches(model.surrogate.mean, points, len(model.binning))
+
+
+def envelope(model: Model, mean: Floats, centre: Floats) -> dict[str, Histogram]:
+    """Return the prediction at a unit point, with errors that span some other `means`."""
+    value = model.surrogate.mean(centre[None])[0]
+    down = np.maximum(value - mean.min(axis=0, initial=np.inf), 0.0)
+    up = np.maximum(mean.max(axis=0, initial=-np.inf) - value, 0.0)
     return histograms_of(model.binning, value, down, up)
 
 

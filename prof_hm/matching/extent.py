@@ -7,6 +7,7 @@ ends, and they miss any small part, however well it fits. Those are found by sea
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -111,10 +112,13 @@ class Extent:
         Bins that vary alike have the same such points. So of many bins, those are searched for
         that vary least like the ones before, and all others share the points.
         """
-        found = self
+        found, batched = self, partial(self.fitting.region.in_batches, surrogate.mean)
+        mean = np.nan_to_num(batched(self.points[self.predicted]))
         for part in self._parts:
-            if (rows := np.intersect1d(found.predicted, found._within(part))).size:
-                found = found._with_extremes(surrogate, part, rows)
+            if (own := np.isin(rows := found.predicted, found._within(part))).any():
+                if (new := rows[len(mean) :]).size:
+                    mean = np.vstack([mean, np.nan_to_num(batched(found.points[new]))])
+                found = found._with_extremes(surrogate, part, rows[own], mean[own])
         return found
 
     @property
@@ -234,8 +238,7 @@ class Extent:
                 found = more
         return found
 
-    def _with_extremes(self, surrogate: Surrogate, part: Part, rows: Ints) -> Extent:
-        mean = np.nan_to_num(surrogate.mean(self.points[rows]))
+    def _with_extremes(self, surrogate: Surrogate, part: Part, rows: Ints, mean: Floats) -> Extent:
         if not (bins := _unlike(mean[-_TRIED:])).size:
             return self
         some = surrogate.select(bins)

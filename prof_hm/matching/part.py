@@ -21,9 +21,11 @@ from prof_hm.sampling.replica import Replica
 
 _UNTRAINED = 2.0
 """A score that fails."""
-_LEADING, _WIDENINGS, _TOUCHED = 600, 4, 0.95
+_LEADING, _WIDENINGS, _TOUCHED, _CROSSED = 600, 4, 0.95, 1.05
 """A search by a replica starts with so many walls. So many times, it takes in all others that are
-above this at an end, and starts again if it has crossed one."""
+touched at an end, and starts again if it has crossed one. The first time is always rough."""
+_NEARBY = 0.9
+"""Walls that are above this at any end count in the last steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +92,7 @@ class Part:
     ) -> Floats:
         """Return the ends of the `climber`'s searches. Replicas take them most of the way."""
 
-        def up(climber: Climber, points: Floats, rows: Ints) -> Floats:
+        def up(climber: Climber, points: Floats, rows: Ints, roughly: bool = roughly) -> Floats:
             return climber.climb(points[rows], lambda x, k: goal(x, rows[k]), top, roughly=roughly)
 
         real, ends, left = self.climber(cloud), starts.copy(), np.arange(len(starts))
@@ -98,17 +100,19 @@ class Part:
         if len(replicas) == len(self.region.cuts) and len(starts):
             whole = Replica.joined(replicas)
             lead = whole.nearest(_LEADING)
-            for _ in range(_WIDENINGS):
-                few = whole.take(lead)
-                ends[left] = up(Climber(few, few.slopes, real.axes), starts, left)
+            for turn in range(_WIDENINGS):
+                few, scouting = whole.take(lead), not (turn or roughly)
+                quick = Climber(few, few.slopes, real.axes)
+                ends[left] = up(quick, starts, left, roughly or scouting)
                 there = np.abs(whole(ends))
                 lead = np.union1d(lead, np.flatnonzero((there > _TOUCHED).any(axis=0)))
-                if not (left := np.flatnonzero(there.max(axis=1) > 2 - _TOUCHED)).size:
+                if not (left := np.flatnonzero(scouting | (there.max(axis=1) > _CROSSED))).size:
                     break
             # The last steps are among the real walls. Any that fail are made without a replica.
+            lead = np.union1d(lead, np.flatnonzero((there > _NEARBY).any(axis=0)))
             last = Climber(lambda x: self(x)[:, lead], whole.take(lead).slopes, real.axes)
             ends, inside = last.enter(ends)
-            ends[inside] = up(last, ends, np.flatnonzero(inside))
+            ends[inside] = up(last, ends, np.flatnonzero(inside), roughly=True)
             left = np.flatnonzero(~(inside & self.region.passes(ends) & self.hold(ends)))
         ends[left] = up(real, starts, left)
         return ends

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 from prof_hm.core.errors import InputError, Note, announce, caution
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import using
@@ -31,7 +31,7 @@ from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.formats.run_writer import Layout, number_after
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching.effects import active_effects, parameter_blocks
-from prof_hm.matching.envelopes import combined_envelope, envelope
+from prof_hm.matching.envelopes import combined_envelope, envelope, means
 from prof_hm.matching.extent import PREDICTED
 from prof_hm.matching.match import Match
 from prof_hm.matching.summary import best_rows, match_summary
@@ -137,8 +137,10 @@ def save_match(
     else:
         label = [f"Region {summary['region']}", *provenance.comments()]
         files["extent.csv"] = _extent_table(result)
-        files |= _envelopes(result, models, combine, label, notes)
-        files |= _predictions(result, tunes, summary)
+        rows = np.union1d(result.extent.predicted, best_rows(result))
+        each = [(model, means(model, result.extent.points[rows])) for model in models]
+        files |= _envelopes(result, rows, each, combine, label, notes)
+        files |= _predictions(result, rows, each[-1][1], tunes, summary)
     if posterior and not result.empty:
         drawn = result.posterior(posterior, priors)
         summary["posterior"] = {"samples": posterior, "effective_sample_size": drawn.effective_size}
@@ -244,12 +246,12 @@ def _extent_table(result: Match) -> str:
     )
 
 
-def _predictions(result: Match, tunes: int, summary: dict[str, Any]) -> dict[str, Any]:
-    """Format what the region's points predict, and add to the ``summary``."""
+def _predictions(
+    result: Match, rows: Ints, predicted: Floats, tunes: int, summary: dict[str, Any]
+) -> dict[str, Any]:
+    """Format what some ``rows`` of the extent predict, and add to the ``summary``."""
     space, extent, effect = result.space, result.extent, active_effects(result)
     summary["parameter_blocks"] = [np.array(space.names)[at] for at in parameter_blocks(effect)]
-    rows = np.union1d(extent.predicted, best := best_rows(result))
-    predicted = result.region.likelihood.whole.surrogate.mean(extent.points[rows])
     bins = zip(result.target.binning.names(), effect, strict=True)
     effects = ([name, *(float(f"{x:.4g}") for x in row)] for name, row in bins)
     uniform = predicted[: min(extent.uniform, _COVARIANCE_POINTS)]
@@ -259,7 +261,7 @@ def _predictions(result: Match, tunes: int, summary: dict[str, Any]) -> dict[str
     }
     if tunes:
         # Half of the tunes span the part that fits, and the others then span all of the region.
-        known = np.nan_to_num(predicted)
+        known, best = np.nan_to_num(predicted), best_rows(result)
         good = np.union1d(np.flatnonzero(extent.fits[rows]), np.searchsorted(rows, best))
         first = np.searchsorted(rows[good], best).tolist()
         half = representative(known[good], first, max(tunes // 2, len(first)))[0]
@@ -275,25 +277,33 @@ def _predictions(result: Match, tunes: int, summary: dict[str, Any]) -> dict[str
 
 
 def _envelopes(
-    result: Match, models: Sequence[Model], combine: Any, label: list[str], notes: list[Note]
+    result: Match,
+    rows: Ints,
+    each: Sequence[tuple[Model, Floats]],
+    combine: Any,
+    label: list[str],
+    notes: list[Note],
 ) -> dict[str, str]:
-    """Format every wave's envelope, about the best fit, and add to the ``notes``."""
+    """Format every wave's envelope, about the best fit, and add to the ``notes``.
+
+    ``each`` model comes with its predictions at some ``rows`` of the extent.
+    """
     near, sample = map(result.space.to_unit, (result.waves[-1].near_best_fit, result.sample))
     centre = near[0] if len(near) else sample[result.reduced_chi2[0].argmin()]
-    extent, rows = result.extent, result.extent.predicted
+    extent = result.extent
 
-    def over(rows: Ints) -> dict[str, Histogram]:
-        points = np.vstack([centre, extent.points[rows]])
-        return {path: h for model in models for path, h in envelope(model, points, centre).items()}
+    def over(own: Bools | slice) -> dict[str, Histogram]:
+        found = (envelope(model, mean[own], centre) for model, mean in each)
+        return {path: h for histograms in found for path, h in histograms.items()}
 
-    bands = over(rows)
+    bands = over(slice(None))
     spans: dict[str, Iterable[Histogram]] = {
         "envelope.yoda": bands.values(),
-        "envelope_fitting.yoda": over(rows[extent.fits[rows]]).values(),
+        "envelope_fitting.yoda": over(extent.fits[rows]).values(),
     }
     for wave in result.waves[:-1]:
         points = np.vstack([wave.particles().points[:PREDICTED], extent.points[extent.uniform :]])
-        own = envelope(wave.region.likelihood.whole, points, centre)
+        own = envelope(whole := wave.region.likelihood.whole, means(whole, points), centre)
         spans[f"envelope_wave{wave.number}.yoda"] = own.values()
     if combine is not None:
         spans["combined_envelope.yoda"], missing = combined_envelope(bands, load_envelope(combine))
@@ -313,8 +323,8 @@ def _covariance(model: Model, predicted: Floats) -> bytes:
     mean, data = predicted.mean(axis=0), io.BytesIO()
     centred = np.nan_to_num(predicted - mean) / np.sqrt(max(len(predicted) - 1, 1))
     scale = np.sqrt((centred**2).sum(axis=0))
-    _, s, vt = np.linalg.svd(ratio(centred, scale), full_matrices=False)
-    factor = (vt.T * s * scale[:, None])[:, s > _RANK * s[0]]
+    values, mixtures = np.linalg.eigh((shapes := ratio(centred, scale)) @ shapes.T)
+    factor = centred.T @ mixtures[:, values > _RANK**2 * values[-1]][:, ::-1]
     np.savez(data, bins=model.binning.names(), mean=mean, factor=factor)
     return data.getvalue()
 

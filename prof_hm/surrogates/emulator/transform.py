@@ -50,6 +50,9 @@ class Transform:
     def back(self, z: Floats) -> tuple[Floats, Floats]:
         """Return the bin values and their slopes with respect to z."""
         root, log = self.power == ROOT, self.power == LOG
+        if log.all():
+            curve = bounded_exp(z + self.bias / 2)
+            return curve - self.shift, curve
         # Arithmetic on whole arrays is several times quicker than picking out each kind's columns.
         kept = np.maximum(z, np.where(root, 0.0, -np.inf))
         half, other = kept * (1.0 * root), 1.0 - root
