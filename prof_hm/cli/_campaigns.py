@@ -6,6 +6,7 @@ from typing import Any
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import Note, caution
 from prof_hm.matching.wording import raised_level
+from prof_hm.results.quality import figure, real_figure
 
 
 def show_failures(wave: Mapping[str, Any]) -> None:
@@ -45,10 +46,9 @@ def show_status(status: Mapping[str, Any]) -> None:
         map(row, status["waves"]),
     )
     if run := status.get("verification"):
-        noise = f" +- {run['real_chi2_error']:.3g}" if run["real_chi2_error"] else ""
         say(
-            f"A run at the tune gives a real chi-square of {run['real_chi2']:.4g}{noise} in "
-            f"{run['bins']} bins, and the emulator predicts {run['predicted_chi2']:.4g}."
+            f"A run at the tune gives a real chi-square of {real_figure(run)} in {run['bins']} "
+            f"bins, and the emulator predicts {figure(run['predicted_chi2'])}."
         )
         if not run["consistent"]:
             reason = (

@@ -31,6 +31,7 @@ from prof_hm.results.quality import (
     error_quality,
     figure,
     fit_quality,
+    real_figure,
     real_run_of,
     remarks_on,
     stage_of,
@@ -132,7 +133,7 @@ def _verification(subject: Subject, r: Record) -> Answer:
         run = max((x for x in tested if x["at_tune"]), key=lambda x: x["run_size"] or 0)
         detail = (
             f"A run at the tune came out as predicted. Its real chi2, with the errors of the data "
-            f"and the run alone, is {figure(run['real_chi2'])} in {run['bins']:,} bins, where "
+            f"and the run alone, is {real_figure(run, '±')} in {run['bins']:,} bins, where "
             f"{figure(run['predicted_chi2'])} was expected."
         )
         return Answer("A real run has verified it.", detail, True)

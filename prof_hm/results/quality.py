@@ -39,6 +39,12 @@ def figure(chi2: float) -> str:
     return f"{chi2:,.1f}" if chi2 < 1e9 else f"{chi2:.2e}"
 
 
+def real_figure(run: Record, sign: str = "+-") -> str:
+    """Write a run's real chi-square, with its scatter between seeds if that is known."""
+    error = run.get("real_chi2_error")
+    return figure(run["real_chi2"]) + (f" {sign} {figure(error)}" if error else "")
+
+
 def with_error(r: Record, name: str) -> str:
     """Write a parameter to the second digit of its error. A whole number stays as it is."""
     value, error = r["parameters"][name], r["errors"][name]

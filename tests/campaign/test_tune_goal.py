@@ -37,7 +37,7 @@ def test_the_toy_example_finds_the_truth_and_verifies_it():
     verified = load("out/verify/verify.json")
     [real] = verified["runs"].values()
     assert (verified["consistent"], real["at_tune"]) == (True, True)
-    assert f"real chi-square of {real['real_chi2']:.4g}" in said
+    assert f"real chi-square of {real['real_chi2']:,.1f} +- " in said
     assert "has finished" in cli("status", "out").output
     assert Path("out/report.html").exists()
 
