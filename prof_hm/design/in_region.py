@@ -4,6 +4,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.errors import InputError
+from prof_hm.core.parallel import by_runs
 from prof_hm.design.space_filling import farthest
 from prof_hm.matching.match import Match
 from prof_hm.sampling.mixture import whitener
@@ -86,12 +87,16 @@ def representative(predictions: Floats, first: list[int], count: int) -> tuple[I
 
     After the rows in ``first``, each pick is the one that widens the bins' ranges most.
     """
-    scaled = ratio(predictions - predictions.min(axis=0), np.ptp(predictions, axis=0))
-    scaled = scaled[:, np.ptp(predictions, axis=0) > 0]
-    chosen = list(first[:count])
+    scaled, chosen = predictions[:, np.ptp(predictions, axis=0) > 0], list(first[:count])
+    scaled -= scaled.min(axis=0)
+    scaled /= scaled.max(axis=0)
+
+    def width(rows: Floats) -> Floats:
+        return (np.maximum(rows, high) - np.minimum(rows, low)).sum(axis=1)
+
     while len(chosen) < min(count, len(scaled)):
         low, high = scaled[chosen].min(axis=0), scaled[chosen].max(axis=0)
-        gain = (np.maximum(scaled, high) - np.minimum(scaled, low)).sum(axis=1)
+        gain = by_runs(width, scaled)
         gain[chosen] = -1.0
         chosen.append(int(gain.argmax()))
     return np.array(chosen), float(np.ptp(scaled[chosen], axis=0).mean()) if scaled.size else 1.0

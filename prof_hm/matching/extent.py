@@ -113,7 +113,7 @@ class Extent:
         that vary least like the ones before, and all others share the points.
         """
         found, batched = self, partial(self.fitting.region.in_batches, surrogate.mean)
-        mean = np.nan_to_num(batched(self.points[self.predicted]))
+        mean = np.nan_to_num(batched(self.points[self.predicted]), copy=False)
         for part in self._parts:
             if (own := np.isin(rows := found.predicted, found._within(part))).any():
                 if (new := rows[len(mean) :]).size:

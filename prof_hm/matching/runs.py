@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.parallel import by_bins, in_slices
 from prof_hm.core.runs import Runs
 from prof_hm.matching.wave import Wave
 
@@ -20,7 +21,7 @@ def own_runs(waves: Sequence[Wave]) -> Runs | None:
         return None
     old = {x.tobytes() for w in earlier if w.model.runs for x in w.model.runs.points_in(space)}
     new = np.flatnonzero([x.tobytes() not in old for x in runs.points_in(space)])
-    return runs.take(new) if new.size else runs
+    return runs.take(new) if 0 < new.size < len(runs) else runs
 
 
 def run_pulls(wave: Wave, runs: Runs, *, raised: bool = True) -> Floats:
@@ -33,6 +34,14 @@ def run_pulls(wave: Wave, runs: Runs, *, raised: bool = True) -> Floats:
     if learnt and not raised:
         shares = np.where(learnt.raised, learnt.floor, wave.discrepancy)
         likelihood = replace(likelihood, discrepancy=shares)
-    values, errors = (x[:, wave.target.bins] for x in (runs.values, runs.errors))
-    noise = np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(errors).sum(axis=0), 1)
-    return likelihood.run_pulls(space.to_unit(runs.points_in(space)), values, noise)
+    bins, points = wave.target.bins, space.to_unit(runs.points_in(space))
+    noise = by_bins(_mean_square, runs.errors)[bins]
+
+    def pulls(at: slice) -> Floats:
+        return likelihood.run_pulls(points[at], runs.values[at][:, bins], noise).T
+
+    return in_slices(pulls, len(points), len(bins)).T
+
+
+def _mean_square(errors: Floats) -> Floats:
+    return np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(errors).sum(axis=0), 1)

@@ -44,5 +44,7 @@ def _replica(region: Region, cut: Cut, cloud: Floats) -> Replica | None:
     real, held = cut.with_variance_held(typical)
     if np.median(np.abs(held(typical) - real).max(axis=1)) > 10 * _CLOSE:
         return None
-    replica = Replica.fit(around, region.in_batches(held, around)).checked(typical, real)
+    replica = Replica.fit(
+        around, region.in_batches(lambda x: held(x).astype("f4"), around)
+    ).checked(typical, real)
     return replica if np.median(replica.miss[replica.nearest(_NEAREST)]) < _CLOSE else None

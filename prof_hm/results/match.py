@@ -261,7 +261,7 @@ def _predictions(
     }
     if tunes:
         # Half of the tunes span the part that fits, and the others then span all of the region.
-        known, best = np.nan_to_num(predicted), best_rows(result)
+        known, best = np.nan_to_num(predicted, copy=False), best_rows(result)
         good = np.union1d(np.flatnonzero(extent.fits[rows]), np.searchsorted(rows, best))
         first = np.searchsorted(rows[good], best).tolist()
         half = representative(known[good], first, max(tunes // 2, len(first)))[0]

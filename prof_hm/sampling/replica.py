@@ -47,7 +47,7 @@ class Replica:
         centre, white = points.mean(axis=0), whitener(points)
         room = (1 - np.abs(values.mean(axis=0))) / (values.std(axis=0) + 1e-12)
         table = _terms((points - centre) @ white).astype("f4")
-        return cls(centre, white, *regress(table, values.astype("f4")), room)
+        return cls(centre, white, *regress(table, np.asarray(values, "f4")), room)
 
     @classmethod
     def joined(cls, replicas: Sequence[Replica]) -> Replica:
