@@ -6,12 +6,12 @@ The neighbourhood of the best fit can be so small a share of it that no uniform 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.lattice import Lattice
 from prof_hm.core.parallel import in_batches
 from prof_hm.likelihood.descent import Box, descend_all
@@ -25,6 +25,12 @@ from prof_hm.sampling.walls import score_of
 
 _STARTS = 4
 """The best of the pilot points, from which descents start beside the centre."""
+_ANYWHERE, _BINS_OF_STARTS = 12, 20_000
+"""Further starts, which find a valley that drains a third of the box 99 times in 100. Over the
+bins, the second number limits them; with so many, `approach` takes every point down its valley."""
+_FILLING = 8
+"""Rounds of moves by which points spread through another part of the region."""
+_BETWEEN = np.linspace(0.1, 0.9, 9)[:, None]
 _RANKED = 10**6
 """Points times bins that are predicted to choose among starts."""
 _UNTRUSTED = 1e-6
@@ -63,19 +69,65 @@ def best_of(likelihood: Likelihood, points: Floats, count: int) -> Floats:
     return points[np.argsort(in_batches(likelihood.deviance, points, bins))[:count]]
 
 
-def around_best_fit(rng: np.random.Generator, likelihood: Likelihood, cloud: Floats) -> Floats:
-    """Return the best fit within the range of a sampler's points, and a cloud of neighbours."""
+def around_minima(rng: np.random.Generator, likelihood: Likelihood, cloud: Floats) -> list[Floats]:
+    """Return each minimum found within the range of a sampler's points, the best first, with a
+    cloud of neighbours after it."""
     lattice = likelihood.space.lattice
     unit = lattice.snap(cloud)
     box, objective = box_of(lattice, unit), trusting(likelihood)
-    starts = np.vstack([unit.mean(axis=0), best_of(likelihood, unit, _STARTS)])
-    best, state = descend_all(objective, box, starts, reweight=True)[0]
-    precision = np.linalg.inv(spread(cloud)) + state.curvature() * np.outer(box.free, box.free)
-    for i, values in lattice.levels.items():
-        precision[i, i] += (len(values) / _WITHIN_SLICE) ** 2
-    best, root = lattice.scatter(rng, best), np.linalg.inv(np.linalg.cholesky(precision))
-    steps = _WIDTH * rng.standard_normal((_NEIGHBOURS, len(best))) @ root
-    return np.vstack([best, np.clip(best + steps, 0, 1)])
+    # A narrow valley has none of the best points, so some start from anywhere.
+    anywhere = unit[: min(_ANYWHERE, _BINS_OF_STARTS // len(likelihood.discrepancy))]
+    starts = np.vstack([unit.mean(axis=0), best_of(likelihood, unit, _STARTS), anywhere])
+    ends = descend_all(objective, box, starts, reweight=True)
+    centres = [lattice.scatter(rng, ends[0][0]), *(point for point, _ in ends[1:])]
+    steps, found = _WIDTH * rng.standard_normal((_NEIGHBOURS, unit.shape[1])), []
+    for centre, (_, state) in zip(centres, ends, strict=True):
+        precision = np.linalg.inv(spread(cloud)) + state.curvature() * np.outer(box.free, box.free)
+        for i, values in lattice.levels.items():
+            precision[i, i] += (len(values) / _WITHIN_SLICE) ** 2
+        root = np.linalg.inv(np.linalg.cholesky(precision))
+        found.append(np.vstack([centre, np.clip(centre + steps @ root, 0, 1)]))
+    return found
+
+
+def other_parts(
+    rng: np.random.Generator, region: Region, best: Floats, others: Sequence[Floats]
+) -> list[Floats]:
+    """Return points that fill the region around those ``others`` of `around_minima` that pass, and
+    that a gap parts from the ``best`` point and from each other."""
+    centres, found = [best], []
+    for near in others:
+        lines = (x + _BETWEEN * (near[0] - x) for x in centres)
+        if region.passes(near[:1])[0] and not any(region.passes(x).all() for x in lines):
+            centres.append(near[0])
+            points, steps = _towards(near[0], near[1:], region.passes), Steps()
+            if len(np.unique(points, axis=0)) > len(points) / 2:
+                scores = np.ones(len(points))
+                for _ in range(_FILLING):
+                    mix(
+                        rng,
+                        region.failing_score,
+                        1.0,
+                        points,
+                        scores,
+                        steps,
+                        memory=0.0,
+                        most=_SWEEPS,
+                    )
+                found.append(points)
+    return found
+
+
+def _towards(centre: Floats, aims: Floats, allowed: Callable[[Floats], Bools]) -> Floats:
+    """Move from a centre towards each of some aims and away from it, about as far as is allowed."""
+    aims = np.vstack([aims, np.clip(2 * centre - aims, 0, 1)])
+    points, waiting = np.tile(centre, (len(aims), 1)), np.arange(len(aims))
+    for share in 0.4 ** np.arange(8):
+        passes = allowed(trial := centre + share * (aims[waiting] - centre))
+        points[waiting[passes]], waiting = trial[passes], waiting[~passes]
+        if not waiting.size:
+            break
+    return points
 
 
 def least_implausible(
@@ -112,17 +164,16 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
             scores[rows[~Region(region.space, region.cuts[:-1]).passes(points[rows])]] = np.inf
         return scores
 
-    # Each point starts as far from the best as is allowed towards a neighbour of its own.
-    aim = np.vstack([near[1:], np.clip(2 * best - near[1:], 0, 1)])
-    points, waiting, binds = np.tile(best, (len(aim), 1)), np.arange(len(aim)), known.max() > top
-    for share in 0.4 ** np.arange(8):
-        trial = best + share * (aim[waiting] - best)
-        passes = region.passes(trial)
-        fits = deviance(trial[passes]) <= top
+    binds = known.max() > top
+
+    def allowed(points: Floats) -> Bools:
+        nonlocal binds
+        passes = region.passes(points)
+        fits = deviance(points[passes]) <= top
         passes[passes], binds = fits, binds or not fits.all()
-        points[waiting[passes]], waiting = trial[passes], waiting[~passes]
-        if not waiting.size:
-            break
+        return passes
+
+    points = _towards(best, near[1:], allowed)
     # The deviance needs every variance. Where it seldom decides, it judges many moves at once.
     scores, steps = np.ones(len(points)), Steps()
     for _ in range(min(_ROUNDS, 1 + _BINS_A_ROUND // len(likelihood.discrepancy))):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Progress
 from prof_hm.core.errors import FitError
 from prof_hm.core.target import Target
-from prof_hm.matching.best_fit import well_fitting
+from prof_hm.matching.best_fit import other_parts, well_fitting
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.leading import leading_walls
 from prof_hm.matching.region import Region
@@ -40,15 +41,20 @@ def sample_cut(
     earlier: Region,
     cut: Cut,
     start: Population,
-    near: Floats,
+    near: Sequence[Floats],
     progress: Progress,
 ) -> tuple[Region, Floats, Population]:
-    """Return the new region, its points that fit well, and its particles."""
+    """Return the new region, its points that fit well, and its particles.
+
+    ``near`` is what `around_minima` returns. The levels may lose a narrow mode, so the sampler is
+    told of each.
+    """
     region, space, step = earlier.after(cut), earlier.space, f"Wave {cut.number}"
-    good = well_fitting(rng, region, near)
+    good = well_fitting(rng, region, near[0])
+    known = [good, *other_parts(rng, region, near[0][0], near[1:])]
     walls = leading_walls(region, start.points, good)
     try:
-        left = narrow(rng, walls, start, good, progress, step)
+        left = narrow(rng, walls, start, known, progress, step)
     except StalledError as error:
         raise FitError(f"wave {cut.number}: {error}") from None
     points = space.lattice.snap(left.points)

@@ -24,7 +24,7 @@ from prof_hm.core.target import Target
 from prof_hm.likelihood.discrepancy import Discrepancy, discrepancy_of, percent
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching import conflicts
-from prof_hm.matching.best_fit import around_best_fit, least_implausible
+from prof_hm.matching.best_fit import around_minima, least_implausible
 from prof_hm.matching.conflicts import Conflict
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.domain import Domain
@@ -117,11 +117,11 @@ def _apply(
         known = earlier.space.to_unit(before.good_points) if before else pilot[:0]
         cloud = np.vstack([pilot, lattice.scatter(rng, known)])
         cut, learnt = learn(rng, earlier, cut, free, cloud, finish)
-        near = around_best_fit(rng, cut.likelihood, cloud)
+        near, *others = around_minima(rng, cut.likelihood, cloud)
         near = np.vstack([near, lattice.scatter(rng, learnt.fits)])
         best = near[0]
     else:
-        near, learnt = around_best_fit(rng, likelihood, pilot), None
+        (near, *others), learnt = around_minima(rng, likelihood, pilot), None
         best = search(calibrated(cut), near)[0]
         cut = finish(cut, best)
 
@@ -130,7 +130,8 @@ def _apply(
 
     # Sample what passes, and measure its volume.
     if score <= 1 or len(last_resort(sampling, earlier.after(cut), start)):
-        return Wave(model, *sample_cut(sampling, earlier, cut, start, near, progress), learnt)
+        found = sample_cut(sampling, earlier, cut, start, [near, *others], progress)
+        return Wave(model, *found, learnt)
 
     # Nothing passes. Say what is in conflict, and what flat discrepancy would leave a point.
     wave = Wave(model, earlier.after(cut), pilot[:0], Population(pilot[:0], 0.0), learnt)

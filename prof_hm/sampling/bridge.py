@@ -122,7 +122,7 @@ def _bridge(half: Half, both: Floats, scores: Floats, parts: Floats) -> tuple[fl
     chosen[order] = np.diff(passed) > 0
     for old, new in zip(np.flatnonzero(~chosen[:n]), np.flatnonzero(chosen[n:]), strict=False):
         half.points[old], half.scores[old] = both[n + new], scores[new]
-    # Where the hints' draws fall, as many points would leave as arrive, were the half uniform.
-    hinted = np.exp(parts[2:] - intensity).sum(axis=0)
+    # Where a hint's draws fall, as many points would leave as arrive, were the half uniform.
+    hinted = np.exp(parts[2:] - intensity).T
     missed = weights[n:] @ hinted[n:] > _NEWS * (1 - weights[:n]) @ hinted[:n] + 1
-    return float(log_volume), float(variance), bool(missed)
+    return float(log_volume), float(variance), bool(missed.any())

@@ -8,6 +8,7 @@ of the levels and of earlier waves do not add up.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -32,6 +33,8 @@ _SLOW = 3
 """Sweeps of a level, beyond which renewing the points is the quicker way to part the copies."""
 _ROUNDS = (2, 9)
 """Measurements of the volume: at least, and at most. The first third may still be settling."""
+_ADOPTED = 0.4
+"""The share of the points that known ones may replace, where the levels have missed a part."""
 _PRECISION = 2.5
 """They go on until the volume's error is this over the root of the particles: 8% for 1,000."""
 _UNKNOWN = 4.0
@@ -92,18 +95,18 @@ def narrow(
     rng: np.random.Generator,
     walls: Walls,
     population: Population,
-    known: Floats | None = None,
+    known: Sequence[Floats] = (),
     progress: Progress = silent,
     step: str = "Sampling",
 ) -> Population:
     """Go from uniform points of what all tests but the last leave to those of the whole region.
 
-    ``known`` are any points of the region. Their surroundings get their due share, even if the
-    levels lose them or never get there.
+    ``known`` are any groups of points of the region. Their surroundings get their due share, even
+    if the levels lose them or never get there.
     """
     swarm = Swarm(rng, walls, population.points, population.volume, population.steps)
     share, n = float((swarm.scores <= 1).mean()), len(population.points)
-    hints = [] if known is None or not len(known) else [Shape(known)]
+    hints = [Shape(points) for points in known if len(points)]
     try:
         descend(swarm, progress, step)
     except StalledError:
@@ -217,6 +220,7 @@ def _measure(
     for count in range(1, _ROUNDS[1] + 1):
         sweeps += one_round()
         if count == 1 and rounds[0][:, 2].any():  # the points first spread through the new part
+            _adopt(swarm, np.vstack([hint.guide for hint in hints]))
             for _ in range(_ROUNDS[1]):
                 one_round()
             del rounds[:-1]
@@ -228,6 +232,16 @@ def _measure(
     if variance == np.inf:
         return float(np.exp(swarm.log_volume)), _UNKNOWN
     return float(np.exp(used[:, :, 0].mean())), variance
+
+
+def _adopt(swarm: Swarm, known: Floats) -> None:
+    """Put known points in the place of some of a swarm's. `renew` soon thins out a part that has
+    too many, but is slow to fill one that has too few to show its shape."""
+    points, rng = swarm.points, swarm.halves[0].rng
+    count = min(len(known), int(_ADOPTED * len(points)))
+    points[rng.permutation(len(points))[:count]] = rng.permutation(known)[:count]
+    swarm.turn_to(swarm.walls, points)
+    swarm.lower(1.0)
 
 
 def _variance(rounds: Floats, sweeps: float) -> float:

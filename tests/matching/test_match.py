@@ -205,6 +205,23 @@ def test_one_histogram_that_holds_every_parameter_keeps_two_islands_apart(rng):
     assert papers.reduced_chi2.max() > 2 * found.reduced_chi2.max()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_a_steep_valley_keeps_its_share(seed):
+    """The first bin is right at 0.2 and at 0.8, where it is three times as steep."""
+
+    def bins(x):
+        a = x[:, :1]
+        return 3 + np.hstack([(a - 0.2) * (a - 0.8) / 0.6 * (1 + (a - 0.2) / 0.3), x[:, 1:]])
+
+    toy = Toy(bins, 12, 1, noise=1e-4)
+    model = prof_hm.train(toy.runs(np.random.default_rng(1), 150), jobs=1)
+    data = Reference(histograms_of(toy.binning, np.r_[3, np.full(11, 3.5)], np.full(12, 0.005)))
+    given = {"cutoff": 3, "discrepancy": "0%", "particles": 1000, "jobs": 1, "seed": seed}
+    found = prof_hm.match(model, prof_hm.target(model, data), **given)
+    assert (found.sample[:, 0] > 0.5).mean() == pytest.approx(0.25, abs=0.06)
+
+
 def test_two_modes_are_found_tuned_and_sampled(rng):
     toy = Toy(
         lambda x: 1 + np.column_stack([(2 * x[:, 0] - 1) ** 2, x[:, 1]]).repeat(3, axis=1), 2, 3

@@ -64,7 +64,7 @@ def test_a_known_island_that_the_levels_miss_gets_its_share(floor):
         return [np.where(hidden <= 1, hidden, np.maximum(wide, floor))[:, None]]
 
     inside = 0.1 + np.random.default_rng(1).uniform(-0.01, 0.01, (50, 4))
-    found = sampled(Walls(values), 4, known=inside)
+    found = sampled(Walls(values), 4, known=[inside])
     assert_volume(found, 0.04**4 * (1 if floor else 2))
     assert (found.points[:, 0] < 0.5).mean() == pytest.approx(1 if floor else 0.5, abs=0.08)
     if floor:
