@@ -84,7 +84,7 @@ def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress
     runs = wave.runs_of(config, [directory], step)
     if before:
         runs = with_reused(runs, before.region, [one.model for one in before.waves])
-    wave.emulate(plan, runs, directory, step)
+    wave.emulate(plan, runs, directory, wave.emulator_before(root, number), step)
 
 
 def _provenance(plan: Plan, problems: Sequence[Problem]) -> Provenance:

@@ -60,8 +60,9 @@ def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -
                 step = wave.labelled(progress, f"Wave {number}")
                 _generate(config, directory, partial(design, number, size), size, step)
                 waves = [wave_directory(root, k + 1) for k in range(number)]
-                runs = wave.runs_of(config, waves, step)
-                wave.emulate(plan, runs, directory, step)
+                earlier = wave.emulator_before(root, number)
+                runs = wave.runs_of(config, waves, step, earlier)
+                wave.emulate(plan, runs, directory, earlier, step)
             record = _record(config, directory, fit(number), size, records)
             write_files({directory / WAVE_RECORD: format_json(record)})
             after_wave(record)

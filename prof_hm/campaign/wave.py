@@ -67,15 +67,17 @@ def generate(
     write_files({directory / JOBS_RECORD: format_json(outcome | Provenance().record("jobs"))})
 
 
-def _earlier(directory: Path) -> Stored | None:
+def emulator_before(root: Path, number: int) -> Stored | None:
     """Read the emulator of the wave before. Only its file is used, as after an interruption."""
-    file = wave_directory(directory.parent, int(directory.name.removeprefix("wave")) - 1) / IPOL
+    file = wave_directory(root, number - 1) / IPOL
     return load_stored(file) if file.exists() else None
 
 
-def runs_of(config: Config, waves: Sequence[Path], progress: Progress) -> Runs:
-    """Read the runs of some waves together, with what their merges lost."""
-    earlier = _earlier(waves[-1]) if len(waves) > 1 else None
+def runs_of(
+    config: Config, waves: Sequence[Path], progress: Progress, earlier: Stored | None = None
+) -> Runs:
+    """Read the runs of some waves together, with what their merges lost. Those that an
+    ``earlier`` emulator holds are not parsed again."""
     read = load_runs(
         waves[0] / "runs",
         config.weights,
@@ -91,11 +93,11 @@ def runs_of(config: Config, waves: Sequence[Path], progress: Progress) -> Runs:
     return replace(read, declared={**read.declared, **declared}, notes=(*read.notes, *merges))
 
 
-def emulate(plan: Plan, runs: Runs, directory: Path, progress: Progress) -> None:
+def emulate(
+    plan: Plan, runs: Runs, directory: Path, earlier: Stored | None, progress: Progress
+) -> None:
     """Train and validate an emulator, and store it in a wave's directory."""
-    model = train(
-        runs, Recipe(seed=plan.config["seed"]), start=_earlier(directory), progress=progress
-    )
+    model = train(runs, Recipe(seed=plan.config["seed"]), start=earlier, progress=progress)
     record = validate(model, reference=plan.reference).summary()
     record |= Provenance(inputs=runs.inputs).record("validation")
     write_files({directory / "validation.json": format_json(record)})

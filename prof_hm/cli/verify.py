@@ -13,7 +13,6 @@ from prof_hm.cli._outputs import claim
 from prof_hm.core.errors import FitError, InputError, listing
 
 _MOST_HISTOGRAMS = 5
-_CLEAR = 2.0  # standard deviations by which one run must beat another
 _SMALLER = 1.2  # a ratio of two runs' sizes that their errors tell from 1
 
 
@@ -85,6 +84,7 @@ def _show_histograms(name: str, run: Any) -> None:
 
 def _show_rivals(runs: Any, tuned: str) -> None:
     """Name the runs that fit the same bins better than the tune's."""
+    from prof_hm.tuning.forecast import CLEAR
 
     def bins(run: Any) -> dict[str, int]:
         return {path: h["bins"] for path, h in run["histograms"].items()}
@@ -96,7 +96,7 @@ def _show_rivals(runs: Any, tuned: str) -> None:
             noise = math.hypot(*(x["real_chi2_error"] or 0 for x in (run, own)))
             if fewer:
                 but = ", but fewer events, whose noise hides a misfit"
-            elif own["real_chi2"] - run["real_chi2"] < _CLEAR * noise:
+            elif own["real_chi2"] - run["real_chi2"] < CLEAR * noise:
                 but = ", but within the noise of the two runs"
             else:
                 but = ""

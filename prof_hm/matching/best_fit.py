@@ -20,7 +20,7 @@ from prof_hm.likelihood.objective import Objective
 from prof_hm.matching.region import Region
 from prof_hm.sampling.evolution import minimise
 from prof_hm.sampling.mixture import spread
-from prof_hm.sampling.moves import Steps, mix
+from prof_hm.sampling.moves import Score, Steps, mix
 from prof_hm.sampling.walls import score_of
 
 _STARTS = 4
@@ -81,8 +81,9 @@ def around_minima(rng: np.random.Generator, likelihood: Likelihood, cloud: Float
     ends = descend_all(objective, box, starts, reweight=True)
     centres = [lattice.scatter(rng, ends[0][0]), *(point for point, _ in ends[1:])]
     steps, found = _WIDTH * rng.standard_normal((_NEIGHBOURS, unit.shape[1])), []
+    of_cloud, free = np.linalg.inv(spread(cloud)), np.outer(box.free, box.free)
     for centre, (_, state) in zip(centres, ends, strict=True):
-        precision = np.linalg.inv(spread(cloud)) + state.curvature() * np.outer(box.free, box.free)
+        precision = of_cloud + state.curvature() * free
         for i, values in lattice.levels.items():
             precision[i, i] += (len(values) / _WITHIN_SLICE) ** 2
         root = np.linalg.inv(np.linalg.cholesky(precision))
@@ -98,24 +99,22 @@ def other_parts(
     centres, found = [best], []
     for near in others:
         lines = (x + _BETWEEN * (near[0] - x) for x in centres)
-        if region.passes(near[:1])[0] and not any(region.passes(x).all() for x in lines):
-            centres.append(near[0])
-            points, steps = _towards(near[0], near[1:], region.passes), Steps()
-            if len(np.unique(points, axis=0)) > len(points) / 2:
-                scores = np.ones(len(points))
-                for _ in range(_FILLING):
-                    mix(
-                        rng,
-                        region.failing_score,
-                        1.0,
-                        points,
-                        scores,
-                        steps,
-                        memory=0.0,
-                        most=_SWEEPS,
-                    )
-                found.append(points)
+        if not region.passes(near[:1])[0] or any(region.passes(x).all() for x in lines):
+            continue
+        centres.append(near[0])
+        points = _towards(near[0], near[1:], region.passes)
+        if len(np.unique(points, axis=0)) > len(points) / 2:
+            move = _mover(rng, points)
+            for _ in range(_FILLING):
+                move(region.failing_score)
+            found.append(points)
     return found
+
+
+def _mover(rng: np.random.Generator, points: Floats) -> Callable[[Score], float]:
+    """Return what gives points a round of moves, in place, to wherever a score is at most 1."""
+    scores, steps = np.ones(len(points)), Steps()
+    return lambda score: mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=_SWEEPS)
 
 
 def _towards(centre: Floats, aims: Floats, allowed: Callable[[Floats], Bools]) -> Floats:
@@ -175,19 +174,10 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
 
     points = _towards(best, near[1:], allowed)
     # The deviance needs every variance. Where it seldom decides, it judges many moves at once.
-    scores, steps = np.ones(len(points)), Steps()
+    move = _mover(rng, points)
     for _ in range(min(_ROUNDS, 1 + _BINS_A_ROUND // len(likelihood.discrepancy))):
         before = points.copy()
-        mix(
-            rng,
-            score if binds else region.failing_score,
-            1.0,
-            points,
-            scores,
-            steps,
-            memory=0.0,
-            most=_SWEEPS,
-        )
+        move(score if binds else region.failing_score)
         if not binds:
             poor = deviance(points) > top
             points[poor], binds = before[poor], poor.mean() > _SELDOM

@@ -9,6 +9,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.matching.cut import Cut
 from prof_hm.matching.region import Region
+from prof_hm.sampling.cube import reflected
 from prof_hm.sampling.mixture import spread
 from prof_hm.sampling.replica import Replica
 
@@ -37,7 +38,7 @@ def _replica(region: Region, cut: Cut, cloud: Floats) -> Replica | None:
     snap, d = region.space.lattice.snap, cloud.shape[1]
     steps = np.random.default_rng(0).standard_normal((Replica.points_needed(d), d))
     around = cloud.mean(axis=0) + _WIDER * steps @ np.linalg.cholesky(spread(cloud)).T
-    around = snap(1 - np.abs(1 - np.abs(around).clip(0, 2)))
+    around = snap(reflected(around))
     typical = snap(cloud[:: 1 + len(cloud) // _CHECKED])
     if not cut.domain.covers(np.vstack([around, typical])).all():
         return None

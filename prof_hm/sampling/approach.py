@@ -11,6 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
+from prof_hm.sampling.cube import reflected
 from prof_hm.sampling.sketch import regress
 from prof_hm.sampling.terms import Singles, Terms
 from prof_hm.sampling.walls import Walls
@@ -40,7 +41,7 @@ def approach(rng: np.random.Generator, walls: Walls, points: Floats, level: floa
         excess = _beyond(values[rows], aim, score)
         root = _shape(rng, terms, fit, snap(points), np.median(score), ~walls.lattice.marks(d))
         step = pace[rows, None] * _step(terms, fit, snap(points[rows]), excess, root)
-        trial = 1 - np.abs(1 - np.abs(points[rows] + step).clip(0, 2))
+        trial = reflected(points[rows] + step)
         (found,) = walls.values(trial)
         after = _beyond(found, aim, np.maximum(score, walls.scores([found])[:, None]))
         better = (after**2).sum(axis=1) < (excess**2).sum(axis=1)

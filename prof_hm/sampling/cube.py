@@ -15,6 +15,11 @@ from prof_hm.core.errors import require_choice
 SAMPLERS = ("uniform", "latin", "sobol", "grid")
 
 
+def reflected(points: Floats) -> Floats:
+    """Mirror points that have left the unit cube back into it."""
+    return 1 - np.abs(1 - np.abs(points).clip(0, 2))
+
+
 def unit_points(
     sampler: str, count: int, dimension: int, seed: int, most: Sequence[int] = ()
 ) -> Floats:

@@ -25,7 +25,7 @@ LIMITING = 0.25
 """The emulator's share of a variance from which it limits a fit. More runs would then move the
 answer by half of its error."""
 
-_CLEAR = 2.0  # standard deviations by which one point must beat another
+CLEAR = 2.0  # standard deviations by which one point or run must beat another
 _DOUBT = 0.5  # of the emulator's variance; left-out runs test it no better through their noise
 _DRAWS = 100  # of the emulator's error, which give a standard deviation to 7%
 
@@ -80,7 +80,7 @@ class Ranking:
     @property
     def better(self) -> int | None:
         """Which point fits better; None if the emulator cannot tell."""
-        return int(self.difference < 0) if abs(self.difference) > _CLEAR * self.error else None
+        return int(self.difference < 0) if abs(self.difference) > CLEAR * self.error else None
 
 
 def rank(objective: Objective, first: Floats, second: Floats) -> Ranking | None:
