@@ -24,7 +24,7 @@ import prof_hm
 from prof_hm.core.errors import InputError, suggestion
 from prof_hm.core.settings import setting_names, with_settings
 from prof_hm.formats.parameters import as_limits
-from prof_hm.formats.priors import Beliefs, load_priors
+from prof_hm.formats.priors import GivenPriors, load_priors
 from prof_hm.formats.ranges import ranges_from
 from prof_hm.formats.weights import Weighting, load_weights
 
@@ -195,7 +195,7 @@ def _stand_in(value: Any, kind: Any, inner: Sequence[Any], others: Mapping[str, 
             return attrgetter(_READERS[name])(prof_hm)(value)
         case ["Weights"] if _fits(value, Weighting):
             return load_weights(value)
-        case ["Priors"] if _fits(value, Beliefs):
+        case ["Priors"] if _fits(value, GivenPriors):
             return load_priors(value)
         case ["Limits"] if path or isinstance(value, Mapping):
             return as_limits(value)

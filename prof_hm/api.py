@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from prof_hm.core.assembly import Run, assemble
 from prof_hm.core.correlations import Correlation, Treatment
 from prof_hm.core.errors import InputError, listing
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.runs import Run, Runs, assemble
+from prof_hm.core.runs import Runs
 from prof_hm.core.target import Reference, Target, make_target
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike

@@ -33,7 +33,7 @@ def is_whole(values: Floats | float) -> bool:
     return abs(values) < _LARGEST and values % 1 == 0
 
 
-def levels_of(column: Floats, kind: str | None = None) -> tuple[int, ...]:
+def allowed_values(column: Floats, kind: str | None = None) -> tuple[int, ...]:
     """Return the values allowed to a parameter with these runs, or none if it is continuous.
 
     Without a ``kind``, whole numbers are a choice. Where there are many and some were run just
@@ -81,7 +81,7 @@ def whole_notes(runs: Runs) -> list[Note]:
     """Say how parameters are taken whose values and declaration leave room for doubt."""
     notes = []
     for name, column in zip(runs.parameters, runs.points.T, strict=True):
-        kind, levels = runs.declared.get(name), levels_of(column)
+        kind, levels = runs.declared.get(name), allowed_values(column)
         if kind in WHOLE and not is_whole(column):
             fraction = first_fraction(runs, column)
             reason = f"was declared {kind}, but {fraction}, so it is taken as continuous"

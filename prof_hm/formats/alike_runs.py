@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.assembly import Run
 from prof_hm.core.binning import Binning
 from prof_hm.core.pairing import pair_binnings
-from prof_hm.core.runs import Run, Runs
+from prof_hm.core.runs import Runs
 from prof_hm.core.version import VERSION
 
 

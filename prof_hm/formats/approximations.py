@@ -37,7 +37,7 @@ class Form:
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class BinsOfForm:
     """The ``bins`` of one form. Coefficients are bins by monomials, in Professor's order."""
 
     form: Form
@@ -51,7 +51,7 @@ class Approximations:
     """A file's contents. ``envelope`` has the runs' least and largest values, or NaN, by bin."""
 
     binning: Binning
-    groups: tuple[Group, ...]
+    groups: tuple[BinsOfForm, ...]
     envelope: Floats
 
 
@@ -160,13 +160,13 @@ def _form(entry: Mapping[str, Any], place: str) -> Form:
     )
 
 
-def _group(form: Form, members: Sequence[tuple[int, Floats, Floats]]) -> Group:
+def _group(form: Form, members: Sequence[tuple[int, Floats, Floats]]) -> BinsOfForm:
     """Stack the bins. Within each degree, Apprentice's monomials run backwards: 1, y, x, yy, ..."""
     bins, *sides = map(np.array, zip(*members, strict=True))
     for side, order in zip(sides, form.orders, strict=True):
         ends = [math.comb(len(form.names) + k, k) for k in range(order)]
         side[:] = np.hstack([degree[:, ::-1] for degree in np.hsplit(side, ends)])
-    return Group(form, bins, *sides)
+    return BinsOfForm(form, bins, *sides)
 
 
 def _by_bin(whole: Mapping[str, Any], entries: Mapping[str, Any], key: str) -> Floats:

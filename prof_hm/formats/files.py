@@ -109,7 +109,7 @@ def digests(*inputs: object) -> dict[str, str]:
     return {path: digest(path) for path in paths if os.path.isfile(path)}
 
 
-def lines_of(path: Path) -> Iterator[bytes]:
+def byte_lines(path: Path) -> Iterator[bytes]:
     """Yield a file's lines as `write_files` was given them, as far as it can be read."""
     opener = gzip.open if path.suffix == ".gz" else open
     if os.path.isfile(path):

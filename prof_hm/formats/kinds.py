@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from prof_hm.formats.files import lines_of
+from prof_hm.formats.files import byte_lines
 
 LEDGER = ".prof_hm-{}.files"
 _DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$")
@@ -52,7 +52,7 @@ RESTING_ON = {
 def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
     """Return the record of a directory's result of this kind, or nothing."""
     try:
-        record = dict(json.loads(b"".join(lines_of(root / RECORDS.get(kind, "").format(label)))))
+        record = dict(json.loads(b"".join(byte_lines(root / RECORDS.get(kind, "").format(label)))))
     except (ValueError, TypeError, RecursionError):
         return {}
     if kind == "eigentunes" and re.match(r"\S+[- ]errors ", record.get("command", "")):

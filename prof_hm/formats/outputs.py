@@ -20,7 +20,7 @@ from urllib.parse import quote, unquote
 
 from prof_hm.core.errors import InputError, announce, caution, listing
 from prof_hm.formats import kinds, signatures
-from prof_hm.formats.files import Content, PathLike, encoded, is_stream, lines_of, write_files
+from prof_hm.formats.files import Content, PathLike, byte_lines, encoded, is_stream, write_files
 
 _SEAL = re.compile(rb"# prof_hm (\w+) sha256 (\w{64})\n")
 _DATE = re.compile(rb"^(# )?Date: .*", re.MULTILINE)
@@ -68,7 +68,7 @@ def check_file(file: PathLike, kind: str, inputs: Iterable[PathLike] = ()) -> No
         return
     _require_writable(path.parent)
     _require_no_input([path], inputs)
-    lines = lines_of(path)
+    lines = byte_lines(path)
     seal = _SEAL.fullmatch(next(lines, b""))
     if seal and seal[1].decode() == kind:
         if seal[2].decode() != _checksum(lines):
@@ -122,12 +122,14 @@ class Result:
         """
         if not self.ledger.is_file():
             names = signatures.files_of(self.root, self.kind, self.label, coming)
-            return {name: _checksum(lines_of(self.root / name)) for name in names}
-        rows = (re.match(r"(\w{64})  ([^/].*?)\r?$", os.fsdecode(x)) for x in lines_of(self.ledger))
+            return {name: _checksum(byte_lines(self.root / name)) for name in names}
+        rows = (
+            re.match(r"(\w{64})  ([^/].*?)\r?$", os.fsdecode(x)) for x in byte_lines(self.ledger)
+        )
         # A file has two rows after an interruption.
         listed = {(row[2], row[1]) for row in rows if row and "../" not in row[2]}
         there = (name for name in sorted(dict(listed)) if (self.root / name).is_file())
-        found = {name: _checksum(lines_of(self.root / name)) for name in there}
+        found = {name: _checksum(byte_lines(self.root / name)) for name in there}
         return {name: sha if (name, sha) in listed else _EDITED for name, sha in found.items()}
 
     def unused_runs(self) -> set[str]:
@@ -260,7 +262,7 @@ def results_in(root: Path) -> list[Result]:
     """List the results that a directory holds."""
     names = (path.stem.partition("-")[2] for path in root.glob(kinds.LEDGER.format("*")))
     listed = {unquote(name).partition("_")[::2] for name in names}
-    return [Result(root, *one) for one in sorted(listed | signatures.results_in(root))]
+    return [Result(root, *one) for one in sorted(listed | signatures.results_by_look(root))]
 
 
 def _joined(*files: Mapping[str, str]) -> dict[str, str]:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from prof_hm.core import limits
+from prof_hm.core.assembly import Run
 from prof_hm.core.binning import Axis
 from prof_hm.core.errors import InputError, optional_import
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.runs import Run
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import digest, number, read_text
 from prof_hm.formats.histograms import why_unreachable

@@ -16,12 +16,12 @@ from prof_hm.formats.files import PathLike, digests, number, typed_lines
 from prof_hm.formats.parameters import require_new
 from prof_hm.formats.results import is_tune, read_tune
 
-Beliefs = Priors | PathLike | Estimate | Mapping[str, Sequence[float]] | None
+GivenPriors = Priors | PathLike | Estimate | Mapping[str, Sequence[float]] | None
 
 _PLUS_MINUS = re.compile(r"(?<=[\d.])\s*(\+/?-|±)")
 
 
-def load_priors(priors: Beliefs) -> Priors | None:
+def load_priors(priors: GivenPriors) -> Priors | None:
     """Read priors. Every function that takes ``priors`` takes each of these forms.
 
     Parameters

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from prof_hm.core.errors import Note, announce, caution
-from prof_hm.formats.files import PathLike, lines_of, write_files
+from prof_hm.formats.files import PathLike, byte_lines, write_files
 from prof_hm.formats.outputs import Result, check_file
 from prof_hm.formats.parameters import format_points
 from prof_hm.formats.reweight import Room
@@ -88,7 +88,7 @@ def withdraw(root: Path, proposer: str) -> None:
     A ``proposer`` names its kind before a colon, unless it is a match.
     """
     place, table = Result(root, "next"), root / _TABLE
-    earlier = b"".join(lines_of(root / _PROPOSER)).decode(errors="replace")
+    earlier = b"".join(byte_lines(root / _PROPOSER)).decode(errors="replace")
     if earlier == proposer or earlier.rpartition(":")[0] != proposer.rpartition(":")[0]:
         return
     unused = place.unused_runs()
@@ -96,7 +96,7 @@ def withdraw(root: Path, proposer: str) -> None:
     if unused:
         check_file(table, "sample")
         place.write({}, spare=used)
-        write_files({table: [x for x in lines_of(table) if x.split()[-1].decode() not in unused]})
+        write_files({table: [x for x in byte_lines(table) if x.split()[-1].decode() not in unused]})
     if unused and not used:
         table.unlink()
         place.ledger.unlink()

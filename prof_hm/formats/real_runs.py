@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from prof_hm.core.errors import InputError, Note
-from prof_hm.formats.files import PathLike, digests, lines_of
+from prof_hm.formats.files import PathLike, byte_lines, digests
 from prof_hm.formats.histograms import histogram_files, passed_over, why_unreachable
 from prof_hm.formats.outputs import results_in
 from prof_hm.formats.parameters import read_parameters
@@ -56,7 +56,9 @@ def _generated(files: list[Path]) -> list[Path]:
 
 
 def _is_prediction(file: Path) -> bool:
-    return next(lines_of(file), b"").startswith(b"# prof_hm predict ") or is_output(file, "predict")
+    return next(byte_lines(file), b"").startswith(b"# prof_hm predict ") or is_output(
+        file, "predict"
+    )
 
 
 def _parameter_file(folder: Path, pname: str) -> Path | None:

@@ -26,7 +26,7 @@ def replicas_checksum(points: Floats) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReplicaFile:
     """A file's replicas, and the tune's goodness of fit at each, if that is stored beside it."""
 
     file: Path
@@ -34,7 +34,7 @@ class Table:
     gof: list[float] | None
 
 
-def read_replicas(directory: PathLike) -> list[Table]:
+def read_replicas(directory: PathLike) -> list[ReplicaFile]:
     """Read every ``*results*.txt`` table in a directory."""
     tables = []
     for file in sorted(Path(directory).glob("*results*.txt")):
@@ -47,7 +47,7 @@ def read_replicas(directory: PathLike) -> list[Table]:
         beside = file.with_name(file.name.replace("results", "gof"))
         gof = [number(x[0], place) for place, x in typed_lines(beside)] if beside.exists() else []
         if points:
-            tables.append(Table(file, points, gof if len(gof) == len(points) else None))
+            tables.append(ReplicaFile(file, points, gof if len(gof) == len(points) else None))
     found = len({tuple(x.values()) for table in tables for x in table.points})
     if found < FEWEST_REPLICAS:
         remedy = f"run prof-hm-bootstrap -n 100 -o {directory}"

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from prof_hm.core import limits
+from prof_hm.core.assembly import Run
 from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, listing, require_among
-from prof_hm.core.runs import Run
 from prof_hm.formats.files import PathLike, number, typed_lines
 from prof_hm.formats.parameters import exponent_form
 

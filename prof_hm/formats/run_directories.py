@@ -9,11 +9,12 @@ from typing import Self
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.assembly import Run, assemble
 from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, ProfHMError, announce, caution, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map, processes_for, shared_empty
-from prof_hm.core.runs import Run, Runs, assemble
+from prof_hm.core.runs import Runs
 from prof_hm.core.weights import Weights
 from prof_hm.formats import histograms
 from prof_hm.formats.alike_runs import AlikeRuns

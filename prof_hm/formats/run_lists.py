@@ -12,7 +12,7 @@ import numpy as np
 
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError
-from prof_hm.formats.files import PathLike, encoded, is_stream, lines_of, read_text, write_files
+from prof_hm.formats.files import PathLike, byte_lines, encoded, is_stream, read_text, write_files
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.run_directories import points_of_runs
 
@@ -69,7 +69,7 @@ def save_run_lists(
         write_files({path: lines})
         return len(lines)
     # Such a file has no room for a mark. Without a ledger, it is ours if it can be drawn again.
-    if not place.ledger.exists() and (old := list(lines_of(path))):
+    if not place.ledger.exists() and (old := list(byte_lines(path))):
         sizes = groupby(len(names) - len(line.split()) for line in old)
         asked = [f"{omit}:{len(list(same))}" for omit, same in sizes]
         with suppress(InputError):

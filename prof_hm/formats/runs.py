@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.core.arrays import Floats, Progress, silent
+from prof_hm.core.assembly import Run
 from prof_hm.core.binning import split_variation
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.pairing import gather, pair_bins
-from prof_hm.core.runs import Run, Runs
+from prof_hm.core.runs import Runs
 from prof_hm.core.variations import Group, Member, in_natural_order
 from prof_hm.core.weight_names import may_need, resolve
 from prof_hm.formats.added_runs import with_added
@@ -152,8 +153,8 @@ def load_runs(
 
 
 def _nominal(readings: list[Reading], observed: Callable[[str], bool]) -> list[Reading]:
-    kinds = {id(x.run.axes): x.run.axes for x in readings if x.run}
-    kept = {k: {p: axis for p, axis in axes.items() if observed(p)} for k, axes in kinds.items()}
+    each = {id(x.run.axes): x.run.axes for x in readings if x.run}
+    kept = {k: {p: axis for p, axis in axes.items() if observed(p)} for k, axes in each.items()}
     return [replace(x, run=x.run and replace(x.run, axes=kept[id(x.run.axes)])) for x in readings]
 
 

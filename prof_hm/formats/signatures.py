@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.formats import kinds
-from prof_hm.formats.files import lines_of
+from prof_hm.formats.files import byte_lines
 
 _FIGURES = (
     "[0-9][0-9][0-9]*_* yields[0-9]* profiles contours correlations error_budget chi2_by_histogram "
@@ -73,7 +73,7 @@ _LONE_LOOKS = {
 
 
 def _text(path: Path, lines: int | None = None) -> str:
-    return b"".join(islice(lines_of(path), lines)).decode(errors="replace")
+    return b"".join(islice(byte_lines(path), lines)).decode(errors="replace")
 
 
 def is_output(path: Path, kind: str) -> bool:
@@ -82,7 +82,7 @@ def is_output(path: Path, kind: str) -> bool:
     return bool(re.match(_LONE_LOOKS[kind], _text(path, lines)))
 
 
-def results_in(root: Path) -> set[tuple[str, str]]:
+def results_by_look(root: Path) -> set[tuple[str, str]]:
     """Return the kind and label of each fit or report in a directory."""
     found = {(kind, "") for kind in kinds.FITS}
     found |= {("eigentunes", p.stem.partition("_")[2]) for p in root.glob("Eigentunes_*.json")}

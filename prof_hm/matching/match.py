@@ -17,7 +17,7 @@ from prof_hm.core.parallel import using
 from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
-from prof_hm.formats.priors import Beliefs, load_priors
+from prof_hm.formats.priors import GivenPriors, load_priors
 from prof_hm.likelihood.discrepancy import Discrepancy, percent, require_used
 from prof_hm.likelihood.likelihood import Departure
 from prof_hm.matching.extent import Extent
@@ -233,7 +233,7 @@ class Match(Shown):
             return np.zeros((2, 0))
         return region.in_batches(lambda x: _chi2(region.likelihood.departure(x)), points).T
 
-    def posterior(self, count: int = 1000, priors: Beliefs = None) -> Posterior:
+    def posterior(self, count: int = 1000, priors: GivenPriors = None) -> Posterior:
         """Sample the paper's approximate likelihood (its section 4.4) within the region.
 
         It takes the bins as independent, and so is narrower than a tune's calibrated errors.

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.assembly import Run, assemble
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.histogram import histograms_of
-from prof_hm.core.runs import Run, Runs, assemble
+from prof_hm.core.runs import Runs
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.real_runs import read_real_runs
 from prof_hm.formats.records import Provenance, plain

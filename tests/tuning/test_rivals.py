@@ -13,7 +13,7 @@ from prof_hm import Axis, InputError, Limits
 from prof_hm.core.histogram import Histogram
 from prof_hm.core.runs import declare
 from prof_hm.core.target import Reference
-from prof_hm.core.whole import levels_of
+from prof_hm.core.whole import allowed_values
 from prof_hm.design.in_region import next_design
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching.match import match
@@ -77,7 +77,7 @@ def reasons(result):
     ],
 )
 def test_which_values_are_allowed(column, declared, levels):
-    assert levels_of(np.array(column, dtype=float), declared) == levels
+    assert allowed_values(np.array(column, dtype=float), declared) == levels
 
 
 def test_the_tune_is_the_best_allowed_fit_and_no_rounded_one():

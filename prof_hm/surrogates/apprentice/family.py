@@ -8,7 +8,7 @@ from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
-from prof_hm.formats.approximations import Form, Group, read_approximations
+from prof_hm.formats.approximations import BinsOfForm, Form, read_approximations
 from prof_hm.formats.files import PathLike
 from prof_hm.surrogates.classic.family import Classic
 from prof_hm.surrogates.combined import Joined, Mapped
@@ -80,7 +80,7 @@ def _box(form: Form, names: tuple[str, ...]) -> Floats:
     return np.array([form.low, form.high])[:, [form.names.index(name) for name in names]]
 
 
-def _surrogate(group: Group, space: Space) -> Mapped:
+def _surrogate(group: BinsOfForm, space: Space) -> Mapped:
     form, sides = group.form, (group.numerator, group.denominator)
     p, q = (
         Polynomial(monomials(len(space), k), x) for k, x in zip(form.orders, sides, strict=True)
