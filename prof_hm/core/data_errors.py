@@ -37,7 +37,8 @@ def split_errors(
         shifts[np.outer(bare, [rules[label] == BY_LABEL for label in labels]) > 0] = 0.0
         rest = _rest(whole, shifts, treatment.facing)
         sides[:, ours] = np.maximum(rest, _LEAST_INDEPENDENT * whole.mean(axis=0))
-        place = {"histogram": data.path, "analysis": data.path.split("/")[1], "all": ""}
+        analysis = data.path.removeprefix("/").partition("/")[0]  # with its options
+        place = {"histogram": data.path, "analysis": analysis, "all": ""}
         for label, (down, up) in zip(labels, shifts.transpose(1, 2, 0), strict=True):
             if (shift := (up - down) / 2).any():
                 key = f"{label} {place[rules[label].scope]}".strip(), rules[label]

@@ -24,10 +24,15 @@ _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _INFLATION: Any = isal_zlib.error
 
 
+def ends_in(path: PathLike, *suffixes: str) -> bool:
+    """Tell whether a file's name has one of these endings, in small letters or capitals."""
+    return os.fspath(path).lower().endswith(suffixes)
+
+
 @contextmanager
 def open_text(path: PathLike) -> Iterator[IO[str]]:
     """Open UTF-8 text, unpacking it if the name ends in ``.gz``; a fault names the file."""
-    opener = igzip.open if os.fspath(path).endswith(".gz") else open  # thrice as quick as gzip
+    opener = igzip.open if ends_in(path, ".gz") else open  # thrice as quick as gzip
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
             yield stream
@@ -111,7 +116,7 @@ def digests(*inputs: object) -> dict[str, str]:
 
 def byte_lines(path: Path) -> Iterator[bytes]:
     """Yield a file's lines as `write_files` was given them, as far as it can be read."""
-    opener = gzip.open if path.suffix == ".gz" else open
+    opener = gzip.open if ends_in(path, ".gz") else open
     if os.path.isfile(path):
         with suppress(OSError, EOFError, zlib.error), opener(path, "rb") as stream:
             yield from stream
@@ -135,7 +140,7 @@ def is_stream(path: Path) -> bool:
 
 
 def _packed(raw: BinaryIO, path: Path) -> BinaryIO | gzip.GzipFile:
-    return gzip.GzipFile("", "wb", fileobj=raw, mtime=0) if path.suffix == ".gz" else raw
+    return gzip.GzipFile("", "wb", fileobj=raw, mtime=0) if ends_in(path, ".gz") else raw
 
 
 def write_files(files: Mapping[Path, Content]) -> None:

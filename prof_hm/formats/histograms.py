@@ -10,7 +10,7 @@ from prof_hm.core.errors import InputError, Note, ProfHMError
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.apprentice_data import scan_apprentice
 from prof_hm.formats.contents import Contents, is_observable
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, ends_in
 from prof_hm.formats.root import scan_root
 from prof_hm.formats.yoda_hdf5 import scan_yoda_hdf5
 from prof_hm.formats.yoda_text import scan_yoda
@@ -22,8 +22,13 @@ _PRINTED = 2e-6  # YODA text keeps seven digits
 
 def histogram_files(directory: Path) -> list[Path]:
     """List a directory's histogram files; hidden ones are editors' and copiers' leftovers."""
-    found = (p for p in directory.iterdir() if p.name.endswith(SUFFIXES) and p.name[0] != ".")
+    found = (p for p in directory.iterdir() if ends_in(p, *SUFFIXES) and p.name[0] != ".")
     return sorted(path for path in found if not os.path.isdir(path))
+
+
+def stem_of(file: Path) -> str:
+    """Return the name that a file shares with its packed or converted copies."""
+    return next((file.name[: -len(x)] for x in SUFFIXES if ends_in(file, x)), file.name)
 
 
 def why_unreachable(path: Path) -> str:
@@ -37,7 +42,7 @@ def why_unreachable(path: Path) -> str:
 
 def passed_over(directory: Path) -> list[Note]:
     """List the entries, other than histogram files, that are broken links or cannot be opened."""
-    entries = (p for p in directory.iterdir() if not p.name.endswith(SUFFIXES) and p.name[0] != ".")
+    entries = (p for p in directory.iterdir() if not ends_in(p, *SUFFIXES) and p.name[0] != ".")
     return [Note("file", str(p), why) for p in sorted(entries) if (why := why_unreachable(p))]
 
 

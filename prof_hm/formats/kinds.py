@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from prof_hm.formats.files import byte_lines
+from prof_hm.formats.files import byte_lines, ends_in
 
 LEDGER = ".prof_hm-{}.files"
-_DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$")
+_DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$", re.IGNORECASE)
 # {} is a result's label.
 RECORDS = {
     "tune": "results.json",
@@ -65,7 +65,7 @@ def data_among(inputs: Mapping[str, str]) -> dict[str, str]:
 
     Apprentice's approximations are named as its data are, so they count, unless they come first.
     """
-    others = {*RECORDS.values(), *(Path(x).name for x in [*inputs][:1] if x.endswith(".json"))}
+    others = {*RECORDS.values(), *(Path(x).name for x in [*inputs][:1] if ends_in(x, ".json"))}
     return {x: sha for x, sha in inputs.items() if _DATA.search(x) and Path(x).name not in others}
 
 

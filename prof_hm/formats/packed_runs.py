@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,13 @@ from prof_hm.core.assembly import Run
 from prof_hm.core.binning import Axis
 from prof_hm.core.errors import InputError, optional_import
 from prof_hm.core.histogram import Histogram
+from prof_hm.formats import hdf5
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import digest, number, read_text
 from prof_hm.formats.histograms import why_unreachable
 from prof_hm.formats.run_directories import Reading, read_run, require_known
+
+_NUMBERS = "params", "values", "errors", "xmin", "xmax"
 
 
 def read_hdf5(
@@ -21,25 +25,32 @@ def read_hdf5(
 ) -> list[Reading]:
     """Read the arrays ``index``, ``values``, ``errors``, ``xmin``, ``xmax`` and ``params``."""
     h5py = optional_import("h5py", f"reading {file}")
-    try:
+
+    def arrays() -> list[Any]:
         with h5py.File(file, "r") as packed:
-            size = packed["values"].size
+            size = max(packed[key].size for key in ("index", *_NUMBERS))
             limits.require_within(file, "runs x bins", size, limits.VALUES, "split it")
-            index = [x.rpartition("#") for x in np.char.decode(packed["index"][:].astype(bytes))]
-            names = np.char.decode(np.array(packed["params"].attrs["names"], dtype=bytes)).tolist()
-            points, values, errors, low, high = (
-                np.array(packed[key], dtype=float)
-                for key in ("params", "values", "errors", "xmin", "xmax")
-            )
-        shape = len(index), len(points)
-        if not (values.shape == errors.shape == shape and np.isfinite(points).all()):
+            texts = packed["index"][:], packed["params"].attrs["names"]
+            return [
+                *(np.char.decode(np.array(x, dtype=bytes)).tolist() for x in texts),
+                *(np.array(packed[key], dtype=float) for key in _NUMBERS),
+            ]
+
+    try:
+        bins, names, points, values, errors, low, high = hdf5.isolated(arrays, file)
+        index, shape = [x.rpartition("#") for x in bins], (len(bins), len(points))
+        if not (values.shape == errors.shape == shape and low.shape == high.shape == shape[:1]):
             raise ValueError("its arrays do not fit together")
+        if not (points.ndim == 2 and np.isfinite(points).all()):
+            raise ValueError("its params are no table of numbers")
+        if len(set(bins)) < len(bins) or len(set(names)) < len(names):
+            raise ValueError("a bin or a parameter is given twice")
         rows: dict[str, list[int]] = {}
         for row in sorted(range(len(index)), key=lambda row: int(index[row][2])):
-            rows.setdefault(str(index[row][0]), []).append(row)
+            rows.setdefault(index[row][0], []).append(row)
         axes = {path: Axis(path, low[at], high[at]) for path, at in rows.items() if wanted(path)}
         parameters = [dict(zip(names, point, strict=True)) for point in points.tolist()]
-    except (OSError, KeyError, ValueError, IndexError, TypeError) as error:
+    except hdf5.FAULTS as error:
         raise InputError(f"{file}: not an HDF5 file of runs ({error}); make it again") from error
     skipped = [path for path in rows if path not in axes and is_observable(path)]
     readings = [Reading(skipped=skipped, hashes=digest(file))]

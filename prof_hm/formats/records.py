@@ -18,7 +18,7 @@ import numpy as np
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
-from prof_hm.formats.files import PathLike, digest, intact, read_text
+from prof_hm.formats.files import PathLike, digest, ends_in, intact, read_text
 from prof_hm.formats.kinds import data_among
 
 FORMAT_VERSION = 5
@@ -102,7 +102,7 @@ def located_input(
 
 def located_data(record: Mapping[str, Any], result: PathLike) -> str:
     """Find the data of a tune or match again."""
-    inside = (name for name in data_among(record["inputs"]) if not name.endswith(".json"))
+    inside = (name for name in data_among(record["inputs"]) if not ends_in(name, ".json"))
     first = Path(next(inside, "")).name
     return located_input(record["settings"].get("data", ""), record, result, first)
 

@@ -16,7 +16,7 @@ from prof_hm.core.estimate import Estimate
 from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
 from prof_hm.formats.apprentice_tune import OBJECTIVE, minimum_in, read_minimum
-from prof_hm.formats.files import PathLike, is_number, lines_within_limit, read_text
+from prof_hm.formats.files import PathLike, ends_in, is_number, lines_within_limit, read_text
 from prof_hm.formats.parameters import format_parameters, parameters_in, read_parameters
 from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
 
@@ -110,7 +110,7 @@ def format_results(record: Mapping[str, Any]) -> str:
 
 def is_tune(path: Path) -> bool:
     """Tell a tune's directory or results from a file that the user typed."""
-    if path.is_dir() or path.suffix == ".json":
+    if path.is_dir() or ends_in(path, ".json"):
         return True
     return bool(_GOF.search(text := read_text(path)) or OBJECTIVE.search(text))
 
@@ -142,7 +142,7 @@ def read_tune(source: PathLike) -> StoredTune:
                 f"{path}: has no results.txt, tune.dat or minimum_*.txt; give a tune's directory"
             )
         path = found[0]
-    if path.suffix == ".json":
+    if ends_in(path, ".json"):
         return _from_record(path)
     text = read_text(path)
     if OBJECTIVE.search(text):

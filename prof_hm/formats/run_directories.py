@@ -16,11 +16,17 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.core.parallel import parallel_map, processes_for, shared_empty
 from prof_hm.core.runs import Runs
 from prof_hm.core.weights import Weights
-from prof_hm.formats import histograms
 from prof_hm.formats.alike_runs import AlikeRuns
 from prof_hm.formats.contents import is_observable
 from prof_hm.formats.files import PathLike, digest
-from prof_hm.formats.histograms import histogram_files, why_unreachable
+from prof_hm.formats.histograms import (
+    are_copies,
+    histogram_files,
+    passed_over,
+    scan_histograms,
+    stem_of,
+    why_unreachable,
+)
 from prof_hm.formats.parameters import read_parameters
 from prof_hm.formats.reweighted import REWEIGHTED, points_in, split_points, with_weights
 
@@ -165,7 +171,7 @@ def _read_folders(
         if not (known and (folder / pname).is_file()) or os.path.lexists(folder / REWEIGHTED):
             return None
         files = [*histogram_files(folder), folder / pname]
-        if any(map(why_unreachable, files)) or histograms.passed_over(folder):
+        if any(map(why_unreachable, files)) or passed_over(folder):
             return None
         found = alike.recalled(parameters := read_parameters(folder / pname), map(digest, files))
         return found and (parameters, *found)
@@ -223,7 +229,7 @@ def _read_folder(folder: Path, pname: str, wanted: Callable[[str], bool]) -> Rea
             reading.notes += notes if run.axes else [Note("run", run.name, _NONE_SELECTED)]
     else:
         reading = read_run(folder.name, parameters, files, wanted)
-    reading.notes += histograms.passed_over(folder)
+    reading.notes += passed_over(folder)
     reading.hashes += digest(folder / pname)
     return reading
 
@@ -239,7 +245,7 @@ def read_run(
             reading.notes.append(Note("file", str(file), why))
             continue
         reading.hashes += digest(file)  # first, so that a file that changes now is read next time
-        contents = histograms.scan_histograms(file, wanted)
+        contents = scan_histograms(file, wanted)
         if contents.faults:
             contents.sound()
         reading.damage = reading.damage or contents.damage
@@ -247,7 +253,7 @@ def read_run(
             first, known = found.setdefault(path, (file, histogram))
             if first == file:
                 continue
-            if _stem(first) != _stem(file) or not histograms.are_copies(known, histogram):
+            if stem_of(first) != stem_of(file) or not are_copies(known, histogram):
                 raise InputError(
                     f"{first} and {file} both hold {path}; merge them into one file "
                     "with 'rivet-merge -e', and move the parts away"
@@ -264,11 +270,6 @@ def read_run(
         cause = _NONE_SELECTED if reading.skipped else "no output (failed job?)"
         reading.notes.append(Note("run", name, cause))
     return reading
-
-
-def _stem(file: Path) -> str:
-    """Return the name that a file shares with its packed or converted copies."""
-    return min((file.name.removesuffix(suffix) for suffix in histograms.SUFFIXES), key=len)
 
 
 def require_nothing_lost(readings: list[Reading], enough: Callable[[set[str]], bool]) -> None:

@@ -16,7 +16,7 @@ from prof_hm.core.variations import Group, Member, in_natural_order
 from prof_hm.core.weight_names import may_need, resolve
 from prof_hm.formats.added_runs import with_added
 from prof_hm.formats.contents import is_observable
-from prof_hm.formats.files import PathLike, digests
+from prof_hm.formats.files import PathLike, digests, ends_in
 from prof_hm.formats.packed_runs import read_hdf5, read_yaml
 from prof_hm.formats.run_directories import (
     Reading,
@@ -109,8 +109,10 @@ def load_runs(
 
     place = Path(source)
     options: dict[str, Any] = {"pname": pname, "jobs": jobs, "progress": progress}
-    if place.is_file() and place.suffix in (".h5", ".hdf5", ".yaml", ".yml"):
-        readings = (read_yaml if place.suffix.startswith(".y") else read_hdf5)(place, wanted, only)
+    if place.is_file() and ends_in(place, ".h5", ".hdf5"):
+        readings = read_hdf5(place, wanted, only)
+    elif place.is_file() and ends_in(place, ".yaml", ".yml"):
+        readings = read_yaml(place, wanted, only)
     else:
         readings = read_run_directory(place, wanted, only=only, known=known, **options)
     require_nothing_lost(readings, enough)

@@ -16,6 +16,7 @@ import numpy as np
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, optional_import
+from prof_hm.formats import hdf5
 from prof_hm.formats.contents import Contents
 from prof_hm.formats.yoda_objects import Kind, add_object, kind_of
 
@@ -48,10 +49,21 @@ class _Queue:
 def scan_yoda_hdf5(contents: Contents, wanted: Callable[[str], bool]) -> None:
     """Read the wanted objects of a ``.yoda.h5`` file."""
     h5py = optional_import("h5py", f"reading {contents.file}")
+
+    def scanned() -> tuple[Contents, Exception | None]:
+        try:
+            with open(contents.file, "rb") as stream, h5py.File(stream, "r") as top:
+                _scan(top, contents, wanted)
+        except hdf5.FAULTS as error:  # what came before it tells whose data the file holds
+            return contents, error
+        return contents, None
+
     try:
-        with open(contents.file, "rb") as stream, h5py.File(stream, "r") as top:
-            _scan(top, contents, wanted)
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        found, fault = hdf5.isolated(scanned, contents.file)
+        vars(contents).update(vars(found))
+        if fault:
+            raise fault
+    except hdf5.FAULTS as error:
         raise InputError(
             f"{contents.file}: truncated, or not YODA's HDF5 ({str(error)[:100]}); "
             "make it again, or use its text form"

@@ -16,7 +16,7 @@ from prof_hm.formats.contents import REMEMBERED, Contents
 
 LABELS_ANNOTATION = "BinLabels"
 
-_KIND = re.compile(r"(?:BINNED)?([A-Z]+?)(?:(\d)D|<([A-Z,]+)>)?(?:_V(\d+))?")
+_KIND = re.compile(r"(?:BINNED)?([A-Z]+?)(?:(\d)D|<([A-Z,]+)>)?(?:_V(\d{1,9}))?")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _OLD_ANNOTATION = re.compile(r"[A-Za-z_][^=:#]*[=:]")
 _FENCE = re.compile(r"\n[ \t]*---[ \t]*\n")
@@ -64,7 +64,7 @@ def add_object(contents: Contents, name: str, path: str, body: str) -> None:
     else:
         try:
             histogram = _parse(kind, path, body, lambda what: contents.blemish(what, path))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             contents.corrupt(path, error)
         else:
             # An object whose every line is commented out must not replace its successor.
@@ -221,7 +221,8 @@ def _estimate(axis: Axis, rows: list[str], labels: tuple[str, ...], blemish: Ble
         blemish(what)
 
     # Infinity stands for an absent source here, because NaN means an error that is unknown.
-    text = "\n".join(rows).replace("inf", "nan").replace("---", "inf")
+    text = "\n".join(rows).lower().replace("infinity", "nan").replace("inf", "nan")
+    text = text.replace("---", "inf")
     table = _table(text.split("\n") if rows else [], columns, check_rest)
     shifts = table[:, 1:].reshape(len(table), len(labels), 2)
     absent = np.isinf(shifts)

@@ -11,7 +11,7 @@ from helpers import LEP, write
 from numpy.testing import assert_array_equal
 
 import prof_hm
-from prof_hm.formats import histograms
+from prof_hm.formats import run_directories
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def known():
 @pytest.fixture
 def parsed_again(monkeypatch):
     """Read with and without the known runs, which must be the same; name the folders parsed."""
-    folders, scan = [], histograms.scan_histograms
+    folders, scan = [], run_directories.scan_histograms
     monkeypatch.setattr(
-        histograms, "scan_histograms", lambda f, w: folders.append(f.parent.name) or scan(f, w)
+        run_directories, "scan_histograms", lambda f, w: folders.append(f.parent.name) or scan(f, w)
     )
 
     def read(known, weights=None):

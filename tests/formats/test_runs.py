@@ -222,7 +222,9 @@ def test_hdf5_yaml_and_root_give_the_same_runs(toy):
             for axis, at in runs.binning:
                 edges = np.append(axis.low, axis.high[-1])
                 file[axis.path[1:]] = runs.values[i, at] * np.diff(edges), edges
-    for source in ("runs.h5", "runs.yaml", "root"):
+    Path("root/0003/out.root").rename("root/0003/OUT.ROOT")
+    capitals = shutil.copy("runs.h5", "RUNS.HDF5"), shutil.copy("runs.yaml", "RUNS.YML")
+    for source in ("runs.h5", "runs.yaml", "root", *capitals):
         other = prof_hm.load_runs(source)
         assert other.binning.names() == runs.binning.names()
         assert_allclose(other.points, runs.points)
@@ -236,3 +238,16 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     assert "pip install h5py" in refusal("ipol", write("runs.h5", ""))
     with pytest.raises(prof_hm.ProfHMError, match="conda install -c conda-forge yoda"):
         prof_hm.to_yoda({})
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("index", [b"/A/h#0"] * 2), ("xmin", [0, 1, 2]), ("names", [b"a", b"a"])]
+)
+def test_hdf5_runs_whose_arrays_contradict_each_other_are_refused(key, value):
+    sound = {"index": [b"/A/h#0", b"/A/h#1"], "xmin": [0, 1], "xmax": [1, 2], "names": [b"a", b"b"]}
+    arrays = dict.fromkeys(["values", "errors", "params"], np.eye(2)) | sound | {key: value}
+    with pytest.importorskip("h5py").File("runs.h5", "w") as file:
+        file.update(arrays)
+        file["params"].attrs["names"] = arrays["names"]
+    with pytest.raises(prof_hm.InputError, match=r"given twice|do not fit"):
+        prof_hm.load_runs("runs.h5")

@@ -1,9 +1,17 @@
+import gzip
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
 import numpy as np
 import pytest
-from helpers import write
+from helpers import estimate, write
 from numpy.testing import assert_allclose, assert_array_equal
 
-from prof_hm import InputError, read_histograms
+from prof_hm import InputError, load_runs, read_histograms
+from prof_hm.formats import hdf5
 
 h5py = pytest.importorskip("h5py")
 
@@ -60,6 +68,45 @@ def test_sizes_that_do_not_fit_are_refused():
     for file in (pack(OBJECTS[1:]), write("b.yoda.h5", "text")):
         with pytest.raises(InputError, match=r"yoda\.h5: truncated, or not YODA's HDF5"):
             read_histograms(file)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the file read by a child")
+def test_a_file_on_which_the_library_loops_is_refused(monkeypatch):
+    monkeypatch.setattr(hdf5, "_STUCK_SECONDS", 0.2)
+    data = Path(pack(OBJECTS)).read_bytes()
+    heap = data.index(b"GCOL") + 16  # of strings; its first entry becomes free space of no size
+    write("a.yoda.h5", data[:heap] + bytes(16) + data[heap + 16 :])
+    with pytest.raises(InputError, match=r"a\.yoda\.h5: truncated, or not YODA's HDF5"):
+        read_histograms("a.yoda.h5")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is the file read by a child")
+def test_a_long_reading_goes_on_but_a_stuck_or_crashed_one_ends(monkeypatch):
+    monkeypatch.setattr(hdf5, "_STUCK_SECONDS", 0.1)
+
+    def busy():
+        while time.process_time() < 0.25:
+            sum(range(10_000))
+        return "read"
+
+    file = write("a.h5", "")
+    assert hdf5.isolated(busy, file) == "read"
+    for read in (lambda: sum(range(10**15)), lambda: os.kill(os.getpid(), signal.SIGKILL)):
+        with pytest.raises(OSError, match="hangs or crashes"):
+            hdf5.isolated(read, file)
+
+
+def test_suffixes_in_capitals_are_read_as_any_others():
+    text = estimate("/A/h", [0, 2], ["4 -2 2"])
+    files = {".YODA": text, ".Yoda.GZ": gzip.compress(text.encode())}
+    files[".YODA.H5"] = Path(pack(OBJECTS)).read_bytes()
+    for i, suffixes in enumerate([*([x] for x in files), files]):
+        write(f"mc/{i}/params.dat", f"a {i}")
+        for suffix in suffixes:
+            write(f"mc/{i}/out{suffix}", files[suffix])
+    runs = load_runs("mc", ["/A/h"])
+    assert (runs.values.tolist(), runs.errors.tolist()) == ([[4]] * 4, [[2]] * 4)
+    assert not any(note.left_out for note in runs.notes)
 
 
 def test_hepdatas_file_equals_its_text_twin(public_files):
