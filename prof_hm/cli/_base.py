@@ -12,18 +12,34 @@ from prof_hm.core.errors import ProfHMError, listener
 Decorator = Callable[[Any], Any]
 
 
-class Extra(click.Option):
+class Option(click.Option):
+    """An option whose help ends in its default and its bounds, in words.
+
+    A default that is no plain value is told in the text, as ``  [default: one for each]``.
+    """
+
+    def __init__(self, *args: Any, help: str, **settings: Any) -> None:
+        text, _, told = help.partition("  [default: ")
+        self._told = told.removesuffix("]")
+        text += " Repeatable." * settings.get("multiple", False)
+        super().__init__(*args, **(settings | {"help": text, "show_default": True}))
+
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        if self._told:
+            extra["default"] = self._told
+        elif isinstance(self.default, float):
+            extra["default"] = f"{self.default:g}"
+        elif isinstance(self.default, str) and " " in self.default:
+            extra["default"] = repr(self.default)
+        if isinstance(self.type, Number | Count) and (bounds := _bounds(self.type)):
+            extra["range"] = f"range: {bounds}"
+        return extra
+
+
+class Extra(Option):
     """An option that Professor lacks. It never takes a prefix away from one of Professor's."""
-
-
-def option(*flags: str, **settings: Any) -> Decorator:
-    """Declare one of Professor's options."""
-    return click.option(*flags, show_default=True, **settings)
-
-
-def extra(*flags: str, **settings: Any) -> Decorator:
-    """Declare an option of our own."""
-    return option(*flags, cls=Extra, **settings)
 
 
 def theirs(flags: str, value: Any, text: str, **settings: Any) -> Decorator:
@@ -37,7 +53,7 @@ def theirs(flags: str, value: Any, text: str, **settings: Any) -> Decorator:
         settings["metavar"] = value
     else:
         settings["type"] = click.Choice(value) if isinstance(value, list | tuple) else value
-    return option(*flags.split(), help=text, **settings)
+    return click.option(*flags.split(), help=text, **{"cls": Option, **settings})
 
 
 def ours(flags: str, value: Any, text: str, **settings: Any) -> Decorator:
@@ -66,9 +82,26 @@ class Number(click.FloatRange):
         return number if math.isfinite(number) else self.fail(f"{value} is not finite", param, ctx)
 
 
-def count(least: int = 1, most: int = 1_000_000) -> click.IntRange:
-    """Return the type of a whole number within bounds."""
-    return click.IntRange(least, most)
+class Count(click.IntRange):
+    """A whole number within bounds."""
+
+    name = "whole number"
+
+    def __init__(self, least: int = 1, most: int = 1_000_000) -> None:
+        super().__init__(least, most)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "N"
+
+
+def _bounds(kind: Number | Count) -> str:
+    """Tell a type's bounds. One without a lower bound has no upper one either."""
+    if kind.min is None:
+        return ""
+    low = "above " * kind.min_open + f"{kind.min:,}"
+    if kind.max is None:
+        return low + " or more" * (not kind.min_open)
+    return f"{low} to {'below ' * kind.max_open}{kind.max:,}"
 
 
 class Command(click.Command):
@@ -77,6 +110,8 @@ class Command(click.Command):
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, **settings)
         self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        # The list of commands would cut a long first sentence short.
+        self.short_help = " ".join((self.help or "").split()).partition(". ")[0].rstrip(".") + "."
         switch = partial(click.Option, is_flag=True, expose_value=False, callback=_remember)
         self.params.append(switch(["-v", "--debug"], help="Say more, and list every note."))
         self.params.append(switch(["-q", "--quiet"], help="Print only warnings and errors."))
@@ -110,6 +145,8 @@ class Command(click.Command):
         except BrokenPipeError:
             raise
         except OSError as error:
+            if error.filename is None:  # as when the disk is full
+                raise click.ClickException(error.strerror or str(error)) from error
             cause = f"{error.filename}: {error.strerror}"
             raise click.ClickException(f"{cause}; check the path") from error
         except MemoryError as error:

@@ -10,7 +10,7 @@ from prof_hm.cli._base import ours
 real_runs = ours(
     "--run runs",
     "[LABEL=]RUN",
-    "A real run to show too: its folder or YODA file, or a directory of runs. Repeatable.",
+    "A real run to show too: its folder or YODA file, or a directory of runs.",
     multiple=True,
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prof_hm.cli._base import Decorator, Number, count, ours, stack, theirs
+from prof_hm.cli._base import Count, Decorator, Number, ours, stack, theirs
 from prof_hm.core import limits as most
 from prof_hm.core.errors import ProfHMError
 from prof_hm.surrogates.recipe import ERROR_MODELS, Recipe
@@ -18,16 +18,14 @@ limits = theirs("--limits", "FILE", "Bounds ('name low high') and fixed values (
 priors = ours(
     "--priors", "FILE", "Gaussian priors: lines of 'name mean sigma', or an earlier tune."
 )
-jobs = theirs("-j jobs", count(1, 1024), "Cores to use.  [default: those granted, or at most 4]")
-seed = ours("--seed", count(0, 2**32 - 1), "Seed of the random numbers.", default=0)
-templates = ours(
-    "-t --template templates", "FILE", "Fill this file for each point; repeatable.", multiple=True
-)
+jobs = theirs("-j jobs", Count(1, 1024), "Cores to use.  [default: those granted, or at most 4]")
+seed = ours("--seed", Count(0, 2**32 - 1), "Seed of the random numbers.", default=0)
+templates = ours("-t --template templates", "FILE", "Fill this file for each point.", multiple=True)
 reweight = stack(
     ours(
         "--reweight",
         "NAME,...",
-        "Have each new run reweighted to nearby values of these parameters. Repeatable.",
+        "Have each new run reweighted to nearby values of these parameters.",
         multiple=True,
     ),
     ours("--entry", "TEXT", "Template for one such point; {reweighted} in a card lists them."),
@@ -35,7 +33,7 @@ reweight = stack(
     ours("--weight-name", "TEXT", "The name of point K's weight in the output.", default="w{K}"),
     ours(
         "--points-per-run",
-        count(1, most.WEIGHTS),
+        Count(1, most.WEIGHTS),
         "Reweighted points for each run.  [default: one for each parameter]",
     ),
     ours(
@@ -52,8 +50,8 @@ zero_filter = theirs(
 )
 results = theirs(
     "-m --minres",
-    "FILE",
-    "The tune's results.txt. Its weights, limits, priors and settings carry over.",
+    "TUNE",
+    "The tune's directory or results.txt. Its weights, limits, priors and settings carry over.",
     required=True,
 )
 
@@ -84,7 +82,7 @@ ipol_files = stack(
     ours(
         "-e --errorapprox",
         "FILE",
-        "Apprentice's approximations of the MC errors of an IFILE. Repeatable.",
+        "Apprentice's approximations of the MC errors of an IFILE.",
         multiple=True,
         is_eager=True,
         expose_value=False,
@@ -108,7 +106,7 @@ def scan(sampler: str, seeded: str) -> Decorator:
             "How the scan's points are drawn.",
             default=sampler,
         ),
-        theirs("--scan-seed --seed seed", count(0, 2**32 - 1), f"Seed of {seeded}.", default=0),
+        theirs("--scan-seed --seed seed", Count(0, 2**32 - 1), f"Seed of {seeded}.", default=0),
     )
 
 
@@ -124,7 +122,7 @@ def discrepancy(default: str) -> Decorator:
             "--discrepancy",
             "[PATTERN=]X%[,...]",
             "Model discrepancy as a share of the data, for all or some histograms; a match "
-            f"takes one value per wave. Repeatable.  [default: {default}]",
+            f"takes one value per wave.  [default: {default}]",
             multiple=True,
         ),
     )
@@ -144,7 +142,7 @@ correlations = stack(
         "--correlate",
         "SCOPE:PATTERN",
         "Correlate the data's error sources that fit PATTERN within each histogram, analysis "
-        "or all, or in none; variation=NAME ties them to a generator variation. Repeatable.",
+        "or all, or in none; variation=NAME ties them to a generator variation.",
         multiple=True,
     ),
     ours(
@@ -206,7 +204,7 @@ def _order(ctx: click.Context, param: click.Parameter, value: Any) -> int | None
     ctx.params["denominator"] = None
     if value is None:
         return Recipe.order
-    (above, comma, below), whole = value.partition(","), count(0, most.ORDER)
+    (above, comma, below), whole = value.partition(","), Count(0, most.ORDER)
     if comma:
         ctx.params["denominator"] = whole.convert(below, param, ctx)
     return None if above == "auto" else int(whole.convert(above, param, ctx))
@@ -229,7 +227,7 @@ def training() -> Decorator:
             "MC error model for --method error.  [default: follows the bin's value; median "
             "for classic]",
         ),
-        theirs("--eorder", count(0, 20), "Order of the symm error model.  [default: --order]"),
+        theirs("--eorder", Count(0, 20), "Order of the symm error model.  [default: --order]"),
         theirs("--logy", bool, "Fit the logarithm of each bin."),
         theirs(
             "--medianfilt",
@@ -238,9 +236,9 @@ def training() -> Decorator:
             default=-1.0,
             metavar="K",
         ),
-        theirs("--auto-omin", count(0, 20), "Lowest order for --order auto.", default=0),
-        theirs("--auto-omax", count(0, 20), "Highest order for --order auto.", default=4),
-        theirs("--auto-nit", count(1, 1000), "Random splits for --order auto.", default=10),
+        theirs("--auto-omin", Count(0, 20), "Lowest order for --order auto.", default=0),
+        theirs("--auto-omax", Count(0, 20), "Highest order for --order auto.", default=4),
+        theirs("--auto-nit", Count(1, 1000), "Random splits for --order auto.", default=10),
         theirs(
             "--auto-split",
             Number(0, 1, min_open=True, max_open=True),

@@ -7,7 +7,7 @@ from typing import Any
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, given, theirs
+from prof_hm.cli._base import Count, define, given, theirs
 from prof_hm.cli._console import no_effect, progress_bars, say, show, table, tell
 from prof_hm.cli._outputs import claim
 
@@ -21,7 +21,7 @@ _TRAINING |= {"medianfilt": "median_filter"} | dict.fromkeys(_options.ORDER_SEAR
 @_options.results
 @_options.comparison
 @_options.outdir("bootstrap")
-@theirs("-n number", count(1, 100_000), "Replicas to fit.", default=1)
+@theirs("-n number", Count(1, 100_000), "Replicas to fit.", default=1)
 @theirs("--smear-data", bool, "Smear the data. This is the default.")
 @theirs(
     "--smear-signal",
@@ -30,7 +30,7 @@ _TRAINING |= {"medianfilt": "median_filter"} | dict.fromkeys(_options.ORDER_SEAR
 )
 @_options.limits
 @_options.error_cap
-@theirs("--scan-n", count(0), "Also start each fit from this many points.", default=0)
+@theirs("--scan-n", Count(0), "Also start each fit from this many points.", default=0)
 @_options.scan("latin", "the smearing and of those points")
 @_options.pname
 @_options.training()

@@ -6,7 +6,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, ours
+from prof_hm.cli._base import Count, define, ours
 from prof_hm.cli._console import no_effect, progress_bars, say, show, tell
 from prof_hm.cli._outputs import claim
 from prof_hm.core.errors import FitError, listing
@@ -21,8 +21,8 @@ from prof_hm.core.errors import FitError, listing
 @_options.pname
 @_options.method
 @_options.priors
-@ours("-n --count", count(), "Use only this many runs as the data.  [default: all]")
-@ours("--folds", count(2), "The model is trained again without each fold of its runs.", default=10)
+@ours("-n --count", Count(), "Use only this many runs as the data.  [default: all]")
+@ours("--folds", Count(2), "The model is trained again without each fold of its runs.", default=10)
 @ours("--no-match", bool, "Only tune.")
 @_options.outdir("closure")
 @_options.jobs

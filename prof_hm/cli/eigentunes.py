@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, given, ours, theirs
+from prof_hm.cli._base import Count, Number, define, given, ours, theirs
 from prof_hm.cli._console import heading, no_effect, say, table, tell
 from prof_hm.cli._outputs import claim
 
@@ -25,14 +25,14 @@ from prof_hm.cli._outputs import claim
 @theirs(
     "--target",
     "NUMBER|ndf",
-    "One rise of the goodness of fit for all directions instead.  [default for a classic file: 2]",
+    "One rise of the goodness of fit for all directions instead.  [default: 2 for a classic file]",
 )
 @_options.templates
 @_options.limits
 @theirs(
     "--kernel", bool, "Take the directions from samples of exp(-GOF/2), not from the curvature."
 )
-@theirs("--kernel-np", count(100), "Effective samples for --kernel.", default=1000)
+@theirs("--kernel-np", Count(100), "Effective samples for --kernel.", default=1000)
 @_options.error_cap
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:

@@ -6,7 +6,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, define, option, stack, theirs
+from prof_hm.cli._base import Number, define, stack, theirs
 from prof_hm.cli._console import no_effect, say, show, tell
 
 # Professor declares these and never reads them.
@@ -14,7 +14,7 @@ _VALUES = ("--ierr", "-n", "-j", "-s --strategy", "-o --outfile", "-p --prefix",
 _FLAGS = ("--minos", "-g --gradient")
 _idle = stack(
     *(
-        option(*flags.split(), f"idle{i}", is_flag=flags in _FLAGS, hidden=True)
+        click.option(*flags.split(), f"idle{i}", is_flag=flags in _FLAGS, hidden=True)
         for i, flags in enumerate(_VALUES + _FLAGS)
     )
 )
@@ -26,7 +26,7 @@ _idle = stack(
 @click.argument("ifile", required=False)
 @theirs("-r --result", "FILE", "The tune's results.txt.  [default: the one that was bootstrapped]")
 @theirs("--cl --perc", Number(1, 100, max_open=True), "Confidence level, in percent.", default=95.0)
-@theirs("-O --outdir", "DIR", "Output directory.  [default: DIR]")
+@theirs("-O --outdir", "OUTDIR", "Output directory.  [default: DIR]")
 @_options.weights
 @_options.zero_filter
 @_options.limits

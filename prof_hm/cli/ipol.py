@@ -31,7 +31,7 @@ _KINDS = {
 @ours(
     "--add",
     "RUNS",
-    "Train on this runs directory too, such as tunes/next. Repeatable.",
+    "Train on this runs directory too, such as tunes/next.",
     multiple=True,
 )
 @ours(
@@ -55,7 +55,7 @@ _KINDS = {
     "--variation",
     "NAME:HOW:PATTERN",
     "Carry the weights that fit PATTERN as a systematic error. HOW is envelope, replicas, "
-    "hessian or symmetric; hessian90 is for a set at 90%. Repeatable.",
+    "hessian or symmetric; hessian90 is for a set at 90%.",
     multiple=True,
 )
 @ours(
@@ -67,7 +67,7 @@ _KINDS = {
 @ours("--reuse", "MATCHDIR", "Also train on the runs of this match's waves.")
 @stack(
     *(
-        ours(f"--{kind}", "NAME", f"This parameter {how}. Repeatable.", multiple=True)
+        ours(f"--{kind}", "NAME", f"This parameter {how}.", multiple=True)
         for kind, how in _KINDS.items()
     )
 )

@@ -7,17 +7,17 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, theirs
+from prof_hm.cli._base import Count, define, theirs
 from prof_hm.cli._console import no_effect, progress_bars, say, show, tell
 from prof_hm.cli._outputs import typed
 
 
 @define("jackknife", "scan -d 10 -n 3 -M 3 --wfile weights.txt")
 @click.argument("runs")
-@theirs("-d omit", count(), "Runs left out each time.", default=10)
-@theirs("-n repeats", count(1, 1000), "Times to repeat, with other runs left out.", default=1)
-@theirs("-m lowest", count(0, 100), "Lowest polynomial order.", default=1)
-@theirs("-M highest", count(0, 100), "Highest order, as far as the runs allow.", default=100)
+@theirs("-d omit", Count(), "Runs left out each time.", default=10)
+@theirs("-n repeats", Count(1, 1000), "Times to repeat, with other runs left out.", default=1)
+@theirs("-m lowest", Count(0, 100), "Lowest polynomial order.", default=1)
+@theirs("-M highest", Count(0, 100), "Highest order, as far as the runs allow.", default=100)
 @theirs("-p prefix", "PREFIX", "Start of the names of the files.", default="jackknife")
 @theirs("-o outdir", "DIR", "Output directory.", default=".")
 @_options.weights

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, extra
+from prof_hm.cli._base import Count, Number, define, ours
 from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, tell
 
 
@@ -18,69 +18,57 @@ from prof_hm.cli._console import heading, no_effect, progress_bars, say, table, 
 @_options.comparison
 @_options.outdir("match")
 @_options.discrepancy("learnt; 0 for pseudo-data")
-@extra("--discrepancy-floor", metavar="X%", default="2%", help="The least that is learnt.")
-@extra(
+@ours("--discrepancy-floor", "X%", "The least that is learnt.", default="2%")
+@ours(
     "--scan-discrepancy",
-    metavar="X%,Y%,...",
-    help="Also give the volume and ranges at these levels, flat and as the floor.",
+    "X%,Y%,...",
+    "Also give the volume and ranges at these levels, flat and as the floor.",
 )
-@extra(
-    "--rule",
-    "measure",
-    type=click.Choice(["max", "multivariate"]),
+@ours(
+    "--rule measure",
+    ["max", "multivariate"],
+    "Judge bins one by one, or each histogram as a whole.",
     default="max",
-    help="Judge bins one by one, or each histogram as a whole.",
 )
-@extra("--nth", type=count(), default=1, help="Use the n-th largest implausibility.")
-@extra(
+@ours("--nth", Count(), "Use the n-th largest implausibility.", default=1)
+@ours(
     "--cutoff",
-    type=Number(0, min_open=True),
-    help="A fixed cutoff, such as the paper's 3.  [default: calibrated]",
+    Number(0, min_open=True),
+    "A fixed cutoff, such as the paper's 3.  [default: calibrated]",
 )
-@extra(
+@ours(
     "--keep",
-    type=Number(0.5, 1, max_open=True),
+    Number(0.5, 1, max_open=True),
+    "Probability that the calibrated cutoff keeps the truth, over all waves.",
     default=0.95,
-    help="Probability that the calibrated cutoff keeps the truth, over all waves.",
 )
-@extra(
+@ours(
     "--outputs",
-    type=click.Choice(["all", "principal"]),
+    ["all", "principal"],
+    "Which bins count: all, or the paper's few per histogram, which leave a larger region.",
     default="all",
-    help="Which bins count: all, or the paper's few per histogram, which leave a larger region.",
 )
-@extra("-n", "--points", type=count(10), default=1000, help="Points to write.")
-@extra(
+@ours("-n --points", Count(10), "Points to write.", default=1000)
+@ours(
     "--particles",
-    type=count(100),
-    help="The sampler's points; more give a better volume.  [default: 1000 to 2000]",
+    Count(100),
+    "The sampler's points; more give a better volume.  [default: 1000 to 2000]",
 )
-@extra(
-    "--check",
-    multiple=True,
-    metavar="PATH",
-    help="Judge a parameter file or each run of a directory. Repeatable.",
-)
-@extra(
-    "--next",
-    "next_runs",
-    type=count(1, 100_000),
-    metavar="N",
-    help="Write N runs for the next wave.",
-)
-@extra("--next-dir", metavar="DIR", help="Where to write them.  [default: OUTDIR/next]")
+@ours("--check", "PATH", "Judge a parameter file or each run of a directory.", multiple=True)
+@ours("--next next_runs", Count(1, 100_000), "Write N runs for the next wave.")
+@ours("--next-dir", "DIR", "Where to write them.  [default: OUTDIR/next]")
 @_options.templates
 @_options.reweight
 @_options.pname
-@extra("--tunes", type=count(0, 1000), default=10, help="Representative tunes to write.")
-@extra("--posterior", type=count(0), default=0, help="Posterior samples to write.")
-@extra(
+@ours("--tunes", Count(0, 1000), "Representative tunes to write.", default=10)
+@ours("--posterior", Count(0), "Posterior samples to write.", default=0)
+@ours(
     "--also",
+    "IFILE",
+    "Add this file's histograms to the envelope, without matching them.",
     multiple=True,
-    metavar="IFILE",
-    help="Add this file's histograms to the envelope, without matching them.",
 )
-@extra("--combine", metavar="MATCHDIR", help="Span this match's envelope and another model's.")
+@ours("--combine", "MATCHDIR", "Span this match's envelope and another model's.")
 @_options.jobs
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:

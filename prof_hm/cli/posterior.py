@@ -4,7 +4,7 @@ from typing import Any
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, ours
+from prof_hm.cli._base import Count, define, ours
 from prof_hm.cli._console import heading, no_effect, progress_bars, say, show, table, tell
 from prof_hm.cli._outputs import claim
 from prof_hm.core.errors import FitError
@@ -19,7 +19,7 @@ from prof_hm.core.errors import FitError
 @_options.method
 @_options.discrepancy("0")
 @_options.error_kinds
-@ours("--samples", count(100, 100_000), "Effective samples to reach.", default=1000)
+@ours("--samples", Count(100, 100_000), "Effective samples to reach.", default=1000)
 @ours("--no-plots", bool, "Draw no figures.")
 @_options.seed
 @_options.jobs

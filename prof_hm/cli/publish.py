@@ -12,10 +12,7 @@ from prof_hm.cli._labels import by_label, real_runs, tunes_of
 from prof_hm.cli._outputs import claim
 
 
-@define(
-    "publish",
-    "Ours=tunes Monash=monash.dat --run Ours=tuned.yoda --variations variations -t pythia.cmnd",
-)
+@define("publish", "Ours=tunes Monash=monash.dat --run Ours=tuned.yoda -t pythia.cmnd")
 @click.argument("tunes", nargs=-1, required=True, metavar="[LABEL=]TUNE...")
 @real_runs
 @ours("--variations", "DIR", "The first tune's variations, for a table, cards and the band.")

@@ -16,20 +16,20 @@ from prof_hm.cli._labels import by_label
 @ours(
     "--classic",
     "[LABEL=]PATH",
-    "A tune or parameter file to list, and to mark in the region. Repeatable.",
+    "A tune or parameter file to list, and to mark in the region.",
     multiple=True,
 )
 @ours(
     "--other",
     "[LABEL=]PATH",
-    "Another model's match or tune, or a real run, to overlay. Repeatable.",
+    "Another model's match or tune, or a real run, to overlay.",
     multiple=True,
 )
 @ours(
     "--include",
     "DIR",
     "The tune's verify, weights, variations or posterior, if it is not in or beside the tune's "
-    "directory. Repeatable.",
+    "directory.",
     multiple=True,
 )
 @ours("--ipol files", "IFILE", "The tune's ipol file, if it has moved.", multiple=True)

@@ -6,7 +6,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, theirs
+from prof_hm.cli._base import Count, Number, define, theirs
 from prof_hm.cli._console import say, tell
 from prof_hm.cli._outputs import claim
 
@@ -16,7 +16,7 @@ from prof_hm.cli._outputs import claim
 @click.argument("ifile", default="ipol.dat")
 @_options.pname
 @theirs("--xrange", Number(0, min_open=True), "Largest relative residual shown.", default=0.5)
-@theirs("--nbins", count(1, 10_000), "Bins of each histogram.", default=30)
+@theirs("--nbins", Count(1, 10_000), "Bins of each histogram.", default=30)
 @theirs("--no-plots", bool, "Write res.yoda and res.log only.")
 @theirs("--tot-only", bool, "Plot only the totals over all histograms.")
 @theirs("--logx", bool, "Histogram the residuals' sizes on a log axis.")

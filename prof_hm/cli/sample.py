@@ -6,7 +6,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, theirs
+from prof_hm.cli._base import Count, Number, define, theirs
 from prof_hm.cli._console import no_effect, say
 from prof_hm.formats.files import digests
 
@@ -15,11 +15,11 @@ from prof_hm.formats.files import digests
 @click.argument("rangefile", required=False)
 @theirs(
     "-n number",
-    count(1, 100_000),
+    Count(1, 100_000),
     "Points per patch; per axis for grid; rounded up to a power of two for sobol.",
     default=100,
 )
-@theirs("-t templates", "FILE", "Fill this file for each run; repeatable.", multiple=True)
+@theirs("-t templates", "FILE", "Fill this file for each run.", multiple=True)
 @_options.outdir("scan")
 @theirs("-p --pfile pname", "NAME", "Each run's parameter file.", default="params.dat")
 @theirs(
@@ -35,7 +35,7 @@ from prof_hm.formats.files import digests
 )
 @theirs(
     "--seed",
-    count(0, 2**32 - 1),
+    Count(0, 2**32 - 1),
     "Seed. The same seed gives Professor's uniform points.",
     default=0,
 )

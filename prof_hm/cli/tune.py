@@ -8,7 +8,7 @@ import click
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, ours, theirs
+from prof_hm.cli._base import Count, Number, define, ours, theirs
 from prof_hm.cli._console import heading, no_effect, progress_bars, say, tell
 from prof_hm.cli._outputs import claim, typed
 
@@ -25,7 +25,7 @@ from prof_hm.cli._outputs import claim, typed
 @ours(
     "--free",
     "PATTERN",
-    "The parameters that the stage fits: names, wildcards or regular expressions. Repeatable.",
+    "The parameters that the stage fits: names, wildcards or regular expressions.",
     multiple=True,
 )
 @ours(
@@ -33,7 +33,7 @@ from prof_hm.cli._outputs import claim, typed
     bool,
     "Divide this tune into stages, and write their weight files and commands to OUTDIR.",
 )
-@ours("--stages stage_count", count(2, 20), "How many to propose.  [default: 2 or 3]", metavar="N")
+@ours("--stages stage_count", Count(2, 20), "How many to propose.  [default: 2 or 3]")
 @_options.outdir("tunes")
 @_options.method
 @ours(
@@ -56,29 +56,28 @@ from prof_hm.cli._outputs import claim, typed
 @theirs("--norm-weights", bool, "Divide each weight by the sum over its histogram.")
 @ours(
     "--run-size",
-    Number(0, 1e9),
+    Number(0, 10**9),
     "Minimise the real chi-square of a run with this many times a typical run's events.",
     metavar="N",
 )
-@ours("--starts", count(1, 10_000), "Starting points.", default=8)
+@ours("--starts", Count(1, 10_000), "Starting points.", default=8)
 @ours("--region", "MATCHDIR", "Also fit from each mode of this match, and report each.")
 @ours("--region-discrepancy", bool, "Fit with each bin's discrepancy as in that match.")
 @theirs(
     "-s --strategy",
-    count(0, 2),
+    Count(0, 2),
     "MIGRAD's strategy. At 1, it runs only if a descent stalls.",
     default=1,
 )
-@theirs("--max-calls", count(1, 10**9), "Most evaluations in one MIGRAD attempt.", default=10_000)
-@theirs("--max-attempts", count(), "Most MIGRAD attempts.", default=10)
-@theirs("--scan-num --scan", count(0), "Also start from the best of this many points.", default=0)
+@theirs("--max-calls", Count(1, 10**9), "Most evaluations in one MIGRAD attempt.", default=10_000)
+@theirs("--max-attempts", Count(), "Most MIGRAD attempts.", default=10)
+@theirs("--scan-num --scan", Count(0), "Also start from the best of this many points.", default=0)
 @_options.scan("uniform", "the scan and the starts")
 @_options.error_cap
 @ours(
     "--next next_runs",
-    count(1, 10_000),
+    Count(1, 10_000),
     "Write the N runs that would most improve this tune to OUTDIR/next.",
-    metavar="N",
 )
 @ours("--next-ranges", "FILE", "Ranges within which those runs may go beyond the present ones.")
 @_options.templates

@@ -3,7 +3,7 @@
 from typing import Any
 
 from prof_hm.cli import _options
-from prof_hm.cli._base import Number, count, define, theirs
+from prof_hm.cli._base import Count, Number, define, theirs
 from prof_hm.cli._console import heading, progress_bars, say, table, tell
 from prof_hm.cli._outputs import claim
 from prof_hm.formats.outputs import check_file
@@ -18,11 +18,11 @@ from prof_hm.formats.outputs import check_file
 @_options.discrepancy("0")
 @_options.error_kinds
 @_options.error_cap
-@theirs("--nest-points", count(3, 100_000), "Particles of the sampler.", default=1000)
+@theirs("--nest-points", Count(3, 100_000), "Particles of the sampler.", default=1000)
 @theirs("--nest-tol", Number(0, min_open=True), "Error to aim at in ln Z.", default=0.1)
 @theirs("--nest-eff", Number(0.001, 1), "Lower mixes the particles better.", default=0.8)
 @theirs("--nest-resume", bool, "Go on from the checkpoint in the output directory.")
-@theirs("--nest-update", count(), "Evaluations between checkpoints.", default=1000)
+@theirs("--nest-update", Count(), "Evaluations between checkpoints.", default=1000)
 @_options.seed
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Sample the same posterior as posterior does, in Professor's layout, with its evidence."""

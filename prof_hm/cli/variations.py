@@ -4,7 +4,7 @@ from typing import Any
 
 import prof_hm
 from prof_hm.cli import _options
-from prof_hm.cli._base import count, define, ours
+from prof_hm.cli._base import Count, define, ours
 from prof_hm.cli._console import heading, say, show, table, tell
 from prof_hm.cli._outputs import claim
 
@@ -12,7 +12,7 @@ from prof_hm.cli._outputs import claim
 @define("variations", "-m tunes --pairs 3 -t pythia.cmnd -o variations")
 @_options.ipol_files
 @_options.results
-@ours("--pairs", count(1, 200), "How many up and down pairs to find.", default=3)
+@ours("--pairs", Count(1, 200), "How many up and down pairs to find.", default=3)
 @ours(
     "-w --wfile chosen",
     "FILE",

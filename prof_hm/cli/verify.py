@@ -22,7 +22,7 @@ _SMALLER = 1.2  # a ratio of two runs' sizes that their errors tell from 1
 @ours(
     "--beside",
     "RUN",
-    "Compare this run with the data only, such as the generator's defaults. Repeatable.",
+    "Compare this run with the data only, such as the generator's defaults.",
     multiple=True,
 )
 @ours("--ipol ipol_files", "IFILE", "The tune's ipol file, if it has moved.", multiple=True)

@@ -17,7 +17,7 @@ _MOST_HISTOGRAMS = 12
 @_options.limits
 @_options.method
 @_options.discrepancy("0")
-@ours("-m --minres", "FILE", "Weigh this stored tune, with its data, weights and other settings.")
+@ours("-m --minres", "TUNE", "Weigh this stored tune, with its data, weights and other settings.")
 @ours("--drop-outliers", bool, "Give the outliers a weight of 0. Otherwise they are only listed.")
 @_options.outdir("weights")
 @ours("--no-plots", bool, "Draw no figure.")

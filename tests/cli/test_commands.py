@@ -34,6 +34,18 @@ def test_each_command_has_a_script_an_example_and_a_line_in_the_manual(name):
     assert f"`{name}" in (ROOT / "docs/commands.md").read_text()
 
 
+def test_help_gives_defaults_and_bounds_in_words_and_cuts_nothing_short():
+    said = {name: " ".join(cli(name, "--help").output.split()) for name in COMMANDS}
+    for text in said.values():
+        assert not any(odd in text for odd in ("None", "<=", "x>", "RANGE ", "] [default", "] [range"))
+    assert "-1 keeps all. [default: -1]" in said["ipol"]
+    assert "[default: 0.2; range: above 0 to below 1]" in said["ipol"]
+    assert "-n, --count N Use only" in said["closure"]
+    assert "[default: all; range: 1 to 1,000,000]" in said["closure"]
+    assert "or 'all'. Repeatable." in said["tune"]
+    assert "..." not in cli("--help").output.partition("Commands:")[2]
+
+
 def test_help_loads_no_numerics():
     code = (
         "import sys; from prof_hm.cli import group; group(['--help'], standalone_mode=False); "
