@@ -21,8 +21,9 @@ class Option(click.Option):
     def __init__(self, *args: Any, help: str, **settings: Any) -> None:
         text, _, told = help.partition("  [default: ")
         self._told = told.removesuffix("]")
-        text += " Repeatable." * settings.get("multiple", False)
-        super().__init__(*args, **(settings | {"help": text, "show_default": True}))
+        settings["help"] = text + " Repeatable." * settings.get("multiple", False)
+        settings["show_default"] = True
+        super().__init__(*args, **settings)
 
     def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
         extra = super().get_help_extra(ctx)

@@ -11,16 +11,14 @@ from prof_hm.cli._console import no_effect, tell
 from prof_hm.core.arrays import Progress
 from prof_hm.core.errors import InputError, caution
 from prof_hm.core.runs import Runs
-from prof_hm.core.settings import setting_names
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.reweight import Reweight
 from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.runs import load_runs
 from prof_hm.formats.templates import Template
-from prof_hm.likelihood.objective import Goodness
 from prof_hm.likelihood.prior import Prior
-from prof_hm.results import tune as stored_tunes
 from prof_hm.results.problem import SETTINGS, Problem
+from prof_hm.results.tune import load_tune
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.tune import Tune
 
@@ -33,14 +31,10 @@ _SETTING_OF = {"wfile": "weights", "allow_extrapolation": "extrapolate"}
 
 def settings_of(o: Options) -> dict[str, Any]:
     """Return the settings of a `Problem` that the options give."""
-    named = {_SETTING_OF.get(key, key): x for key, x in o.items() if x}
+    # A typed 0 counts, or a stored tune's value would take its place.
+    named = {_SETTING_OF.get(key, key): x for key, x in o.items() if x or type(x) is float}
     exact = {"keep_exact": False} if o.get("drop_exact") else {}
     return {name: x for name, x in named.items() if name in SETTINGS} | exact
-
-
-def goodness_of(o: Options) -> Goodness:
-    """Read the options that define the goodness of fit."""
-    return Goodness(**{name: o[name] for name in setting_names(Goodness) if o.get(name)})
 
 
 def data_source(o: Options, positional: str | None = None, *, required: bool = True) -> str | None:
@@ -51,10 +45,12 @@ def data_source(o: Options, positional: str | None = None, *, required: bool = T
     return sources[0] if sources else None
 
 
-def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Tell ipol files from the folders that old scripts put among them."""
+def split_arguments(arguments: Sequence[str], most: int = 1) -> tuple[list[str], list[str]]:
+    """Tell ipol files from the folders that old scripts put among them, the data's first."""
     folders = [name for name in arguments if Path(name).is_dir()]
-    return [name for name in arguments if name not in folders] or ["ipol.dat"], folders
+    if folders[most:]:
+        raise click.UsageError(f"{folders[most]} is a directory, not an ipol file")
+    return [name for name in arguments if name not in folders], folders
 
 
 def layout_of(o: Options) -> Layout:
@@ -73,9 +69,11 @@ def layout_of(o: Options) -> Layout:
     return Layout(templates, o.get("pname", "params.dat"), reweight=reweight)
 
 
-def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
+def load_problem(arguments: Sequence[str], o: Options) -> Problem:
     """Set a fit up, and say which of the options on MC errors have no effect."""
-    problem = Problem(tuple(files), source).changed(**settings_of(o))
+    files, folders = split_arguments(arguments)
+    problem = Problem(tuple(files or ["ipol.dat"]), str(data_source(o, *folders)))
+    problem = problem.changed(**settings_of(o))
     model, _ = problem.model, problem.target  # so that a faulty input shows before all else
     if problem.goodness.priors:
         Prior.of(problem.goodness.priors, model.space)
@@ -87,18 +85,18 @@ def load_problem(files: Sequence[str], source: str, o: Options) -> Problem:
     return problem
 
 
-def load_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Problem, Tune]:
+def stored_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Problem, Tune]:
     """Set a stored tune up again, with any ipol files and data that were typed."""
-    files, folders = split_arguments(arguments) if arguments else ([], [])
+    files, folders = split_arguments(arguments)
     if not (o.get("limit_errs") or o.get("smear_signal")):
         no_effect("nothing here uses the runs", "runsdir")
     stored = read_tune(results)
     typed = {
         "ipol_files": files,
-        "data": data_source(o, *folders[:1], required=False),
+        "data": data_source(o, *folders, required=False),
         "other_files": o.get("minres") and (stored.source if Path(results).is_dir() else results),
     }
-    problem, tune = stored_tunes.load_tune(stored, **settings_of({**o, **typed}))
+    problem, tune = load_tune(stored, **settings_of({**o, **typed}))
     if not tune.calibrated:
         tell([caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")])
     return problem, tune

@@ -10,7 +10,7 @@ from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 
 
-def typed(*outputs: str) -> list[str]:
+def typed_paths(*outputs: str) -> list[str]:
     """Return every word of the command line that may name an input; ``outputs`` are options."""
     given = click.get_current_context().params
     skipped = ("outdir", "output", "next_dir", "prefix", "pname", "pfile", "summ", *outputs)
@@ -28,5 +28,5 @@ def claim(
 ) -> Result:
     """Return a result's place, once sure that files of these names would cost nothing there."""
     place = Result(Path(directory), kind, label)
-    place.check(names, record, typed())
+    place.check(names, record, typed_paths())
     return place

@@ -37,11 +37,11 @@ _TRAINING |= {"medianfilt": "median_filter"} | dict.fromkeys(_options.ORDER_SEAR
 @_options.jobs
 def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Tune again to smeared inputs, and give thresholds for eigentunes' --target."""
-    from prof_hm.cli._inputs import load_tune
+    from prof_hm.cli._inputs import stored_tune
     from prof_hm.formats.replicas import bootstrap_files
     from prof_hm.results.tune import fit_of
 
-    problem, tune = load_tune(ifiles, o["minres"], o)
+    problem, tune = stored_tune(ifiles, o["minres"], o)
     basis = fit_of(tune) | {"inputs": problem.provenance.inputs}
     root = claim(o["outdir"], "bootstrap", bootstrap_files(o["number"]), basis).root
     if not o["smear_signal"]:

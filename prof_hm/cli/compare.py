@@ -9,7 +9,7 @@ from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, ours
 from prof_hm.cli._console import flag, heading, say, table, tell
 from prof_hm.cli._labels import by_label, real_runs, tunes_of
-from prof_hm.cli._outputs import typed
+from prof_hm.cli._outputs import typed_paths
 from prof_hm.core.display import cells_of
 from prof_hm.core.errors import FitError, InputError, listing
 from prof_hm.formats.outputs import check_file, write_file
@@ -46,7 +46,7 @@ def command(tunes: tuple[str, ...], **o: Any) -> None:
 
     if len(tunes) + len(o["runs"]) < 2:
         raise click.UsageError("give two tunes, or a tune and --run")
-    check_file(o["output"], "compare", typed())
+    check_file(o["output"], "compare", typed_paths())
     settings = settings_of({**o, "data": data_source(o, required=False)})
     settings |= {key: o[key] for key in ("tolerance", "region", "pname")}
     first, *others = tunes_of(tunes)

@@ -39,14 +39,14 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     """Move a tune along plus and minus each principal direction of its error."""
     import numpy as np
 
-    from prof_hm.cli._inputs import layout_of, load_tune
+    from prof_hm.cli._inputs import layout_of, stored_tune
     from prof_hm.results.eigentunes import save_eigentunes
     from prof_hm.results.tune import fit_of
     from prof_hm.tuning.eigentunes import bound_notes, eigentunes, label_of
 
     if o["target"] and given("cl"):
         raise click.UsageError("give --target or --cl, not both")
-    tune = load_tune(ifiles, o["minres"], o)[1]
+    tune = stored_tune(ifiles, o["minres"], o)[1]
     target = o["target"] or (None if tune.calibrated or given("cl") else "2")
     typed = tune.ndof if target == "ndf" else target
     rise = Number(0, min_open=True).convert(typed, None, None) if target else None

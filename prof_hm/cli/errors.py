@@ -33,12 +33,12 @@ _idle = stack(
 @_idle
 def command(directory: str, refdir: str, ifile: str | None, **o: Any) -> None:
     """Make eigentunes and uncertainty bands from the replicas that bootstrap wrote to DIR."""
-    from prof_hm.cli._inputs import load_tune
+    from prof_hm.cli._inputs import stored_tune
     from prof_hm.results.replicas import bootstrapped_tune
 
     no_effect("Professor does not use it either", *(key for key in o if key.startswith("idle")))
     results, root = o["result"] or bootstrapped_tune(directory), o["outdir"] or directory
-    tune = load_tune([ifile] if ifile else [], results, {**o, "datadir": refdir})[1]
+    tune = stored_tune([ifile] if ifile else [], results, {**o, "datadir": refdir})[1]
     found = prof_hm.replica_errors(tune, directory, o["cl"])
     prof_hm.save_replica_errors(found, root)
     tell(found.notes)

@@ -11,7 +11,7 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import Number, define, ours, stack, theirs
 from prof_hm.cli._console import flag, no_effect, progress_bars, say, tell
-from prof_hm.cli._outputs import typed
+from prof_hm.cli._outputs import typed_paths
 from prof_hm.core.errors import ProfHMError
 from prof_hm.formats.files import digests, is_stream
 from prof_hm.formats.outputs import check_file
@@ -96,7 +96,7 @@ def command(runs: str, ifile: str, **o: Any) -> None:
 
     if Path(ifile).is_dir():
         raise click.UsageError(f"{ifile} is a directory; the second argument is the file to write")
-    check_file(ifile, "ipol", typed("ifile", "start"))
+    check_file(ifile, "ipol", typed_paths("ifile", "start"))
     no_effect("use --limits to train on part of the box", "subspace")
     recipe, limits = recipe_of(o, o["surrogate"]), o["limits"] and prof_hm.read_limits(o["limits"])
     scans = [prof_hm.Group.parse(x, directories=True) for x in o["variation_runs"]]

@@ -9,7 +9,7 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import Count, define, theirs
 from prof_hm.cli._console import no_effect, progress_bars, say, show, tell
-from prof_hm.cli._outputs import typed
+from prof_hm.cli._outputs import typed_paths
 
 
 @define("jackknife", "scan -d 10 -n 3 -M 3 --wfile weights.txt")
@@ -38,7 +38,7 @@ def command(runs: str, **o: Any) -> None:
 
     file, jobs = Path(o["outdir"], f"{o['prefix']}.json"), o["jobs"]
     place, names = jackknife_place(file)
-    place.check(names, inputs=typed())
+    place.check(names, inputs=typed_paths())
     with progress_bars() as progress:
         read = prof_hm.load_runs(runs, o["wfile"], pname=o["pname"], jobs=jobs, progress=progress)
     read = read.within(prof_hm.read_limits(o["limits"])) if o["limits"] else read

@@ -81,9 +81,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     from prof_hm import api
     from prof_hm.cli import _inputs
-    from prof_hm.cli._outputs import claim, typed
+    from prof_hm.cli._outputs import claim, typed_paths
     from prof_hm.cli._summaries import show_match
-    from prof_hm.core.parallel import using
     from prof_hm.design.in_region import POOL
     from prof_hm.formats.outputs import Result
     from prof_hm.formats.proposals import check_proposals
@@ -102,18 +101,17 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     if not o["posterior"]:
         no_effect("priors shape only --posterior, and not the region", "priors")
     rule = Rule(o["measure"], o["nth"], o["cutoff"], o["keep"], o["outputs"])
+    levels = o["scan_discrepancy"] and levels_of(o["scan_discrepancy"])
+    files, folders = _inputs.split_arguments(ifiles)
+    more = {"other_files": o["combine"] and Path(o["combine"], "envelope.yoda")}
+    by_wave = with_their_errors(files or ["ipol.dat"])
+    problems = [_inputs.load_problem([*own, *folders], o | more) for own in by_wave]
     theory = () if o["theory_error"] is None else f"{o['theory_error']}%"
-    discrepancy = _inputs.goodness_of(o).discrepancy or theory
+    discrepancy = problems[0].goodness.discrepancy or theory
     points = max(o["points"], POOL * (o["next_runs"] or 0))
     settings = Matching(
         rule, discrepancy, points, o["particles"], o["seed"], o["discrepancy_floor"]
     )
-    levels = o["scan_discrepancy"] and levels_of(o["scan_discrepancy"])
-    files, folders = _inputs.split_arguments(ifiles)
-    source = str(_inputs.data_source(o, *folders[:1]))
-    more = {"other_files": o["combine"] and Path(o["combine"], "envelope.yoda")}
-    problems = [_inputs.load_problem(own, source, o | more) for own in with_their_errors(files)]
-
     if problems[0].target.pseudo or any(not x.pattern for x in Discrepancy.rules(discrepancy)):
         no_effect("no discrepancy is learnt here", "discrepancy_floor")
 
@@ -137,26 +135,24 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     if directory.resolve() == root.resolve():
         raise click.UsageError("--next-dir is the output directory; give the runs one of their own")
     if o["next_runs"]:
-        check_proposals(directory, typed())
+        check_proposals(directory, typed_paths())
         layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
     if Result(root / "next", "next").unused_runs():
-        check_proposals(root / "next", typed())
+        check_proposals(root / "next", typed_paths())
 
     with progress_bars() as progress:
         waves = [(problem.model, problem.target) for problem in problems]
         result = match(waves, settings, jobs=o["jobs"], progress=progress)
         if not result.empty:
             progress(step := "Searching for the region's ends", 0, 1)
-            with using(o["jobs"]):
-                result = result.reaching(result.extent)
+            result = result.reaching(result.extent)
             progress(step, 1, 1)
         if levels:
             scan = scan_discrepancy(result, levels, jobs=o["jobs"], progress=progress)
             wanted["figures"] = scan_files(scan, provenance)
     wanted["priors"] = problems[-1].goodness.priors
     wanted |= {"unmatched": also, "settings": problems[-1].record(root)}
-    with using(o["jobs"]):
-        summary = stored.save_match(result, root, provenance, **wanted)
+    summary = stored.save_match(result, root, provenance, **wanted)
     show_match(summary)
     if levels:
         heading(f"Against the discrepancy (see {' and '.join(SCAN_FILES)})")

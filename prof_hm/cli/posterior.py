@@ -33,10 +33,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     if o["minres"]:
         no_effect("the tune's kind of errors carries over", "plain_errors")
-        problem, tune = _inputs.load_tune(ifiles, o["minres"], o | {"seed": 0})
+        problem, tune = _inputs.stored_tune(ifiles, o["minres"], o | {"seed": 0})
     else:
-        files, folders = _inputs.split_arguments(ifiles)
-        problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
+        problem = _inputs.load_problem(ifiles, o)
     names = FILES + FIGURES * (not o["no_plots"])
     claim(o["outdir"], "posterior", names, {"inputs": problem.provenance.inputs})
     with progress_bars() as progress:

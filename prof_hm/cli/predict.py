@@ -8,7 +8,7 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, ours, theirs
 from prof_hm.cli._console import say
-from prof_hm.cli._outputs import typed
+from prof_hm.cli._outputs import typed_paths
 from prof_hm.core.errors import require_choice
 from prof_hm.formats.outputs import check_file
 
@@ -37,7 +37,7 @@ def command(paramfile: str, ifiles: tuple[str, ...], **o: Any) -> None:
     """
     if o["part"] and not o["band"]:
         raise click.UsageError("--part is a part of the band; give --band TUNE too")
-    check_file(o["output"], "predict", typed())
+    check_file(o["output"], "predict", typed_paths())
     histograms = prof_hm.predict(
         prof_hm.load_ipol(*ifiles or ["ipol.dat"]), paramfile, o["wfile"], band=o["band"]
     )

@@ -8,7 +8,7 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import define, ours
 from prof_hm.cli._console import progress_bars, say
-from prof_hm.cli._labels import by_label
+from prof_hm.cli._labels import by_label, split
 
 
 @define("report", "tunes --classic professor-tunes")
@@ -44,8 +44,9 @@ def command(directory: str, **o: Any) -> None:
 
     data, chosen = data_source(o, required=False), {key: o[key] for key in ("files", "include")}
     for key in ("classic", "other"):
-        given = by_label(o[key])
-        chosen[key] = o[key][0] if list(given.items()) == [o[key] * 2] else given  # a lone path
+        labelled = by_label(o[key])
+        lone = len(o[key]) == 1 and not split(o[key][0])[0]  # the report then names it
+        chosen[key] = next(iter(labelled.values())) if lone else labelled
     with progress_bars() as progress:
         path = prof_hm.write_report(directory, data=data, progress=progress, **chosen)
     say(f"Wrote {path}, and its figures to {path.parent / 'figures'}.")

@@ -10,7 +10,7 @@ import prof_hm
 from prof_hm.cli import _options
 from prof_hm.cli._base import Count, Number, define, ours, theirs
 from prof_hm.cli._console import heading, no_effect, progress_bars, say, tell
-from prof_hm.cli._outputs import claim, typed
+from prof_hm.cli._outputs import claim, typed_paths
 
 
 @define("tune", "ipol.dat -d ref -w weights.txt -o tunes")
@@ -139,16 +139,14 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 def _problem(ifiles: tuple[str, ...], o: dict[str, Any]) -> "prof_hm.Problem":
     from prof_hm.cli import _inputs
 
-    files, folders = _inputs.split_arguments(ifiles)
-    if len(folders) > 2:
-        raise click.UsageError(f"{folders[2]} is a directory, not an ipol file")
+    files, folders = _inputs.split_arguments(ifiles, 2)  # the data's, and the runs'
     if bool(o["earlier"]) != bool(o["free"]):
         raise click.UsageError(
             "a later stage needs both --from TUNE and --free PATTERN; for a first stage, TUNE can "
             "be a parameter file"
         )
     o["runsdir"] = o["runsdir"] or (folders[1] if len(folders) > 1 else None)
-    problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
+    problem = _inputs.load_problem([*files, *folders[:1]], o)
     if o["region_discrepancy"]:
         from prof_hm.results.region import load_region
 
@@ -182,7 +180,7 @@ def _next_ranges(space: Any, layout: Any, o: dict[str, Any]) -> Any:
     from prof_hm.formats.proposals import check_proposals
     from prof_hm.formats.reweight import Room
 
-    check_proposals(Path(o["outdir"], "next"), typed())
+    check_proposals(Path(o["outdir"], "next"), typed_paths())
     layout.points({"": space.mapping(space.low)}, Room.of_space(space, space.low, space.high))
     ranges = prof_hm.read_ranges(o["next_ranges"]) if o["next_ranges"] else ()
     limits_of(ranges, space)

@@ -32,8 +32,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     from prof_hm.results.nested import NEST_FILES, Checkpoint, save_nested
     from prof_hm.tuning.nested import Nesting, nested_sampling
 
-    files, folders = _inputs.split_arguments(ifiles)
-    problem = _inputs.load_problem(files, str(_inputs.data_source(o, *folders[:1])), o)
+    problem = _inputs.load_problem(ifiles, o)
     claim(o["outdir"], "tune-nest", NEST_FILES, {"inputs": problem.provenance.inputs})
     check_file(resume := Path(o["outdir"], "PROFNESTresume.npz"), "checkpoint")
     settings = Nesting(o["nest_points"], o["nest_tol"], o["nest_eff"], o["seed"])

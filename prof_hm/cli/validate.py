@@ -43,7 +43,7 @@ def command(ifile: str, **o: Any) -> None:
         ]
         table(["left out together", "error ratio", "within 1", "beyond 3"], rows)
     ratios = {path: h["error_ratio"] for path, h in s["histograms"].items()}
-    worst = sorted(ratios.items(), key=lambda item: -(item[1] > 0 and item[1]))
+    worst = sorted(ratios.items(), key=lambda item: -item[1] if item[1] > 0 else 0)  # or NaN
     table(["least accurate histograms", "error ratio"], worst[:5])
     say(f"Bins that fail: {listing(s['failing_bins']) or 'none'}.")
     say(f"Bins that rule nothing out: {listing(s['untrusted_bins']) or 'none'}.")

@@ -37,12 +37,12 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
     Add the pairs in quadrature.
     """
-    from prof_hm.cli._inputs import layout_of, load_tune
+    from prof_hm.cli._inputs import layout_of, stored_tune
     from prof_hm.plots.variations import FILES
     from prof_hm.results.tune import fit_of
     from prof_hm.results.variations import COMBINATIONS, ENOUGH
 
-    tune, layout = load_tune(ifiles, o["minres"], o | {"seed": 0})[1], layout_of(o)
+    tune, layout = stored_tune(ifiles, o["minres"], o | {"seed": 0})[1], layout_of(o)
     layout.files(tune.parameters, {"N": "0000"})  # a faulty template shows before the search
     claim(o["outdir"], "variations", FILES[: -1 if o["no_plots"] else None], fit_of(tune))
     found = prof_hm.variations(tune, o["pairs"], o["chosen"], cover=o["cover"], seed=o["seed"])

@@ -34,10 +34,9 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     claim(o["outdir"], "weights", FILES[: -1 if o["no_plots"] else None])
     with progress_bars() as progress:
         if o["minres"]:
-            tune = _inputs.load_tune(ifiles, o["minres"], o)[1]
+            tune = _inputs.stored_tune(ifiles, o["minres"], o)[1]
         else:
-            problem = _inputs.load_problem(ifiles or ["ipol.dat"], str(_inputs.data_source(o)), o)
-            tune = problem.tune(progress=progress)
+            tune = _inputs.load_problem(ifiles, o).tune(progress=progress)
         found = prof_hm.weigh(tune, drop_outliers=o["drop_outliers"], progress=progress)
     record = prof_hm.save_weighing(found, o["outdir"], plots=not o["no_plots"])
     tell(found.notes, FILES[0])

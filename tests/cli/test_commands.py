@@ -37,7 +37,7 @@ def test_each_command_has_a_script_an_example_and_a_line_in_the_manual(name):
 def test_help_gives_defaults_and_bounds_in_words_and_cuts_nothing_short():
     said = {name: " ".join(cli(name, "--help").output.split()) for name in COMMANDS}
     for text in said.values():
-        assert not any(odd in text for odd in ("None", "<=", "x>", "RANGE ", "] [default", "] [range"))
+        assert not any(odd in text for odd in ("None", "<=", "x>", "RANGE ", "] [def", "] [range"))
     assert "-1 keeps all. [default: -1]" in said["ipol"]
     assert "[default: 0.2; range: above 0 to below 1]" in said["ipol"]
     assert "-n, --count N Use only" in said["closure"]
@@ -71,3 +71,30 @@ def test_the_choices_of_options_are_the_librarys():
     for (command, name), choices in known.items():
         (option,) = (p for p in group.get_command(None, command).params if p.name == name)
         assert set(option.type.choices) == set(choices)
+
+
+@pytest.mark.parametrize("command", ["match", "posterior", "tune-nest", "weights", "eigentunes"])
+def test_a_second_folder_among_the_ipol_files_is_refused(command, toy):
+    tune = ["-m", toy / "tunes"] * (command == "eigentunes")
+    said = cli(command, toy / "ipol.dat", toy / "ref", toy / "mc", *tune, code=2).output
+    assert "mc is a directory, not an ipol file" in said
+
+
+def test_a_stored_tune_keeps_its_ipol_file_when_only_the_data_are_given(toy):
+    write("ipol.dat", (toy / "classic.dat").read_bytes())
+    cli("eigentunes", toy / "ref", "-m", toy / "tunes")
+    assert str(toy / "ipol.dat") in load("valley/Eigentunes_cl68.json")["inputs"]
+
+
+def test_a_typed_zero_is_not_replaced_by_the_stored_tunes_value(toy):
+    cli("tune", toy / "ipol.dat", "-d", toy / "ref", "--theory-error", 5)
+    said = cli("posterior", "-m", "tunes", "--theory-error", 0, "--no-plots", code=1).output
+    assert "but these inputs give" in said
+
+
+def test_a_full_disk_is_named(toy, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("prof_hm.load_ipol", full)
+    assert cli("ls", code=1).output == "Error: No space left on device\n"
