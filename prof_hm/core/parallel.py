@@ -3,6 +3,7 @@
 import math
 import mmap
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -30,6 +31,7 @@ _NUMBERS_IN_CACHE, _NARROWEST, _WORTH_SLICES = 2**16, 8, 2
 _WORTH_THREADS = 200  # runs
 _WORTH_PROCESSES = 1.0  # seconds; starting them costs a tenth of that, and more
 _ERRANDS = 256  # each costs the parent time, so more jobs than these are sent in bunches
+_WORTH_SHARING, _ALIGNED = 2**18, 64  # bytes
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
 _work: Callable[[int], Any]
@@ -156,6 +158,32 @@ def shared_empty(*shape: int) -> Floats:
     return np.frombuffer(mmap.mmap(-1, 8 * size + 8), count=size).reshape(shape)
 
 
+class _Parcel:
+    """Carries a result back from a worker, with up to ``room`` bytes of arrays in shared memory.
+
+    It does for any result what `shared_empty` does for a table whose shape is known.
+    """
+
+    def __init__(self, room: int) -> None:
+        self.memory = memoryview(mmap.mmap(-1, room) if room > _WORTH_SHARING else b"")
+
+    def pack(self, result: object) -> tuple[bytes, list[slice]]:
+        places: list[slice] = []
+
+        def is_left_over(array: pickle.PickleBuffer) -> bool:
+            start = -(-places[-1].stop // _ALIGNED) * _ALIGNED if places else 0
+            if (end := start + array.raw().nbytes) >= len(self.memory):
+                return True
+            self.memory[start:end] = array.raw()
+            places.append(slice(start, end))
+            return False
+
+        return pickle.dumps(result, 5, buffer_callback=is_left_over), places
+
+    def unpack(self, packed: tuple[bytes, list[slice]]) -> Any:
+        return pickle.loads(packed[0], buffers=[self.memory[at] for at in packed[1]])
+
+
 def _adopt(work: Callable[[int], Any]) -> None:
     global _work
     _work = work
@@ -183,12 +211,16 @@ def _call(index: int) -> Any:
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    jobs: int | None = None,
+    room: Callable[[Item], int] = lambda _: 0,
 ) -> Iterator[Result]:
     """Yield ``function(item)`` in order, each computed with one BLAS thread.
 
     Workers are forked, so they share the caller's arrays and a user's script needs no
     ``__main__`` guard. Forking is safe on Linux only; elsewhere the workers are threads.
+    ``room`` gives about the most bytes of arrays in an item's result, if those are many.
     """
     jobs = min(jobs or default_jobs(), len(items))
     with threadpool_limits(1):
@@ -202,12 +234,13 @@ def parallel_map(
             with _threads(jobs) as threads:
                 yield from _counted(threads.map(partial(_timed, function), items))
             return
-        context = multiprocessing.get_context("fork")
-        pool = ProcessPoolExecutor(jobs, context, _adopt, (lambda i: function(items[i]),))
+        context, parcels = multiprocessing.get_context("fork"), [_Parcel(room(x)) for x in items]
+        pool = ProcessPoolExecutor(
+            jobs, context, _adopt, (lambda i: parcels[i].pack(function(items[i])),)
+        )
         try:
-            yield from _counted(
-                pool.map(_call, range(len(items)), chunksize=1 + len(items) // _ERRANDS)
-            )
+            packed = pool.map(_call, range(len(items)), chunksize=1 + len(items) // _ERRANDS)
+            yield from map(_Parcel.unpack, parcels, _counted(packed))
         except BrokenProcessPool as error:
             raise ProfHMError(
                 "a worker process was killed, most often for lack of memory; try again with -j 1"

@@ -1,15 +1,14 @@
-"""The text of ipol files: Professor's header, then our records or Professor's polynomials."""
+"""The text of ipol files: Professor's header, and its polynomials. `ipol_records` has our body."""
 
 import hashlib
 import json
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-import orjson
 
 from prof_hm.core import limits
 from prof_hm.core.arrays import Floats, Ints
@@ -19,13 +18,14 @@ from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, open_text
-from prof_hm.formats.records import FORMAT_VERSION, one_line, plain, require_readable
+from prof_hm.formats.records import FORMAT_VERSION, one_line, require_readable
+
+Line = TypeVar("Line", bound=Sized)
 
 CLASSIC_FORMAT = "binned 3"
 OWN_FORMAT = "prof_hm"
 OWN_KEY = "ProfHM"
 _CHECKSUM = "Checksum"
-_END = "End: sha256 "
 _LONGEST_LINE = 2**29
 
 
@@ -64,20 +64,35 @@ def _words(values: Floats) -> str:
     return " ".join(map(repr, values.tolist()))
 
 
-def lines_of(path: PathLike) -> Iterator[str]:
-    """Yield a file's lines, within the limits on size."""
+@dataclass(frozen=True)
+class IpolFile:
+    """An open file: Professor's keys, our ``own``, and the ``lines`` after the header."""
+
+    path: PathLike
+    header: dict[str, str]
+    own: dict[str, Any]
+    lines: Iterator[str]
+
+
+def within_limits(lines: Iterable[Line], path: PathLike) -> Iterator[Line]:
+    """Yield a file's lines, and refuse it once it is too large."""
     size, remedy = 0, "is it an ipol file?"
+    for count, line in enumerate(lines):
+        size += len(line)
+        limits.require_within(path, "characters in a line", len(line), _LONGEST_LINE, remedy)
+        limits.require_within(path, "lines", count, 4 * limits.BINS, remedy)
+        limits.require_within(path, "characters", size, 4 * limits.UNPACKED_CHARACTERS, remedy)
+        yield line
+
+
+def _text_lines(path: PathLike) -> Iterator[str]:
     with open_text(path) as stream:
-        for count, line in enumerate(iter(lambda: stream.readline(_LONGEST_LINE + 1), "")):
-            size += len(line)
-            limits.require_within(path, "characters in a line", len(line), _LONGEST_LINE, remedy)
-            limits.require_within(path, "lines", count, 4 * limits.BINS, remedy)
-            limits.require_within(path, "characters", size, 4 * limits.UNPACKED_CHARACTERS, remedy)
-            yield line
+        yield from iter(lambda: stream.readline(_LONGEST_LINE + 1), "")
 
 
-def read_header(lines: Iterator[str], path: PathLike) -> tuple[dict[str, str], dict[str, Any]]:
-    """Read up to the ``---`` line; return Professor's keys and ours."""
+def open_ipol(path: PathLike) -> IpolFile:
+    """Read and check a file up to its ``---`` line."""
+    lines = within_limits(_text_lines(path), path)
     header: dict[str, str] = {}
     for line in lines:
         key, colon, value = line.partition(":")
@@ -104,43 +119,7 @@ def read_header(lines: Iterator[str], path: PathLike) -> tuple[dict[str, str], d
     stated = header.pop(_CHECKSUM, None)
     if family == OWN_FORMAT and (stated or int(version) > 4) and stated != _checksum(header):
         raise ValueError("its header's checksum does not match")
-    return header, own
-
-
-def format_records(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """Yield a line of JSON per record, and a last line with their checksum."""
-    checksum = hashlib.sha256()
-    for record in records:
-        line = orjson.dumps(_numbers_apart(record), option=orjson.OPT_SERIALIZE_NUMPY)
-        checksum.update(line)
-        yield from (line.decode(), "\n")
-    yield f"{_END}{checksum.hexdigest()}\n"
-
-
-def _numbers_apart(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave arrays of floats to orjson, which writes them ten times as fast as json does.
-
-    It refuses names that are not UTF-8, so json writes all else.
-    """
-    return {
-        key: np.ascontiguousarray(x)
-        if isinstance(x, np.ndarray) and x.dtype == float and x.ndim
-        else orjson.Fragment(json.dumps(plain(x), separators=(",", ":")))
-        for key, x in record.items()
-    }
-
-
-def read_records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
-    """Yield the records; raise ValueError unless they end in their checksum."""
-    checksum = hashlib.sha256()
-    for line in filter(None, map(str.strip, lines)):
-        if line.startswith(_END):
-            if line.removeprefix(_END) != checksum.hexdigest():
-                raise ValueError("its checksum does not match")
-            return
-        checksum.update(line.encode())
-        yield json.loads(line) if "\\" in line else orjson.loads(line)  # as in `_numbers_apart`
-    raise ValueError("it ends early")
+    return IpolFile(path, header, own, lines)
 
 
 def floats(value: Any) -> Floats:

@@ -11,11 +11,13 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.binning import Binning
+from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.runs import Runs
 from prof_hm.core.whole import kinds_of
 from prof_hm.formats import ipol
-from prof_hm.formats.ipol import Piece, floats
+from prof_hm.formats.ipol import IpolFile, Piece, floats
+from prof_hm.formats.ipol_records import format_records, read_records
 from prof_hm.formats.records import FORMAT_VERSION
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER
 from prof_hm.surrogates.model import Model
@@ -46,8 +48,6 @@ def by_kind(records: Iterable[dict[str, Any]]) -> Records:
     """Sort records by their ``record`` key."""
     stored: Records = defaultdict(list)
     for r in records:
-        # Arrays take a quarter of the memory of lists, so the large ones are converted at once.
-        r |= {k: floats(r[k]) for k in ("values", "errors", "coefficients") if k in r}
         stored[r["record"]].append(r)
     return stored
 
@@ -85,7 +85,7 @@ def format_file(model: Model, training: Training, own: Mapping[str, Any]) -> Ite
     """Return a file's text, piece by piece. ``own`` is the header's ``ProfHM`` key."""
     records = _records(model, training, training.fit.records())  # first, since a family may refuse
     header = ipol.format_header(model.space, training.runs, own, classic=False)
-    return chain([header], ipol.format_records(records))
+    return chain([header], format_records(records))
 
 
 def _records(
@@ -113,17 +113,22 @@ def _records(
             yield {"record": "nuisance", "name": name, "group": group, "coefficients": field}
 
 
-def read_stored(own: Mapping[str, Any], lines: Iterator[str]) -> Stored:
-    """Read the ``lines`` after a header, whose ``ProfHM`` key is ``own``."""
-    stored = by_kind(ipol.read_records(lines))
+def read_stored(file: IpolFile) -> Stored:
+    """Read the records of a file, and make the runs of them."""
+    own, stored = file.own, by_kind(read_records(file))
     head, histograms = stored["runs"][0], stored["histogram"]
+    values, errors = thread_map(
+        lambda key: np.hstack([h.pop(key) for h in histograms]),
+        ("values", "errors"),
+        threads_for(len(head["names"])),
+    )
     runs = Runs(
         tuple(head["names"]),
         tuple(head["parameters"]),
         floats(head["points"]),
         Binning(tuple(map(ipol.axis_from, histograms))),
-        np.hstack([h.pop("values") for h in histograms]),
-        np.hstack([h.pop("errors") for h in histograms]),
+        values,
+        errors,
         samples=tuple(head.get("samples", ())),
         reweighting=next((restored(Reweighting, r) for r in stored["reweighting"]), None),
         # A file from before whole numbers were told apart keeps its results.
@@ -135,9 +140,9 @@ def read_stored(own: Mapping[str, Any], lines: Iterator[str]) -> Stored:
     return Stored(runs, stored_recipe(own), stored, own["format_version"])
 
 
-def read_file(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator[str]) -> Model:
+def read_file(file: IpolFile) -> Model:
     """Make the model of what `read_stored` reads."""
-    whole = read_stored(own, lines)
+    whole = read_stored(file)
     stored, recipe = whole.records, whole.recipe
     training = replace(
         recipe.family.load(stored, Design.of(whole.runs), whole.version),

@@ -68,16 +68,16 @@ def load_model(path: PathLike) -> Model:
         model = read_model(path)
         header = {"DataFormat": model.recipe.surrogate, "ParamNames": " ".join(model.space.names)}
         return replace(model, origin={"header": header, "files": {str(path): digest(path)}})
-    lines = ipol.lines_of(path)
     with intact(path, *_DAMAGED), threadpool_limits(1):
-        header, own = ipol.read_header(lines, path)
+        file = ipol.open_ipol(path)
+        header, own = file.header, file.own
         # Another program's file names no family, but its layout does.
         layout = header["DataFormat"].split()[0]
         readers = (name for name in FAMILIES if Recipe(name).family.data_format == layout)
         name = own["recipe"]["surrogate"] if own else next(readers)
         if name not in FAMILIES:
             raise InputError(f"{path}: this prof_hm has no {name} surrogate; upgrade prof_hm")
-        model = Recipe(name).family.read(header, own, lines)
+        model = Recipe(name).family.read(file)
         notes = notes_of(own) if own else model.notes
         if model.training and own["format_version"] < 3:
             notes += _too_sure(model.training)
@@ -107,10 +107,9 @@ def load_stored(source: Model | PathLike) -> Stored | None:
         return Stored(own.runs, source.recipe, by_kind(own.fit.records()))
     if is_json(source):
         return None
-    lines = ipol.lines_of(source)
     with intact(source, *_DAMAGED):
-        header, record = ipol.read_header(lines, source)
-        return read_stored(record, lines) if header["DataFormat"] != ipol.CLASSIC_FORMAT else None
+        file = ipol.open_ipol(source)
+        return read_stored(file) if file.header["DataFormat"] != ipol.CLASSIC_FORMAT else None
 
 
 def with_their_errors(files: Sequence[str]) -> list[list[str]]:

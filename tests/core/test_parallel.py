@@ -67,6 +67,17 @@ def test_workers_fill_a_shared_array():
     assert table.tolist() == [[1] * 3, [2] * 3]
 
 
+@pytest.mark.parametrize("room", [0, 2**19, 2**24])
+def test_arrays_come_back_whole_whatever_room_they_are_given(room):
+    def arrays(seed):
+        table = np.random.default_rng(seed).random((300, 200))
+        return [np.arange(3, dtype=np.int8), table, table.T, table[::2, ::3], table[:0], "text"]
+
+    for seed, found in enumerate(parallel_map(arrays, range(3), 2, lambda _: room)):
+        np.testing.assert_equal(found, arrays(seed))
+        assert found[1].flags.behaved  # aligned and writeable
+
+
 def test_threads_start_none_of_their_own():
     assert thread_map(lambda _: default_jobs(), [0, 1], 2) == [1, 1]
 

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, refusal, write
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 from toys import smooth
 
 import prof_hm
-from prof_hm.formats.ipol import format_records
+from prof_hm.core.parallel import using
+from prof_hm.formats.ipol_records import format_records
 
 
 @pytest.fixture
@@ -68,6 +69,20 @@ def test_comments_line_ends_and_odd_names_pass_the_checksums(rng):
     prof_hm.save_model(prof_hm.train(runs, jobs=1), "ipol.dat")
     write("dos.dat", b"# mine\r\n\r\n" + Path("ipol.dat").read_bytes().replace(b"\n", b"\r\n"))
     assert prof_hm.load_ipol("dos.dat").runs.names == runs.names
+
+
+@pytest.mark.parametrize("ending", [b"\n", b" \r\n\r\n", b"\r"])
+def test_workers_read_a_large_file_as_one_process_does(ending, toy, monkeypatch):
+    text, x = (toy / "ipol.dat").read_bytes().replace(b"\n", ending), [0.3, 0.6, 0.5]
+    alone = prof_hm.load_ipol(toy / "ipol.dat")
+    monkeypatch.setattr("prof_hm.formats.ipol_records._WORTH_PROCESSES", 0)
+    monkeypatch.setattr("prof_hm.core.parallel._WORTH_SHARING", 0)
+    with using(2):
+        shared = prof_hm.load_ipol(write("ends.dat", text))
+        with pytest.raises(prof_hm.InputError, match="checksum does not match"):
+            prof_hm.load_ipol(write("edited.dat", text.replace(b'"values":[[', b'"values":[[x')))
+    assert_equal(vars(shared.predict(x)), vars(alone.predict(x)))
+    assert_equal(shared.runs.errors, alone.runs.errors)
 
 
 def test_an_ipol_file_without_a_surrogate_is_damaged(toy):

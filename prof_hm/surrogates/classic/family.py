@@ -83,10 +83,11 @@ class Classic(Family):
         return chain([header], ipol.format_classic(model.binning, *sides))
 
     @staticmethod
-    def read(header: Mapping[str, str], own: Mapping[str, Any], lines: Iterator[str]) -> Model:
+    def read(file: ipol.IpolFile) -> Model:
+        header, own = file.header, file.own
         names = tuple(header["ParamNames"].split())
         known = [ipol.axis_from(record) for record in own.get("axes", ())]
-        binning, values, errors = ipol.read_classic(lines, len(names), known)
+        binning, values, errors = ipol.read_classic(file.lines, len(names), known)
         if (count := sum(len(p.bins) for p in values)) != own.get("fitted_bins", count):
             raise ValueError(f"it has {count} of its {own['fitted_bins']} bins")
         low, high = (floats(header[key].split()) for key in ("MinParamVals", "MaxParamVals"))

@@ -148,7 +148,7 @@ def adjust(
         z = b.transform.unbiased(z, z - update.noise(z / b.unit @ b.rotation, b.signal) @ to_bins)
     level = update.average @ z
     components = (z - level) / b.unit @ b.rotation
-    solved = update.solve(components, b.signal)
+    solved, coefficients = update.solution(components, b.signal)
     shares = to_bins**2 * b.noise[:, None] * b.inflation
     nugget = b.nugget * b.unit**2 * b.inflation
     loose = ratio(b.loadings * shares.sum(axis=0), update.values.sum())
@@ -163,7 +163,7 @@ def adjust(
         b.transform,
         to_bins,
         level,
-        coefficients=update.coefficients(components, b.signal) @ to_bins,
+        coefficients=coefficients @ to_bins,
         prior=b.widening * (b.signal @ shares + loose),
         resolved=b.widening * update.damping(b.signal) * b.signal**2 @ shares,
         floor=b.widening * (nugget / b.finest + shares.sum(axis=0) / update.level_precision),

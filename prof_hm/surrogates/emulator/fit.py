@@ -5,14 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, zeroed
-from prof_hm.core.parallel import (
-    by_bins,
-    parallel_map,
-    processes_for,
-    shared_empty,
-    thread_map,
-    threads_for,
-)
+from prof_hm.core.parallel import by_bins, parallel_map, processes_for, thread_map, threads_for
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block, seconds_to_fit
@@ -126,36 +119,21 @@ def fit_beliefs(
     # and there the values themselves give what a plain polynomial would.
     powers = (LOG,) if recipe.logy else (IDENTITY, ROOT, LOG) if spots else (ROOT, IDENTITY, LOG)
 
-    vectors = shared_empty(len(groups), len(points) * min(len(points), MOST_RANK))
-
-    def fit(i: int) -> tuple[Beliefs, Update]:
-        bins = groups[i]
+    def fit(bins: Ints) -> tuple[Beliefs, Update]:
         twins = Twins.of(points, values[:, bins], errors[:, bins])
         y, error = (np.where(twins.repeats[:, None], np.nan, x[:, bins]) for x in (values, errors))
         ignored = np.r_[twins.ignored, np.full(len(drivers), twins.ignored.any())]
         own = replace(prior, relevance=prior.relevance * ~ignored)
-        beliefs, update = fit_block(
-            inputs,
-            y,
-            error,
-            spike[:, bins],
-            doubted,
-            bins,
-            own,
-            powers,
-            samples,
-            start.of_block(bins),
+        guess = start.of_block(bins)
+        return fit_block(
+            inputs, y, error, spike[:, bins], doubted, bins, own, powers, samples, guess
         )
-        vectors[i, : update.vectors.size] = update.vectors.ravel()
-        return beliefs, replace(update, vectors=vectors[:0])
 
     fits: list[tuple[Beliefs, Update]] = []
-    each = parallel_map(
-        fit, range(len(groups)), processes_for(len(groups) * seconds_to_fit(points))
-    )
-    for (beliefs, update), row in zip(each, vectors, strict=True):
-        own = row[: len(points) * beliefs.rank].reshape(len(points), -1)
-        fits.append((beliefs, replace(update, vectors=own)))
+    jobs = processes_for(len(groups) * seconds_to_fit(points))
+    room = 2 * 8 * len(points) * min(len(points), MOST_RANK)  # twice that of the eigenvectors
+    for one in parallel_map(fit, groups, jobs, lambda _: room):
+        fits.append(one)
         progress("Training emulators", len(fits), len(groups))
     return Fitted(
         tuple(b for b, _ in fits), constant, drivers, shared, tuple(u for _, u in fits), driven

@@ -152,22 +152,24 @@ class Update:
 
     def solve(self, outputs: Floats, signal: Floats) -> Floats:
         """Return Var[D]^-1 (D - E[D]), in units of each output's noise."""
+        return self.solution(outputs, signal)[0]
+
+    def solution(self, outputs: Floats, signal: Floats) -> tuple[Floats, Floats]:
+        """Return `solve`, and what multiplies k(x, runs) in the adjusted expectation."""
         within = self.vectors @ (self.rotate(outputs) * self.damping(signal))
-        return within + self._outside(outputs) if self.partial else within
+        return within + self._outside(outputs) if self.partial else within, within * signal
 
     def noise(self, outputs: Floats, signal: Floats) -> Floats:
         """Return the part of the outputs that is put down to noise."""
         return ratio(self.solve(outputs, signal), self.precision[:, None])
 
-    def coefficients(self, outputs: Floats, signal: Floats) -> Floats:
-        """Return what multiplies k(x, runs) in the adjusted expectation."""
-        return self.vectors @ (self.rotate(outputs) * self.damping(signal) * signal)
-
     def inverse_diagonal(self, signal: Floats) -> Floats:
         """Return the diagonal of Var[D]^-1. Its inverse is the leave-one-out variance."""
         squares = self.vectors**2
         outside = self.precision * (1 - self.average) - squares.sum(axis=1) if self.partial else 0.0
-        return squares @ self.damping(signal) + np.reshape(np.maximum(outside, 0.0), (-1, 1))
+        levels, which = np.unique(signal, return_inverse=True)  # many outputs share each
+        within = (squares @ self.damping(levels)).take(which, axis=1)
+        return within + np.reshape(np.maximum(outside, 0.0), (-1, 1))
 
     def left_out(self, solved: Floats, signal: Floats) -> tuple[Floats, Floats]:
         """Return each run's miss when it is left out, and that miss's precision, from `solve`."""
@@ -210,7 +212,7 @@ class Update:
         return np.sum(white @ white.transpose(0, 2, 1), axis=0, dtype=float) / 2
 
     def expectation(self, cross: Floats, level: Floats, coefficients: Floats) -> Floats:
-        """Eq. (2.3), for ``cross = k(x, runs)`` and these `coefficients`."""
+        """Eq. (2.3), for ``cross = k(x, runs)`` and the coefficients of a `solution`."""
         return level + (cross - self.pooled) @ coefficients
 
     def variance(self, cross: Floats, own: Floats, prior: Floats, resolved: Floats) -> Floats:
