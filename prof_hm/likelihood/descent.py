@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,12 @@ class Box:
 
     def clip(self, point: Floats) -> Floats:
         return self.lattice.nearest(np.clip(point, self.low, self.high))
+
+    def fixing(self, at: int | list[int], values: Floats | float) -> Box:
+        """Return the box with some parameters fixed at unit values."""
+        low, high = self.low.copy(), self.high.copy()
+        low[at] = high[at] = values
+        return replace(self, low=low, high=high)
 
     def spread(self, cube: Floats) -> Floats:
         """Map the unit cube onto the box; an open side ends where the runs do."""

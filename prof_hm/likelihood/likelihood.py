@@ -80,7 +80,7 @@ class Likelihood:
         method: str | None = None,
     ) -> Likelihood:
         """Check that a model and a target belong together, and set one against the other."""
-        method = method or ("conv" if model.has_variance else "error")
+        method = method or default_method(model)
         _check(model, target, method)
         own, shares = model.select(target.bins), np.zeros(len(target.bins)) + discrepancy
         factor = own.noise.run_factor(target.value[None], target.error[None]) if own.noise else [1]
@@ -205,6 +205,11 @@ class Likelihood:
         log_variance = np.log(np.where(even > 0, even, 1.0))
         of_data = (found.pulls**2 + log_variance)[:, self.model.trusted].sum(axis=1)
         return of_data + self.prior.chi2(points) if self.prior else of_data
+
+
+def default_method(model: Model) -> str:
+    """Return the method whose term is the best that a model knows of its own error."""
+    return "conv" if model.has_variance else "error"
 
 
 def _check(model: Model, target: Target, method: str) -> None:

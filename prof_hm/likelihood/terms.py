@@ -114,9 +114,8 @@ class ErrorTerm:
 
     def _split(self, at: Predicted, scatter: Floats, variance: Floats) -> tuple[Floats, Floats]:
         size = np.sqrt(ratio(variance * self.like_runs, at.factor**2))
-        return variance * (1 - self.like_runs), at.moved(
-            scatter[: len(scatter) * size.any()] * size
-        ).T
+        rows = scatter if size.any() else scatter[:0]
+        return variance * (1 - self.like_runs), at.moved(rows * size).T
 
 
 class Fixed(ErrorTerm):
@@ -262,12 +261,8 @@ class Variation(ErrorTerm):
     """A group of the generator's variations, less the data's sources that are tied to them."""
 
     def __init__(self, shifts: Shifts, target: Target) -> None:
-        self.name, self.shifts, self.nuisances = (
-            f"variation {shifts.groups[0]}",
-            shifts,
-            shifts.names,
-        )
-        self.envelope = bool(shifts.envelopes)
+        self.name, self.envelope = f"variation {shifts.groups[0]}", bool(shifts.envelopes)
+        self.shifts, self.nuisances = shifts, shifts.names
         self._tied = np.zeros((len(target.bins), len(shifts.names)))
         for source in target.sources:
             if source.rule.variation in shifts.names:
@@ -291,13 +286,11 @@ class Variation(ErrorTerm):
         # Through a normalisation the chain is long. Differences are exact to 1e-9.
         def along(step: Floats) -> float:
             there = Prediction.exact(mean + jacobian @ step)
-            return float(
-                y @ self.columns(replace(at, points=at.points + step, found=there)) @ pulls
-            )
+            columns = self.columns(replace(at, points=at.points + step, found=there))
+            return float(y @ columns @ pulls)
 
-        return (
-            np.array([along(-step) - along(step) for step in 1e-5 * np.eye(len(at.points))]) / 2e-5
-        )
+        steps = 1e-5 * np.eye(len(at.points))
+        return np.array([along(-step) - along(step) for step in steps]) / 2e-5
 
 
 def terms_of(

@@ -1,6 +1,5 @@
 """Asymmetric errors, as MINOS defines them: where each parameter's profile has risen enough."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,9 +37,9 @@ def _reach(fit: Solution, i: int, rise: float, wall: float) -> float:
         # Each fit starts on the floor of the valley, as far as that is known.
         near = min(known, key=lambda other: abs(other - t))
         heading = (known[near] - fit.point) / near if near else step
-        start, low, high = known[near] + (t - near) * heading, *np.copy([fit.box.low, fit.box.high])
-        low[i] = high[i] = fit.point[i] + t * step[i]
-        within, precision = replace(fit.box, low=low, high=high), _PRECISION * rise / objective.unit
+        start = known[near] + (t - near) * heading
+        within = fit.box.fixing(i, fit.point[i] + t * step[i])
+        precision = _PRECISION * rise / objective.unit
         known[t], state = descend(objective, within, start, precision=precision / 10)
         return float(np.nan_to_num(state.value - fit.state.value, nan=np.inf))
 

@@ -8,7 +8,6 @@ bands, and the variations that carry them, keep to the local errors.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -52,10 +51,9 @@ def beyond_local(fit: Solution, others: Sequence[Minimum]) -> Floats:
         last, heading = best, errors.covariance[i]
         distance, room, side = _REACH * local[i], abs(wall - best[i]), np.sign(wall - best[i])
         while abs(last[i] - best[i]) < room * (1 - 1e-9):
-            low, high = box.low.copy(), box.high.copy()
-            low[i] = high[i] = value = best[i] + side * min(distance, room)
+            value = best[i] + side * min(distance, room)
             start = last + heading * (value - last[i]) / heading[i]
-            point, sigmas = fitted(replace(box, low=low, high=high), start)
+            point, sigmas = fitted(box.fixing(i, value), start)
             yield point, sigmas
             if sigmas**2 + 4 * _PRECISION > _REACH**2:
                 return

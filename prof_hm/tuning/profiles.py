@@ -1,7 +1,7 @@
 """The objective along one parameter or over two, with the others held or fitted again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -119,10 +119,9 @@ def rises(
         nearest = np.abs(ends[:, at] - cells[k]).sum(axis=1).argmin()
         known = np.array([best, ends[nearest], *rivals])
         starts = fit.box.clip(known + (cells[k] - known[:, at]) @ follow.T)
-        low, high = fit.box.low.copy(), fit.box.high.copy()
-        starts[:, at] = low[at] = high[at] = cells[k]
+        starts[:, at] = cells[k]
         if profiled:
-            box, precision, reached = replace(fit.box, low=low, high=high), 0.05, list[Reached]()
+            box, precision, reached = fit.box.fixing(at, cells[k]), 0.05, list[Reached]()
             if rough or not found[nearest]:
                 worse = fit.objective.values(starts[:2]).argmax() if found[nearest] else 1
                 starts = np.delete(starts, worse, axis=0)
