@@ -233,7 +233,8 @@ def _verdict(result: Match, point: Mapping[str, float]) -> dict[str, Any]:
 def _table(space: Space, points: Floats, **columns: Any) -> str:
     """Format points, with more columns after their values."""
     more = zip(*(column.tolist() for column in columns.values()), strict=True)
-    rows = ([*space.mapping(x).values(), *rest] for x, rest in zip(points, more, strict=True))
+    values = (map(space.mapping(x).get, space.names) for x in points)  # without the constants
+    rows = ([*x, *rest] for x, rest in zip(values, more, strict=True))
     return format_csv([[*space.names, *columns], *rows])
 
 

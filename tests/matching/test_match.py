@@ -1,3 +1,4 @@
+import csv
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -370,3 +371,16 @@ def test_advice(noise, runs, bend, advice, rng):
         Matching(discrepancy=NONE, particles=300, points=100),
     )
     assert prof_hm.save_match(found, "match")["stopping"]["advice"] == advice
+
+
+def test_a_constant_parameter_shifts_no_column_of_the_tables(rng):
+    toy = smooth(2, 1)
+    runs = toy.runs(rng, 15)
+    points = np.column_stack([runs.points, np.full(15, 7.5)])
+    model = prof_hm.train(replace(runs, parameters=("p0", "p1", "c"), points=points), jobs=1)
+    target = prof_hm.target(model, toy.data(rng, [0.5, 0.5], 0.05))
+    found = prof_hm.match(model, target, particles=100, points=20, jobs=1)
+    prof_hm.save_match(found, "match", tunes=0)
+    for name in ("points", "extent"):
+        rows = csv.DictReader(Path(f"match/{name}.csv").read_text().splitlines())
+        assert {(row["mode"], None in row) for row in rows} == {("1", False)}
