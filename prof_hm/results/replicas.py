@@ -1,5 +1,6 @@
 """Intervals and eigentunes from a bootstrap's replicas, be they in memory or stored."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,7 @@ class ReplicaErrors(Shown):
     Attributes
     ----------
     points, gof, covariance
-        The distinct replicas, the tune's goodness of fit at each, and their covariance.
+        The replicas, the tune's goodness of fit at each, and their covariance.
     rise, eigentunes
         The rise within which ``cl`` percent of them lie, and the eigentunes for that level.
     intervals
@@ -111,12 +112,15 @@ def bootstrapped_tune(directory: PathLike) -> str:
 
 
 def _stored(tune: Tune, root: Path) -> tuple[Floats, Floats, list[Note]]:
-    """Return the distinct points and the goodness of fit at each, if all are this tune's."""
+    """Return the points and the goodness of fit at each, if all are this tune's.
+
+    Tables of one seed repeat each other, but within a table many replicas may end on one bound.
+    """
     tables, remedy = read_replicas(root), "run prof-hm-bootstrap again on this tune"
     basis = fit_of(tune) | {"inputs": provenance_of(tune).inputs}
     if not agree(basis, record_in(root, "bootstrap")):
         raise InputError(f"{root}: holds the replicas of another tune; {remedy}")
-    found: dict[tuple[float, ...], float] = {}
+    found = Counter[tuple[float, ...]]()
     for table in tables:
         points = np.array([tune.space.vector(x, str(table.file)) for x in table.points])
         gof = [tune.gof + solution_of(tune).rise(x) for x in tune.space.to_unit(points)]
@@ -124,7 +128,8 @@ def _stored(tune: Tune, root: Path) -> tuple[Floats, Floats, list[Note]]:
             raise InputError(
                 f"{table.file}: holds the replicas of another tune; move it away, or {remedy}"
             )
-        found |= zip(map(tuple, points.tolist()), gof, strict=True)
+        found |= Counter(map(tuple, np.column_stack([points, gof]).tolist()))
     reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
     notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
-    return np.array(list(found)), np.array(list(found.values())), notes
+    rows = np.array(list(found.elements()))
+    return rows[:, :-1], rows[:, -1], notes

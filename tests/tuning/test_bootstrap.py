@@ -1,7 +1,8 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import cli, load
+from helpers import cli, load, write
 from scipy.stats import chi2
 
 import prof_hm
@@ -44,3 +45,15 @@ def test_bootstrap_of_the_runs(file, toy):
         3,
     )
     assert all(1e-5 < x < 0.02 for x in load("bootstrap/bootstrap.json")["spread"].values())
+
+
+def test_stored_replicas_that_end_on_one_bound_all_count(toy):
+    best = load(toy / "tunes/results.json")["parameters"]
+    write("limits", f"p0 {best['p0']} 0.9\np1 {best['p1']}\np2 {best['p2']}\n")
+    cli("tune", toy / "ipol.dat", "-d", toy / "ref", "--limits", "limits")
+    for count in (10, 20):
+        cli("bootstrap", "-m", "tunes", "-n", count, "-j", 1)
+    made = np.loadtxt("bootstrap/bootstrap_results_20.txt")[:, 0]
+    assert (made == made.min()).sum() > 5
+    found = prof_hm.replica_errors("tunes", "bootstrap", 68)
+    assert found.intervals["p0"] == pytest.approx(np.percentile(made, [16, 84]))
