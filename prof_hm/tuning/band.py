@@ -11,7 +11,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, cube_root_width
 from prof_hm.core.binning import Binning
 from prof_hm.core.target import Target
-from prof_hm.likelihood.likelihood import Likelihood
+from prof_hm.likelihood.likelihood import Likelihood, default_method
 from prof_hm.likelihood.terms import SURROGATE
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.disagreement import believed
@@ -42,7 +42,9 @@ def learnt_discrepancy(likelihood: Likelihood, point: Floats) -> float:
     target, whole = likelihood.target, likelihood.whole
     if target.pseudo:
         return 0.0
-    found = replace(likelihood, discrepancy=0 * likelihood.discrepancy).departure(point[None])
+    # Only the errors that `band_parts` has may excuse a miss, whatever else weighed the fit's bins.
+    none, method = 0 * likelihood.discrepancy, default_method(whole)
+    found = replace(likelihood, discrepancy=none, method=method, run_size=0).departure(point[None])
     scale = misfit_scale(whole.binning, whole.surrogate.mean(point[None])[0])[target.bins]
     scale, miss, variance = scale * found.factor[0], found.residual[0] ** 2, found.variance[0]
     telling = (scale != 0) & (variance > 0)

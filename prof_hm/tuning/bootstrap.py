@@ -23,7 +23,7 @@ from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.samples import Samples
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.effects import root_of
-from prof_hm.tuning.rivals import spread_of
+from prof_hm.tuning.rivals import RIVALS, spread_of
 from prof_hm.tuning.solution import Solution
 from prof_hm.tuning.tune import Tune, solution_of
 from prof_hm.tuning.uncertainty import drawn, real_errors
@@ -115,7 +115,8 @@ def _smearer(fit: Solution, *, retrained: bool) -> Callable[[np.random.Generator
 
     A calibrated tune's replicas err as its budget says. What is no error of single bins or priors,
     such as the disagreement between histograms, moves both as a change of the parameters would.
-    All of a staged tune's errors do, and they move the held parameters too.
+    All of a staged tune's errors do, and they move the held parameters too. Other whole values need
+    no move, since each replica chooses its own.
     """
     target, found, prior = fit.objective.target, fit.uncertainty, fit.objective.likelihood.prior
     staged, rest, errors = bool(fit.search.stage), 0 * found.covariance, {}
@@ -123,7 +124,7 @@ def _smearer(fit: Solution, *, retrained: bool) -> Callable[[np.random.Generator
         rest = fit.covariance - spread_of(fit.rivals, fit.point, fit.box.whole)
     elif fit.calibrated:
         errors = dict(real_errors(fit.objective, fit.point))
-        others = (x for name, x in found.budget.items() if name not in (*errors, PRIORS))
+        others = (x for name, x in found.budget.items() if name not in (*errors, PRIORS, RIVALS))
         rest = found.scale**2 * sum(others, rest) * np.outer(fit.box.free, fit.box.free)
         if retrained:
             del errors[SURROGATE]

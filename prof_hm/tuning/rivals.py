@@ -12,6 +12,7 @@ from prof_hm.likelihood.descent import Box, descend
 from prof_hm.likelihood.objective import Objective, State
 
 CLOSE = 3.0  # standard deviations, beyond which a fit counts as excluded
+RIVALS = "other whole values"  # their line in the error budget
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, latin_hypercube
+from prof_hm.core.arrays import Bools, Floats, latin_hypercube, ratio
 from prof_hm.core.errors import InputError
 from prof_hm.core.estimate import with_curved
 from prof_hm.core.space import Limits, Space
@@ -17,7 +17,7 @@ from prof_hm.likelihood.objective import ROBUST, Objective, State
 from prof_hm.tuning import uncertainty
 from prof_hm.tuning.effects import Effects, effects_of, root_of
 from prof_hm.tuning.minimise import Migrad, Minimum, hesse
-from prof_hm.tuning.rivals import Rival, find_rivals, spread_of
+from prof_hm.tuning.rivals import RIVALS, Rival, find_rivals, spread_of
 from prof_hm.tuning.stage import Stage
 from prof_hm.tuning.uncertainty import Uncertainty
 
@@ -156,7 +156,7 @@ class Solution:
         rivals = find_rivals(objective, box, starts, best.state, found.typical_rise)
         if rivals and calibrated:
             part = spread_of(rivals, best.point, box.whole) / errors.scale**2
-            errors = replace(errors, budget={**errors.budget, "other whole values": part})
+            errors = replace(errors, budget={**errors.budget, RIVALS: part})
         return replace(found, uncertainty=errors, rivals=rivals)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -245,11 +245,13 @@ class Solution:
         return own
 
     def one_sigma_rise(self) -> Floats:
-        """Return the rise of the profiled objective that each parameter's error stands for."""
-        plain = np.diag(self.plain.covariance)
-        known = (plain > 0) & ~self.uncertainty.unconstrained
-        rise = np.diag(self.uncertainty.covariance) / np.where(known, plain, 1.0)
-        return np.where(known, rise, self.objective.unit if self.calibrated else 1.0)
+        """Return the rise of the profiled objective that each parameter's error stands for.
+
+        The range caps both errors of an unconstrained parameter, so their ratio may be too low.
+        """
+        usual = self.objective.unit if self.calibrated else 1.0
+        rise = ratio(np.diag(self.uncertainty.covariance), np.diag(self.plain.covariance), usual)
+        return np.where(self.uncertainty.unconstrained, np.maximum(rise, usual), rise)
 
     @property
     def typical_rise(self) -> float:

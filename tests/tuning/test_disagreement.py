@@ -127,3 +127,23 @@ def test_a_minos_error_that_a_limit_cuts_is_marked():
     fit = tuned(level(1), np.zeros(1), minos=True, limits={"p0": (0.1, high)})
     assert fit.minos_at_limit == {"p0": ["upper"]}
     assert any("cuts its upper MINOS error" in note.reason for note in fit.notes)
+
+
+def test_minos_follows_an_error_that_the_disagreement_has_made_wide():
+    shifts = np.array([-0.9, 0.9, -0.7, 0.7, -0.5, 0.5])
+    fit = tuned(level(6), shifts, minos=True, extrapolate=True)
+    assert fit.unconstrained == ("p0",)
+    assert np.sqrt(fit.plain_covariance[0, 0]) < 0.01 * fit.errors["p0"]
+    assert_allclose(fit.minos["p0"], np.array([-1, 1]) * fit.errors["p0"], rtol=0.02)
+
+
+@pytest.mark.parametrize("settings", [{"run_size": 1}, {"method": "error"}])
+def test_the_band_holds_the_data_whatever_weighed_the_fit(settings):
+    # The data miss by about one run's noise, which is no part of the band.
+    toy, rng = replace(level(20), noise=0.03), np.random.default_rng(3)
+    model = prof_hm.train(toy.runs(rng, 40), prof_hm.Recipe("polynomial", 1), jobs=1)
+    target = prof_hm.target(model, toy.data(rng, [0.5], 0.002, rng.normal(1, 0.03, 100)))
+    fit = prof_hm.tune(model, target, starts=1, **settings)
+    band = prof_hm.predict(model, fit.parameters, band=fit).values()
+    value, error = (np.concatenate([getattr(h, x) for h in band]) for x in ("value", "error"))
+    assert 0.68 < np.mean(np.abs(value - target.value) < np.hypot(error, target.error)) < 0.8

@@ -301,3 +301,10 @@ def test_values_rounded_after_sampling_are_recognised():
     assert prof_hm.load_runs("scan").space().levels == {"m": (0, 1)}
     assert "give that run the value" in refusal("ipol", "scan", "--choice", "x")
     assert "two kinds" in cli("ipol", "scan", "--choice", "m", "--integer", "m", code=2).output
+
+
+def test_replicas_count_the_other_whole_values_once():
+    fit = tune(*problem(CLOSE, {"a": (0, 1)}, [1, 0.4]), starts=1)
+    a, x = bootstrap(fit, 30, jobs=1).points.T
+    # With the switch's part taken out, the data's errors alone are left.
+    assert (x + 0.3 * a).std() == pytest.approx(0.05, rel=0.35)
