@@ -11,7 +11,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 from prof_hm.core.correlations import dense_shifts
 from prof_hm.likelihood.low_rank import nuisance_weights
-from prof_hm.likelihood.objective import ROBUST, Goodness, Objective, State
+from prof_hm.likelihood.objective import ROBUST, Objective, State
 
 PLAIN, CORRELATED = "plain chi2", "correlated chi2"
 
@@ -49,14 +49,8 @@ def measures(minimised: Objective, point: Floats) -> dict[str, Measure]:
 
     The plain one is first, and the one that was minimised last.
     """
-    likelihood, goodness, prior = (
-        minimised.likelihood,
-        minimised.goodness,
-        minimised.likelihood.prior,
-    )
-    ones = np.ones(len(minimised.weight))
-    even = Objective(likelihood, Goodness(fit_envelopes=goodness.fit_envelopes), ones)
-    at = even(point)
+    likelihood, goodness, even = minimised.likelihood, minimised.goodness, minimised.as_chi2()
+    at, prior, ones = even(point), likelihood.prior, even.weight
     of_priors = float(prior.chi2(point)) if prior else 0.0
     precision = prior.precision if prior else at.stiffness
 

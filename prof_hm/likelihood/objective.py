@@ -122,7 +122,8 @@ class State:
     ``terms`` are the bins' shares of ``value``, and ``variance`` is D. ``solve`` applies C^-1, and
     ``shifts`` holds as columns the a of the nuisances that follow the parameters. ``even`` is D
     with the mean of each asymmetric error. What ``value`` has beyond the terms is the priors', and
-    ``stiffness`` is their curvature.
+    ``stiffness`` is their curvature. ``doubt`` is the part of ``held_gradient`` that keeps a fit
+    which aims at a real run away from the emulator's errors.
     """
 
     value: float
@@ -136,10 +137,21 @@ class State:
     solve: Solve
     even: Floats
     stiffness: Floats
+    doubt: Floats | float = 0.0
 
     @cached_property
     def gradient(self) -> Floats:
         return self.held_gradient + (self.through_covariance() if self.through_covariance else 0.0)
+
+    @property
+    def pull_of_variance(self) -> Floats:
+        """The part of the gradient that neither the residuals nor the priors cause."""
+        return self.gradient - self.held_gradient + self.doubt
+
+    @property
+    def finite_variance(self) -> Floats:
+        """D, with zero for the bins that say nothing."""
+        return np.where(np.isfinite(self.variance), self.variance, 0.0)
 
     @property
     def jacobian(self) -> Floats:
@@ -213,6 +225,11 @@ class Objective:
         goodness = replace(self.goodness, norm_weights=False)
         return Objective(self.likelihood, goodness, np.ones(len(self.weight)))
 
+    def as_chi2(self) -> Objective:
+        """Return chi-square with the same nuisances, and without weights or a robust function."""
+        goodness = Goodness(fit_envelopes=self.goodness.fit_envelopes)
+        return Objective(self.likelihood, goodness, np.ones(len(self.weight)))
+
     def _diagonal(self, at: Predicted) -> Floats:
         variance = sum((term.diagonal(at) for term in self.terms), self._unfitted)
         # A bin with no uncertainty at all, such as one that no run filled, says nothing.
@@ -272,10 +289,8 @@ class Objective:
         rise, doubt = self._doubt(at, variance)
 
         def through_covariance() -> Floats:
-            slope, pulls = (
-                np.zeros(len(point)) - doubt,
-                by_residual / 2 @ shifts / self.shift_weights,
-            )
+            slope = np.zeros(len(point)) - doubt
+            pulls = by_residual / 2 @ shifts / self.shift_weights
             for term in self.terms:
                 own, pulls = np.split(pulls, [len(term.nuisances)])
                 slope += term.slope(at, by_variance, by_residual, own)
@@ -289,7 +304,7 @@ class Objective:
             value += self.unit * float(prior.penalty(point))
             gradient += 2 * stiffness @ (point - prior.mean)
         bins = terms, at, residual, variance, shifts, solve, even
-        return State(value, gradient, through, *bins, stiffness)
+        return State(value, gradient, through, *bins, stiffness, doubt)
 
     def wide_columns(self, state: State) -> Floats:
         """Return the columns a / sqrt(rho) of the nuisances that join several histograms."""
@@ -306,6 +321,13 @@ class Objective:
         Their stiffness suits a fit alone. A posterior adds ``likelihood.prior.chi2`` to these,
         after any weight or temperature, so that a sigma stays what the user wrote.
         """
+        sums = self._sums_of_terms(points)
+        if not (self._doubted and (held := self.frozen)):
+            return sums
+        there, here = map(self._doubted.diagonal, (self.likelihood.predicted(points), held.at))
+        return sums + (there - here) @ (self.weight**2 / held.variance)
+
+    def _sums_of_terms(self, points: Floats) -> Floats:
         if self._correlated and (self.target.skew.any() or not self.frozen):
             return np.array([self(point).terms.sum() for point in points])
         at = self.likelihood.predicted(points, variance=not self.frozen)

@@ -15,7 +15,6 @@ from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.records import Provenance, opened_record, plain
 from prof_hm.formats.results import StoredTune
 from prof_hm.formats.tables import Cell, Measured, Table, fixed
-from prof_hm.likelihood.objective import Objective
 from prof_hm.results.cards import decimals_of, rounded
 from prof_hm.results.chosen import chosen_target, hash_of
 from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, sides_of
@@ -198,7 +197,7 @@ def chi2_by_histogram(found: Contenders) -> dict[str, list[tuple[int, float]]]:
     """Return by the title of a tune or run the bins and the chi-square of each histogram."""
     assert found.objective
     binning, columns = found.objective.target.binning, {}
-    unweighted = Objective(found.objective.likelihood, weight=np.ones(len(binning)))
+    unweighted = found.objective.as_chi2()
     for label, point in found.points.items():
         terms = unweighted(point).terms
         columns[label] = [(len(axis), float(terms[at].sum())) for axis, at in binning]

@@ -51,8 +51,8 @@ class Calibrated(Objective):
 
         felt = as_chi2_feels(objective, best, best.residual[:, None])[:, 0]
         if not centred:
-            # The user may have let the variance pull on the fit.
-            pull = root.T @ (best.gradient - best.held_gradient) / 2
+            # The variance pulls on a fit in which it floats, or which aims at a real run.
+            pull = root.T @ best.pull_of_variance / 2
         elif prior := self.likelihood.prior:
             balance = root.T @ prior.precision @ (prior.mean - point)
             pull = real @ balance - self._basis.T @ felt
@@ -71,7 +71,7 @@ class Calibrated(Objective):
             return self._residual + change
         # A bin that crosses its measurement, as the nuisances have moved that, meets the other side
         # of its error. Stretching its residual there leaves C as it is.
-        variance = np.where(np.isfinite(best.variance), best.variance, 0.0)
+        variance = best.finite_variance
         own = variance / self.weight**2 * best.solve(best.residual) + change
         stretch = np.sqrt(ratio(variance, best.even + self.likelihood.lean(own), 1.0))
         return self._residual + change + own * (stretch - 1)

@@ -135,7 +135,7 @@ def effects_of(
     gain = inverse @ solved.T
     numbered = (f"{bare_path(axis.path)}#{n}" for axis in target.binning.axes for n in axis.index)
     bins = [f"{name} {value:.4g}" for name, value in zip(numbered, target.value, strict=True)]
-    size = np.sqrt(np.where(np.isfinite(state.variance), state.variance, 0.0))
+    size = np.sqrt(state.finite_variance)
     raw = {"data": Effects.named("data", bins, gain * size)}
     if budget:
         errors = dict(real_errors(objective, state.at.points))

@@ -31,8 +31,8 @@ def slope_shifts(objective: Objective, state: State, free: Bools, known: Floats)
     of_data = slopes.T @ state.solve(slopes)
     curvature = of_data + state.stiffness * np.outer(free, free)
     root = free[:, None] * inverse_root(curvature)
-    # A variance that floats has already pulled the other way.
-    bias = root @ root.T @ (pull(point) + (state.gradient - state.held_gradient) / 2)
+    # A variance that floats has already pulled the other way, and a run size the same way.
+    bias = root @ root.T @ (pull(point) + state.pull_of_variance / 2)
     biased = known + np.outer(bias, bias)
 
     steps = _REACH * _columns(biased).T

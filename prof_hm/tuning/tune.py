@@ -12,7 +12,6 @@ from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.formats.weights import format_weights
-from prof_hm.likelihood.objective import Objective
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.band import PARAMETERS, band_parts, learnt_discrepancy
 from prof_hm.tuning.effects import Effects
@@ -65,7 +64,7 @@ class Tune(Estimate):
         a quarter of the chi-square to expect, or of a parameter's variance; the share is the
         larger. These two and ``expected_chi2`` are None for a classic model.
     gof, valid
-        The goodness of fit that was minimised, and whether MIGRAD converged.
+        The goodness of fit that was minimised, and whether the minimisation converged.
     band_discrepancy
         The generator's misfit, as `predict` takes it for a band.
     nuisance_pulls
@@ -114,7 +113,7 @@ class Tune(Estimate):
         """Give a solution's values in the parameters' own units."""
         space, errors, names = found.space, found.uncertainty, np.array(found.space.names)
         likelihood = found.floating.likelihood
-        unweighted = Objective(likelihood, weight=np.ones(len(likelihood.target.bins)))
+        of_data = found.floating.as_chi2()(found.point).terms.sum()
         expected, share = forecast(found)
         curved = (found.reported - found.covariance) / errors.scale**2
         budget = {**found.budget, **({CURVED: curved} if curved.any() else {})}
@@ -128,9 +127,7 @@ class Tune(Estimate):
             budget={cause: errors_of(space, part) for cause, part in budget.items()},
             error_scale=float(errors.scale),
             gof=found.state.value,
-            chi2=float(
-                unweighted(found.point).terms.sum() + (prior.chi2(found.point) if prior else 0)
-            ),
+            chi2=float(of_data + (prior.chi2(found.point) if prior else 0)),
             expected_chi2=expected,
             emulator_limited=None if share is None else share > LIMITING,
             emulator_share=share,

@@ -215,7 +215,7 @@ def as_chi2_feels(objective: Objective, state: State, residuals: Floats) -> Floa
     robust = ROBUST.get(objective.goodness.function)
     if robust is None:
         return residuals
-    size = np.sqrt(np.where(np.isfinite(state.variance), state.variance, 0.0))[:, None]
+    size = np.sqrt(state.finite_variance)[:, None]
     return size * robust(ratio(residuals, size))[1] / (_NORMAL @ (_Z * robust(_Z)[1]))
 
 

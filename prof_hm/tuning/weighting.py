@@ -78,7 +78,7 @@ def portfolio(fit: Solution, start: Floats, steering: Bools) -> Floats:
         step = invert(state.curvature() * np.outer(free, free))[0] @ (
             pulls @ judged.jacobian * free
         )
-        own = np.where(np.isfinite(state.variance), state.variance, 0.0) / weight**2
+        own = state.finite_variance / weight**2
         by_bin = -2 * state.solve(state.jacobian @ step) * own * state.solve(state.residual)
         by_bin -= by_bin.sum() * weight**2 / len(weight)  # the weights are normalised
         value, slope = np.log(value + 1e-300), summed(by_bin) / (value + 1e-300)

@@ -234,3 +234,16 @@ def test_real_correlated_lhc_data():
         "tune", "-d", LHC / "ref", "--correlate", "variation=pdf:sys*"
     )
     assert "write histogram:PATTERN" in refusal("tune", "-d", LHC / "ref", "--correlate", "sys")
+
+
+def test_chi2_has_the_envelopes_that_were_fitted():
+    rng, toy = np.random.default_rng(0), smooth(2, 2, bend=0.0, noise=1e-4)
+    share = 0.05 * np.cos(np.arange(20))
+    model = prof_hm.train(with_variation(toy.runs(rng, 12), share), jobs=1)
+    target = prof_hm.target(model, toy.data(rng, [0.5, 0.5], 0.005, 1 + share))
+    fit = prof_hm.tune(model, target, FITTED, starts=1)
+    value, error = fit.predict()
+    covariance = np.diag(target.error**2 + error**2) + np.outer(share * value, share * value)
+    right = (value - target.value) @ np.linalg.solve(covariance, value - target.value)
+    assert fit.chi2 == pytest.approx(right, rel=0.01)
+    assert prof_hm.publish(fit).tables["chi2"].rows[-1][2].value == pytest.approx(right, rel=0.01)

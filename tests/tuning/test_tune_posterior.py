@@ -9,7 +9,7 @@ from helpers import cli, load, read_points, refusal, write
 from numpy.testing import assert_allclose, assert_array_equal
 from planes import Linear, exact, fitted
 from scipy.stats import truncnorm
-from toys import smooth
+from toys import Toy, smooth
 
 import prof_hm
 from prof_hm.core.histogram import histograms_of
@@ -164,3 +164,14 @@ def test_halves_that_disagree_fail_the_command(toy, monkeypatch):
     told = refusal("posterior", "-m", toy / "tunes", "--samples", 100, "--no-plots")
     assert "p1: differs between" in told
     assert load("posterior/posterior.json")["converged"] is False
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_posterior_of_a_tune_for_a_run_lies_about_that_tune(plain):
+    # The emulator's variance is least mid-box, and draws this tune there by half an error.
+    toy, rng = Toy(lambda x: 100 + 6 * x * np.ones(200), 1), np.random.default_rng(0)
+    model = prof_hm.train(toy.runs(rng, 12), prof_hm.Recipe("polynomial", 1), jobs=1)
+    target = prof_hm.target(model, toy.data(rng, [0.8], 0.01))
+    fit = prof_hm.tune(model, target, run_size=100, variance="held", plain_errors=plain, starts=1)
+    found = prof_hm.posterior(fit, 300, jobs=1).intervals["p0"]
+    assert found["median"] == pytest.approx(fit.parameters["p0"], abs=0.25 * found["sigma"])
