@@ -11,6 +11,7 @@ from prof_hm.core.parallel import by_bins, in_slices, thread_map
 from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, spot_notes
 from prof_hm.surrogates.diagnostics import standardised
 from prof_hm.surrogates.noise import NOMINAL_ERROR
+from prof_hm.surrogates.protocol import draft
 from prof_hm.surrogates.sharing import common_noise, event_samples, sharing_notes
 from prof_hm.surrogates.trained import Training
 from prof_hm.surrogates.unseen import Unseen
@@ -101,9 +102,14 @@ def _misses(training: Training, z: Floats) -> tuple[Ints, Floats]:
         return rows, z[:0]
 
     def squares(some: Ints) -> dict[int, Floats]:
-        values, found = runs.values[some], training.surrogate.predict(training.points[some])
+        values, found = runs.values[some], draft(training.surrogate, training.points[some])
         given = runs.errors[some], training.noise, training.run_factor[some]
-        far = np.abs(standardised(found, values, *given)) > _MISSED
+        pulls = standardised(found, values, *given)
+        if found.missing:  # a value that is near with part of its variance is near with all of it
+            at = np.nonzero(~(np.abs(pulls) <= _MISSED) & np.isfinite(values))
+            found.variance[at] += found.missing(*at)
+            pulls = standardised(found, values, *given)
+        far = np.abs(pulls) > _MISSED
         square = np.where(far, (values - found.mean) ** 2, 0.0)
         return {some[k]: square[k] for k in np.flatnonzero(far.any(axis=1))}
 

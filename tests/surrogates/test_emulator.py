@@ -47,7 +47,7 @@ def test_update_reproduces_hmer(block, key):
     cross = kernel.between(kernel.scaled(new), kernel.scaled(runs)) + delta * (
         new[:, None] == runs
     ).all(axis=2)
-    solved = update.solve((o["y_train"] - trend(runs))[:, None], signal)
+    solved = update.solution((o["y_train"] - trend(runs))[:, None], signal)[0]
     mean = trend(new) + update.expectation(cross, np.zeros(1), signal * solved)[:, 0]
     spread = update.variance(
         cross, np.ones(len(new)), np.array([variance]), variance * signal * update.damping(signal)
@@ -79,7 +79,7 @@ def test_update_and_leave_one_out_equal_dense_kriging(rng):
     )
     mean, variance = dense(np.ones(15, bool), new)
     assert_allclose(
-        update.expectation(cross, update.average @ y, signal * update.solve(y, signal)),
+        update.expectation(cross, update.average @ y, update.solution(y, signal)[1]),
         mean,
         atol=1e-5,
     )
@@ -89,7 +89,7 @@ def test_update_and_leave_one_out_equal_dense_kriging(rng):
     assert_allclose(ours[:, 0] + 1 / (1 / w).sum(), variance, atol=1e-5)
     left_out = [dense(np.arange(15) != i, x[i : i + 1])[0][0] for i in range(15)]
     assert_allclose(
-        y - update.solve(y, signal) / update.inverse_diagonal(signal), left_out, atol=1e-5
+        y - update.solution(y, signal)[0] / update.inverse_diagonal(signal), left_out, atol=1e-5
     )
 
 

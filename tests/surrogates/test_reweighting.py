@@ -56,7 +56,7 @@ def test_the_update_and_its_test_equal_a_direct_solution_without_the_run(rank):
     update = update_of(kernel, x, precision, samples, rank)
     noise = update.joint.times(np.eye(len(x)))
     total = signal * kernel.matrix(x) + noise + 1e6  # the level is all but unknown
-    residuals, inverse = update.left_out(update.solve(y, signal), signal)
+    residuals, inverse = update.left_out(update.solution(y, signal)[0], signal)
     for k in np.unique(samples.number):
         out = samples.number == k
         gain = np.linalg.solve(total[~out][:, ~out], total[~out][:, out]).T

@@ -145,7 +145,8 @@ def adjust(
     z = b.working_values(values)
     to_bins = b.rotation.T * b.unit
     if b.tangents:
-        z = b.transform.unbiased(z, z - update.noise(z / b.unit @ b.rotation, b.signal) @ to_bins)
+        noise = update.noise(update.solution(z / b.unit @ b.rotation, b.signal)[0])
+        z = b.transform.unbiased(z, z - noise @ to_bins)
     level = update.average @ z
     components = (z - level) / b.unit @ b.rotation
     solved, coefficients = update.solution(components, b.signal)

@@ -1,12 +1,13 @@
 """Learn a block's beliefs from its runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, column_mean, ratio
+from prof_hm.core.parallel import Item, Result, parallel_map, processes_for
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
@@ -14,7 +15,7 @@ from prof_hm.surrogates.emulator.kernel_fit import Prior, Updates
 from prof_hm.surrogates.emulator.scaled import Scaled, principal_axes
 from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.transform import IDENTITY
-from prof_hm.surrogates.emulator.update import Scales, Update
+from prof_hm.surrogates.emulator.update import Balance, Update
 from prof_hm.surrogates.emulator.wild import gross, wild_values
 from prof_hm.surrogates.samples import Samples
 
@@ -86,9 +87,12 @@ def fit_block(
     return replace(beliefs, nugget=nugget, searched=searched), replace(update)  # without its caches
 
 
-def seconds_to_fit(points: Floats) -> float:
-    """Return roughly how long `fit_block` takes."""
-    return 0.005 + (len(points) / 1200) ** 2
+def across_cores(
+    fit: Callable[[Item], Result], items: Sequence[Item], runs: int
+) -> Iterator[Result]:
+    """Yield the result for each item, of a ``fit`` that calls `fit_block` with so many runs."""
+    seconds, vectors = 0.005 + (runs / 1200) ** 2, 8 * runs * min(runs, MOST_RANK)  # bytes
+    return parallel_map(fit, items, processes_for(len(items) * seconds), lambda _: 2 * vectors)
 
 
 def _lacking_weights(values: Floats, errors: Floats, spike: Bools) -> Floats:
@@ -106,8 +110,8 @@ def _sufficient_update(scaled: Scaled, of_rank: Callable[[int], Update]) -> Upda
     """Of many runs, use only half of `MOST_RANK` combinations if the rest are mostly noise."""
     if len(scaled.z) > MOST_RANK:
         half = of_rank(MOST_RANK // 2)
-        scales = half.scales(scaled.outputs(), scaled.prior_runs)
-        if (scales.signal * scales.noise).max() * np.quantile(half.values, _WEAKEST) < 1:
+        balance = half.balance(scaled.outputs(), scaled.prior_runs)
+        if (balance.signal * balance.noise).max() * np.quantile(half.values, _WEAKEST) < 1:
             return half
     return of_rank(MOST_RANK)
 
@@ -192,22 +196,24 @@ def _miss(scaled: Scaled, update: Update, values: Floats, wild: Bools, weight: F
 def _beliefs(
     scaled: Scaled, z: Floats, wild: Bools, kernel: Kernel, update: Update, bins: Ints
 ) -> Beliefs:
-    def scales_of(outputs: Floats) -> Scales:
-        return update.checked(outputs, update.scales(outputs, scaled.prior_runs), scaled.prior_runs)
+    def balance_of(outputs: Floats) -> Balance:
+        return update.checked(
+            outputs, update.balance(outputs, scaled.prior_runs), scaled.prior_runs
+        )
 
     used, runs = scaled.precision > 0, update.worth()
-    by_bin = scales_of(scaled.outputs(z))
+    by_bin = balance_of(bare := scaled.outputs(z))
     # Half of each bin's measured noise is believed, since the estimate is itself noisy.
     size = np.sqrt(by_bin.noise) ** np.where(scaled.stated, 0.5, 1.0)
-    fitted = z - update.noise(scaled.outputs(z), by_bin.signal) * scaled.unit
+    fitted = z - update.noise(update.solve(bare, by_bin)) * scaled.unit
     outputs = scaled.outputs(scaled.transform.unbiased(z, fitted)) / size
     rotation, shaped = _components(replace(scaled, unit=scaled.unit * size), outputs, update)
-    scales = scales_of(outputs @ rotation)
-    noise = rotation**2 @ scales.noise
+    balance = balance_of(outputs @ rotation)
+    noise = rotation**2 @ balance.noise
 
     # Each component that carries signal costs every bin one fitted loading, and the kernel's own
     # numbers are shared among those components.
-    strength = update.values.sum() * scales.signal
+    strength = update.values.sum() * balance.signal
     strong = strength / (strength + len(bins))
     loadings = strong.sum() * (1 - strong.sum() / len(bins)) * shaped
     slanted = _TAUGHT * np.count_nonzero(kernel.slant)
@@ -224,8 +230,8 @@ def _beliefs(
         scaled.unit * size,
         scaled.precision,
         rotation,
-        scales.signal,
-        scales.noise,
+        balance.signal,
+        balance.noise,
         nugget=np.maximum(excess, 0.0) / size**2,
         inflation=used.sum() / (used.sum() - gaps.sum(axis=0)),
         imputed=np.column_stack([*np.nonzero(gaps), z[gaps]]),
@@ -246,8 +252,8 @@ def _components(scaled: Scaled, outputs: Floats, update: Update) -> tuple[Floats
     the rougher hold only noise and drop out, so that the axes are smooth too.
     """
     bases = scaled.smooth_axes(), np.eye(outputs.shape[1])
-    fits = [(axes, update.scales(outputs @ axes, scaled.prior_runs)) for axes in bases]
-    axes, scales = min(fits, key=lambda fit: fit[1].cost.sum())
+    fits = [(axes, update.balance(outputs @ axes, scaled.prior_runs)) for axes in bases]
+    axes, balance = min(fits, key=lambda fit: fit[1].cost.sum())
     shapes = outputs @ axes
-    turn = principal_axes(update.spread(shapes - update.noise(shapes, scales.signal)))
-    return axes @ turn, float((1 - update.damping(scales.signal)[-1]).mean())
+    turn = principal_axes(update.spread(shapes - update.noise(update.solve(shapes, balance))))
+    return axes @ turn, float((1 - update.damping(balance.signal)[-1]).mean())

@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.parallel import by_bins, parallel_map, processes_for, thread_map, threads_for
+from prof_hm.core.parallel import by_bins, thread_map, threads_for
 from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
-from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block, seconds_to_fit
+from prof_hm.surrogates.emulator.block_fit import MOST_RANK, across_cores, fit_block
 from prof_hm.surrogates.emulator.kernel_fit import Prior
 from prof_hm.surrogates.emulator.scaled import Scaled, abreast
 from prof_hm.surrogates.emulator.start import Guess
@@ -85,7 +85,7 @@ def fit_drivers(
 
     for _ in range(_ATTEMPTS):
         pairs = _paired(_scores(table, precision, count, samples), guesses)
-        drivers = list(parallel_map(fit, pairs, processes_for(count * seconds_to_fit(points))))
+        drivers = list(across_cores(fit, pairs, len(points)))
         if not (wild := [int(run) for d, _ in drivers for run, *_ in d.beliefs.imputed]):
             break
         precision[wild] = 0.0  # such a run may have set the combinations too

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, zeroed
-from prof_hm.core.parallel import by_bins, parallel_map, processes_for, thread_map, threads_for
+from prof_hm.core.parallel import by_bins, thread_map, threads_for
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs
-from prof_hm.surrogates.emulator.block_fit import MOST_RANK, fit_block, seconds_to_fit
+from prof_hm.surrogates.emulator.block_fit import MOST_RANK, across_cores, fit_block
 from prof_hm.surrogates.emulator.drivers import Driver, adjusted, fit_drivers
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel
@@ -130,9 +130,7 @@ def fit_beliefs(
         )
 
     fits: list[tuple[Beliefs, Update]] = []
-    jobs = processes_for(len(groups) * seconds_to_fit(points))
-    room = 2 * 8 * len(points) * min(len(points), MOST_RANK)  # twice that of the eigenvectors
-    for one in parallel_map(fit, groups, jobs, lambda _: room):
+    for one in across_cores(fit, groups, len(points)):
         fits.append(one)
         progress("Training emulators", len(fits), len(groups))
     return Fitted(

@@ -12,7 +12,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.surrogates.emulator.kernel import Kernel
-from prof_hm.surrogates.emulator.update import Scales, Update
+from prof_hm.surrogates.emulator.update import Balance, Update
 from prof_hm.surrogates.samples import Joint, Samples
 
 _AT_ONCE = 2**21  # entries of the kernel matrix, so that memory is linear in the points
@@ -104,19 +104,18 @@ class JointUpdate(Update):
         departures = self.joint.departures(outputs)
         return departures.T @ departures
 
-    def _outside(self, outputs: Floats) -> Floats:
-        whole = self.joint.solve(outputs - self.average @ outputs)
-        return whole - self.vectors @ self.rotate(outputs)
+    def over_noise(self, columns: Floats) -> Floats:
+        return self.joint.solve(columns)
 
-    def noise(self, outputs: Floats, signal: Floats) -> Floats:
-        return self.joint.times(self.solve(outputs, signal))
+    def noise(self, solved: Floats) -> Floats:
+        return self.joint.times(solved)
 
     def inverse_block(self, runs: Bools, signal: float) -> Floats:
         rows = self.vectors[runs]
         block = rows / (1 + signal * self.values) @ rows.T
         if self.partial:
             chosen = (np.arange(len(runs))[:, None] == np.flatnonzero(runs)).astype(float)
-            block += self._outside(chosen)[runs]
+            block += self._outside(chosen, self.rotate(chosen))[runs]
         return block
 
     def left_out(self, solved: Floats, signal: Floats) -> tuple[Floats, Floats]:
@@ -137,15 +136,15 @@ class JointUpdate(Update):
                 precision[place] = 1 / np.abs(covariance[:, own, own, None])
         return residuals, precision
 
-    def checked(self, outputs: Floats, scales: Scales, prior_runs: float) -> Scales:
+    def checked(self, outputs: Floats, balance: Balance, prior_runs: float) -> Balance:
         # Most combinations are differences within a run, so they all but decide the likely noise.
         if self._alone:
-            return scales
-        residuals, precision = self.left_out(self.solve(outputs, scales.signal), scales.signal)
+            return balance
+        residuals, precision = self.left_out(self.solve(outputs, balance), balance.signal)
         say = ratio(self.precision, self.samples.summed(self.precision))
         between = (say @ (residuals**2 * precision) + prior_runs) / (self.joint.runs + prior_runs)
-        factor = max(between.sum() / scales.noise.sum(), 1.0)
-        return replace(scales, signal=scales.signal / factor, noise=scales.noise * factor)
+        factor = max(between.sum() / balance.noise.sum(), 1.0)
+        return replace(balance, signal=balance.signal / factor, noise=balance.noise * factor)
 
 
 def likeliest(
@@ -168,7 +167,7 @@ def likeliest(
             update = update_of(kernel, points, precision, moved(steps))
             assert isinstance(update, JointUpdate)
             volume = update.joint.log_determinant + np.log(update.joint.pull.sum())
-            costs[steps] = (update.scales(outputs, prior_runs).cost + volume / 2).sum()
+            costs[steps] = (update.balance(outputs, prior_runs).cost + volume / 2).sum()
         return costs[steps]
 
     best, before = (0, 0), None

@@ -12,7 +12,7 @@ from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
 from prof_hm.surrogates.emulator.kernel_slopes import KernelSlopes
-from prof_hm.surrogates.emulator.update import Scales, Update, weighted_spread
+from prof_hm.surrogates.emulator.update import Balance, Update, weighted_spread
 from prof_hm.surrogates.samples import Samples
 
 # Prior widths of log relevance, warp and log amplitude: of what all blocks share, and of one
@@ -104,7 +104,7 @@ class Evidence:
     outputs: Floats
     precision: Floats
     prior_runs: float
-    _scales: dict[Update, Scales] = field(default_factory=dict)
+    _balances: dict[Update, Balance] = field(default_factory=dict)
 
     def sufficiency(self, kernel: Kernel) -> float:
         """The runs as a share, at most 1, of those it takes to learn a kernel: two for each of
@@ -113,13 +113,13 @@ class Evidence:
         needed = 2 * (2 * parameters + DEGREE + 1) + 8
         return min(1.0, np.count_nonzero(self.precision) / needed)
 
-    def scales(self, kernel: Kernel) -> Scales:
-        if (update := self.updates.of(kernel, self.precision)) not in self._scales:
-            self._scales[update] = update.scales(self.outputs, self.prior_runs)
-        return self._scales[update]
+    def balance(self, kernel: Kernel) -> Balance:
+        if (update := self.updates.of(kernel, self.precision)) not in self._balances:
+            self._balances[update] = update.balance(self.outputs, self.prior_runs)
+        return self._balances[update]
 
     def cost(self, kernel: Kernel) -> float:
-        return float(self.scales(kernel).cost.sum())
+        return float(self.balance(kernel).cost.sum())
 
     def fit(self, prior: Prior, steps: int, start: Kernel) -> Kernel:
         """Return the most probable kernel found within ``steps`` from the ``start``."""
@@ -157,19 +157,18 @@ class Evidence:
     def derivatives(self, kernel: Kernel) -> tuple[Floats, Floats]:
         """Return the `cost`'s slope and curvature in the kernel's numbers."""
         update, samples = self.updates.of(kernel, self.precision), self.updates.samples
-        scales = self.scales(kernel)
-        weight = update.cost_slope(self.outputs, scales)
+        balance = self.balance(kernel)
+        weight = update.cost_slope(self.outputs, balance)
         slopes = KernelSlopes(kernel, self.updates.points)
-        some = np.arange(0, len(scales.cost), -(-len(scales.cost) // _BENT_OUTPUTS))
+        some = np.arange(0, len(balance.cost), -(-len(balance.cost) // _BENT_OUTPUTS))
 
         def bend_of(at: Ints) -> Floats:
-            few = Scales(*(x[at] for x in vars(scales).values()))
-            return update.cost_bend(self.outputs[:, at], few, slopes.times)
+            return update.cost_bend(balance.take(at), slopes.times)
 
         parts = [some[k : k + _BENT_AT_ONCE] for k in range(0, len(some), _BENT_AT_ONCE)]
         bend = np.sum(thread_map(bend_of, parts, threads_for(len(self.outputs))), axis=0)
         by_run = samples.summed(weight) if samples else None
-        return slopes.pull_back(weight, by_run), bend * (len(scales.cost) / len(some))
+        return slopes.pull_back(weight, by_run), bend * (len(balance.cost) / len(some))
 
     def aimed(self, kernel: Kernel) -> Kernel:
         """Point the kernel's sums where the outputs' linear trends are strongest.
@@ -197,7 +196,7 @@ class Evidence:
         kernel = self.fit(prior, steps, start)
         excess = (kernel.relevance**2).sum() / _WHITE
         factors = [1 / (3 * excess)] * bool(excess > 1)
-        factors += [_SHARPER] * bool(self.prior_runs and self.scales(kernel).noise.mean() > _ROUGH)
+        factors += [_SHARPER] * bool(self.prior_runs and self.balance(kernel).noise.mean() > _ROUGH)
         powers = np.r_[1 : DEGREE + 1, 0, 1][: len(kernel.amplitude)]  # keep the regression
         starts = (
             replace(

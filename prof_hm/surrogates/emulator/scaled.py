@@ -166,9 +166,13 @@ class Scaled:
         if self._last and self._last[0] is update and self._last[1] is z:
             return self._last[2]
         outputs = self.outputs(z)
-        scales = update.scales(outputs, self.prior_runs)
-        residual, diagonal = update.left_out(update.solve(outputs, scales.signal), scales.signal)
-        found = z - residual * self.unit, np.sqrt(ratio(np.ones(1), diagonal, np.inf)), scales.noise
+        balance = update.balance(outputs, self.prior_runs)
+        residual, diagonal = update.left_out(update.solve(outputs, balance), balance.signal)
+        found = (
+            z - residual * self.unit,
+            np.sqrt(ratio(np.ones(1), diagonal, np.inf)),
+            balance.noise,
+        )
         self._last[:] = update, z, found
         return found
 
@@ -182,10 +186,10 @@ class Scaled:
         filled = np.where(np.isnan(z), column_median(z), z)
         for _ in range(2 if gaps.any() else 0):
             outputs = self.outputs(filled)
-            signal = update.scales(outputs, self.prior_runs).signal
-            solved = update.solve(outputs, signal)
+            balance = update.balance(outputs, self.prior_runs)
+            solved = update.solve(outputs, balance)
             for b in np.flatnonzero(gaps.any(axis=0)):
-                inverse = update.inverse_block(gaps[:, b], signal[b])
+                inverse = update.inverse_block(gaps[:, b], balance.signal[b])
                 step = np.linalg.solve(inverse, solved[gaps[:, b], b])
                 filled[gaps[:, b], b] -= step * self.unit[b]
         return filled

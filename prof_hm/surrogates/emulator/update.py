@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
 _SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
@@ -38,12 +38,19 @@ def weighted_spread(outputs: Floats, precision: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Scales:
-    """Each output's most likely ``signal`` and ``noise``, and its negative log-likelihood."""
+class Balance:
+    """Each output's most likely ``signal`` and ``noise``, and its negative log-likelihood.
+
+    The outputs are kept as well, ``rotated``, since that is the costly part of all that follows.
+    """
 
     signal: Floats
     noise: Floats
     cost: Floats
+    rotated: Floats
+
+    def take(self, outputs: Ints) -> "Balance":
+        return Balance(*(x[..., outputs] for x in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +91,13 @@ class Update:
         """Whether the basis lacks the weakest directions, which are then taken as pure noise."""
         return len(self.values) < len(self.precision)
 
-    def _outside(self, outputs: Floats) -> Floats:
+    def _outside(self, outputs: Floats, rotated: Floats) -> Floats:
         """Return the part of Var[D]^-1 (D - E[D]) that lies outside a partial basis."""
-        whole = self.precision[:, None] * (outputs - self.average @ outputs)
-        return whole - self.vectors @ self.rotate(outputs)
+        return self.over_noise(outputs - self.average @ outputs) - self.vectors @ rotated
+
+    def over_noise(self, columns: Floats) -> Floats:
+        """Multiply by the inverse of the noise's covariance."""
+        return self.precision[:, None] * columns
 
     @property
     def freedom(self) -> int:
@@ -138,30 +148,34 @@ class Update:
         damping = self.damping(_SIGNALS).T
         return damping, -np.log(damping).sum(axis=1)[:, None]
 
-    def scales(self, outputs: Floats, prior_runs: float = 0.0) -> Scales:
+    def balance(self, outputs: Floats, prior_runs: float = 0.0) -> Balance:
         """Maximise each output's likelihood; ``prior_runs`` counts as that many runs of noise 1."""
         damping, volume = self._trials
-        count = self.freedom + prior_runs
-        square = damping @ self.rotate(outputs) ** 2
+        count, rotated = self.freedom + prior_runs, self.rotate(outputs)
+        square = damping @ rotated**2
         if self.partial:
-            square += (outputs * self._outside(outputs)).sum(axis=0)
+            square += (outputs * self._outside(outputs, rotated)).sum(axis=0)
         noise = np.maximum((square + prior_runs) / count, _NOISE_FLOOR)
         cost = (count * np.log(noise) + volume) / 2
         best, column = cost.argmin(axis=0), np.arange(outputs.shape[1])
-        return Scales(_SIGNALS[best], noise[best, column], cost[best, column])
+        return Balance(_SIGNALS[best], noise[best, column], cost[best, column], rotated)
 
-    def solve(self, outputs: Floats, signal: Floats) -> Floats:
-        """Return Var[D]^-1 (D - E[D]), in units of each output's noise."""
-        return self.solution(outputs, signal)[0]
+    def solution(
+        self, outputs: Floats, signal: Floats, rotated: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return Var[D]^-1 (D - E[D]), in units of each output's noise, and the coefficients of
+        k(x, runs) in the adjusted expectation."""
+        rotated = self.rotate(outputs) if rotated is None else rotated
+        within = self.vectors @ (rotated * self.damping(signal))
+        return within + self._outside(outputs, rotated) if self.partial else within, within * signal
 
-    def solution(self, outputs: Floats, signal: Floats) -> tuple[Floats, Floats]:
-        """Return `solve`, and what multiplies k(x, runs) in the adjusted expectation."""
-        within = self.vectors @ (self.rotate(outputs) * self.damping(signal))
-        return within + self._outside(outputs) if self.partial else within, within * signal
+    def solve(self, outputs: Floats, balance: Balance) -> Floats:
+        """Return the first part of the `solution`, at the outputs' own `balance`."""
+        return self.solution(outputs, balance.signal, balance.rotated)[0]
 
-    def noise(self, outputs: Floats, signal: Floats) -> Floats:
-        """Return the part of the outputs that is put down to noise."""
-        return ratio(self.solve(outputs, signal), self.precision[:, None])
+    def noise(self, solved: Floats) -> Floats:
+        """Return the part of the outputs that is put down to noise, from `solve`."""
+        return ratio(solved, self.precision[:, None])
 
     def inverse_diagonal(self, signal: Floats) -> Floats:
         """Return the diagonal of Var[D]^-1. Its inverse is the leave-one-out variance."""
@@ -176,9 +190,9 @@ class Update:
         diagonal = self.inverse_diagonal(signal)
         return ratio(solved, diagonal), diagonal
 
-    def checked(self, outputs: Floats, scales: Scales, prior_runs: float) -> Scales:
+    def checked(self, outputs: Floats, balance: Balance, prior_runs: float) -> Balance:
         """Raise the noise to what whole runs scatter by, which for independent ones it is."""
-        return scales
+        return balance
 
     def inverse_block(self, runs: Bools, signal: float) -> Floats:
         """Return the rows and columns of some runs in one output's Var[D]^-1."""
@@ -188,19 +202,21 @@ class Update:
             block += np.diag(precision) - np.outer(precision, self.average[runs]) - rows @ rows.T
         return block
 
-    def cost_slope(self, outputs: Floats, scales: Scales) -> Floats:
+    def cost_slope(self, outputs: Floats, balance: Balance) -> Floats:
         """Return the derivative of the summed cost with respect to the kernel matrix."""
-        solved = self.solve(outputs, scales.signal) * np.sqrt(scales.signal / scales.noise)
-        spread = self.vectors * np.sqrt(self.damping(scales.signal) @ scales.signal)
+        solved = self.solve(outputs, balance) * np.sqrt(balance.signal / balance.noise)
+        spread = self.vectors * np.sqrt(self.damping(balance.signal) @ balance.signal)
         return (spread @ spread.T - solved @ solved.T) / 2
 
-    def cost_bend(self, outputs: Floats, scales: Scales, times: Callable[..., Floats]) -> Floats:
+    def cost_bend(self, balance: Balance, times: Callable[..., Floats]) -> Floats:
         """Return the average information, which stands in for the summed cost's second derivatives.
 
         ``times`` is that of `KernelSlopes`. Each output's signal and noise follow the kernel.
         """
-        damping, rotated = self.damping(scales.signal).T, self.rotate(outputs).T
-        rows = rotated * damping * (scales.signal / np.sqrt(scales.noise))[:, None] @ self.vectors.T
+        damping, rotated = self.damping(balance.signal).T, balance.rotated.T
+        rows = (
+            rotated * damping * (balance.signal / np.sqrt(balance.noise))[:, None] @ self.vectors.T
+        )
         single = len(self.values) > _MANY and damping.min() > _SINGLE
         precision = np.float32 if single else np.float64
         moves, root = times(rows, precision), np.sqrt(damping)
