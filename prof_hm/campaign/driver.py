@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import for_match, for_tune, job, outdated
+from prof_hm.campaign.budget import of_wave
 from prof_hm.campaign.config import unset_fingerprint
-from prof_hm.campaign.directory import STATE
+from prof_hm.campaign.directory import STATE, wave_directories
 from prof_hm.campaign.engines import check_engine
 from prof_hm.campaign.locks import sole_driver
 from prof_hm.campaign.merging import MERGED
@@ -94,21 +95,18 @@ def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
         changed = [key for key, value in plan.fingerprint.items() if old.get(key, value) != value]
         if not changed:
             return state
-        own = (runs for runs in root.glob("wave*/runs") if not runs.is_symlink())
-        merged = any(any(runs.glob(f"*/{MERGED}")) for runs in own)
-        unmerged = plan.config["job.split"] > 1 and not merged
-        if unmerged and set(changed) <= {"job.merge", "job.pool"}:
-            state["fingerprint"] = plan.fingerprint
+        if not (used := [key for key in changed if not _unused_so_far(plan, root, key, old[key])]):
+            state |= {"fingerprint": plan.fingerprint, "finished": None}
             write_files({root / STATE: format_json(state)})
             return state
         if any(root.glob(f"wave*/runs/*/job*/{job.OUTPUT}")):
             raise InputError(
-                f"{plan.config.file}: {listing(changed)} changed since {root} was "
-                "started; change it "
+                f"{plan.config.file}: {listing(used)} changed since {root} was started; change it "
                 "back, or start a new directory with -o (waves.first can take over finished runs)"
             )
-        # No run has been made, so there is nothing to mix with. The old logs are kept.
-        for wave in root.glob("wave[0-9]*"):
+        # No wave has made a run, so there is nothing to mix with. The old logs are kept, and so is
+        # a verification of an existing scan's tune, which must not pass for the new campaign's.
+        for wave in (*root.glob("wave[0-9]*"), *root.glob("verification[0-9]*")):
             (root / "abandoned").mkdir(exist_ok=True)
             wave.rename(root / "abandoned" / f"{wave.name}-{time.time_ns()}")
     state = {
@@ -118,3 +116,14 @@ def _adopt(plan: Plan, root: Path) -> dict[str, Any]:
     }
     write_files({root / STATE: format_json(state)})
     return state
+
+
+def _unused_so_far(plan: Plan, root: Path, key: str, before: Any) -> bool:
+    """Tell whether nothing that has been made rests on the old value of a key."""
+    if key in ("waves.runs", "waves.events"):
+        begun = range(1, len(wave_directories(root)) + 1)
+        return all(of_wave(before, k) == plan.config.for_wave(key, k) for k in begun)
+    if key in ("job.merge", "job.pool"):
+        own = (runs for runs in root.glob("wave*/runs") if not runs.is_symlink())
+        return plan.config["job.split"] > 1 and not any(any(x.glob(f"*/{MERGED}")) for x in own)
+    return False

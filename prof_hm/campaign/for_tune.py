@@ -36,7 +36,7 @@ from prof_hm.results.verify import verify
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.tune import Tune, solution_of
 
-SETTLED, ANOTHER_WAVE = "stop; more runs would change nothing", "run another wave"
+_STOP, _GO_ON = "stop; more runs would change nothing", "run another wave"
 _AT_REST = 1.0  # the `_gain` that moves each parameter by its statistical error
 
 
@@ -78,7 +78,7 @@ def _next_size(config: Config, root: Path, records: list[dict[str, Any]]) -> Siz
         return _size(wave_directory(root, number))
     if not records:
         return config.budget.foreseen()[0]
-    if records[-1]["stopping"]["advice"] == SETTLED and number > config["waves.least"]:
+    if records[-1]["stopping"]["advice"] == _STOP and number > config["waves.least"]:
         return None
     return config.budget.wave(number, records[-1]["events_spent"])
 
@@ -86,6 +86,12 @@ def _next_size(config: Config, root: Path, records: list[dict[str, Any]]) -> Siz
 def _size(directory: Path) -> Size:
     size = read_record(directory / SIZE, "size")
     return size["runs"], size["events"]
+
+
+def _made(directory: Path) -> Size:
+    """Return a wave's size without its failed runs, which no emulator holds."""
+    runs, events = _size(directory)
+    return runs - len(read_record(directory / JOBS_RECORD, "jobs")["failed"]), events
 
 
 def _generate(
@@ -101,7 +107,7 @@ def _generate(
 
 
 def _design(config: Config, root: Path, fit: Tune, size: Size, number: int) -> wave.Design:
-    relative = _size_of(fit.model, size[1], _size(wave_directory(root, number - 1)))
+    relative = _size_of(fit.model, size[1], _made(wave_directory(root, number - 1)))
     chosen = next_runs(fit, size[0], events=relative, ranges=config.ranges, seed=config["seed"])
     return wave.named(config, root, chosen.points)
 
@@ -110,7 +116,7 @@ def _tune(plan: Plan, root: Path, before: list[dict[str, Any]], progress: Progre
     """Fit a wave's emulator within the campaign's ranges, also from the last wave's tune."""
     number = len(before) + 1
     problem = plan.config.problem(wave_directory(root, number) / IPOL)
-    model, last = problem.model, _size(wave_directory(root, number))
+    model, last = problem.model, _made(wave_directory(root, number))
     space, limits = model.space, {}
     for one in plan.config.ranges:
         if one.name in space.names:
@@ -131,7 +137,7 @@ def _record(
     """Return the contents of ``wave.json``."""
     gain = _gain(fit, before[-1]["parameters"]) if before else None
     # What a tune loses to noise falls as 1 / events, so a small wave shows a small part of it.
-    at_rest = gain is not None and gain * _before_over_last(fit.model, size[0]) < _AT_REST
+    at_rest = gain is not None and gain * _before_over_last(fit.model, directory) < _AT_REST
     settled = at_rest and fit.valid and not fit.emulator_limited and not _held_back(config, fit)
     return {
         **read_record(directory / JOBS_RECORD, "jobs"),
@@ -144,7 +150,7 @@ def _record(
         "ndof": fit.ndof,
         **forecast_of(fit),
         "gain": gain,
-        "stopping": {"advice": SETTLED if settled else ANOTHER_WAVE},
+        "stopping": {"advice": _STOP if settled else _GO_ON},
         **Provenance(config["seed"]).record("wave"),
     }
 
@@ -165,9 +171,9 @@ def _size_of(model: Model, events: int, wave: Size) -> float:
     return events / each * float(np.median(_sizes(model)[-count:])) if count else 1.0
 
 
-def _before_over_last(model: Model, count: int) -> float:
-    """Return the events of a model's earlier runs over those of its last ``count``."""
-    sizes = _sizes(model)
+def _before_over_last(model: Model, last: Path) -> float:
+    """Return the events of a model's earlier runs over those of its ``last`` wave."""
+    sizes, count = _sizes(model), _made(last)[0]
     return float(sizes[:-count].sum() / sizes[-count:].sum())
 
 
@@ -194,7 +200,7 @@ def _finish(
     config: Config, root: Path, fit: Tune, last: dict[str, Any], progress: Progress
 ) -> None:
     """Write the tune with its cards, and hold a run of the generator against it."""
-    if last["stopping"]["advice"] != SETTLED:
+    if last["stopping"]["advice"] != _STOP:
         limit = "waves.most" if last["wave"] >= config["waves.most"] else "waves.budget"
         reason = "ended the campaign before the tune had settled; raise it and run again to go on"
         fit = replace(fit, notes=(*fit.notes, caution("fit", limit, reason)))
@@ -219,9 +225,7 @@ def _verification(config: Config, root: Path, design: wave.Design, events: int) 
     """Return the directory of this very run, if it has been begun, and otherwise a new one."""
     earlier = wave_directories(root, verification_directory)
     for one in earlier:
-        if [*_points(config, one).values()] == [*design.values()] and _size(one) == (
-            1,
-            events,
-        ):
+        same = [*_points(config, one).values()] == [*design.values()]
+        if same and _size(one) == (1, events):
             return one
     return verification_directory(root, len(earlier) + 1)

@@ -65,7 +65,10 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
         "waves": waves,
     }
     if finished and (root / VERIFY / "verify.json").is_file():
-        [run] = read_record(root / VERIFY / "verify.json", "verify")["runs"].values()
-        keys = "consistent", "real_chi2", "real_chi2_error", "predicted_chi2", "bins"
-        status["verification"] = {key: run.get(key) for key in keys}
+        # The user may have verified runs of their own into that directory.
+        every = read_record(root / VERIFY / "verify.json", "verify")["runs"].values()
+        if tested := [run for run in every if run["at_tune"] and run["consistent"] is not None]:
+            run = min(tested, key=lambda run: run["consistent"])
+            keys = "consistent", "real_chi2", "real_chi2_error", "predicted_chi2", "bins"
+            status["verification"] = {key: run.get(key) for key in keys}
     return status

@@ -188,3 +188,16 @@ def test_real_pythia_and_rivet_with_merging(rivet, monkeypatch):
         for f in ("merged.yoda.gz", "job0/output/out.yoda")
     )
     assert whole.error[1] / half.error[1] == pytest.approx(0.5**0.5, rel=0.1)
+
+
+@pytest.mark.slow
+def test_the_sizes_of_waves_that_have_not_begun_may_change():
+    text = config(waves="runs = 4\nmost = 1").read_text()
+    run()
+    more = text.replace("most = 1", "least = 2\nmost = 2").replace("runs = 4", "runs = [4, 5]")
+    write("c.toml", more.replace("20000", "80000"))
+    assert ": waves.events changed" in refusal("run", "c.toml", "-o", "out")
+    write("c.toml", more.replace("20000", "[20000, 80000]"))
+    assert [wave["runs"] for wave in prof_hm.campaign_status(run())["waves"]] == [4, 5]
+    assert " 80000 " in load("out/wave2/runs/0008/job0/job.json")["command"]
+    assert len(starts()) == 9

@@ -5,11 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from campaigns import GENERATE, TOY, kill_driver_when, run, starts
 from helpers import cli, load, refusal, write
+from toys import smooth
 
 import prof_hm
+from prof_hm.campaign.for_tune import _before_over_last
+from prof_hm.formats.records import Provenance, format_json
 
 
 def config(waves, ranges="[0.6, 1.6]", more=""):
@@ -133,3 +137,33 @@ def test_on_slurm(slurm):
     assert len(starts()) == 11
     assert load("out/verify/verify.json")["consistent"]
     assert list(Path("out/verification1/batch").iterdir())
+
+
+@pytest.mark.slow
+def test_a_mended_card_is_verified_anew_and_the_users_own_verification_is_read():
+    config("budget = 100000\nruns = 6\nmost = 1")
+    for folder in (run(directory="scan") / "wave1/runs").glob("0*"):
+        write(f"mc/{folder.name}/params.dat", (folder / "params.dat").read_bytes())
+        write(f"mc/{folder.name}/toy.yoda", (folder / "toy.yoda").read_bytes())
+    right = config("first = 'mc'\nbudget = 100000\nmost = 1").read_text()
+    write("c.toml", right.replace(" 2.5 ", " 3.5 "))
+    assert prof_hm.campaign_status(run())["verification"]["consistent"] is False
+    write("c.toml", right)
+    assert prof_hm.campaign_status(run())["verification"]["consistent"] is True
+    [wrong] = Path("out/abandoned").glob("verification1-*/runs/0*")
+    cli("verify", "out/tunes", "mc/0000", "mc/0001", "-o", "out/verify", "--no-plots")
+    assert "verification" not in prof_hm.campaign_status("out")
+    runs = "out/verification1/runs", wrong
+    cli("verify", "out/tunes", *runs, "-o", "out/verify", "--no-plots", code=1)
+    assert prof_hm.campaign_status("out")["verification"]["consistent"] is False
+
+
+def test_failed_runs_do_not_count_as_events_of_their_wave():
+    rng, toy = np.random.default_rng(0), smooth(2, bend=0.0)
+    runs = toy.runs(rng, 26)
+    runs.errors[20:] /= 2  # the six runs of the last wave have four times the events
+    write("w/size.json", format_json({"runs": 10, "events": 1} | Provenance().record("size")))
+    failed = {"failed": dict.fromkeys("abcd", "")}
+    write("w/jobs.json", format_json(failed | Provenance().record("jobs")))
+    found = _before_over_last(prof_hm.train(runs, jobs=1), Path("w"))
+    assert found == pytest.approx(20 / (6 * 4), rel=0.1)
