@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.ranges import Range
@@ -188,28 +188,32 @@ def _free(tune: Tune) -> list[str]:
 
 
 def _spread(fit: Solution, centre: Floats, events: float) -> Floats:
-    """Return the covariance of the runs around a minimum, in unit coordinates.
-
-    The disagreement between histograms is left out of its errors, since no run can change it.
-    """
-    state, model = fit.floating(centre), fit.floating.model
-    value, slopes = state.at.value, state.jacobian
-    if stage := fit.search.stage:  # the runs serve all stages
-        whole, paths = fit.floating.whole, [*stage.histograms, *model.binning.paths]
-        fitted = np.isin(whole.binning.paths, paths)[whole.binning.histogram]
-        model = whole.select(np.flatnonzero(fitted & whole.usable))
-        found = model.surrogate.tangent(centre, variance=False)
-        value, slopes = found.mean, found.jacobian
-        known = [x for cause, x in fit.budget.items() if not cause.startswith("disagreement")]
-        errors = fit.uncertainty.scale**2 * np.sum(known, axis=0) if known else fit.covariance
-    else:
-        errors = uncertainty.calibrated(
-            fit.floating, fit.box, centre, state, known_only=True
-        ).covariance
+    """Return the covariance of the runs around a minimum, in unit coordinates."""
+    model = fit.floating.whole.select(_served(fit))
     assert model.noise
-    seen, slopes = events * ratio(np.ones(1), model.noise.stated(value)), slopes * fit.extent.free
+    found = model.surrogate.tangent(centre, variance=False)
+    seen = events * ratio(np.ones(1), model.noise.stated(found.mean))
+    slopes = found.jacobian * fit.extent.free
     information = slopes.T * seen @ slopes / _SIGNAL**2 + np.eye(len(centre)) / _WIDEST**2
-    return _WIDER**2 * errors + np.linalg.inv(information)
+    return _WIDER**2 * _errors_at(fit, centre) + np.linalg.inv(information)
+
+
+def _served(fit: Solution) -> Ints:
+    """Return the model's bins that the runs are for: the fit's, and those of any earlier stage."""
+    whole, stage = fit.floating.whole, fit.search.stage
+    earlier = np.isin(whole.binning.paths, stage.histograms if stage else ())
+    bins = np.flatnonzero(earlier[whole.binning.histogram] & whole.usable)
+    return np.union1d(fit.floating.target.bins, bins)
+
+
+def _errors_at(fit: Solution, centre: Floats) -> Floats:
+    """Return the covariance that the tune would have at a minimum, without the disagreement
+    between histograms, which no run can change."""
+    state = fit.search.misfit(fit.floating, fit.floating(centre))
+    known = uncertainty.calibrated(fit.floating, fit.box, centre, state, known_only=True)
+    there = replace(fit, point=centre, held=False, uncertainty=known, calibrated=True, rivals=())
+    brought = (x for cause, x in there.budget.items() if cause.startswith("disagreement"))
+    return there.covariance - known.scale**2 * sum(brought)
 
 
 def _inside(points: Floats, box: Box, covariance: Floats) -> Floats:
