@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import XAxis, YAxis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.container import Container
@@ -27,19 +26,6 @@ TICK, SMALL, NORMAL = 3.0, 8.0, 9.5  # points
 MOST_ROWS = 60  # that one page shows legibly
 ROW = 0.155  # inches, for a row that has a name
 _EDGE, _BETWEEN, _SWATCH, _LONGEST = 6.0, 8.0, 16.0, 76
-
-
-class _Tickless:
-    """An axis that is never drawn needs no ticks, which are half of the cost of new axes."""
-
-    majorTicks: Any = ()
-    minorTicks: Any = ()
-
-
-class _XAxis(_Tickless, XAxis): ...
-
-
-class _YAxis(_Tickless, YAxis): ...
 
 
 class Plot(Axes):
@@ -63,11 +49,14 @@ class Plot(Axes):
         self.ink.set_transform(Affine2D().scale(1 / 72) + figure.dpi_scale_trans + corner)
         figure.add_artist(self.ink)
 
-    def _init_axis(self) -> None:
-        self.xaxis, self.yaxis = _XAxis(self), _YAxis(self)
+    def grid(self, *_: Any, **__: Any) -> None:
+        """Draw no grid, and empty the axes' lists of ticks.
 
-    def _gen_axes_spines(self, *_: Any, **__: Any) -> dict[str, Any]:
-        return {}
+        New axes call this before they would make ticks, which are half of their cost. Only time
+        rests on that, since matplotlib's own axes are never drawn.
+        """
+        for axis in (self.xaxis, self.yaxis):
+            axis.majorTicks, axis.minorTicks = [], []
 
     def set_title(self, label: str, *_: Any, **__: Any) -> Any:
         self._title = label

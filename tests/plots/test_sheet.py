@@ -6,6 +6,7 @@ from itertools import combinations
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.axis import Tick
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
 
@@ -14,7 +15,7 @@ from prof_hm.plots import progress
 from prof_hm.plots.canvas import render
 from prof_hm.plots.lettering import TeX, formula, width_of
 from prof_hm.plots.region import corner
-from prof_hm.plots.sheet import listed, single
+from prof_hm.plots.sheet import Plot, Sheet, listed, single
 from prof_hm.plots.ticks import linear_ticks, log_ticks
 
 NAMES = [f"MultipartonInteractions:pT{k}Ref" for k in range(23)]
@@ -89,6 +90,25 @@ def test_a_table_has_its_first_row_by_the_first_name_whatever_the_matplotlibrc()
         assert_allclose(image[y, x, :3], colour)
     heights = {x.text: x.y for x in plot.ink.words if not x.turned}
     assert heights[NAMES[0]] > heights[NAMES[22]]
+
+
+def test_doing_without_matplotlibs_ticks_saves_them_all_and_changes_no_figure(monkeypatch):
+    def drawn():
+        sheet = Sheet([2.0], [1.5, 1.0], "Title", share="x")
+        for plot, scale in zip(sheet.plots, ("log", "symlog"), strict=True):
+            plot.plot([1, 10, 100], [3, 1, 20], "o-", label="line")
+            plot.axhline(2)
+            plot.set(xscale="log", yscale=scale, xlabel="x", title="Panel")
+        return render(sheet, "png", 60), render(sheet, "pdf")
+
+    ticks, make = [], Tick.__init__
+    monkeypatch.setattr(Tick, "__init__", lambda *a, **k: ticks.append(make(*a, **k)))
+    quick = drawn()
+    assert not ticks
+    monkeypatch.delattr(Plot, "grid")
+    with matplotlib.rc_context({"axes.grid": True, "xtick.top": True}):
+        assert drawn() == quick
+    assert ticks
 
 
 def test_a_name_is_never_a_formula_and_a_broken_formula_is_plain_text():
