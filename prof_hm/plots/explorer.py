@@ -14,7 +14,7 @@ from prof_hm.likelihood.measures import PLAIN, Measure
 from prof_hm.likelihood.objective import ROBUST
 from prof_hm.plots.canvas import ORANGE, drawn_edges
 from prof_hm.plots.histograms import Layer, has_log_x
-from prof_hm.plots.labels import Label, plain
+from prof_hm.plots.labels import Label, pieces_of
 from prof_hm.plots.subject import Subject
 from prof_hm.plots.verdict import span
 from prof_hm.plots.view import View
@@ -102,8 +102,9 @@ def _histogram(
     return {
         "path": label.path,
         "name": label.name,
-        "x": plain(label.x),
-        "y": plain(label.y),
+        "title": label.pieces,
+        "x": pieces_of(label.x),
+        "y": pieces_of(label.y),
         "logX": has_log_x(view.axis, label),
         "logY": label.log_y,
         "low": low,

@@ -27,6 +27,13 @@ _SCRIPTS = {
     "^": dict(zip("0123456789+-±∓*′°,", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻±∓*′°,", strict=True)),
     "_": dict(zip("0123456789⊥∥", "₀₁₂₃₄₅₆₇₈₉⊥∥", strict=True)),
 }
+# Until a label is written out, these enclose a script that Unicode has no signs for.
+_OPEN, _CLOSE = {"_": "\x01", "^": "\x02"}, "\x03"
+_TAGS = {_OPEN["_"]: "sub", _OPEN["^"]: "sup"}
+_AS_PLAIN = str.maketrans({mark: sign for sign, mark in _OPEN.items()} | {_CLOSE: ""})
+
+Pieces = list[tuple[str, str]]
+"""Texts in a row, each after its tag in HTML: ``sub``, ``sup`` or none."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,13 @@ class Label:
     @property
     def name(self) -> str:
         """Plain text for a list, such as ``Thrust (DELPHI 1996)``; without a title, the path."""
-        return f"{plain(self.title)} ({self.source})" if self.title else self.path
+        return f"{plain_text(self.title)} ({self.source})" if self.title else self.path
+
+    @property
+    def pieces(self) -> Pieces:
+        """The name, for a page."""
+        source = f" ({self.source})" if self.title else self.path
+        return [*pieces_of(self.title), ("", source)]
 
     @property
     def row(self) -> str:
@@ -69,8 +82,10 @@ def _command(found: re.Match[str]) -> str:
 
 
 def _script(found: re.Match[str]) -> str:
-    signs, text = _SCRIPTS[found[1]], found[2]
-    return "".join(map(signs.__getitem__, text)) if set(text) <= set(signs) else found[1] + text
+    signs, text = _SCRIPTS[found[1]], found[2].translate(_AS_PLAIN)
+    if set(text) <= set(signs):
+        return "".join(map(signs.__getitem__, text))
+    return _OPEN[found[1]] + text + _CLOSE
 
 
 def _formula(found: re.Match[str]) -> str:
@@ -84,10 +99,22 @@ def _formula(found: re.Match[str]) -> str:
     return re.sub(r"([_^]) *\{+([^{}]+)\}", _script, text)
 
 
-def plain(tex: str) -> str:
-    """Return a label as plain text, with Greek letters and raised or lowered digits."""
-    text = re.sub(rf"\\(?:{_STYLES})(?![A-Za-z]) *", "", re.sub(r"~|\\newline", " ", tex[:LONGEST]))
-    return " ".join(re.sub(r"[$\\{}]", "", re.sub(r"\$([^$]*)\$", _formula, text)).split())
+def _marked(tex: str) -> str:
+    text = re.sub(r"~|\\newline|[\x01-\x03]", " ", tex[:LONGEST])
+    text = re.sub(rf"\\(?:{_STYLES})(?![A-Za-z]) *", "", text)
+    return re.sub(r"[$\\{}]", "", re.sub(r"\$([^$]*)\$", _formula, text))
+
+
+def plain_text(tex: str) -> str:
+    """Return a label with Greek letters and raised or lowered digits, but otherwise as ``p_T``."""
+    return " ".join(_marked(tex).translate(_AS_PLAIN).split())
+
+
+def pieces_of(tex: str) -> Pieces:
+    """Return the same for a page, which can raise and lower any text."""
+    parts = re.split(f"([{''.join(_TAGS)}][^{_CLOSE}]*){_CLOSE}", " ".join(_marked(tex).split()))
+    tagged = ((_TAGS[x[0]], x[1:]) if k % 2 else ("", x) for k, x in enumerate(parts))
+    return [(tag, text) for tag, text in tagged if text]
 
 
 def _label(path: str, style: Mapping[str, str]) -> Label:

@@ -22,7 +22,7 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D, Bbox, BboxTransformTo
 
 from prof_hm.core.arrays import Floats
-from prof_hm.plots.labels import LONGEST, plain
+from prof_hm.plots.labels import LONGEST, plain_text
 
 LINE, _CAPITALS, _TAILS = 1.25, 0.73, 0.25  # heights, over the font's size
 _FORMULA = re.compile(r"(\$[^$]+\$)")
@@ -73,7 +73,7 @@ def _pieces(line: str, tex: bool) -> tuple[list[tuple[str | Path, float]], float
         if k % 2 and (found := formula(piece)):
             pieces.append((found, width))
             width += np.max(found.vertices, axis=0)[0] + 0.04
-        elif text := plain(f"|{piece}|")[1:-1] if tex else piece:  # the bars keep outer spaces
+        elif text := plain_text(f"|{piece}|")[1:-1] if tex else piece:  # the bars keep outer spaces
             pieces.append((text, width))
             width += sum(_letter(letter)[2] for letter in text)
     return pieces, width

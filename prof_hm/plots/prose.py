@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from markupsafe import Markup, escape
 
-from prof_hm.plots.labels import Label
+from prof_hm.plots.labels import Label, Pieces
 
 TERMS = {
     "box": "the ranges that the generator's runs span",
@@ -41,6 +41,10 @@ class Prose:
         """Return any text, with its histograms linked."""
         return self._written(self._in_lists, str(text))
 
+    def name(self, path: str) -> Markup:
+        """Return a histogram's name, with its subscripts and superscripts."""
+        return _html(self.labels[path].pieces)
+
     def _written(self, pattern: re.Pattern[str], text: str) -> Markup:
         parts, end = [], 0
         for found in pattern.finditer(text):
@@ -51,8 +55,10 @@ class Prose:
     def _word(self, found: re.Match[str]) -> str:
         word, kind = found[0], found.groupdict()
         if path := kind["path"]:
-            title = self.labels[path].name.removesuffix(f" ({path})").removeprefix(path)
-            named = Markup("{}<code>{}</code>").format(title and f"{title} ", word)
+            label = self.labels[path]
+            # The path follows in any case.
+            title = _html(label.pieces[:-1] if path in label.name else label.pieces)
+            named = Markup("{}<code>{}</code>").format(title and title + " ", word)
             anchor = self.anchors.get(path)
             return Markup('<a href="#{}">{}</a>').format(anchor, named) if anchor else named
         if kind["chi2"]:
@@ -62,6 +68,11 @@ class Prose:
         if meaning := self._unexplained.pop((kind["term"] or "").lower(), ""):
             return Markup('<dfn>{}</dfn> <span class="meaning">({})</span>').format(word, meaning)
         return escape(word)
+
+
+def _html(pieces: Pieces) -> Markup:
+    tagged = Markup("<{0}>{1}</{0}>")
+    return Markup().join(tagged.format(tag, text) if tag else text for tag, text in pieces)
 
 
 def _any_of(words: Iterable[str]) -> str:

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from prof_hm.core.arrays import Floats
-from prof_hm.plots.labels import plain
+from prof_hm.plots.labels import plain_text
 
 Ticks = tuple[Floats, list[str]]
 
 
 def _power(value: float) -> str:
     digits, _, exponent = f"{value:.9e}".partition("e")
-    text = plain(f"${float(digits):.10g}\\times10^{{{int(exponent)}}}$")
+    text = plain_text(f"${float(digits):.10g}\\times10^{{{int(exponent)}}}$")
     return f"{value:g}" if value in (0, 1) else text.removeprefix("1×")
 
 

@@ -1,11 +1,12 @@
 import os
 import random
+import re
 from importlib import resources
 
 import pytest
 from helpers import write
 
-from prof_hm.plots.labels import labels_of, plain, unlabelled
+from prof_hm.plots.labels import labels_of, pieces_of, plain_text, unlabelled
 from prof_hm.plots.lettering import formula
 
 THRUST = "/DELPHI_1996_I424112/d11-x01-y01"
@@ -23,7 +24,7 @@ def test_every_histogram_of_the_demo_has_labels_that_can_be_drawn():
     assert not unlabelled(labels)
     assert labels[THRUST].name == "Thrust (DELPHI 1996)"
     assert labels["/PDG_HADRON_MULTIPLICITIES/d39-x01-y03"].name == "Yield of Λ (PDG)"
-    assert plain(labels["/OPAL_1994_I372772/d02-x01-y01"].x) == "p [GeV]"
+    assert plain_text(labels["/OPAL_1994_I372772/d02-x01-y01"].x) == "p [GeV]"
     for text in {text for x in labels.values() for text in (x.title, x.x, x.y)}:
         assert all(formula(f"${tex}$") for tex in text.split("$")[1::2]), text
 
@@ -51,7 +52,7 @@ def test_our_yields_name_the_particles_that_rivet_names(rivet, monkeypatch):
     ours = labels_of(paths)
     monkeypatch.setenv("RIVET_PLOT_PATH", f"{os.environ['PROF_HM_RIVET']}/share/Rivet")
     for path, label in labels_of(paths).items():
-        assert plain(label.title).split()[1][0] == plain(ours[path].title).split()[2][0]
+        assert plain_text(label.title).split()[1][0] == plain_text(ours[path].title).split()[2][0]
 
 
 @pytest.mark.parametrize(
@@ -66,11 +67,21 @@ def test_our_yields_name_the_particles_that_rivet_names(rivet, monkeypatch):
     ],
 )
 def test_tex_reads_as_plain_text(tex, text):
-    assert plain(tex) == text
+    assert plain_text(tex) == text
 
 
-def test_no_markup_survives_in_plain_text():
-    pieces = [*"${}^_\\ a1~", r"\bar", r"\frac", r"\pi", r"\mathrm", r"\var", r"\vec"]
-    rng = random.Random(0)
-    for _ in range(1000):
-        assert not set(plain("".join(rng.choices(pieces, k=12)))) & set("${}\\")
+def test_a_page_gets_the_scripts_that_unicode_lacks():
+    assert pieces_of(r"$\mathrm{d}n/\mathrm{d}p_T^\mathrm{in}$ of my_name, $x_{p_T}^2$") == [
+        *[("", "dn/dp"), ("sub", "T"), ("sup", "in")],
+        *[("", " of my_name, x"), ("sub", "p_T"), ("", "²")],
+    ]
+
+
+def test_no_markup_survives_in_plain_text_and_a_page_has_the_same_letters():
+    pieces = [*"${}^_\\ a1~\x01\x03", r"\bar", r"\frac", r"\pi", r"\mathrm", r"\var", r"\vec"]
+    rng, signs = random.Random(0), {"sub": "_", "sup": "^", "": ""}
+    for _ in range(3000):
+        text = plain_text(tex := "".join(rng.choices(pieces, k=12)))
+        assert not set(text) & set("${}\\\x01\x02\x03")
+        shown = "".join(signs[tag] + x for tag, x in pieces_of(tex))
+        assert re.sub("[_^ ]", "", shown) == re.sub("[_^ ]", "", text)

@@ -200,7 +200,7 @@ def test_the_explorer_greys_left_out_bins_and_marks_a_ratio_beyond_its_panel(bro
     rng, toy = np.random.default_rng(0), smooth(2, 1, 8)
     write_runs(toy.runs(rng, 20), Path("mc"))
     write_data(toy.data(rng, [0.5, 0.5], 0.001, np.array([*[1] * 7, 1 / 5.5])), Path("ref"))
-    write("ref/TOY.plot", "BEGIN PLOT /TOY/h000\nTitle=Mass\nXLabel=$m$ [GeV]\nEND PLOT\n")
+    write("ref/TOY.plot", "BEGIN PLOT /TOY/h000\nTitle=$m_T$\nXLabel=$m_T$ [GeV]\nEND PLOT\n")
     cli("ipol", "mc", "-j1")
     limits = "--limits", write("limits", "p1 0.5")
     cli("tune", "-d", "ref", "-w", write("w", "/TOY/h000 1\n/TOY/h000#7 0"), *limits)
@@ -209,10 +209,11 @@ def test_the_explorer_greys_left_out_bins_and_marks_a_ratio_beyond_its_panel(bro
     assert page.locator("rect.left-out").count() == 2
     assert page.locator("circle[fill='#999999']").count() == 2
     assert page.locator("path.band").first.get_attribute("d").count("Z") == 8
-    assert {"m [GeV]", "MC / data"} < set(shown(page, "svg .label"))
+    assert {"mT [GeV]", "MC / data"} < set(shown(page, "svg .label"))
+    assert shown(page, "svg .sub") == shown(page, "h4 sub") == shown(page, "#gallery sub") == ["T"]
     assert shown(page, ".tick:not(.up)") == ["0", "2", "4", "6", "8"]
     assert shown(page, ".tick.up")[-5:] == ["0.8", "0.9", "1", "1.1", "1.2"]
-    assert shown(page, ".view h4") == ["Mass (TOY)"]
+    assert shown(page, ".view h4") == ["mT (TOY)"]
     assert "in 7 bins" in page.inner_text(".view output")
     assert ["fixed" in row for row in shown(page, ".slider")] == [False, True]
 

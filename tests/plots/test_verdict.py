@@ -173,6 +173,19 @@ def test_a_tune_that_needs_runs_has_that_as_its_only_step_whatever_its_match_say
     assert screen(".")[2].endswith("--add tunes/next")
 
 
+@pytest.mark.parametrize(
+    ("before", "more"),
+    [("", True), (" --add tunes/next", False), (" --add tunes/next2", True)],
+)
+def test_the_next_step_repeats_the_training_and_adds_the_proposed_runs_only_once(before, more, toy):
+    shutil.copytree(toy / "tunes", "tunes")
+    edit("tunes/results.json", lambda x: x.update(emulator_limited=True))
+    write("tunes/next/0040/params.dat", "p0 0.5")
+    subject, typed = gather("tunes"), f"prof-hm ipol mc{before} -w w"
+    subject.objective.whole.origin["command"] = typed
+    assert verdict(subject).step.command == typed + " --add tunes/next" * more
+
+
 def test_an_empty_match_says_so_and_what_to_do(toy):
     data = TOY.data(np.random.default_rng(0), TRUTH, 0.02, 1 + 0.5 * (np.arange(18) == 3))
     options = "--discrepancy", "1%", "--particles", 200, "-j1"
@@ -226,6 +239,8 @@ def test_a_term_is_explained_once_and_never_inside_a_name():
     plotted, other = ({x: Label(x, "<Mass>", source="A")} for x in ("/A/h", "/B/h"))
     prose = Prose(plotted, ["Tune:mode", "my box"], other)
     assert prose.linked("/B/h") == "&lt;Mass&gt; (A) <code>/B/h</code>"
+    scripted = Prose({"/C/h": Label("/C/h", "$p_{<T}$", source="C")}, [], {})
+    assert scripted.name("/C/h") == "p<sub>&lt;T</sub> (C)"
     text = "Tune:mode, my box, waves.most, --discrepancy, /A/h2 & /A/box"
     assert prose.sentence(text) == text.replace("&", "&amp;")
     assert prose.sentence("2 modes, 1 mode").count("<dfn>") == 1

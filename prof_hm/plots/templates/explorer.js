@@ -48,7 +48,7 @@ function explore(model) {
       view.querySelector("select").selectedIndex = index;
       view.querySelector("input").checked = log;
       Object.assign(view.querySelector("a"), { textContent: h.path, href: `#h${index}` });
-      view.querySelector("h4").textContent = h.name;
+      view.querySelector("h4").replaceChildren(...h.title.map(([tag, text]) => Object.assign(document.createElement(tag || "span"), { textContent: text })));
       view.querySelector("output").value = `plain χ² ${figure(sum(terms))} in ${terms.length} bin${terms.length > 1 ? "s" : ""}`;
       draw(view.querySelector("svg"), looks, h, h.places.map((b) => y[b]), log);
     });

@@ -9,6 +9,13 @@ function element(parent, tag, attributes, text) {
   return made;
 }
 
+// An axis label of the pieces that labels.py makes. Each `dy` counts from the piece before.
+function label(svg, attributes, pieces) {
+  const made = element(svg, "text", { class: "label", ...attributes });
+  const drop = (tag) => ({ sub: 3, sup: -5 })[tag] ?? 0;
+  pieces.forEach(([tag, text], i) => element(made, "tspan", { class: tag, dy: drop(tag) - drop(pieces[i - 1]?.[0]) }, text));
+}
+
 const digits = (x, count) => Number(x.toPrecision(count));
 
 // The least of 1, 2 or 5 times a power of ten that reaches x.
@@ -118,10 +125,10 @@ function draw(svg, looks, h, y, log) {
     const marks = [...up.ticks.map((t) => `M${LEFT},${up.place(t)}h5`), ...ticks.map(([at]) => `M${at},${bottom}v-5`)];
     add("path", { d: `M${LEFT},${top}H${RIGHT}V${bottom}H${LEFT}Z${marks.join("")}`, fill: "none", stroke: "#444" });
     for (const t of up.ticks) add("text", { class: "tick up", x: LEFT - 4, y: up.place(t) + 4 }, tickText(t));
-    add("text", { class: "label", transform: `translate(12,${(top + bottom) / 2}) rotate(-90)` }, isRatio ? "MC / data" : h.y);
+    label(svg, { transform: `translate(12,${(top + bottom) / 2}) rotate(-90)` }, isRatio ? [["", "MC / data"]] : h.y);
   });
   for (const [at, text] of ticks) add("text", { class: "tick", x: at, y: PANELS[1][1] + 15 }, text);
-  add("text", { class: "label", x: (LEFT + RIGHT) / 2, y: HEIGHT - 8 }, h.x);
+  label(svg, { x: (LEFT + RIGHT) / 2, y: HEIGHT - 8 }, h.x);
   for (const b of bins) {
     const strip = add("rect", { x: left(b), y: 0, width: right(b) - left(b), height: PANELS[1][1], fill: "transparent" });
     const data = Number.isNaN(h.value[b]) ? "no data" : `data ${digits(h.value[b], 4)} ± ${digits(h.error[b], 2)}`;
