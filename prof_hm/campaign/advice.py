@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from prof_hm.campaign.directory import TUNES
+from prof_hm.campaign.directory import TUNES, mode_directories
 from prof_hm.formats.records import read_record
 from prof_hm.results.next_steps import Advice, Standing, advise_match, advise_tune
 
@@ -15,7 +15,7 @@ def advise_campaign(root: Path, status: Mapping[str, Any]) -> tuple[Advice | Non
     if status["goal"] == "match":
         summary = read_record(root / "summary.json", "match")
         region = advise_match(summary, root, campaign=True)
-        tunes = [root / f"mode{i + 1}" for i in range(len(summary["modes"]))]
+        tunes = mode_directories(root, len(summary["modes"]))
     records = {path: read_record(path / "results.json", "tune") for path in tunes}
     if not records:
         return None, region

@@ -281,15 +281,15 @@ def read_config(path: PathLike) -> Config:
             )
     if priors := load_priors(beside(values["priors"]) if values["priors"] else None):
         priors.require_known([one.name for one in ranges])
-    # Each design is picked from a larger sample of the region.
-    points = max(values["match.points"], 4 * max(values["waves.runs"] or [0]))
     return Config(
         file,
         values,
         ranges,
         [Template.read(beside(name)) for name in values["job.templates"]],
         load_weights(beside(values["data.weights"])) if values["data.weights"] else None,
-        Matching(rule, discrepancy, points, values["match.particles"], values["seed"]),
+        Matching(
+            rule, discrepancy, values["match.points"], values["match.particles"], values["seed"]
+        ),
         priors,
         reweight,
     )
@@ -322,7 +322,7 @@ def _values(document: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in document.items():
         inner = name in sections and isinstance(value, dict)
         given |= {f"{name}.{key}": x for key, x in value.items()} if inner else {name: value}
-    for key in given.keys() - _KEYS.keys():
+    for key in (key for key in given if key not in _KEYS):
         moved = [known for known in _KEYS if known.split(".")[-1] == key.split(".")[-1]]
         hint = suggestion(key, {*_KEYS, *sections} - {key}) or "; docs/campaigns.md lists the keys"
         raise InputError(f"unknown key {key}{f'; did you mean {moved[0]}?' if moved else hint}")

@@ -21,6 +21,11 @@ def verification_directory(root: Path, number: int) -> Path:
     return root / f"verification{number}"
 
 
+def mode_directories(root: Path, count: int) -> list[Path]:
+    """Return where the tunes of a match's modes are kept."""
+    return [root / f"mode{number}" for number in range(1, count + 1)]
+
+
 def wave_directories(root: Path, kind: Callable[[Path, int], Path] = wave_directory) -> list[Path]:
     """List the waves, or the verifications, that have been begun."""
     waves = (kind(root, number) for number in count(1))

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import outdated, wave
-from prof_hm.campaign.directory import IPOL, JOBS_RECORD, WAVE_RECORD, wave_directory
+from prof_hm.campaign.directory import (
+    IPOL,
+    JOBS_RECORD,
+    WAVE_RECORD,
+    mode_directories,
+    wave_directory,
+)
 from prof_hm.campaign.mode_tunes import tune_mode
 from prof_hm.campaign.plan import Plan
 from prof_hm.core.arrays import Progress
-from prof_hm.design.in_region import next_design
+from prof_hm.design.in_region import POOL, next_design
 from prof_hm.formats.files import write_files
 from prof_hm.formats.records import Provenance, format_json, read_record
 from prof_hm.matching.match import Match, match
@@ -34,6 +41,8 @@ def _waves(
     plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener
 ) -> tuple[list[Problem], Match]:
     config, result = plan.config, None
+    points = max(config.matching.points, POOL * max(config["waves.runs"]))
+    settings = replace(config.matching, points=points)
     problems: list[Problem] = []
     while True:
         number = len(problems) + 1
@@ -42,7 +51,7 @@ def _waves(
             _emulate(plan, root, number, result, progress)
         problems.append(config.problem(directory / IPOL).with_data(plan.reference))
         waves, done = [(p.model, p.target) for p in problems], result.waves if result else ()
-        result = match(waves, config.matching, progress=progress, done=done)
+        result = match(waves, settings, progress=progress, done=done)
         verdict = stopping(result)
         told = directory / WAVE_RECORD
         # Another release or machine may have found another volume.
@@ -101,10 +110,10 @@ def _finish(
 ) -> None:
     """Write the last match into the campaign's directory, and a tune for each mode."""
     summary = _save_match(plan, problems, result, root)
+    places = mode_directories(root, len(summary["modes"]))
     for stale in root.glob("mode[0-9]*"):  # from an earlier finish, with fewer waves
-        if stale.name[4:].isdecimal() and int(stale.name[4:]) > len(summary["modes"]):
+        if stale.name[4:].isdecimal() and stale not in places:
             stale.rename(root / f"superseded-{stale.name}-{time.time_ns()}")
-    for i, mode in enumerate(summary["modes"], 1):
-        fit = tune_mode(result, mode, problems)
-        save_tune(fit, root / f"mode{i}", _provenance(plan, problems))
-        progress("Tuning each mode", i, len(summary["modes"]))
+    for done, (mode, place) in enumerate(zip(summary["modes"], places, strict=True), 1):
+        save_tune(tune_mode(result, mode, problems), place, _provenance(plan, problems))
+        progress("Tuning each mode", done, len(places))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import merging
-from prof_hm.campaign.directory import JOBS_RECORD, STATE, WAVE_RECORD, wave_directories
+from prof_hm.campaign.directory import IPOL, JOBS_RECORD, STATE, WAVE_RECORD, wave_directories
 from prof_hm.formats.files import write_files
 from prof_hm.formats.records import FORMAT_VERSION, format_json, read_record
 
@@ -20,7 +20,7 @@ _WRONG_VOLUMES = (
 )
 _RUN_AGAIN = "To make them again, repeat the campaign's prof-hm run command; it keeps every run."
 # The record of the jobs goes last, since it tells that the others are outdated.
-_MADE_FROM_RUNS = ("match", WAVE_RECORD, "validation.json", "ipol.dat", JOBS_RECORD)
+_MADE_FROM_RUNS = ("match", WAVE_RECORD, "validation.json", IPOL, JOBS_RECORD)
 
 
 def faults_of_match(record: Mapping[str, Any]) -> list[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from prof_hm.campaign.wording import wave_table
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import Note, caution
-from prof_hm.matching.wording import raised_level
 from prof_hm.results.quality import figure, real_figure
 
 
@@ -31,20 +31,11 @@ def show_wave(wave: Mapping[str, Any]) -> None:
 def show_status(status: Mapping[str, Any]) -> None:
     """Print a line for each wave of a campaign, and how its tune was verified."""
     heading(f"The campaign has {'' if status['finished'] else 'not '}finished.")
-    titles, cells = _COLUMNS[status["goal"]]
-
-    def row(w: Mapping[str, Any]) -> list[Any]:
-        ended = (
-            [*cells(w), w["stopping"]["advice"]]
-            if "stopping" in w
-            else [""] * len(titles) + ["not ended yet"]
-        )
-        return [w["wave"], w["runs"], *w["jobs"].values(), *ended]
-
-    table(
-        ["wave", "runs", "jobs done", "failed", "waiting", *titles, "advice"],
-        map(row, status["waves"]),
+    header, *rows = wave_table(status)
+    advice = (
+        w["stopping"]["advice"] if "stopping" in w else "not ended yet" for w in status["waves"]
     )
+    table([*header, "advice"], ([*row, last] for row, last in zip(rows, advice, strict=True)))
     if run := status.get("verification"):
         say(
             f"A run at the tune gives a real chi-square of {real_figure(run)} in {run['bins']} "
@@ -56,17 +47,3 @@ def show_status(status: Mapping[str, Any]) -> None:
                 "above hold; see verify/verify.json, and raise waves.budget and waves.least"
             )
             tell([caution("run", "at the tune", reason)])
-
-
-def _of_match(w: Mapping[str, Any]) -> list[Any]:
-    return [f"{w['volume']:.2g}{raised_level(w)}" if w["volume"] else "empty", w["modes"]]
-
-
-def _of_tune(w: Mapping[str, Any]) -> list[Any]:
-    return [f"{w['events_spent']:,}", f"{w['chi2']:.4g}", f"{w['emulator_share']:.0%}"]
-
-
-_COLUMNS = {
-    "match": (["volume", "modes"], _of_match),
-    "tune": (["events so far", "chi2", "emulator's share"], _of_tune),
-}

@@ -7,7 +7,7 @@ from typing import Any
 
 from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import caution, listing
-from prof_hm.matching.wording import discrepancy_in, ignorance, neediest, raised_level
+from prof_hm.matching.wording import ignorance, neediest, raised_level, wave_cells
 from prof_hm.results.next_steps import Advice, one_step
 from prof_hm.results.quality import fit_quality, real_run_of, remarks_on, stage_of
 
@@ -117,18 +117,7 @@ def _show_region(s: Mapping[str, Any]) -> None:
     )
     table(
         ["wave", "outputs", "cutoff", "discrepancy", "volume", "bounding box", "runs' chi2/bin"],
-        (
-            [
-                w["wave"],
-                f"{len(w['outputs'])} of {w['bins']}",
-                f"{w['cutoff']:.2f}",
-                discrepancy_in(w),
-                f"{w['volume']:.2g}",
-                f"{w['bounding_box_volume']:.2g}",
-                f"{runs['median']:.3g}" if (runs := w.get("runs_reduced_chi2")) else "",
-            ]
-            for w in s["waves"]
-        ),
+        map(wave_cells, s["waves"]),
     )
     modes = s["modes"][:4] if len(s["modes"]) > 1 else []
     spans, told = {"box": s["box"], "region": s["ranges"]}, ignorance(s)

@@ -21,7 +21,7 @@ def command(config: str, **o: Any) -> None:
     """
     from prof_hm.campaign.advice import advise_campaign
     from prof_hm.campaign.config import read_config
-    from prof_hm.campaign.directory import TUNES
+    from prof_hm.campaign.directory import TUNES, mode_directories
     from prof_hm.campaign.driver import run_campaign
     from prof_hm.campaign.plan import plan_campaign
     from prof_hm.campaign.status import campaign_status
@@ -54,7 +54,8 @@ def command(config: str, **o: Any) -> None:
         summary = read_record(root / "summary.json", "match")
         _summaries.show_match(summary)
         tell(notes_of(summary), "summary.json")
-        tunes = {f"Mode {i + 1}": root / f"mode{i + 1}" for i in range(len(summary["modes"]))}
+        places = mode_directories(root, len(summary["modes"]))
+        tunes = {f"Mode {number}": place for number, place in enumerate(places, 1)}
     for name, directory in tunes.items():
         heading(f"\n{name}, in {directory}")
         _summaries.show_tune(tuned := read_record(directory / "results.json", "tune"), verified)

@@ -53,23 +53,18 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
 
 
 def _show_influence(histograms: Any, most: int | None) -> None:
-    def furthest(path: str) -> tuple[str, float]:
-        return max(histograms[path]["shifts"].items(), key=lambda x: abs(x[1]))
+    from prof_hm.plots.weights import furthest, opposed, ranked
 
-    def drives(path: str) -> str:
-        return ", ".join(f"{n} {x:.0%}" for n, x in list(histograms[path]["drives"].items())[:2])
+    def drives(histogram: Any) -> str:
+        return ", ".join(f"{n} {x:.0%}" for n, x in list(histogram["drives"].items())[:2])
 
     heading("Those that move the tune most")
-    paths = sorted(histograms, key=lambda path: -abs(furthest(path)[1]))[:most]
-    rows = ([path, "{} {:+.1f}".format(*furthest(path)), drives(path)] for path in paths)
+    shown = ranked(histograms)[:most]
+    rows = ([path, "{} {:+.1f}".format(*furthest(h)), drives(h)] for path, h in shown)
     table(["histogram", "without it, in errors", "drives"], rows)
-    pairs = [(x, a, b) for a, h in histograms.items() for b, x in h["against"].items()]
-    if pairs:
+    if pairs := [[a, b, f"{x:.1f}"] for x, a, b in opposed(histograms)[:most]]:
         heading("Those that pull against each other")
-        ranked = sorted(pairs, reverse=True)[:most]
-        table(
-            ["without", "this fits better", "by chi2"], ([a, b, f"{x:.1f}"] for x, a, b in ranked)
-        )
+        table(["without", "this fits better", "by chi2"], pairs)
 
 
 def _show_proposals(tunes: Any) -> None:

@@ -63,3 +63,16 @@ def raised_level(record: Mapping[str, Any]) -> str:
     """Label the region that formats 1 and 2 stored in place of an empty one."""
     level = record.get("discrepancy_used")
     return f" (empty; shown at {percent(level)} discrepancy)" if level else ""
+
+
+def wave_cells(wave: Mapping[str, Any]) -> list[object]:
+    """Give a wave's number, bins, cutoff, discrepancy, volume, bounding box and runs' chi2/bin."""
+    runs = wave.get("runs_reduced_chi2")
+    return [
+        wave["wave"],
+        f"{len(wave['outputs'])} of {wave['bins']}",
+        f"{wave['cutoff']:.2f}",
+        discrepancy_in(wave),
+        *(f"{wave[key]:.2g}" for key in ("volume", "bounding_box_volume")),
+        f"{runs['median']:.3g}" if runs else "",
+    ]

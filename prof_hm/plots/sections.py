@@ -9,16 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from prof_hm.campaign.wording import wave_table
 from prof_hm.core.errors import Note, grouped
 from prof_hm.formats.files import intact, read_text
 from prof_hm.formats.records import notes_of
 from prof_hm.formats.tables import Measured
-from prof_hm.matching.wording import discrepancy_in, neediest, raised_level
+from prof_hm.matching.wording import neediest, wave_cells
 from prof_hm.plots import verification
 from prof_hm.plots.companions import Companion
 from prof_hm.plots.histograms import Picture
 from prof_hm.plots.subject import Subject
 from prof_hm.plots.verdict import span
+from prof_hm.plots.weights import furthest, opposed, ranked
 from prof_hm.results.quality import figure, tense, with_error
 from prof_hm.results.variations import ENOUGH, brief
 from prof_hm.results.verify import Verification
@@ -184,21 +186,15 @@ def _verification(one: Companion, tune: Record) -> Iterator[Block]:
     ]
     yield Grid(["Run", "Made at", *header], rows)
     name, run = runs[0]
-    ranked = sorted(
+    worst = sorted(
         run["histograms"].items(),
         key=lambda x: (x[1]["consistent"] is not False, -x[1]["real_chi2"]),
     )
-    yield Grid(
-        [f"Histogram of run {Path(name).name}", *header], [[p, *cells(h)] for p, h in ranked]
-    )
+    yield Grid([f"Histogram of run {Path(name).name}", *header], [[p, *cells(h)] for p, h in worst])
 
 
 def _influence(one: Companion, tune: Record) -> Iterator[Block]:
     record = one.record
-
-    def furthest(h: Record) -> tuple[str, float]:
-        return max(h["shifts"].items(), key=lambda x: abs(x[1]))
-
     yield (
         f"From {one.directory}/: the fit was made again without each histogram. Those that move "
         "the tune most come first. Tension is how much better all others then fit, in chi2. A "
@@ -211,12 +207,11 @@ def _influence(one: Companion, tune: Record) -> Iterator[Block]:
             figure(h["tension"]),
             ", ".join(f"{name} {share:.0%}" for name, share in h["drives"].items()),
         ]
-        for path, h in sorted(record["histograms"].items(), key=lambda x: -abs(furthest(x[1])[1]))
+        for path, h in ranked(record["histograms"])
     ]
     yield Grid(["Histogram", "Without it, the tune moves", "Tension", "Drives"], rows)
-    pairs = [(x, a, b) for a, h in record["histograms"].items() for b, x in h["against"].items()]
-    if pairs:
-        rows = [[a, b, figure(x)] for x, a, b in sorted(pairs, reverse=True)[:_MOST_PAIRS]]
+    if pairs := opposed(record["histograms"]):
+        rows = [[a, b, figure(x)] for x, a, b in pairs[:_MOST_PAIRS]]
         yield f"Histograms pull against each other in {len(pairs)} cases. These are the strongest."
         yield Grid(["Without", "This fits better", "By χ²"], rows)
     yield "Each proposed weight file gives another tune, which can be set beside this one."
@@ -282,51 +277,19 @@ def learnt_discrepancy(s: Record) -> Iterator[Block]:
 
 def waves_of(s: Record) -> Iterator[Block]:
     """Yield what each wave of a match left."""
-    rows = [
-        [
-            w["wave"],
-            f"{len(w['outputs'])} of {w['bins']}",
-            f"{w['cutoff']:.2f}",
-            discrepancy_in(w),
-            f"{w['volume']:.2g}",
-            f"{runs['median']:.3g}" if (runs := w.get("runs_reduced_chi2")) else "",
-        ]
-        for w in s["waves"]
-    ]
     yield "A point is ruled out if a bin lies further from the data than the cutoff, in errors."
     header = ["Wave", "Bins used", "Cutoff", "Discrepancy", "Share of the box left"]
-    yield Grid([*header, "Median χ² per bin of its runs"], rows, whole=True)
+    header += ["Its bounding box", "Median χ² per bin of its runs"]
+    yield Grid(header, [*map(wave_cells, s["waves"])], whole=True)
 
 
 def progress_of(status: Record) -> Iterator[Block]:
     """Yield how far a campaign has come, wave by wave."""
-
-    def of_tune(w: Record) -> list[object]:
-        figures = map(figure, (w["chi2"], w["expected_chi2"]))
-        return [f"{w['events_spent']:,}", *figures, f"{w['emulator_share']:.0%}"]
-
-    def of_match(w: Record) -> list[object]:
-        return [f"{w['volume']:.2g}{raised_level(w)}" if w["volume"] else "empty", w["modes"]]
-
-    if status["goal"] == "tune":
-        cells = of_tune
-        titles = ["Events so far", "The fit's χ²", "Real χ² to expect", "Emulator's share"]
-        note = " The fit's own chi2 can rise as the emulator's error, which hides misses, falls."
-    else:
-        cells, titles, note = of_match, ["Share of the box left", "Modes"], ""
-    count = len(status["waves"])
+    count, (header, *rows) = len(status["waves"]), wave_table(status)
     state = "has finished after" if status["finished"] else "is under way, and has begun"
-    yield f"The campaign {state} {count} wave{'s' * (count > 1)}.{note}"
-    rows = [
-        [
-            w["wave"],
-            w["runs"],
-            *w["jobs"].values(),
-            *(cells(w) if "stopping" in w else [""] * len(titles)),
-        ]
-        for w in status["waves"]
-    ]
-    yield Grid(["Wave", "Runs", "Jobs done", "Failed", "Waiting", *titles], rows, whole=True)
+    note = " The fit's own chi2 can rise as the emulator's error, which hides misses, falls."
+    yield f"The campaign {state} {count} wave{'s' * (count > 1)}.{note * (status['goal'] == 'tune')}"
+    yield Grid([x.capitalize().replace("chi2", "χ²") for x in header], rows, whole=True)
     failed = (
         Note("run", run, x["reason"])
         for w in status["waves"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from prof_hm.results.weights import PROPOSALS, Weighing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Record = Mapping[str, Any]
 
 FILES = ("weights.json", "influence.csv", *(f"{name}.txt" for name in PROPOSALS), "influence.pdf")
 _FURTHEST = 2.0  # errors; the colours end here, or one large shift would hide all others
@@ -57,6 +60,23 @@ def save_weighing(found: Weighing, directory: PathLike, *, plots: bool = True) -
         files[FILES[-1]] = render(by_histogram(found), "pdf")
     Result(Path(directory), "weights").write(files, record)
     return record
+
+
+def furthest(histogram: Record) -> tuple[str, float]:
+    """Return the parameter that moves most without a histogram of the record, and how far."""
+    return max(histogram["shifts"].items(), key=lambda x: abs(x[1]))
+
+
+def ranked(histograms: Record) -> list[tuple[str, Record]]:
+    """List the record's histograms, with those that move the tune most first."""
+    return sorted(histograms.items(), key=lambda x: -abs(furthest(x[1])[1]))
+
+
+def opposed(histograms: Record) -> list[tuple[float, str, str]]:
+    """List each gain in chi-square, the largest first, with the histogram that is left out and the
+    one that gains."""
+    pairs = ((x, a, b) for a, h in histograms.items() for b, x in h["against"].items())
+    return sorted(pairs, reverse=True)
 
 
 def by_histogram(found: Weighing) -> Figure:
