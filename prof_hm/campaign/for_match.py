@@ -16,6 +16,7 @@ from prof_hm.campaign.directory import (
     mode_directories,
     wave_directory,
 )
+from prof_hm.campaign.generation import Design
 from prof_hm.campaign.mode_tunes import tune_mode
 from prof_hm.campaign.plan import Plan
 from prof_hm.core.arrays import Progress
@@ -83,7 +84,7 @@ def _emulate(plan: Plan, root: Path, number: int, before: Match | None, progress
     config, directory = plan.config, wave_directory(root, number)
     step = wave.labelled(progress, f"Wave {number}")
 
-    def design() -> wave.Design:
+    def design() -> Design:
         if before is None:
             return plan.design
         points = next_design(before, config.for_wave("waves.runs", number))

@@ -22,6 +22,7 @@ from prof_hm.campaign.directory import (
     wave_directories,
     wave_directory,
 )
+from prof_hm.campaign.generation import Design
 from prof_hm.campaign.plan import Plan
 from prof_hm.core.arrays import Floats, Progress, ratio
 from prof_hm.core.errors import caution
@@ -49,7 +50,7 @@ def run(plan: Plan, root: Path, progress: Progress, after_wave: wave.Listener) -
         """Tune at most once for a wave, and not at all for one that nothing needs any more."""
         return _tune(plan, root, records[: number - 1], progress)
 
-    def design(number: int, size: Size) -> wave.Design:
+    def design(number: int, size: Size) -> Design:
         return plan.design if number == 1 else _design(config, root, fit(number - 1), size, number)
 
     while size := _next_size(config, root, records):
@@ -97,7 +98,7 @@ def _made(directory: Path) -> Size:
 def _generate(
     config: Config,
     directory: Path,
-    design: Callable[[], wave.Design],
+    design: Callable[[], Design],
     size: Size,
     progress: Progress,
 ) -> None:
@@ -106,7 +107,7 @@ def _generate(
     wave.generate(config, directory, design, size[1], progress)
 
 
-def _design(config: Config, root: Path, fit: Tune, size: Size, number: int) -> wave.Design:
+def _design(config: Config, root: Path, fit: Tune, size: Size, number: int) -> Design:
     relative = _size_of(fit.model, size[1], _made(wave_directory(root, number - 1)))
     chosen = next_runs(fit, size[0], events=relative, ranges=config.ranges, seed=config["seed"])
     return wave.named(config, root, chosen.points)
@@ -217,11 +218,11 @@ def _finish(
     Result(root / VERIFY, "verify").write({"verify.json": format_json(record)}, record)
 
 
-def _points(config: Config, directory: Path) -> wave.Design:
+def _points(config: Config, directory: Path) -> Design:
     return read_points_of_runs(directory / "runs", config["waves.pname"])
 
 
-def _verification(config: Config, root: Path, design: wave.Design, events: int) -> Path:
+def _verification(config: Config, root: Path, design: Design, events: int) -> Path:
     """Return the directory of this very run, if it has been begun, and otherwise a new one."""
     earlier = wave_directories(root, verification_directory)
     for one in earlier:

@@ -28,6 +28,9 @@ _HOPELESS = 10  # failures before any success; if half fail by chance, that happ
 _FALSE_ALARMS = 0.02  # how often failures at random are said to cluster, in any parameter
 _SEEDS_PER_CAMPAIGN, _LARGEST_SEED = 1_000_003, 900_000_000  # Pythia takes no larger seed
 
+Design = dict[str, dict[str, float]]
+"""Each run's parameters, by the run's name."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -63,19 +66,17 @@ def fields_of(config: Config, events: int | None, run: str, part: int = 0) -> di
     return {"N": f"{serial:04d}", "seed": seed, **places} | ({"events": events} if events else {})
 
 
-def planned(names: Sequence[str], points: Floats, first: int) -> dict[str, dict[str, float]]:
+def planned(names: Sequence[str], points: Floats, first: int) -> Design:
     """Name a design's runs."""
     rows = as_written(points).tolist()
     return {f"{i:04d}": dict(zip(names, row, strict=True)) for i, row in enumerate(rows, first)}
 
 
-def _table(runs: dict[str, dict[str, float]]) -> tuple[list[str], Floats]:
+def _table(runs: Design) -> tuple[list[str], Floats]:
     return list(next(iter(runs.values()))), np.array([list(x.values()) for x in runs.values()])
 
 
-def write_design(
-    config: Config, events: int | None, directory: Path, runs: dict[str, dict[str, float]]
-) -> None:
+def write_design(config: Config, events: int | None, directory: Path, runs: Design) -> None:
     """Make the wave's ``runs`` directory appear whole."""
     part = directory / ".runs.part"
     shutil.rmtree(part, ignore_errors=True)
@@ -85,7 +86,7 @@ def write_design(
     part.rename(directory / "runs")
 
 
-def generate(
+def run_design(
     config: Config, events: int | None, directory: Path, progress: Progress
 ) -> dict[str, Any]:
     """Run what has not been run, put each run's histograms in its folder, and list the failures."""

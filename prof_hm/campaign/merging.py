@@ -29,7 +29,7 @@ _SAME = 1e-4  # YODA prints seven digits, and finalize() can lose some
 _AVERAGED = "job.merge loses histograms of it, so the mean of the jobs' finished ones is used"
 _LOST = "job.merge loses it, and the jobs' results cannot be averaged"
 
-Files = Mapping[Path, set[str]]  # with the paths of the histograms in each
+Held = Mapping[Path, set[str]]  # with the paths of the histograms in each
 
 
 class UnlikeJobsError(ProfHMError):
@@ -88,7 +88,7 @@ def _used(config: Config, paths: Iterable[str]) -> set[str]:
     return {path for path in paths if wants(path) or wants(split_variation(path)[0])}
 
 
-def _groups(config: Config, run: Path) -> list[Files]:
+def _groups(config: Config, run: Path) -> list[Held]:
     """Group the jobs' files by the analyses in them, since their names may hold the seed."""
     outputs = (run / f"job{k}" / job.OUTPUT for k in range(config["job.split"]))
     jobs = [{f: held for f in histogram_files(one) if (held := _paths(f))} for one in outputs]
@@ -120,7 +120,7 @@ def _run_merge(config: Config, command: str, files: Iterable[Path], output: Path
     return reason or ("" if output.is_file() else "it did not write {output}")
 
 
-def _merge_files(config: Config, files: Files, output: Path, notes: list[Note]) -> list[Histogram]:
+def _merge_files(config: Config, files: Held, output: Path, notes: list[Note]) -> list[Histogram]:
     """Merge one file of each job. Return the histograms that the command loses, made otherwise."""
     try:
         if reason := _run_merge(config, config["job.merge"], files, output):
@@ -150,7 +150,7 @@ def _filled(histogram: Histogram) -> bool:
     return bool((np.isfinite(histogram.value) & (histogram.value != 0)).any())
 
 
-def _emptied(files: Files, output: Path, paths: set[str]) -> set[str]:
+def _emptied(files: Held, output: Path, paths: set[str]) -> set[str]:
     """Find the histograms that have contents before the merge, and none after it."""
     empty = {path for path, one in _read(output, paths).items() if not _filled(one)}
     before = (_read(file, empty) for file in files if empty)
@@ -164,7 +164,7 @@ def _remove(file: Path, paths: Collection[str]) -> None:
     write_files({file: [piece for path, piece in named if path.strip() not in paths]})
 
 
-def _pooled(config: Config, files: Files, work: Path, paths: set[str]) -> dict[str, Histogram]:
+def _pooled(config: Config, files: Held, work: Path, paths: set[str]) -> dict[str, Histogram]:
     """Have Rivet merge what it drops as not marked re-entrant, as far as that is shown to be safe.
 
     A histogram is safe if finalising one job's raw fills again gives that job's result, for then
@@ -183,7 +183,7 @@ def _pooled(config: Config, files: Files, work: Path, paths: set[str]) -> dict[s
     return safe
 
 
-def _means(files: Files, paths: set[str]) -> dict[str, Histogram]:
+def _means(files: Held, paths: set[str]) -> dict[str, Histogram]:
     """Average the histograms that every job has, with the same bins."""
     counts = {p: f"{_EVENTS}[{v}]" if (v := split_variation(p)[1]) else _EVENTS for p in paths}
     parts = [_read(file, paths | set(counts.values())) for file in files if paths]

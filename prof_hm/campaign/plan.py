@@ -26,7 +26,7 @@ class Plan:
 
     config: Config
     reference: Reference
-    design: dict[str, dict[str, float]]
+    design: generation.Design
     jobs: list[generation.Job]
     fingerprint: dict[str, Any]
     notes: list[Note]

@@ -12,6 +12,7 @@ import numpy as np
 from prof_hm.campaign import generation
 from prof_hm.campaign.config import Config
 from prof_hm.campaign.directory import IPOL, JOBS_RECORD, wave_directory
+from prof_hm.campaign.generation import Design
 from prof_hm.campaign.plan import Plan
 from prof_hm.core.arrays import Progress
 from prof_hm.core.errors import Note
@@ -25,9 +26,6 @@ from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Stored
 from prof_hm.surrogates.storage import load_stored, save_model
 from prof_hm.surrogates.training import train
-
-Design = dict[str, dict[str, float]]
-"""Each run's parameters, by the run's name."""
 
 Listener = Callable[[dict[str, Any]], None]
 """Is given the record of each new wave."""
@@ -63,7 +61,7 @@ def generate(
     else:
         if not runs.is_dir():
             generation.write_design(config, events, directory, design())
-        outcome = generation.generate(config, events, directory, progress)
+        outcome = generation.run_design(config, events, directory, progress)
     write_files({directory / JOBS_RECORD: format_json(outcome | Provenance().record("jobs"))})
 
 

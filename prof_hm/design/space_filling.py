@@ -137,10 +137,9 @@ def _admitted(ranges: Sequence[Range], box: Floats, sampler: Sampler, points: Fl
     for i, r in enumerate(ranges):
         good &= points[:, i] >= points[:, names.index(r.above or r.name)]
         good &= points[:, i] <= points[:, names.index(r.below or r.name)]
-    for i in np.flatnonzero(good).tolist() if sampler.veto else ():
-        good[i] = not (
-            sampler.veto and sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
-        )
+    if sampler.veto:
+        for i in np.flatnonzero(good):
+            good[i] = not sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
     return good
 
 

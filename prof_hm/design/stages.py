@@ -76,7 +76,7 @@ class Stages(Shown):
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
+class _Staging:
     """Stages in order: the parameters and the histograms of each, and how they fare."""
 
     free: list[Ints]
@@ -173,7 +173,7 @@ def _partings(information: Floats, known: Floats, count: int) -> Iterator[list[I
 
 def _played(
     information: Floats, known: Floats, sizes: Ints, groups: list[Ints], share: float
-) -> _Plan:
+) -> _Staging:
     """Give each group of parameters its histograms, and play the rounds through."""
     joint, d = information.sum(axis=0) + known, len(known)
     # The share of what is known of a group that comes from each histogram.
@@ -195,7 +195,7 @@ def _played(
     # The stage of most bins goes last, since the end result's chi-square and figures are its.
     order = np.argsort(used @ sizes, kind="stable")
     left = np.abs(np.linalg.eigvals(np.linalg.multi_dot([steps[k] for k in order[::-1]]))).max()
-    return _Plan([groups[k] for k in order], [used[k] for k in order], float(left), growth)
+    return _Staging([groups[k] for k in order], [used[k] for k in order], float(left), growth)
 
 
 def _weight_lines(tune: Tune, used: Bools) -> list[str]:
@@ -204,7 +204,7 @@ def _weight_lines(tune: Tune, used: Bools) -> list[str]:
     return format_weights(some, tune.model.binning, {}).splitlines()
 
 
-def _doubts(plan: _Plan, growth: dict[str, float]) -> Iterator[Note]:
+def _doubts(plan: _Staging, growth: dict[str, float]) -> Iterator[Note]:
     if plan.left > _SLOWEST:
         reason = (
             f"leave {plan.left:.0%} of a misplacement after each round, since their parameters "

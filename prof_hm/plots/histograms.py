@@ -125,9 +125,8 @@ def _mark_beyond(plot: Plot, view: View, layers: Sequence[Layer], turned: bool) 
     for side, markers in enumerate(("v<", "^>")):
         edge, marker, taken = depth - 4 if side else 4, markers[turned], [np.inf]
         shifts = np.zeros(len(places))  # so that several arrows in a bin all show
-        for layer in reversed(
-            [x for x in layers if x.line is not None] or layers
-        ):  # the last one is on top, and matters most
+        marked = [x for x in layers if x.line is not None] or layers
+        for layer in reversed(marked):  # the last one is on top, and matters most
             values = layer.nearest(1.0)
             beyond = np.flatnonzero(values > ceiling if side else values < floor)
             if beyond.size:
@@ -143,10 +142,8 @@ def _mark_beyond(plot: Plot, view: View, layers: Sequence[Layer], turned: bool) 
                 place = np.clip(places[i], half, plot.size[int(turned)] - half)
                 if np.abs(np.subtract(taken, place)).min() > 2 * half + 4 * (not turned):
                     taken.append(place)
-                    at, align = (
-                        _xy((place, edge + 4 - 8 * side), turned),
-                        "across" if turned else "up",
-                    )
+                    at = _xy((place, edge + 4 - 8 * side), turned)
+                    align = "across" if turned else "up"
                     plot.ink.write(
                         text, *at, SMALL - 1, backed=True, colour=layer.colour, **{align: side}
                     )

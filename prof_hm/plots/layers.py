@@ -35,10 +35,8 @@ def _band(given: Mapping[str, Histogram], binning: Binning) -> Floats:
 def layers_of(subject: Subject) -> tuple[list[Layer], list[Layer]]:
     """Return the layers of the main figures, and those of the figures wave by wave."""
     likelihood, tune, match = subject.objective.likelihood, subject.tune, subject.match
-    binning, best = (
-        likelihood.whole.binning,
-        likelihood.whole.surrogate.mean(subject.start[None])[0],
-    )
+    binning = likelihood.whole.binning
+    best = likelihood.whole.surrogate.mean(subject.start[None])[0]
     # Envelopes are not normalised, so they take the best fit's factor.
     factor = likelihood.whole_factor(best)
     main, waves, best = [], [], best * factor

@@ -23,7 +23,7 @@ from prof_hm.plots.canvas import MARKERS, Drawing, legend_label, look, rendered
 from prof_hm.plots.histograms import Layer, pictures
 from prof_hm.plots.labels import row_names
 from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
-from prof_hm.plots.view import spread, views_of
+from prof_hm.plots.view import padded_out, views_of
 from prof_hm.results.cards import cards_of_tune, cards_of_variations
 from prof_hm.results.chosen import chosen_target
 from prof_hm.results.publication import Publication, chi2_by_histogram
@@ -125,7 +125,7 @@ def _layers(found: Publication, likelihood: Likelihood) -> list[Layer]:
         factor = likelihood.norm.factor(values)
         ends = (factor * (values + sign * errors) for sign in (0, -1, 1))
         line, low, high = (
-            spread(x, likelihood.target.bins, likelihood.whole.binning) for x in ends
+            padded_out(x, likelihood.target.bins, likelihood.whole.binning) for x in ends
         )
         layers.append(Layer(f"{label} (run)", colour, line, low, high, 0.15, dash))
     return layers

@@ -140,10 +140,8 @@ def discrepancy(told: Mapping[str, Any], data: str) -> Figure:
     paths = list(rows)[:_MOST_RAISED]
     counts = (f": {len(rows[path])} of {told['histograms'][path]['bins']}" for path in paths)
     names = [name + next(counts) for name in row_names(paths, data)]
-    title, cut = (
-        "The bins that need more discrepancy than the floor",
-        some_of(len(paths), len(rows)),
-    )
+    title = "The bins that need more discrepancy than the floor"
+    cut = some_of(len(paths), len(rows))
     sheet, (plot,) = listed(names, [3.2], title, cut)
     x, y = zip(*((x, i) for i, path in enumerate(paths) for x in rows[path]), strict=True)
     plot.plot(x, y, "o", color=ORANGE, ms=4, alpha=0.7, label="a bin")

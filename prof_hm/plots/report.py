@@ -27,14 +27,14 @@ from prof_hm.plots.pages import page
 from prof_hm.plots.progress import of_match, of_tune
 from prof_hm.plots.prose import Prose
 from prof_hm.plots.sections import (
-    Block,
+    Passage,
     findings,
     learnt_discrepancy,
     of_companions,
     progress_of,
     waves_of,
 )
-from prof_hm.plots.subject import StoredMatch, Subject, gather
+from prof_hm.plots.subject import StoredMatch, Subject, subject_of
 from prof_hm.plots.verdict import verdict
 from prof_hm.results.quality import figure as chi2_text
 from prof_hm.surrogates.model import Model
@@ -107,7 +107,7 @@ def write_report(
     'tunes/report.html'
     """
     place = Result(Path(directory), "report")
-    subject = gather(
+    subject = subject_of(
         directory, classic=classic, other=other, files=files, data=data, include=include
     )
     place.check(["report.html"])
@@ -123,7 +123,7 @@ def write_report(
     labels = labels_of(target.binning.paths, subject.data)
     gallery = list(histogram_pictures(subject, views, *layers))
     sections = _sections(subject, place.root, checked, unlabelled(labels))
-    pictures = [x for blocks in sections.values() for x in blocks if isinstance(x, Picture)]
+    pictures = [x for passages in sections.values() for x in passages if isinstance(x, Picture)]
     pictures += gallery
     place.check(f"figures/{p.stem}.{kind}" for p in pictures for kind in ("png", "pdf"))
 
@@ -165,7 +165,7 @@ def write_report(
 
 def _sections(
     subject: Subject, root: Path, checked: Validation | None, on_labels: str
-) -> dict[str, list[Block]]:
+) -> dict[str, list[Passage]]:
     """Return what follows the first screen, by title. The page adds the explorer and histograms."""
     tune, match, status = subject.tune, subject.match, subject.campaign
     s = match.summary if match else {}
@@ -174,7 +174,7 @@ def _sections(
     advice = (
         [f"If you do add runs: {checked.advice}." if checked.limits else _GAINS] if checked else []
     )
-    found: dict[str, Iterable[Block]] = {
+    found: dict[str, Iterable[Passage]] = {
         "Where to look": findings(subject),
         "Explorer": [],
         "The campaign": [*progress_of(status), *_campaign_pictures(status)] if status else [],
@@ -198,7 +198,7 @@ def _sections(
             *_emulator_pictures(subject.objective.model, subject.start, checked, subject.data),
         ],
     }
-    listed = {title: list(blocks) for title, blocks in found.items()}
+    listed = {title: list(passages) for title, passages in found.items()}
     return {title: x for title, x in listed.items() if x or title in ("Explorer", "Histograms")}
 
 

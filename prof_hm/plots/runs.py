@@ -97,10 +97,8 @@ def map_over_bins(
     set_bins(plot, axis, label)
     plot.tex, half = "$" not in name, (scanned[1] - scanned[0]) / 2
     plot.set(ylabel=name, ylim=(scanned[0] - half, scanned[-1] + half))
-    (left, right), x = (
-        (plot.along("x", ends) for ends in drawn_edges(axis)),
-        np.arange(plot.size[0]),
-    )
+    left, right = (plot.along("x", ends) for ends in drawn_edges(axis))
+    x = np.arange(plot.size[0])
     inside = (np.floor(left)[:, None] <= x) & (x < right[:, None])
     table = gather(values, np.where(inside.any(axis=0), inside.argmax(axis=0), -1))
     plot.colour_bar(plot.cells(table, "RdBu_r", -reach, reach), what)

@@ -51,17 +51,17 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Files:
+class Links:
     """Links to the files of a result, from the page's own directory."""
 
-    kind: ClassVar = "files"
+    kind: ClassVar = "links"
     paths: Sequence[str]
 
 
-Block = str | Grid | Items | Files | Picture
+Passage = str | Grid | Items | Links | Picture
 
 
-def findings(subject: Subject) -> Iterator[Block]:
+def findings(subject: Subject) -> Iterator[Passage]:
     """Yield the histograms in tension, what was left out, and the warnings."""
     s = subject.match.summary if subject.match else {}
     each = sorted(subject.by_histogram.items(), key=lambda one: -one[1][0] / max(one[1][1], 1))
@@ -115,23 +115,23 @@ def _by_histogram(names: Iterable[str]) -> list[str]:
     return [path + ", ".join(numbers) for path, numbers in bins.items()]
 
 
-def of_companions(subject: Subject, kind: str, root: Path) -> list[Block]:
+def of_companions(subject: Subject, kind: str, root: Path) -> list[Passage]:
     """Return the section on the tune's results of one kind, for a page in ``root``."""
-    blocks: list[Block] = []
+    passages: list[Passage] = []
     tell, files = _COMPANIONS[kind]
     for number, one in enumerate((x for x in subject.companions if x.kind == kind), 1):
         assert subject.record
         assert subject.tune
         with intact(one.file, f"{kind} result", "make it again, or move it away"):
-            blocks += tell(one, subject.record)
-            blocks += _redrawn(one, subject.tune, f"{kind}{number}")
+            passages += tell(one, subject.record)
+            passages += _redrawn(one, subject.tune, f"{kind}{number}")
             known = set(notes_of(subject.record))
-            blocks += _listed(note for note in notes_of(one.record) if note not in known)
+            passages += _listed(note for note in notes_of(one.record) if note not in known)
         there = (one.directory / name for name in (*files.split(), one.file.name))
-        blocks.append(
-            Files([os.path.relpath(x.resolve(), root.resolve()) for x in there if x.is_file()])
+        passages.append(
+            Links([os.path.relpath(x.resolve(), root.resolve()) for x in there if x.is_file()])
         )
-    return blocks
+    return passages
 
 
 def _redrawn(one: Companion, tune: Tune, stem: str) -> Iterator[Picture]:
@@ -156,7 +156,7 @@ def _redrawn(one: Companion, tune: Tune, stem: str) -> Iterator[Picture]:
         )
 
 
-def _verification(one: Companion, tune: Record) -> Iterator[Block]:
+def _verification(one: Companion, tune: Record) -> Iterator[Passage]:
     words = {True: "as predicted", False: "FAILS", None: "not tested"}
     header = ["Bins", "Predicted χ²", "Real χ²", "±", "Miss", "Limit", "Outcome"]
 
@@ -193,7 +193,7 @@ def _verification(one: Companion, tune: Record) -> Iterator[Block]:
     yield Grid([f"Histogram of run {Path(name).name}", *header], [[p, *cells(h)] for p, h in worst])
 
 
-def _influence(one: Companion, tune: Record) -> Iterator[Block]:
+def _influence(one: Companion, tune: Record) -> Iterator[Passage]:
     record = one.record
     yield (
         f"From {one.directory}/: the fit was made again without each histogram. Those that move "
@@ -220,7 +220,7 @@ def _influence(one: Companion, tune: Record) -> Iterator[Block]:
     yield Grid(["Parameter", "This tune", *tunes], rows, whole=True)
 
 
-def _variations(one: Companion, tune: Record) -> Iterator[Block]:
+def _variations(one: Companion, tune: Record) -> Iterator[Passage]:
     record, points = one.record, one.record["variations"]
     yield (
         f"Up and down tunes that carry the errors, each in a folder of {one.directory}/ that is "
@@ -241,7 +241,7 @@ def _variations(one: Companion, tune: Record) -> Iterator[Block]:
     yield Grid(["Pair", "Share of the variance", "Matters most in"], rows)
 
 
-def _posterior(one: Companion, tune: Record) -> Iterator[Block]:
+def _posterior(one: Companion, tune: Record) -> Iterator[Passage]:
     record, modes = one.record, len(one.record["modes"])
     yield (
         f"{record['effective_sample_size']:,.0f} effective samples of the likelihood and priors, "
@@ -268,14 +268,14 @@ _COMPANIONS = {
 }
 
 
-def learnt_discrepancy(s: Record) -> Iterator[Block]:
+def learnt_discrepancy(s: Record) -> Iterator[Passage]:
     """Yield where a match found that the model needs more than the floor."""
     if rows := neediest(s):
         yield s["discrepancy"]["statement"]
         yield Grid(["Histogram", "Bins raised", "Up to"], rows)
 
 
-def waves_of(s: Record) -> Iterator[Block]:
+def waves_of(s: Record) -> Iterator[Passage]:
     """Yield what each wave of a match left."""
     yield "A point is ruled out if a bin lies further from the data than the cutoff, in errors."
     header = ["Wave", "Bins used", "Cutoff", "Discrepancy", "Share of the box left"]
@@ -283,7 +283,7 @@ def waves_of(s: Record) -> Iterator[Block]:
     yield Grid(header, [*map(wave_cells, s["waves"])], whole=True)
 
 
-def progress_of(status: Record) -> Iterator[Block]:
+def progress_of(status: Record) -> Iterator[Passage]:
     """Yield how far a campaign has come, wave by wave."""
     count, (header, *rows) = len(status["waves"]), wave_table(status)
     state = "has finished after" if status["finished"] else "is under way, and has begun"

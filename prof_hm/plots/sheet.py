@@ -210,8 +210,8 @@ class Sheet(Figure):
 
     def __init__(
         self,
-        widths: Sequence[float] = (4.6,),
-        heights: Sequence[float] = (3.2,),
+        widths: Sequence[float],
+        heights: Sequence[float],
         *headings: str,
         share: str = "",
         count: int | None = None,
@@ -303,7 +303,7 @@ class Sheet(Figure):
             plot.set_position((*origin / size, *plot.size / size))
 
 
-def single(width: float = 4.6, height: float = 3.2, *headings: str) -> tuple[Sheet, Any]:
+def single(width: float, height: float, *headings: str) -> tuple[Sheet, Any]:
     """Return a sheet of one plot, and the plot."""
     sheet = Sheet([width], [height], *headings)
     return sheet, sheet.plots[0]

@@ -45,7 +45,6 @@ class StoredMatch:
     region: Region
     model: Model
     points: Floats
-    islands: Ints
     chi2: Floats
     envelopes: list[Mapping[str, Histogram]]
     hashes: set[str]
@@ -110,7 +109,6 @@ def _load_match(root: Path) -> StoredMatch:
         region,
         models[-1],
         region.space.to_unit(table[:, :-2]),
-        table[:, -2].astype(np.intp) - 1,
         table[:, -1],
         [read_histograms(root / file).histograms for file in files if len(table)],
         {sha for model in models for sha in model.origin["files"].values()},
@@ -156,7 +154,7 @@ def _campaign_of(root: Path) -> Mapping[str, Any] | None:
     return campaign_status(place) if (place / STATE).is_file() else None
 
 
-def gather(
+def subject_of(
     directory: PathLike,
     *,
     classic: PathLike | Mapping[str, PathLike] | None = None,

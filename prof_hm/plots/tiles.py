@@ -73,8 +73,6 @@ class Tiles:
         for share, text in zip(np.clip(shares, inward, 1 - inward), texts, strict=True):
             ink.write(text, *at(outer, share, TICK + 1), size, turned=turned, **style)
         if name:
-            where, turned = (
-                at(outer, 0.5, (max(24, widest) if upright or turned or self.count > 2 else 8) + 8),
-                self._roomy == upright,
-            )
+            room = max(24, widest) if upright or turned or self.count > 2 else 8  # for the values
+            where, turned = at(outer, 0.5, room + 8), self._roomy == upright
             ink.write(broken(name), *where, NORMAL, turned=turned, **style)

@@ -74,9 +74,8 @@ def _with_data(view: View, data: Histogram) -> View:
         return view  # these are no longer the data of the fit
     value, error = np.where(own, [view.value, view.error], found)
     view, rest = replace(view, value=value, error=error), np.setdiff1d(range(len(theirs)), paired)
-    if not (rest.size and ours.placed and theirs.placed) or bool(ours.labels) != bool(
-        theirs.labels
-    ):
+    alike = ours.placed and theirs.placed and bool(ours.labels) == bool(theirs.labels)
+    if not (rest.size and alike):
         return view
     more, none = theirs.take(rest), np.full(len(rest), -1)
     low, high = np.append(ours.low, more.low), np.append(ours.high, more.high)
@@ -89,7 +88,7 @@ def _with_data(view: View, data: Histogram) -> View:
     return joined([view, extra], Axis(ours.path, low, high, labels)).take(order)
 
 
-def spread(values: Floats, bins: Ints, binning: Binning) -> Floats:
+def padded_out(values: Floats, bins: Ints, binning: Binning) -> Floats:
     """Return values of some bins over a whole binning, with NaN in the others."""
     whole = np.full(len(binning), np.nan)
     whole[bins] = values

@@ -9,7 +9,7 @@ from helpers import ROOT, cli, contents, load, read_points, refusal, write
 from toys import smooth, write_data, write_runs
 
 import prof_hm
-from prof_hm.plots.subject import gather
+from prof_hm.plots.subject import subject_of
 
 MATCH = "match ipol.dat --particles 200 -n 100 -j 1"
 # A command, and one of the files that it writes.
@@ -293,11 +293,11 @@ def test_a_report_tells_a_tune_from_a_match_of_other_data_and_goes_with_its_tune
 def test_a_tune_and_a_match_of_one_data_set_share_a_report_that_names_what_differs():
     run(f"{MATCH} -d ref")
     run("tune -d ref")
-    assert not gather(".").difference
+    assert not subject_of(".").difference
     run("ipol mc classic.dat --surrogate classic --order 2")
     write("some", "/TOY/h000#0:6 1")
     run("tune classic.dat -d ref -w some")
-    subject = gather(".")
+    subject = subject_of(".")
     assert subject.match
     assert "a different ipol file and different bins (10 and 6," in subject.difference
 

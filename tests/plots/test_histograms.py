@@ -14,7 +14,7 @@ from prof_hm.plots.histograms import BEYOND, LEFT_OUT, Layer, overlay, yields
 from prof_hm.plots.labels import Label
 from prof_hm.plots.layers import histogram_pictures, layers_of, subject_views
 from prof_hm.plots.publication import figures
-from prof_hm.plots.subject import gather
+from prof_hm.plots.subject import subject_of
 from prof_hm.plots.view import View, _with_data
 
 WEIGHTS = "/TOY/h000#1:5 1 normA\n/TOY/h001 1\n"
@@ -46,7 +46,7 @@ def test_bins_that_weights_leave_out_are_grey_and_have_their_data(toy, held):
         cut = runs.on(runs.binning.take(np.r_[1:5, 6:12]))
         prof_hm.save_model(prof_hm.train(cut), ipol := "cut.dat")
     cli("tune", ipol, "-d", toy / "ref", "-w", weights)
-    subject = gather("tunes")
+    subject = subject_of("tunes")
     found = histogram_pictures(subject, subject_views(subject), *layers_of(subject))
     first, second = (picture.draw() for picture in found)
     data = prof_hm.load_data(toy / "ref").histograms["/TOY/h000"]
@@ -64,7 +64,7 @@ def test_bins_that_weights_leave_out_are_grey_and_have_their_data(toy, held):
 def test_a_match_reads_the_data_that_it_did_not_store_or_says_that_it_cannot(toy):
     shutil.copytree(toy / "ref", "ref")
     cli("match", toy / "ipol.dat", "-d", "ref", "-w", write("w", WEIGHTS), "--particles", 200)
-    subject = gather("match")
+    subject = subject_of("match")
     view = subject_views(subject)[0]
     assert view.fitted.tolist() == [False, True, True, True, True, False]
     assert_allclose(view.value, prof_hm.load_data("ref").histograms["/TOY/h000"].value)

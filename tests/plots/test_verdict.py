@@ -16,7 +16,7 @@ from prof_hm.campaign.advice import advise_campaign
 from prof_hm.plots.labels import Label
 from prof_hm.plots.prose import Prose
 from prof_hm.plots.sections import findings, progress_of
-from prof_hm.plots.subject import gather
+from prof_hm.plots.subject import subject_of
 from prof_hm.plots.verdict import verdict
 from prof_hm.results.next_steps import one_step
 from prof_hm.results.quality import grade
@@ -27,7 +27,7 @@ LOOSE = "--discrepancy", "5%"  # with which the data limit its tune
 
 def screen(directory="tunes", **options):
     """Return the short answers, all the words of the answers, and the next step's command."""
-    found = verdict(gather(directory, **options))
+    found = verdict(subject_of(directory, **options))
     words = " ".join([*found.alerts, *map(str, found.answers)])
     return [x.answer for x in found.answers], words, found.step.command
 
@@ -97,7 +97,7 @@ def test_results_of_another_tune_are_named_and_never_shown(toy):
     shutil.copytree("far/away", "verify")
 
     def strangers():
-        return {Path(note.name).name: note.reason for note in gather("tunes").strangers}
+        return {Path(note.name).name: note.reason for note in subject_of("tunes").strangers}
 
     tuned(toy, *LOOSE, "--plain-errors")
     assert strangers() == {"variations.json": "is of a tune with other errors"}
@@ -108,7 +108,7 @@ def test_results_of_another_tune_are_named_and_never_shown(toy):
     shutil.copy("far/away/verify.json", "verify")
     tuned(toy, "--discrepancy", "1%")
     assert set(strangers().values()) == {"is of another tune"}
-    assert (gather("tunes").companions, screen()[0][3]) == ([], "No real run has verified it.")
+    assert (subject_of("tunes").companions, screen()[0][3]) == ([], "No real run has verified it.")
     assert "is of another tune" in refusal("report", "tunes", "--include", "far/away")
 
 
@@ -134,13 +134,13 @@ def test_no_weight_or_robust_function_hides_a_tension(toy, options, name):
     stored = load("tunes/results.json")
     assert (name in words, stored["goodness"][name]) == (True, pytest.approx(stored["gof"]))
     assert command.split()[1] == ("tune" if "robust" in name else "weights")
-    assert list(findings(gather("tunes")))[1].rows[0][0] == "/TOY/h000"
+    assert list(findings(subject_of("tunes")))[1].rows[0][0] == "/TOY/h000"
 
 
 def test_large_weights_make_no_tension(toy):
     tuned(toy, *LOOSE, "-w", write("w", "/TOY 30"))
     assert screen()[0][0].startswith("The fit is good")
-    assert not any(isinstance(block, str) for block in findings(gather("tunes")))
+    assert not any(isinstance(block, str) for block in findings(subject_of("tunes")))
 
 
 def test_a_fit_that_ends_where_the_runs_do_asks_for_runs_beyond_unless_that_is_a_limit(toy):
@@ -181,7 +181,7 @@ def test_the_next_step_repeats_the_training_and_adds_the_proposed_runs_only_once
     shutil.copytree(toy / "tunes", "tunes")
     edit("tunes/results.json", lambda x: x.update(emulator_limited=True))
     write("tunes/next/0040/params.dat", "p0 0.5")
-    subject, typed = gather("tunes"), f"prof-hm ipol mc{before} -w w"
+    subject, typed = subject_of("tunes"), f"prof-hm ipol mc{before} -w w"
     subject.objective.whole.origin["command"] = typed
     assert verdict(subject).step.command == typed + " --add tunes/next" * more
 
