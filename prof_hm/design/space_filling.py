@@ -138,7 +138,7 @@ def _admitted(ranges: Sequence[Range], box: Floats, sampler: Sampler, points: Fl
         good &= points[:, i] >= points[:, names.index(r.above or r.name)]
         good &= points[:, i] <= points[:, names.index(r.below or r.name)]
     if sampler.veto:
-        for i in np.flatnonzero(good):
+        for i in np.flatnonzero(good).tolist():
             good[i] = not sampler.veto(dict(zip(names, points[i].tolist(), strict=True)))
     return good
 

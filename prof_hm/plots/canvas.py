@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats
@@ -39,6 +40,12 @@ def look(number: int, dashed: int = 0) -> tuple[str, str]:
     """Return a colour and a dash for one of any number of lines. Black is left for the data."""
     turn, k = divmod(number, len(COLOURS) - 1)
     return COLOURS[k], DASHES[(2 * turn + dashed) % len(DASHES)]
+
+
+def shade(number: int) -> tuple[float, ...]:
+    """Return a colour for one of any number of bars. Each turn through the colours is paler."""
+    turn, k = divmod(number, len(COLOURS))
+    return tuple(1 - (1 - x) / (1 + 1.5 * turn) for x in to_rgb(COLOURS[k]))
 
 
 def render(figure: Figure, kind: str, dpi: int = 130) -> bytes:

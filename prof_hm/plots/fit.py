@@ -12,7 +12,7 @@ from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.space import Space
 from prof_hm.formats.files import file_name
 from prof_hm.likelihood.measures import PLAIN, measures
-from prof_hm.plots.canvas import BLUE, COLOURS, ORANGE, RED, Drawing
+from prof_hm.plots.canvas import BLUE, ORANGE, RED, Drawing, shade
 from prof_hm.plots.labels import row_names
 from prof_hm.plots.sheet import MOST_ROWS, SMALL, listed, panels, single, some_of
 from prof_hm.tuning.profiles import rises, scan_values
@@ -196,7 +196,7 @@ def budget(tune: Tune) -> Figure:
     )
     for k, (cause, part) in enumerate(parts.items()):
         right = left + 100 * ratio(part, total)
-        plot.bars(left, right, color=COLOURS[k % len(COLOURS)], lw=13, label=cause)
+        plot.bars(left, right, color=shade(k), lw=13, label=cause)
         left = right
     plot.set(xlabel="Share of the variance [%]", xlim=(0, 100))
     return sheet

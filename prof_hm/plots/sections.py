@@ -288,7 +288,8 @@ def progress_of(status: Record) -> Iterator[Passage]:
     count, (header, *rows) = len(status["waves"]), wave_table(status)
     state = "has finished after" if status["finished"] else "is under way, and has begun"
     note = " The fit's own chi2 can rise as the emulator's error, which hides misses, falls."
-    yield f"The campaign {state} {count} wave{'s' * (count > 1)}.{note * (status['goal'] == 'tune')}"
+    note *= status["goal"] == "tune"
+    yield f"The campaign {state} {count} wave{'s' * (count > 1)}.{note}"
     yield Grid([x.capitalize().replace("chi2", "χ²") for x in header], rows, whole=True)
     failed = (
         Note("run", run, x["reason"])

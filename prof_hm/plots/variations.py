@@ -77,7 +77,7 @@ def save_variations(
 
 def by_histogram(found: Variations) -> Figure:
     """Draw the share of the band that each histogram gets, and from which pairs."""
-    from prof_hm.plots.canvas import COLOURS
+    from prof_hm.plots.canvas import shade
     from prof_hm.plots.fit import data_of
     from prof_hm.plots.labels import row_names
     from prof_hm.plots.sheet import MOST_ROWS, listed, some_of
@@ -102,7 +102,7 @@ def by_histogram(found: Variations) -> Figure:
     left, variance = 0.0 * y, (sides_of(found.shifts / found.band) ** 2).mean(axis=0)
     for k, (name, part) in enumerate(zip(found.pairs, variance, strict=True)):
         right = left + [part[at].mean() for _, at in shown]
-        parts.bars(left, right, color=COLOURS[k % len(COLOURS)], lw=9, label=name)
+        parts.bars(left, right, color=shade(k), lw=9, label=name)
         left = right
     parts.set(xlabel="Share of the band's variance", xlim=(0, None))
     return sheet

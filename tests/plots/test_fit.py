@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import prof_hm
-from prof_hm.plots.fit import contours
+from prof_hm.plots.fit import budget, contours
 from prof_hm.tuning.profiles import rises
 
 
@@ -13,3 +15,9 @@ def test_a_contour_lies_where_the_fit_has_risen_by_its_level(toy):
     line = np.vstack([path.vertices for x in plot.collections for path in x.get_paths()])
     for point in (line[:: len(line) // 5] - space.low[pair]) / space.width[pair]:
         assert rises(tune, pair, point[:, None], profiled=True) == pytest.approx(2.3, abs=0.06)
+
+
+def test_no_two_causes_of_an_error_budget_share_a_colour(toy):
+    tune = prof_hm.load_tune(toy / "tunes")[1]
+    many = replace(tune, budget={f"variation {k}": tune.errors for k in range(16)})
+    assert len({line.get_color() for line in budget(many).key().values()}) == 16

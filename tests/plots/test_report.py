@@ -214,6 +214,8 @@ def test_the_explorer_greys_left_out_bins_and_marks_a_ratio_beyond_its_panel(bro
     assert shown(page, ".tick:not(.up)") == ["0", "2", "4", "6", "8"]
     assert shown(page, ".tick.up")[-5:] == ["0.8", "0.9", "1", "1.1", "1.2"]
     assert shown(page, ".view h4") == ["mT (TOY)"]
+    page.fill("#filter", "mT (TOY)")
+    assert shown(page, "#gallery b") == ["mT (TOY)"]
     assert "in 7 bins" in page.inner_text(".view output")
     assert ["fixed" in row for row in shown(page, ".slider")] == [False, True]
 

@@ -13,8 +13,9 @@ const gallery = byId("gallery"), figures = all("[data-words]");
 function arrange() {
   // A pasted name may carry its bin's number or range, a weight, quotes, or the data's /REF.
   const typed = state.filter.toLowerCase().replace(/(?<=\/\S+?)\$?(?:[#@]\S*| at .*|:?\s+[-+\d].*|:\s.*|[:,]$).*/g, "").replace(/\/ref\//g, "/");
-  const words = typed.replace(/["'\\]/g, "").split(/\s+/).filter(Boolean);
-  const matches = (text) => words.every((word) => text.toLowerCase().replace(/["'\\]/g, "").includes(word));
+  // A title that is copied from the page has no marks for its subscripts.
+  const bare = (text) => text.toLowerCase().replace(/["'\\_^]/g, ""), words = bare(typed).split(/\s+/).filter(Boolean);
+  const matches = (text) => words.every((word) => bare(text).includes(word));
   byId("filter").value = state.filter;
   byId("order").selectedIndex = state.order;
   for (const figure of figures) {
