@@ -226,7 +226,9 @@ def test_real_correlated_lhc_data():
     cli("tune", "-d", LHC / "ref", "-w", "w", "-o", "plain")
     cli("tune", "-d", LHC / "ref", "-w", "w", "--correlate", "histogram:sys*")
     plain, correlated = load("plain/results.json"), load("tunes/results.json")
-    assert plain["gof"] != pytest.approx(correlated["gof"], rel=0.01)
+    assert list(plain["goodness"]) == ["plain chi2"]
+    assert correlated["gof"] == pytest.approx(correlated["goodness"]["correlated chi2"])
+    assert correlated["gof"] != pytest.approx(correlated["goodness"]["plain chi2"], rel=0.001)
     assert "data histogram:sys*" in correlated["error_budget"]
     assert correlated["nuisance_pulls"]
     assert "the sources are" in refusal("tune", "-d", LHC / "ref", "--correlate", "all:lumi")
