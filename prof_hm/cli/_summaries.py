@@ -9,7 +9,14 @@ from prof_hm.cli._console import heading, say, table, tell
 from prof_hm.core.errors import caution, listing
 from prof_hm.matching.wording import ignorance, neediest, raised_level, wave_cells
 from prof_hm.results.next_steps import Advice, one_step
-from prof_hm.results.quality import fit_quality, real_run_of, remarks_on, stage_of
+from prof_hm.results.quality import (
+    error_quality,
+    fit_quality,
+    real_run_of,
+    remarks_on,
+    stage_of,
+    untested_form,
+)
 
 _WORST = 5  # histograms
 
@@ -36,7 +43,9 @@ def show_tune(r: Mapping[str, Any], verified: bool | None = None) -> None:
     )
     if r["error_kind"] == "calibrated":
         say(
-            "Errors are 68% intervals that include the surrogate's; scale factor "
+            str(error_quality(r))
+            if untested_form(r)
+            else "Errors are 68% intervals that include the surrogate's; scale factor "
             f"{r['error_scale']:.2f} for the fit's quality."
         )
         if r["band_discrepancy"]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from prof_hm.core.errors import listing
 from prof_hm.formats.files import PathLike
-from prof_hm.results.quality import VERY_POOR, grade_of, unsettled_stage
+from prof_hm.results.quality import VERY_POOR, grade_of, unsettled_stage, untested_form
 
 Record = Mapping[str, Any]
 
@@ -30,6 +30,12 @@ class Step:
 
     def chain(self) -> "list[Step]":
         return [self, *(self.then.chain() if self.then else ())]
+
+
+_TO_THE_EMULATOR = Step(
+    "For errors that can be used, train the default emulator and tune again.",
+    "prof-hm ipol RUNS -w WEIGHTS",
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,9 @@ def advise_tune(r: Record, standing: Standing) -> Advice:
             "A real run differs from its prediction by more than its errors allow.",
             Step(check + more.text, more.command, more.then),
         )
+    if untested_form(r):
+        detail = "They cannot test the polynomial's form, so its errors cannot be trusted."
+        return Advice("The places of the runs limit this fit.", detail, _TO_THE_EMULATOR)
     ended = next((x["name"] for x in r["warnings"] if x["name"].startswith("waves.")), "")
     if r.get("emulator_limited"):
         step = _more_runs(r, standing, ended or "waves.budget")
@@ -168,8 +177,7 @@ def _to_use(r: Record, standing: Standing) -> Step:
         text = "Run the generator at the tune, and check that run; RUN is its folder or YODA file."
         return Step(text, f"prof-hm verify {here} RUN")
     if r.get("emulator_share") is None:
-        text = "For errors that can be used, train the default emulator and tune again."
-        return Step(text, "prof-hm ipol RUNS -w WEIGHTS")
+        return _TO_THE_EMULATOR
     if r["error_kind"] != "calibrated":
         command = re.sub(r" --plain\S*", "", _typed("tune", r))
         return Step("For errors that can be used, tune again without --plain-errors.", command)

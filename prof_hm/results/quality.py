@@ -11,6 +11,7 @@ from prof_hm.core.errors import listing
 from prof_hm.formats.tables import Measured
 from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.measures import CORRELATED
+from prof_hm.surrogates.blind_spots import UNCOVERED
 from prof_hm.tuning.stage import SETTLED
 
 Record = Mapping[str, Any]
@@ -152,6 +153,9 @@ def error_quality(r: Record, verified: bool | None = None) -> Answer:
     if r["format_version"] < 3:
         why = "They are from a release that left out the disagreement between histograms."
         return Answer(no, why, False)
+    if untested_form(r):
+        why = "They assume the polynomial's form, which these runs cannot test; see the warnings."
+        return Answer(no, why, False)
     causes = ["for the misfit"] * (r["error_scale"] >= 1.05)
     causes += ["for the histograms' disagreement"] * any(
         "disagreement" in name for name in r["error_budget"]
@@ -188,6 +192,11 @@ def error_quality(r: Record, verified: bool | None = None) -> Answer:
     if any(doubts.values()):
         return Answer("Use its errors with care.", " ".join(said))
     return Answer(f"{'Most of its' if odd else 'Its'} errors can be used.", " ".join(said), True)
+
+
+def untested_form(r: Record) -> bool:
+    """Tell whether calibrated errors rest on a polynomial whose runs have blind spots."""
+    return r["error_kind"] == "calibrated" and any(UNCOVERED in x["reason"] for x in r["warnings"])
 
 
 def real_run_of(r: Record) -> str:

@@ -19,6 +19,9 @@ from prof_hm.core.space import Space
 Term = tuple[int, ...]
 """The parameters that a monomial multiplies."""
 
+UNCOVERED = "and the errors do not cover that"
+"""What a polynomial's warnings of blind spots say. Tunes, stored ones too, are known by it."""
+
 HIGHEST_POWER = 5  # between six levels or more, the kernel's own variance is the larger
 _FAINT = 0.02  # of a term's variance over the box; a design that shows less is blind to it
 _CHANCE = 1e-4  # that a random design passes for blind to one term

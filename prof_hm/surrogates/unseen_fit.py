@@ -8,7 +8,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, column_mean, column_median, ratio
 from prof_hm.core.parallel import by_bins, in_slices, thread_map
-from prof_hm.surrogates.blind_spots import HIGHEST_POWER, Spot, spot_notes
+from prof_hm.surrogates.blind_spots import HIGHEST_POWER, UNCOVERED, Spot, spot_notes
 from prof_hm.surrogates.diagnostics import standardised
 from prof_hm.surrogates.noise import NOMINAL_ERROR
 from prof_hm.surrogates.protocol import draft
@@ -42,7 +42,7 @@ def with_unseen(training: Training, spots: Sequence[Spot]) -> Training:
     noise, left_out = training.noise, training.left_out
     polynomial = training.fit.is_polynomial
     variances, patterns, blind = _sized(training, spots) if spots else ([], [], [])
-    result = "and the errors do not cover that" if polynomial else "so the errors are wider there"
+    result = UNCOVERED if polynomial else "so the errors are wider there"
     notes = [*training.notes]
     notes += spot_notes(list(compress(spots, blind)), training.space, len(runs), result)
     if not training.fit.has_variance:

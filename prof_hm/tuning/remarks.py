@@ -6,6 +6,7 @@ import numpy as np
 
 from prof_hm.core.errors import Note, caution
 from prof_hm.core.space import Limits
+from prof_hm.surrogates.blind_spots import UNCOVERED
 from prof_hm.tuning.nonlinear import nonlinear_notes
 from prof_hm.tuning.priors import prior_notes
 from prof_hm.tuning.rivals import CLOSE, rival_notes
@@ -73,4 +74,10 @@ def remarks(result: Tune, minos: bool) -> list[Note]:
         notes.append(caution("fit", "errors", reason))
         reason = "is in neither the fit nor these errors; --fit-envelopes puts it in both"
         notes += [caution("envelope", term.name, reason) for term in found.objective.offset]
+    elif any(UNCOVERED in note.reason for note in notes):
+        reason = (
+            "cannot be trusted, since these runs cannot test the polynomial's form; train the "
+            "default emulator, whose errors allow for that"
+        )
+        notes.append(caution("fit", "errors", reason))
     return notes

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, load, write
-from toys import smooth, write_data, write_runs
+from toys import grid, smooth, write_data, write_runs
 
 import prof_hm
 
@@ -72,3 +72,21 @@ def test_compare_ranks_only_beyond_the_emulators_error_and_then_rightly():
             verdicts.append(better)
     assert verdicts[::5] == [None] * 4
     assert verdicts[4::5] == ["a"] * 4
+
+
+def test_a_polynomial_on_a_grid_is_told_not_to_be_trusted():
+    toy, rng = smooth(2, 1), np.random.default_rng(0)
+    write_runs(toy.runs(rng, 0.05 + 0.9 * grid(3, 3)), Path("grid"))
+    write_runs(toy.runs(rng, 12), Path("random"))
+    write_data(toy.data(rng, TRUTH[:2], 0.02), Path("ref"))
+    quadratic = ("--surrogate", "polynomial", "--order", 2, "--penalty", "ridge")
+    for runs, options, trusted in [
+        ("grid", quadratic, False),
+        ("grid", (), True),
+        ("random", quadratic, True),
+    ]:
+        cli("ipol", runs, "-j", 1, *options)
+        said = " ".join(cli("tune", "-d", "ref", "--starts", 1).output.split())
+        assert ("are 68% intervals" in said) == trusted
+        for warning in ("errors: cannot be trusted", "cannot be used", "train the default"):
+            assert (warning in said) != trusted
