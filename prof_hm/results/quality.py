@@ -97,6 +97,8 @@ def fit_quality(r: Record, verified: bool | None = None) -> Answer:
     values, ndof, mark, judged = goodness_of(r), r["ndof"], grade_of(r), _judged(r)
     (name, plain), *others = values.items()
     said = [f"The {name} is {figure(plain)} for {ndof:,} degree{'s' * (ndof != 1)} of freedom."]
+    if r["settings"].get("run_size"):
+        said.append("It counts the noise of the final run among the errors.")
     if CORRELATED in values:
         said.append(
             f"The {CORRELATED}, which lets shared errors shift bins together, is {figure(judged)}, "

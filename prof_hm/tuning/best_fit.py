@@ -16,7 +16,7 @@ _HARMLESS = 0.3  # standard deviations
 def find_best(
     objective: Objective, box: Box, starts: Floats, settings: Migrad, progress: Progress = silent
 ) -> tuple[Objective, list[Minimum]]:
-    """Return the objective that was minimised in the end, and its minima, the lowest first.
+    """Return the objective that was minimised in the end, and its minima, the best first.
 
     A variance that depends on the parameters lowers chi-square wherever the surrogate is poor:
     on wide ranges its minimum is the corner that the runs know least about. Holding the variance

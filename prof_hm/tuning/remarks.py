@@ -1,12 +1,14 @@
 """What the user should know about a tune."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
-from prof_hm.core.errors import Note, caution
+from prof_hm.core.errors import Note, caution, listing
 from prof_hm.core.space import Limits
 from prof_hm.surrogates.blind_spots import UNCOVERED
+from prof_hm.tuning.forecast import RUN_SIZE
 from prof_hm.tuning.nonlinear import nonlinear_notes
 from prof_hm.tuning.priors import prior_notes
 from prof_hm.tuning.rivals import CLOSE, rival_notes
@@ -56,6 +58,7 @@ def remarks(result: Tune, minos: bool) -> list[Note]:
             "them all, or choose one with --limits"
         )
         notes.append(caution("fit", "minima", reason))
+    notes += _of_the_variances(result)
     faint = found.objective.weight < _NO_WEIGHT * target.weight
     for name in target.binning.names(np.flatnonzero(faint)):
         notes.append(Note("bin", name, "is discrete, so chi2xsec gives it no weight"))
@@ -81,3 +84,22 @@ def remarks(result: Tune, minos: bool) -> list[Note]:
         )
         notes.append(caution("fit", "errors", reason))
     return notes
+
+
+def _of_the_variances(result: Tune) -> Iterator[Note]:
+    """Warn where the surrogate's variance alone weighs a bin, or may have excused its misses."""
+    likelihood, target = solution_of(result).floating.likelihood, result.target
+    if target.pseudo:
+        return
+    if bare := target.binning.names(np.flatnonzero(target.error + likelihood.discrepancy == 0)):
+        reason = (
+            f"{listing(bare)} have neither a data error nor a discrepancy, so they may decide the "
+            "fit; give them a --discrepancy or the weight 0"
+        )
+        yield caution("fit", "bins", reason)
+    if result.emulator_limited and likelihood.method == "conv" and not likelihood.run_size:
+        reason = (
+            "may only look best because the emulator knows it poorly; add runs, or keep the fit "
+            f"where the runs vouch for it with --run-size {RUN_SIZE}"
+        )
+        yield caution("fit", "point", reason)

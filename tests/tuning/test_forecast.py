@@ -90,3 +90,21 @@ def test_a_polynomial_on_a_grid_is_told_not_to_be_trusted():
         assert ("are 68% intervals" in said) == trusted
         for warning in ("errors: cannot be trusted", "cannot be used", "train the default"):
             assert (warning in said) != trusted
+
+
+def test_a_fit_that_the_emulator_may_have_lured_is_told_the_remedy():
+    toy = smooth(3, 1, 6, bend=0.0)
+    for noise, size, told in [(0.03, 0, True), (0.03, 10, False), (1e-4, 0, False)]:
+        rng = np.random.default_rng(0)
+        fit = tuned(replace(toy, noise=noise), rng, 15, 0.003, starts=1, run_size=size)
+        assert ("--run-size 10" in str(fit.notes)) == told
+
+
+def test_bins_without_any_error_are_named(toy):
+    data = prof_hm.load_data(toy / "ref")
+    h = data.histograms["/TOY/h000"]
+    errors = np.r_[0, 0, h.error[2:]]
+    exact = {**data.histograms, h.path: replace(h, down=errors, up=errors)}
+    problem = prof_hm.Problem(toy / "ipol.dat", "ref").with_data(replace(data, histograms=exact))
+    assert "/TOY/h000#1 have neither" in str(problem.tune(discrepancy="/TOY/h000#0=5%").notes)
+    assert "have neither" not in str(problem.tune(discrepancy="/TOY/h000=5%").notes)
