@@ -111,14 +111,20 @@ def levels_of(given: Discrepancies) -> list[float]:
     return sorted({share for rule in rules for share in rule.shares})
 
 
+def in_use(given: Discrepancies, *targets: Target) -> list[Discrepancy]:
+    """Return the rules that are for any bin of the targets."""
+    rules, paths = Discrepancy.rules(given), [x for one in targets for x in one.binning.paths]
+    bins = {name for target in targets if rules for name in target.binning.names()}
+    return [x for x in rules if (x.pattern in bins if x.reach == 2 else any(map(x.applies, paths)))]
+
+
 def require_used(rules: Sequence[Discrepancy], targets: Sequence[Target]) -> None:
     """Refuse a pattern that would do nothing."""
-    bins = {name for target in targets if rules for name in target.binning.names()}
-    for rule in rules:
-        if rule.reach == 2 and rule.pattern not in bins:
+    used = {rule.pattern for rule in in_use(rules, *targets)}
+    for rule in (rule for rule in rules if rule.pattern not in used):
+        if rule.reach == 2:
             raise InputError(f"the discrepancy of {rule.pattern} is for no bin in use")
-        if not any(rule.applies(path) for target in targets for path in target.binning.paths):
-            raise InputError(f"the discrepancy pattern {rule.pattern} matches no histogram in use")
+        raise InputError(f"the discrepancy pattern {rule.pattern} matches no histogram in use")
 
 
 def discrepancy_of(

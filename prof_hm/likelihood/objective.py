@@ -22,7 +22,13 @@ from prof_hm.core.errors import InputError, require_choice
 from prof_hm.core.priors import Priors
 from prof_hm.core.target import Target
 from prof_hm.formats.priors import load_priors
-from prof_hm.likelihood.discrepancy import Discrepancies, Discrepancy, discrepancy_of, require_used
+from prof_hm.likelihood.discrepancy import (
+    Discrepancies,
+    Discrepancy,
+    discrepancy_of,
+    in_use,
+    require_used,
+)
 from prof_hm.likelihood.likelihood import METHODS, Likelihood
 from prof_hm.likelihood.low_rank import LowRank, Solve, nuisance_weights
 from prof_hm.likelihood.terms import Predicted, SurrogateError
@@ -105,6 +111,10 @@ class Goodness:
             raise InputError(f"the run size is {self.run_size}; give a multiple of a run's events")
         if self.theory_error and self.discrepancy:
             raise InputError("a theory error is a discrepancy by another name; give only one")
+
+    def within(self, target: Target) -> Goodness:
+        """Return the same for other bins: without the discrepancies that are for none of them."""
+        return replace(self, discrepancy=in_use(self.discrepancy, target))
 
     def likelihood(self, model: Model, target: Target) -> Likelihood:
         """Return the likelihood with the terms that this asks for."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +16,6 @@ from prof_hm.core.target import Target
 from prof_hm.formats.files import PathLike, digests
 from prof_hm.formats.kinds import data_among
 from prof_hm.formats.results import StoredTune, read_tune
-from prof_hm.likelihood.discrepancy import Discrepancy
 from prof_hm.likelihood.objective import Objective
 from prof_hm.results.problem import Problem
 from prof_hm.results.tune import same_gof, stored_problem
@@ -99,11 +98,7 @@ class Contenders:
                 reason = f"lies outside the runs in {listing(far)}, so its prediction is a guess"
                 notes.append(caution("tune", names[label], reason))
         if shown:
-            rules, paths = Discrepancy.rules(objective.goodness.discrepancy), shown.binning.paths
-            kept = [rule for rule in rules if any(map(rule.applies, paths))]
-            objective = Objective.of(
-                objective.whole, shown, replace(objective.goodness, discrepancy=kept)
-            )
+            objective = Objective.of(objective.whole, shown, objective.goodness.within(shown))
         real: dict[str, tuple[Floats, Floats]] = {}
         for label, values in _real_runs(runs, objective, pname, notes, inputs):
             if label in real:
@@ -121,11 +116,8 @@ class Contenders:
         found = {}
         for label, run in self.runs.items():
             assert self.objective
-            terms, binning = (
-                real_terms(self.objective.likelihood, *run),
-                self.objective.target.binning,
-            )
-            each = {axis.path: figures(terms[at]) for axis, at in binning}
+            terms = real_terms(self.objective.likelihood, *run)
+            each = {axis.path: figures(terms[at]) for axis, at in self.objective.target.binning}
             found[label] = {**figures(terms), "histograms": each}
         return found
 
@@ -144,7 +136,7 @@ def _real_runs(
 def _common(
     sides: Sequence[Side], settings: Mapping[str, Any]
 ) -> tuple[Objective | None, Mapping[str, str]]:
-    """Return the one objective for both sides, if there is one, and the hashes of its inputs."""
+    """Return the one objective for all sides, if there is one, and the hashes of its inputs."""
     tunes = [x for x in sides if isinstance(x, Tune)]
     if tunes and not settings:
         files, lineup = tunes[0].model.origin.get("files", {}), tunes[0].target.lineup

@@ -26,7 +26,7 @@ from prof_hm.formats.parameters import as_limits
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.results import StoredTune
 from prof_hm.formats.weights import load_weights, parse_weights
-from prof_hm.likelihood.discrepancy import Discrepancy, rules_for
+from prof_hm.likelihood.discrepancy import Discrepancy, in_use, rules_for
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import Goodness, Objective
 from prof_hm.surrogates.model import Model
@@ -168,9 +168,7 @@ class Problem(Shown):
         target, _ = matched.target, self.reference  # read once, for both changed problems
         exact = [axis.path for axis, at in target.binning if not target.error[at].all()]
         rules, own = rules_for(matched.discrepancy, target), self.changed(keep_exact=exact)
-        bins = {"", *own.target.binning.names()}
-        rules = [rule for rule in rules if rule.pattern in bins]
-        return own.changed(discrepancy=rules, theory_error=0.0)
+        return own.changed(discrepancy=in_use(rules, own.target), theory_error=0.0)
 
     @cached_property
     def model(self) -> Model:

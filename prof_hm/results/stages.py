@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from prof_hm.formats.files import PathLike
 from prof_hm.formats.kinds import agree, record_in
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import format_json
+from prof_hm.formats.weights import parse_weights
 from prof_hm.results.problem import Problem
 from prof_hm.results.tune import fit_of, load_tune
 
@@ -56,13 +58,15 @@ def save_stages(stages: Stages, directory: PathLike) -> dict[str, Any]:
         f"stage{k}.txt": "".join(f"{line}\n" for line in lines)
         for k, lines in enumerate(stages.weights, 1)
     }
-    shared = [*_options(problem, root, files), *["--plain-errors"] * (not tune.calibrated)]
+    problems = [_narrowed(problem, text) for text in files.values()]
+    plain = ["--plain-errors"] * (not tune.calibrated)
+    options = [[*_options(one, root, files), *plain] for one in problems]
     commands, earlier = [], "."
     for turn in range(1, stages.rounds + 1):
         for k, free in enumerate(stages.free, 1):
             freed = (word for name in free for word in ("--free", name))
             own = ["-w", f"stage{k}.txt", "--from", earlier, *freed, "-o", f"round{turn}-stage{k}"]
-            commands.append(shlex.join(["prof-hm", "tune", *shared, *own]))
+            commands.append(shlex.join(["prof-hm", "tune", *options[k - 1], *own]))
             earlier = own[-1]
     each = zip(stages.free, stages.histograms, strict=True)
     record = {
@@ -77,6 +81,16 @@ def save_stages(stages: Stages, directory: PathLike) -> dict[str, Any]:
     files["stages.json"] = format_json(record)
     Result(root, "stages").write(files, record, modes={SCRIPT: 0o755})
     return record
+
+
+def _narrowed(problem: Problem, weights: str) -> Problem:
+    """Return a stage's problem, without the rules that a command would refuse as idle there."""
+    own, correlate = problem.changed(weights=parse_weights(weights), correlate=()), []
+    for rule in problem.correlate:
+        with suppress(InputError):
+            _ = own.changed(correlate=rule).target
+            correlate.append(rule)
+    return own.changed(goodness=own.goodness.within(own.target), correlate=correlate)
 
 
 def _options(problem: Problem, root: Path, files: dict[str, str]) -> Iterator[str]:

@@ -149,10 +149,8 @@ def weigh(tune: Tune, *, drop_outliers: bool = False, progress: Progress = silen
         kept = ~outlying[binning.histogram] if drop_outliers else np.ones(len(binning), bool)
         analysis = np.unique(list(map(analysis_of, binning.paths)), return_inverse=True)[1]
         weights = np.zeros((len(PROPOSALS), len(binning)))
-        for row, group in zip(
-            weights, (binning.histogram, analysis[binning.histogram]), strict=False
-        ):
-            row[kept] = balanced(tune.target.weight[kept], group[kept])
+        for k, group in enumerate((binning.histogram, analysis[binning.histogram])):
+            weights[k, kept] = balanced(tune.target.weight[kept], group[kept])
         weights[-1] = portfolio(fit, weights[0], ~outlying)
     histograms, proposals = _described(tune, found), {}
     for number, (name, weight) in enumerate(zip(PROPOSALS, weights, strict=True), 1):
@@ -197,10 +195,10 @@ def _proposal(tune: Tune, name: str, weight: Floats, outlying: Bools, z_scores: 
     chosen = replace(target, weight=read, lineup=None).take(np.flatnonzero(read))
     if target.lineup:
         chosen = replace(chosen, lineup=replace(target.lineup, weights=weights))
-    found = tune_to(
-        model, chosen, fit.floating.goodness, fit.search, plain_errors=not tune.calibrated
-    )
-    problem = tune.problem and tune.problem.changed(weights=weights)
+    goodness = fit.floating.goodness.within(chosen)
+    found = tune_to(model, chosen, goodness, fit.search, plain_errors=not tune.calibrated)
+    changed = {"weights": weights, "discrepancy": goodness.discrepancy}
+    problem = tune.problem and tune.problem.changed(**changed)
     return Proposal(text, weights, replace(found, problem=problem))
 
 

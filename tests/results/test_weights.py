@@ -105,7 +105,7 @@ def test_an_outlier_is_found_though_it_drags_the_fit_and_goes_only_if_asked():
     line = Linear.random(2, 6, 5)
     line = Linear(line.slopes * line.width * np.where(HISTOGRAM == 4, 3, 1)[:, None], 5)
     shift = np.random.default_rng(0).normal(size=30) + line.slopes[:, 1] * 0.25 * (HISTOGRAM == 4)
-    fit = line.tune(shift)
+    fit = line.tune(shift, discrepancy="/TOY/h004=0.0001%")  # a rule that goes with its histogram
     kept, dropped = (prof_hm.weigh(fit, drop_outliers=x) for x in (False, True))
     assert kept.outliers == dropped.outliers == ("/TOY/h004",)
     assert [x.notes[-1].left_out for x in (kept, dropped)] == [False, True]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, load, refusal, write
-from linear import PATHS, TRUTH
+from linear import DATA, PATHS, TRUTH, write_data
 from toys import Toy
 
 import prof_hm
@@ -62,3 +62,18 @@ def test_stages_that_make_up_for_each_other_are_warned_of(linear):
     assert bool(plan.notes) == (plan.left_per_round > 0.5 or max(plan.error_growth.values()) > 1.5)
     assert "cannot make 4 stage" in refusal("tune", "-d", "ref", "--stages", 4)
     assert not Path("tunes").exists()
+
+
+def test_each_stage_gets_the_rules_of_its_own_histograms(linear):
+    write_data("shared", DATA, shared=0.002)
+    own, shared = (Path(x, "A.yoda").read_text().split("\n\n") for x in ("ref", "shared"))
+    write("ref/A.yoda", "\n\n".join(own[:3] + shared[3:]))
+    rules = {"discrepancy": ["/F/=0.01%", "/K/h0#0=0.02%"], "correlate": "all:scale"}
+    prof_hm.save_tune(fit := linear.tune(**rules), "tunes")
+    record, used = prof_hm.save_stages(prof_hm.propose_stages(fit, 2), "tunes"), {}
+    with contextlib.chdir("tunes"):
+        for k, stage in enumerate(record["stages"]):
+            cli(*shlex.split(record["commands"][k])[1:])
+            settings = load(f"round1-stage{k + 1}/results.json")["settings"]
+            used[stage["free"][0]] = settings["discrepancy"] + settings["correlate"]
+    assert used == {"a": ["/F/=0.01%"], "b": ["/K/h0#0=0.02%", "all:scale"]}
