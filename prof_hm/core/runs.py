@@ -157,6 +157,24 @@ class Runs(Shown):
             notes=(*self.notes, *(Note("run", self.names[i], reason) for i in dropped)),
         )
 
+    def followed_by(self, more: Runs, label: str) -> Runs:
+        """Append runs that set these parameters, over these bins, and named ``label/NAME``."""
+        columns, more = [more.parameters.index(x) for x in self.parameters], more.on(self.binning)
+        old, new = self.weighing(), more.weighing()
+        offsets = np.vstack([old.offsets, new.offsets[:, columns]])
+        reweighting = Reweighting.of(offsets, np.r_[old.worth, new.worth])
+        theirs = (f"{label}/{name}" for name in more.samples or more.names)
+        samples = *(self.samples or self.names), *theirs
+        return replace(
+            self,
+            names=(*self.names, *(f"{label}/{name}" for name in more.names)),
+            samples=samples if reweighting or len(set(samples)) < len(samples) else (),
+            reweighting=reweighting,
+            points=np.vstack([self.points, more.points[:, columns]]),
+            values=np.vstack([self.values, more.values]),
+            errors=np.vstack([self.errors, more.errors]),
+        )
+
     def split(self, share: float, seed: int = 0) -> tuple[Runs, Runs]:
         """Return the runs to train on, and a random ``share`` that is held out to test on."""
         if not 0 <= share < 1:

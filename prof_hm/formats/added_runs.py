@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.pairing import gather, pair_binnings, pair_bins
-from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.runs import Runs
 from prof_hm.core.variations import Member
 from prof_hm.formats.files import PathLike
@@ -54,12 +52,10 @@ def with_added(runs: Runs, more: Runs, first: PathLike, added: PathLike) -> Runs
             f"{both} do not both have the variation {listing(odd)}; run them with the same weights"
         )
 
-    def stacked(own: Runs | Member, other: Runs | Member) -> tuple[Floats, Floats]:
-        points = np.vstack([own.points, other.points[:, columns]])
-        return points, np.vstack([own.values, gather(other.values, paired)])
-
     def extended(member: Member) -> Member:
-        points, values = stacked(member, twins[member.group, member.name])
+        twin = twins[member.group, member.name]
+        points = np.vstack([member.points, twin.points[:, columns]])
+        values = np.vstack([member.values, gather(twin.values, paired)])
         return replace(member, points=points, values=values)
 
     notes = [
@@ -76,19 +72,8 @@ def with_added(runs: Runs, more: Runs, first: PathLike, added: PathLike) -> Runs
             if path not in theirs
         ),
     ]
-    points, values = stacked(runs, more)
-    old, new = runs.weighing(), more.weighing()
-    offsets = np.vstack([old.offsets, new.offsets[:, columns]])
-    reweighting = Reweighting.of(offsets, np.r_[old.worth, new.worth])
-    samples = *(runs.samples or runs.names), *(f"{label}/{x}" for x in more.samples or more.names)
     return replace(
-        runs,
-        names=(*runs.names, *(f"{label}/{name}" for name in more.names)),
-        samples=samples if reweighting else (),
-        reweighting=reweighting,
-        points=points,
-        values=values,
-        errors=np.vstack([runs.errors, gather(more.errors, paired)]),
+        runs.followed_by(more, label),
         notes=(*runs.notes, *notes),
         inputs={**runs.inputs, **more.inputs},
         fingerprints=runs.fingerprints | more.fingerprints,

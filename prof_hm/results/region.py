@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,6 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.correlations import Correlation, Source
 from prof_hm.core.errors import InputError, Note, caution
-from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.runs import Runs
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
@@ -182,27 +180,16 @@ def with_reused(runs: Runs, region: Region, models: list[Model], *, outside: boo
 def _with_earlier(
     runs: Runs, models: list[Model], space: Space, wanted: Callable[[Floats], Bools] | None = None
 ) -> Runs:
-    """Add the earlier waves' runs, or those at the ``wanted`` points of a space."""
-    names, points, values, errors = list(runs.names), [runs.points], [runs.values], [runs.errors]
-    samples, ties = list(runs.samples or runs.names), runs.weighing()
-    offsets, worth = list(ties.offsets), list(ties.worth)
-    known = {row.tobytes() for row in runs.points_in(space)}
+    """Add the earlier waves' runs, or those at the ``wanted`` points of a space.
+
+    A wave's model holds the runs that it reused, so a point that is there already is passed over.
+    """
     for number, model in enumerate(models, 1):
-        old = model.require_training("reusing runs").runs.on(runs.binning)
-        own, ties = old.points_in(space), old.weighing()
-        for i in np.flatnonzero(wanted(own) if wanted else np.ones(len(own))).tolist():
-            if own[i].tobytes() not in known:
-                known.add(own[i].tobytes())
-                if missing := set(runs.parameters) - set(old.parameters):
-                    raise InputError(f"the runs of wave {number} do not set {missing.pop()}")
-                names.append(f"wave{number}/{old.names[i]}")
-                samples.append(f"wave{number}/{(old.samples or old.names)[i]}")
-                points.append(np.array([[old.point(i)[name] for name in runs.parameters]]))
-                values.append(old.values[i : i + 1])
-                errors.append(old.errors[i : i + 1])
-                offsets.append(ties.offsets[i, list(map(old.parameters.index, runs.parameters))])
-                worth.append(ties.worth[i])
-    runs = replace(runs, reweighting=Reweighting.of(np.array(offsets), np.array(worth)))
-    samples *= bool(runs.reweighting) or len(set(samples)) < len(samples)
-    x, y, e = map(np.vstack, [points, values, errors])
-    return replace(runs, names=tuple(names), samples=tuple(samples), points=x, values=y, errors=e)
+        old = model.require_training("reusing runs").runs
+        known, points = {x.tobytes() for x in runs.points_in(space)}, old.points_in(space)
+        new = np.array([x.tobytes() not in known for x in points])
+        if (new := new & wanted(points) if wanted else new).any():
+            if missing := set(runs.parameters) - set(old.parameters):
+                raise InputError(f"the runs of wave {number} do not set {missing.pop()}")
+            runs = runs.followed_by(old.take(new), f"wave{number}")
+    return runs

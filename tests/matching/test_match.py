@@ -384,3 +384,13 @@ def test_a_constant_parameter_shifts_no_column_of_the_tables(rng):
     for name in ("points", "extent"):
         rows = csv.DictReader(Path(f"match/{name}.csv").read_text().splitlines())
         assert {(row["mode"], None in row) for row in rows} == {("1", False)}
+
+
+def test_earlier_runs_at_one_point_are_all_reused_once(toy, rng):
+    region, generator = prof_hm.load_region(toy / "match")[0], smooth(3, 3, 6)
+    first = generator.runs(rng, np.tile(rng.random((5, 3)), (2, 1)))
+    models = [prof_hm.train(first, prof_hm.Recipe("polynomial", 1))]
+    second = prof_hm.with_reused(generator.runs(rng, 4), region, models)
+    assert np.array_equal(second.values[4:], first.values)
+    models.append(prof_hm.train(second, prof_hm.Recipe("polynomial", 1)))
+    assert len(prof_hm.with_reused(generator.runs(rng, 3), region, models)) == 3 + 4 + 10
