@@ -69,13 +69,3 @@ def _columns(sources: Sequence[Source], weight: Floats) -> Floats:
 def _compact(columns: Floats) -> Floats:
     """Return no more columns than rows, with the same ``columns @ columns.T``."""
     return np.linalg.qr(columns.T)[1].T if columns.shape[1] > len(columns) else columns
-
-
-def invert(curvature: Floats, stiffness: Floats | float = 0.0) -> tuple[Floats, Floats]:
-    """Return the pseudo-inverse of the data's curvature plus the priors' stiffness, and as columns
-    the directions in which nothing changes."""
-    # Scaled, so that a very narrow prior does not drown the other parameters in rounding.
-    size = np.sqrt(1 + ratio(np.diag(stiffness + 0 * curvature), np.trace(curvature)))
-    values, vectors = np.linalg.eigh((curvature + stiffness) / np.outer(size, size))
-    seen, vectors = values > 1e-13 * values.max(initial=0.0), vectors / size[:, None]
-    return vectors[:, seen] / values[seen] @ vectors[:, seen].T, vectors[:, ~seen]

@@ -22,7 +22,7 @@ from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.samples import Samples
 from prof_hm.tuning.best_fit import find_best
-from prof_hm.tuning.effects import root_of
+from prof_hm.tuning.matrices import root_of
 from prof_hm.tuning.rivals import RIVALS, spread_of
 from prof_hm.tuning.solution import Solution
 from prof_hm.tuning.tune import Tune, solution_of

@@ -15,7 +15,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.likelihood.objective import Objective, State
-from prof_hm.tuning.disagreement import inverse_root
+from prof_hm.tuning.matrices import inverse_root
 from prof_hm.tuning.solution import Solution
 from prof_hm.tuning.uncertainty import as_chi2_feels
 

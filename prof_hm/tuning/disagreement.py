@@ -10,6 +10,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.binning import Binning, analysis_of
 from prof_hm.likelihood.objective import Objective, State
+from prof_hm.tuning.matrices import beyond, inverse_root
 
 _MOST_LEVERAGE = 0.5
 """A group that decides a direction nearly alone leaves little to disagree with, and its move is
@@ -69,18 +70,3 @@ def _move(slopes: Floats, solved: Floats, left: Floats) -> Floats:
     """Return how the fit moves without some bins, in units in which its curvature is 1."""
     leverage, directions = np.linalg.eigh(slopes.T @ solved)
     return directions / (1 - np.minimum(leverage, _MOST_LEVERAGE)) @ directions.T @ slopes.T @ left
-
-
-def inverse_root(matrix: Floats) -> Floats:
-    """Return R with R^T M R = 1, over the directions in which M is not zero."""
-    values, vectors = np.linalg.eigh(matrix)
-    seen = values > 1e-13 * values.max(initial=0.0)
-    return vectors[:, seen] / np.sqrt(values[seen])
-
-
-def beyond(covariance: Floats, known: Floats) -> Floats:
-    """Return the least addition that makes ``known`` as wide as ``covariance`` everywhere."""
-    root = inverse_root(covariance + known)
-    values, vectors = np.linalg.eigh(root.T @ (covariance - known) @ root)
-    back = (covariance + known) @ root @ vectors
-    return back * np.where(values > 1e-9, values, 0.0) @ back.T

@@ -17,13 +17,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import bare_path
 from prof_hm.likelihood.descent import Box
-from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.likelihood.prior import PRIORS
 from prof_hm.tuning.disagreement import groupings
+from prof_hm.tuning.matrices import invert_among, root_of
 from prof_hm.tuning.uncertainty import real_errors
 
 _OWN = 1e-6  # of an error: the size of sources that take up only what no named one can
@@ -105,19 +105,10 @@ class Effects:
             raise ValueError(error) from error
 
 
-def root_of(covariance: Floats) -> Floats:
-    """Return R with R R^T = covariance. Each error keeps its digits, however small it is."""
-    size = np.sqrt(np.maximum(np.diag(covariance), 0.0))
-    values, vectors = np.linalg.eigh(ratio(covariance, np.outer(size, size)))
-    return size[:, None] * vectors * np.sqrt(np.where(values > 1e-14, values, 0.0))
-
-
 def inverse_at(box: Box, state: State) -> tuple[Floats, Floats]:
     """Return the inverse curvature among the free parameters, and C^-1 J."""
-    at, solved = np.ix_(box.free, box.free), state.solve(state.jacobian)
-    inverse = np.zeros_like(state.stiffness)
-    inverse[at] = invert((state.jacobian.T @ solved)[at], state.stiffness[at])[0]
-    return inverse, solved
+    solved = state.solve(state.jacobian)
+    return invert_among(box.free, state.jacobian.T @ solved, state.stiffness)[0], solved
 
 
 def effects_of(

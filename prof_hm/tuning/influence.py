@@ -6,8 +6,8 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, Progress, cube_root_width, ratio
 from prof_hm.likelihood.descent import bounded_step, descend
-from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective
+from prof_hm.tuning.effects import inverse_at
 from prof_hm.tuning.minimise import measured_curvature
 from prof_hm.tuning.solution import Solution
 
@@ -118,8 +118,5 @@ def _without(fit: Solution, curvature: Floats, bins: slice) -> tuple[Floats, flo
 
 def _information(fit: Solution) -> Floats:
     """Return each bin's share of each parameter's plain variance; the priors have the rest."""
-    state, free = fit.state, fit.box.free
-    slopes = state.jacobian * free
-    solved = state.solve(slopes)
-    inverse = invert(slopes.T @ solved, state.stiffness * np.outer(free, free))[0]
-    return ratio((slopes @ inverse) * (solved @ inverse), np.diag(inverse)) * free
+    inverse, solved = inverse_at(fit.box, fit.state)
+    return ratio((fit.state.jacobian @ inverse) * (solved @ inverse), np.diag(inverse))

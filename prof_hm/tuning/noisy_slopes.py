@@ -11,7 +11,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.likelihood.terms import Predicted, SurrogateError
-from prof_hm.tuning.disagreement import beyond, inverse_root
+from prof_hm.tuning.matrices import beyond, inverse_root
 
 SLOPES = "noise in the polynomial's slopes"
 _REACH = 2.0  # standard deviations, across which N is measured

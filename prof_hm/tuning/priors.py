@@ -13,10 +13,10 @@ from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.binning import bare_path
 from prof_hm.core.errors import Note, caution, listing
 from prof_hm.likelihood.descent import Box, descend_all
-from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.likelihood.prior import PRIORS, Prior
 from prof_hm.tuning import uncertainty
+from prof_hm.tuning.matrices import invert
 from prof_hm.tuning.solution import Search, Solution
 
 _ROUNDS = 8  # of weighing; two or three suffice unless the fit moves far

@@ -15,7 +15,8 @@ from prof_hm.formats.parameters import as_limits
 from prof_hm.likelihood.descent import Box, descend
 from prof_hm.likelihood.objective import ROBUST, Objective, State
 from prof_hm.tuning import uncertainty
-from prof_hm.tuning.effects import Effects, effects_of, root_of
+from prof_hm.tuning.effects import Effects, effects_of
+from prof_hm.tuning.matrices import root_of
 from prof_hm.tuning.minimise import Migrad, Minimum, hesse
 from prof_hm.tuning.rivals import RIVALS, Rival, find_rivals, spread_of
 from prof_hm.tuning.stage import Stage

@@ -15,7 +15,8 @@ from prof_hm.core.patterns import name_matches
 from prof_hm.core.space import Limits, Space
 from prof_hm.likelihood.descent import Box
 from prof_hm.likelihood.objective import State
-from prof_hm.tuning.effects import Effects, inverse_at, root_of
+from prof_hm.tuning.effects import Effects, inverse_at
+from prof_hm.tuning.matrices import root_of
 from prof_hm.tuning.uncertainty import widest_along
 
 SETTLED = 0.3

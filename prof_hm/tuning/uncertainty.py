@@ -12,10 +12,11 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.likelihood.descent import Box
-from prof_hm.likelihood.low_rank import invert, nuisance_weights
+from prof_hm.likelihood.low_rank import nuisance_weights
 from prof_hm.likelihood.objective import ROBUST, Objective, State
 from prof_hm.likelihood.prior import PRIORS
 from prof_hm.tuning.disagreement import disagreement
+from prof_hm.tuning.matrices import invert_among
 from prof_hm.tuning.noisy_slopes import SLOPES, slope_shifts
 
 UNCONSTRAINED = 12**-0.5
@@ -86,7 +87,7 @@ def calibrated(
     errors, none = real_errors(objective, point), np.zeros((len(point), len(point)))
     slopes = state.jacobian * box.free
     curvature = slopes.T @ (solved := state.solve(slopes))
-    gain = _inverse(box, curvature, none)[0] @ solved.T
+    gain = invert_among(box.free, curvature, none)[0] @ solved.T
     scale = _scale_for_misfit(box, state, gain, errors)
     parts = {
         name: (gain * variance @ gain.T + _outer(gain @ columns))
@@ -100,7 +101,7 @@ def calibrated(
     of_data = sum(parts.values(), none)
 
     # So far the data were alone. Priors take a share of each move, and bring their own errors.
-    inverse, idle = _inverse(box, curvature, state.stiffness)
+    inverse, idle = invert_among(box.free, curvature, state.stiffness)
     if (prior := objective.likelihood.prior) and (prior.used & box.free).any():
         kept = inverse @ curvature
         gain, parts = kept @ gain, {name: kept @ part @ kept.T for name, part in parts.items()}
@@ -126,13 +127,6 @@ def calibrated(
 
 def _outer(columns: Floats) -> Floats:
     return columns @ columns.T
-
-
-def _inverse(box: Box, curvature: Floats, stiffness: Floats) -> tuple[Floats, Floats]:
-    """Invert among the free parameters; also return the directions in which nothing changes."""
-    at, inverse = np.ix_(box.free, box.free), np.zeros_like(curvature)
-    inverse[at], idle = invert(curvature[at], stiffness[at])
-    return inverse, idle
 
 
 def _scale_for_misfit(box: Box, state: State, gain: Floats, errors: Errors) -> float:
@@ -188,7 +182,7 @@ def plain(
 ) -> Uncertainty:
     """Return the covariance for a rise of 1: Minuit's, unless a bound has made that collapse."""
     curvature = state.jacobian.T @ state.solve(state.jacobian)
-    covariance, idle = _inverse(box, curvature, state.stiffness)
+    covariance, idle = invert_among(box.free, curvature, state.stiffness)
     if minuit is None or idle.size or box.touching(point).any():
         covariance, unconstrained = _bounded(covariance, box, idle)
     else:

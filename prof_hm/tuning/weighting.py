@@ -4,8 +4,8 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.likelihood.descent import descend
-from prof_hm.likelihood.low_rank import invert
 from prof_hm.likelihood.objective import Objective
+from prof_hm.tuning.matrices import invert
 from prof_hm.tuning.solution import Solution
 
 _FURTHEST = 5.0
@@ -75,9 +75,8 @@ def portfolio(fit: Solution, start: Floats, steering: Bools) -> Floats:
         share = spread((1 + 2 * (per_bin - per_bin.mean())) / (count * bins))
         pulls = share * judged.solve(judged.residual) + judged.solve(share * judged.residual)
         free = fit.box.free & ~fit.box.touching(last[0])
-        step = invert(state.curvature() * np.outer(free, free))[0] @ (
-            pulls @ judged.jacobian * free
-        )
+        inverse = invert(state.curvature() * np.outer(free, free))[0]
+        step = inverse @ (pulls @ judged.jacobian * free)
         own = state.finite_variance / weight**2
         by_bin = -2 * state.solve(state.jacobian @ step) * own * state.solve(state.residual)
         by_bin -= by_bin.sum() * weight**2 / len(weight)  # the weights are normalised
