@@ -20,10 +20,8 @@ class Normalisation:
         self.share = np.where(mode == NORMS.index("normA"), target.binning.widths[self.bins], 1.0)
         by_first = mode == NORMS.index("norm1")
         self.share[by_first] = np.isin(np.arange(len(mode)), first)[by_first]
-        self._starts, self._order = (
-            np.unique(np.sort(self.group), return_index=True)[1],
-            np.argsort(self.group, kind="stable"),
-        )
+        self._order = np.argsort(self.group, kind="stable")
+        self._starts = np.unique(self.group[self._order], return_index=True)[1]
         self.total = self.sums(target.value)
 
     def sums(self, values: Floats) -> Floats:

@@ -269,10 +269,8 @@ def _left_out_together(design: Design, recipe: Recipe) -> dict[str, dict[str, fl
             ]
         except InputError:
             continue  # the other runs are too few for this surrogate
-        mean, z = (
-            np.vstack([v.prediction.mean for v in each]),
-            np.abs(np.vstack([v.z for v in each])),
-        )
+        mean = np.vstack([v.prediction.mean for v in each])
+        z = np.abs(np.vstack([v.z for v in each]))
         tested, z = runs.take(np.concatenate(folds)), z[np.isfinite(z)]
         found[name] = {
             "error_ratio": geometric_mean(error_ratio(mean, tested.values, tested.errors)),

@@ -12,7 +12,7 @@ from prof_hm.formats.files import PathLike
 from prof_hm.formats.records import Provenance, plain
 from prof_hm.formats.results import StoredTune
 from prof_hm.likelihood.objective import Objective
-from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, letters, sides_of
+from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, letters, read_sides
 from prof_hm.results.region import load_region
 from prof_hm.tuning.fit import restore
 from prof_hm.tuning.forecast import Ranking, rank
@@ -87,7 +87,7 @@ def compare(
     >>> found["labels"], found["runs"]["first"]["bins"]
     ({'a': 'new', 'b': 'old'}, 18)
     """
-    tunes = sides_of(x for x in (a, b, *more) if x is not None)
+    tunes = read_sides(x for x in (a, b, *more) if x is not None)
     if not tunes or (len(tunes) < 2 and not runs):
         raise InputError("there is nothing to compare; give two tunes, or a tune and a real run")
     found = Contenders.of(tunes, runs, pname, settings)

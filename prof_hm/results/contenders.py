@@ -19,7 +19,7 @@ from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.likelihood.objective import Objective
 from prof_hm.results.problem import Problem
 from prof_hm.results.tune import same_gof, stored_problem
-from prof_hm.results.verify import runs_of, values_of
+from prof_hm.results.verify import real_runs_of, values_of
 from prof_hm.tuning.tune import Tune, solution_of
 from prof_hm.tuning.verification import real_terms
 
@@ -29,7 +29,7 @@ Labelled = Side | PathLike | Mapping[str, Side | PathLike]
 RealRuns = Mapping[str, PathLike | Runs] | Sequence[PathLike | Runs]
 
 
-def sides_of(given: Iterable[Labelled]) -> dict[str, Side]:
+def read_sides(given: Iterable[Labelled]) -> dict[str, Side]:
     """Read tunes. One without a label goes by its path, or else by its place among them."""
     found: dict[str, Side] = {}
     for one in given:
@@ -127,7 +127,7 @@ def _real_runs(
 ) -> Iterator[tuple[str, tuple[Floats, Floats]]]:
     """Yield each run with its label. Those of a directory have their own names after its label."""
     for label, given in runs.items() if isinstance(runs, Mapping) else (("", x) for x in runs):
-        found = list(runs_of(given, objective.target.binning.paths, pname, notes, inputs))
+        found = list(real_runs_of(given, objective.target.binning.paths, pname, notes, inputs))
         for run in found:
             name = f"{label} {Path(run.name).name}" if found[1:] else label
             yield name if label else run.name, values_of(run, objective.likelihood, notes)

@@ -21,7 +21,7 @@ from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.results.cards import EIGENTUNES, cards
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.eigentunes import Eigentune, bound_notes, shifts_of
-from prof_hm.tuning.tune import Tune, solution_of
+from prof_hm.tuning.tune import Tune
 
 
 def save_eigentunes(
@@ -67,7 +67,7 @@ def save_eigentunes(
     >>> record["threshold"], list(record["eigentunes"])
     ('cl68', ['1+', '1-', '2+', '2-'])
     """
-    binning = solution_of(tune).objective.whole.binning
+    binning = tune.model.binning
     label = str(label or getattr(found, "label", "chosen"))
     provenance = provenance or provenance_of(tune)
     tunes = {"Central": tune.parameters} | {one.name: one.parameters for one in found}

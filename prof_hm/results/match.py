@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import io
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from prof_hm.formats.results import read_tune
 from prof_hm.formats.reweight import Room
 from prof_hm.formats.run_directories import points_of_runs
 from prof_hm.formats.run_writer import Layout, number_after
+from prof_hm.formats.weights import exact_patterns
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching.effects import active_effects, parameter_blocks
 from prof_hm.matching.envelopes import combined_envelope, envelope, means
@@ -131,7 +131,7 @@ def save_match(
         "region.json": format_json(region | provenance.record("region")),
     }
     if conflict := result.waves[-1].conflict:
-        files["conflicts.txt"] = _weight_lines(conflict.worst)
+        files["conflicts.txt"] = _weight_lines(conflict.worst, result)
         asked = {"posterior.dat": posterior, "combined_envelope.yoda": combine}
         notes += [caution("file", name, _NOTHING) for name in filter(asked.get, asked)]
     else:
@@ -312,10 +312,11 @@ def _envelopes(
     return {name: format_yoda(histograms, label) for name, histograms in spans.items()}
 
 
-def _weight_lines(worst: Iterable[str]) -> str:
+def _weight_lines(worst: Iterable[str], result: Match) -> str:
     """Return the lines of a weight file that leave out the bins in conflict."""
+    patterns = exact_patterns(list({x for wave in result.waves for x in wave.model.binning.paths}))
     bins = (name.rpartition("#") for name in worst)
-    lines = (re.escape(path).replace("\\-", "-") + f"$#{n} 0\n" for path, _, n in bins)
+    lines = (f"{patterns[path]}#{n} 0\n" for path, _, n in bins)
     return "# Add these lines to the weight file to leave the bins out.\n" + "".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""What goes into the paper: the tables of a tune, its rivals, its variations and real runs."""
+"""What goes into the paper: the tables of a tune, other tunes, its variations and real runs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,9 +17,10 @@ from prof_hm.formats.results import StoredTune
 from prof_hm.formats.tables import Cell, Measured, Table, fixed
 from prof_hm.results.cards import decimals_of, rounded
 from prof_hm.results.chosen import chosen_target, hash_of
-from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, sides_of
+from prof_hm.results.contenders import Contenders, Labelled, RealRuns, Side, read_sides
 from prof_hm.results.tune import fit_of, load_tune, provenance_of
 from prof_hm.results.variations import ENOUGH, UNSETTLED, Variations, brief
+from prof_hm.tuning.remarks import OF_THE_FIT
 from prof_hm.tuning.tune import Tune
 
 _BANDS = {
@@ -114,7 +115,7 @@ def publish(
     >>> list(found.tables), found.tables["chi2"].header
     (['parameters', 'correlations', 'chi2'], ['Histogram', 'Bins', 'tunes', 'Run 0', 'Run 0 (run)'])
     """
-    sides, inputs = sides_of([tune, *others]), {}
+    sides, inputs = read_sides([tune, *others]), {}
     if not sides:
         raise InputError("there is no tune to publish; give one")
     label, main = next(iter(sides.items()))
@@ -143,7 +144,7 @@ def publish(
 
 
 def _doubts(tune: Tune, label: str) -> Iterator[Note]:
-    yield from (n for n in tune.notes if n.kind in ("fit", "parameter", "design", "prior"))
+    yield from (n for n in tune.notes if n.kind in OF_THE_FIT)
     if tune.emulator_limited:
         yield caution("tune", label, "is limited by the emulator; more runs would change it")
 

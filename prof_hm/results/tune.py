@@ -28,6 +28,7 @@ from prof_hm.results.problem import Problem
 from prof_hm.tuning.fit import restore
 from prof_hm.tuning.forecast import RUN_SIZE
 from prof_hm.tuning.noisy_slopes import SLOPES
+from prof_hm.tuning.remarks import OF_THE_FIT
 from prof_hm.tuning.tune import LocalFit, Tune, solution_of
 
 _AS_THEY_ARE = """parameters errors covariance local_covariance gof ndof valid error_scale minos
@@ -50,7 +51,10 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
     """Return the contents of ``results.json``, for a tune that has a problem."""
     space, fit, histograms = tune.space, solution_of(tune), by_histogram(tune)
     ranges = list(zip(space.names, *fit.search.bounds(space), strict=True))
-    stage = fit.search.stage
+    stage, goodness = fit.search.stage, fit.objective.goodness
+    # What the fit has decided is stored, so that loading it decides nothing anew.
+    settled: dict[str, Any] = {"priors": goodness.priors, "stage": stage, "method": goodness.method}
+    settled["variance"] = "held" if fit.held else "floating"
     plain_errors = np.sqrt(np.maximum(np.diag(tune.plain_covariance), 0.0))
     record = {
         **{name: getattr(tune, name) for name in _AS_THEY_ARE.split()},
@@ -64,10 +68,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
         "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b},
         "fixed": {name: a for name, a, b in ranges if a == b} | dict(space.constants),
         "histograms": histograms,
-        "settings": tune.problem.changed(priors=fit.objective.goodness.priors, stage=stage).record(
-            directory
-        )
-        | {"method": fit.objective.goodness.method, "variance": "held" if fit.held else "floating"},
+        "settings": tune.problem.changed(**settled).record(directory),
         **provenance.record("tune", (*tune.model.notes, *tune.notes)),
     }
     if stage:
@@ -272,9 +273,7 @@ def set_up(stored: StoredTune, problem: Problem) -> Tune:
         )
     calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
     fit = restore(objective, problem.search, point, calibrated, stored)
-    remarks = [
-        note for note in stored.notes if note.kind in ("fit", "parameter", "design", "prior")
-    ]
+    remarks = [note for note in stored.notes if note.kind in OF_THE_FIT]
     if fit.calibrated and stored.record.get("format_version", FORMAT_VERSION) < 3:
         reason = "are from a release that left out the disagreement between histograms; tune again"
         remarks.append(caution("fit", "errors", reason))

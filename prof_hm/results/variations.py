@@ -199,10 +199,8 @@ def variations(
     shifts, points, described = reach.shifts(found), dict[str, dict[str, float]](), {}
     variance = (sides_of(shifts / band) ** 2).mean(axis=0)
     shares = ratio(variance, variance.sum(axis=0))
-    order, errors = (
-        np.argsort(-shares.sum(axis=1), kind="stable"),
-        np.array([tune.errors[name] for name in space.names]),
-    )
+    order = np.argsort(-shares.sum(axis=1), kind="stable")
+    errors = np.array([tune.errors[name] for name in space.names])
     for number, k in enumerate(order, 1):
         # The parameter that moves furthest names the pair, and says which side is up.
         move = ratio((found[k, 0] - found[k, 1]) * space.width, errors)

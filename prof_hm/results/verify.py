@@ -158,7 +158,7 @@ def verify(
     notes, inputs = list(tune.target.notes), {**provenance_of(tune).inputs, **own}
     found: dict[str, tuple[Run, bool, Floats | None]] = {}
     for number, given in enumerate((*runs, *beside)):
-        for run in runs_of(given, tune.target.binning.paths, pname, notes, inputs):
+        for run in real_runs_of(given, tune.target.binning.paths, pname, notes, inputs):
             if run.name in found:
                 raise InputError(f"run {run.name} is given twice; give each run once")
             lone = not isinstance(given, Runs) and Path(given).is_file()
@@ -178,7 +178,7 @@ def verify(
     return Verification(results, tune, tuple(notes), inputs)
 
 
-def runs_of(
+def real_runs_of(
     given: PathLike | Runs,
     paths: Sequence[str],
     pname: str,

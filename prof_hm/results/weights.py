@@ -17,7 +17,7 @@ from prof_hm.formats.records import plain
 from prof_hm.formats.weights import format_weights, parse_weights
 from prof_hm.results.tune import by_histogram, fit_of, provenance_of
 from prof_hm.tuning.fit import tune as tune_to
-from prof_hm.tuning.influence import Influence, influence
+from prof_hm.tuning.influence import Influence, histogram_influence
 from prof_hm.tuning.tune import Tune, solution_of
 from prof_hm.tuning.weighting import balanced, portfolio, portfolio_objective
 
@@ -144,7 +144,7 @@ def weigh(tune: Tune, *, drop_outliers: bool = False, progress: Progress = silen
     if fit.floating.goodness.function != "chi2" or fit.floating.goodness.norm_weights:
         raise InputError("weights are proposed for chi2 without --norm-weights; tune with that")
     with threadpool_limits(1):
-        found = influence(fit, progress)
+        found = histogram_influence(fit, progress)
         outlying = found.z_scores >= _OUTLIER
         kept = ~outlying[binning.histogram] if drop_outliers else np.ones(len(binning), bool)
         analysis = np.unique(list(map(analysis_of, binning.paths)), return_inverse=True)[1]

@@ -53,9 +53,8 @@ class Effects:
         every = [source for part in parts for source in part.sources]
         places = {source: k for k, source in enumerate(dict.fromkeys(every))}
         moves = np.zeros((len(places), len(parts[0].moves)))
-        np.add.at(
-            moves, np.array([places[x] for x in every], int), np.hstack([p.moves for p in parts]).T
-        )
+        rows = np.array([places[source] for source in every], int)
+        np.add.at(moves, rows, np.hstack([part.moves for part in parts]).T)
         return cls(tuple(places), moves.T)
 
     @property

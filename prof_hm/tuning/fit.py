@@ -26,7 +26,8 @@ from prof_hm.tuning.remarks import remarks
 from prof_hm.tuning.solution import Search, Solution, errors_of
 from prof_hm.tuning.tune import LocalFit, Tune, stage_after
 
-_OF_THE_TARGET = "weights pseudo_data correlations ignore_labels average_errors keep_exact"
+_OF_THE_TARGET = """weights pseudo_data correlations ignore_labels average_errors keep_exact
+apprentice_bins"""
 _ROUNDING = 1e-4  # of a range: how far Professor's six decimals may put a tune beyond its bound
 
 

@@ -52,7 +52,7 @@ class Influence:
         return (own - usual) / np.maximum(spread, usual * cube_root_width(self.bins))
 
 
-def influence(fit: Solution, progress: Progress) -> Influence:
+def histogram_influence(fit: Solution, progress: Progress) -> Influence:
     """Fit again for each histogram, from the tune's point and within its bounds.
 
     Each such fit costs as much as all histograms together. So a small move, as nearly all are among

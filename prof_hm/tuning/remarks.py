@@ -14,6 +14,9 @@ from prof_hm.tuning.priors import prior_notes
 from prof_hm.tuning.rivals import CLOSE, rival_notes
 from prof_hm.tuning.tune import Tune, solution_of
 
+OF_THE_FIT = ("fit", "parameter", "design", "prior", "envelope")
+"""The kinds of note that stay with a tune when it is loaded or published."""
+
 _SAME_PLACE = 0.01  # of each range: closer than runs are ever placed
 _NO_WEIGHT = 1e-10  # of a bin's given weight; chi2xsec leaves a discrete bin about 1e-15
 

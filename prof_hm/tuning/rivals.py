@@ -17,7 +17,7 @@ RIVALS = "other whole values"  # their line in the error budget
 
 @dataclass(frozen=True, eq=False)
 class Rival:
-    """The best unit ``point`` with other whole values: worse by ``rise``, or by ``sigmas``."""
+    """The best unit ``point`` with other whole values: worse by ``rise``, which is ``sigmas``."""
 
     point: Floats
     rise: float

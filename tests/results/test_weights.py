@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 
 import prof_hm
 from prof_hm.formats.weights import format_weights, parse_weights
-from prof_hm.tuning.influence import influence
+from prof_hm.tuning.influence import histogram_influence
 from prof_hm.tuning.tune import solution_of
 
 HISTOGRAM = np.arange(30) // 5
@@ -118,7 +118,9 @@ def test_an_outlier_is_found_though_it_drags_the_fit_and_goes_only_if_asked():
 
 def test_chance_makes_few_outliers(line):
     fits = (line.tune(np.random.default_rng(seed).normal(size=30)) for seed in range(12))
-    scores = np.array([influence(solution_of(fit), lambda *_: None).z_scores for fit in fits])
+    scores = np.array(
+        [histogram_influence(solution_of(fit), lambda *_: None).z_scores for fit in fits]
+    )
     assert (scores >= 3).sum() <= 1
     assert 0.5 < scores.std() < 1.3
 

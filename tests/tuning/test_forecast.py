@@ -93,10 +93,8 @@ def test_a_polynomial_on_a_grid_is_told_not_to_be_trusted():
 
 
 def test_a_fit_that_the_emulator_may_have_lured_is_told_the_remedy():
-    toy = smooth(3, 1, 6, bend=0.0)
-    for noise, size, told in [(0.03, 0, True), (0.03, 10, False), (1e-4, 0, False)]:
-        rng = np.random.default_rng(0)
-        fit = tuned(replace(toy, noise=noise), rng, 15, 0.003, starts=1, run_size=size)
+    for error, size, told in [(0.002, 0, True), (0.002, 10, False), (0.05, 0, False)]:
+        fit = tuned(smooth(3, 3, 6), np.random.default_rng(2), 40, error, starts=1, run_size=size)
         assert ("--run-size 10" in str(fit.notes)) == told
 
 

@@ -14,9 +14,9 @@ def test_small_moves_from_the_slopes_are_those_of_fits_without_each_histogram(mo
     model = prof_hm.train(toy.runs(rng, 60), prof_hm.Recipe("polynomial", 3))
     data = toy.data(rng, [0.4, 0.6, 0.5], 0.03, np.repeat(rng.normal(1, 0.02, 60), 4))
     fit = solution_of(prof_hm.tune(model, prof_hm.target(model, data), variance="held"))
-    quick = influence.influence(fit, silent)
+    quick = influence.histogram_influence(fit, silent)
     monkeypatch.setattr(influence, "_STRAIGHT", -1.0)
-    exact = influence.influence(fit, silent)
+    exact = influence.histogram_influence(fit, silent)
     assert (quick.moves != exact.moves).any(axis=1).sum() > 15
     assert_allclose((quick.moves - exact.moves) / np.sqrt(np.diag(fit.covariance)), 0, atol=0.02)
     assert quick.tension == pytest.approx(exact.tension, abs=0.02)
