@@ -125,7 +125,7 @@ function draw(svg, looks, h, y, log) {
     const marks = [...up.ticks.map((t) => `M${LEFT},${up.place(t)}h5`), ...ticks.map(([at]) => `M${at},${bottom}v-5`)];
     add("path", { d: `M${LEFT},${top}H${RIGHT}V${bottom}H${LEFT}Z${marks.join("")}`, fill: "none", stroke: "#444" });
     for (const t of up.ticks) add("text", { class: "tick up", x: LEFT - 4, y: up.place(t) + 4 }, tickText(t));
-    label(svg, { transform: `translate(12,${(top + bottom) / 2}) rotate(-90)` }, isRatio ? [["", "MC / data"]] : h.y);
+    label(svg, { transform: `translate(14,${(top + bottom) / 2}) rotate(-90)` }, isRatio ? [["", "MC / data"]] : h.y);
   });
   for (const [at, text] of ticks) add("text", { class: "tick", x: at, y: PANELS[1][1] + 15 }, text);
   label(svg, { x: (LEFT + RIGHT) / 2, y: HEIGHT - 8 }, h.x);
