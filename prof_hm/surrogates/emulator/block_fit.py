@@ -30,6 +30,7 @@ _MOST_LEVERAGE = 0.4  # its estimate is linear, and would diverge with few runs
 _LOOSE = 2.0  # a fitted number both errs itself, and hides as much of the noise
 _CHANCE = 2.0  # standard deviations of a measured noise, within which it is no excess
 _TAUGHT = 0.5  # of the weights in a kernel's sums; the prior holds the rest
+_TIE = 1e-6  # of the noise; it orders the axes without any response, or rounding would
 _WEAKEST = 0.1  # of the combinations kept; if these are mostly noise, so are those left out
 
 
@@ -197,9 +198,8 @@ def _beliefs(
     scaled: Scaled, z: Floats, wild: Bools, kernel: Kernel, update: Update, bins: Ints
 ) -> Beliefs:
     def balance_of(outputs: Floats) -> Balance:
-        return update.checked(
-            outputs, update.balance(outputs, scaled.prior_runs), scaled.prior_runs
-        )
+        likeliest = update.balance(outputs, scaled.prior_runs)
+        return update.checked(outputs, likeliest, scaled.prior_runs)
 
     used, runs = scaled.precision > 0, update.worth()
     by_bin = balance_of(bare := scaled.outputs(z))
@@ -255,5 +255,6 @@ def _components(scaled: Scaled, outputs: Floats, update: Update) -> tuple[Floats
     fits = [(axes, update.balance(outputs @ axes, scaled.prior_runs)) for axes in bases]
     axes, balance = min(fits, key=lambda fit: fit[1].cost.sum())
     shapes = outputs @ axes
-    turn = principal_axes(update.spread(shapes - update.noise(update.solve(shapes, balance))))
+    spread = update.spread(shapes - update.noise(update.solve(shapes, balance)))
+    turn = principal_axes(spread + np.diag(np.linspace(_TIE, 0, len(spread))))
     return axes @ turn, float((1 - update.damping(balance.signal)[-1]).mean())

@@ -115,7 +115,8 @@ class Evidence:
 
     def balance(self, kernel: Kernel) -> Balance:
         if (update := self.updates.of(kernel, self.precision)) not in self._balances:
-            self._balances[update] = update.balance(self.outputs, self.prior_runs)
+            tried = update.balance(self.outputs, self.prior_runs)
+            self._balances[update] = update.refined(tried, self.prior_runs)
         return self._balances[update]
 
     def cost(self, kernel: Kernel) -> float:

@@ -168,11 +168,8 @@ class Scaled:
         outputs = self.outputs(z)
         balance = update.balance(outputs, self.prior_runs)
         residual, diagonal = update.left_out(update.solve(outputs, balance), balance.signal)
-        found = (
-            z - residual * self.unit,
-            np.sqrt(ratio(np.ones(1), diagonal, np.inf)),
-            balance.noise,
-        )
+        deviation = np.sqrt(ratio(np.ones(1), diagonal, np.inf))
+        found = z - residual * self.unit, deviation, balance.noise
         self._last[:] = update, z, found
         return found
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 
+_SPACING, _NEWTON_STEPS = 0.25, 2  # of the log signals below, and of the search between them
 # Signal-to-noise ratios tried, from none to what double precision can resolve.
-_SIGNALS = np.exp(np.arange(-9.0, 23.0, 0.25))
+_SIGNALS = np.exp(np.arange(-9.0, 23.0, _SPACING))
 _NOISE_FLOOR = 1e-6  # of the stated variance, so that exact runs have a finite likelihood
 # The least damping at which single precision gives a good step, and the runs from which that pays.
 _SINGLE, _MANY = 1e-8, 100
@@ -151,14 +152,41 @@ class Update:
     def balance(self, outputs: Floats, prior_runs: float = 0.0) -> Balance:
         """Maximise each output's likelihood; ``prior_runs`` counts as that many runs of noise 1."""
         damping, volume = self._trials
-        count, rotated = self.freedom + prior_runs, self.rotate(outputs)
+        rotated = self.rotate(outputs)
         square = damping @ rotated**2
         if self.partial:
             square += (outputs * self._outside(outputs, rotated)).sum(axis=0)
-        noise = np.maximum((square + prior_runs) / count, _NOISE_FLOOR)
-        cost = (count * np.log(noise) + volume) / 2
+        noise, cost = self._likeliest_noise(square, volume, prior_runs)
         best, column = cost.argmin(axis=0), np.arange(outputs.shape[1])
         return Balance(_SIGNALS[best], noise[best, column], cost[best, column], rotated)
+
+    def _likeliest_noise(
+        self, square: Floats, volume: Floats, prior_runs: float
+    ) -> tuple[Floats, Floats]:
+        """Return the noise and its cost, from the damped sum of squares and the log determinant."""
+        count = self.freedom + prior_runs
+        noise = np.maximum((square + prior_runs) / count, _NOISE_FLOOR)
+        return noise, (count * np.log(noise) + volume) / 2
+
+    def refined(self, balance: Balance, prior_runs: float) -> Balance:
+        """Move each signal to the very minimum of its cost, between those that were tried.
+
+        Off it, `cost_slope` pulls on the kernel's overall size, which does not matter. A search
+        would then wander, and end where rounding led it. The basis must not be `partial`.
+        """
+        squares, count, signal = balance.rotated**2, self.freedom + prior_runs, balance.signal
+        free = (signal > _SIGNALS[0]) & (signal < _SIGNALS[-1]) & (balance.noise > _NOISE_FLOOR)
+        for _ in range(_NEWTON_STEPS):  # in the logarithm
+            damping = self.damping(signal)
+            both, total = damping * (1 - damping), (squares * damping).sum(axis=0) + prior_runs
+            fall, turn = (ratio((squares * x).sum(axis=0), total) for x in (both, both * damping))
+            slope = (1 - damping).sum(axis=0) - count * fall
+            bend = both.sum(axis=0) + count * (fall - 2 * turn - fall**2)
+            step = ratio(slope, np.maximum(bend, np.abs(slope) / _SPACING))
+            signal = signal * np.exp(-step * free)
+        damping = self.damping(signal)
+        square, volume = (squares * damping).sum(axis=0), -np.log(damping).sum(axis=0)
+        return Balance(signal, *self._likeliest_noise(square, volume, prior_runs), balance.rotated)
 
     def solution(
         self, outputs: Floats, signal: Floats, rotated: Floats | None = None
@@ -214,9 +242,8 @@ class Update:
         ``times`` is that of `KernelSlopes`. Each output's signal and noise follow the kernel.
         """
         damping, rotated = self.damping(balance.signal).T, balance.rotated.T
-        rows = (
-            rotated * damping * (balance.signal / np.sqrt(balance.noise))[:, None] @ self.vectors.T
-        )
+        size = balance.signal / np.sqrt(balance.noise)
+        rows = rotated * damping * size[:, None] @ self.vectors.T
         single = len(self.values) > _MANY and damping.min() > _SINGLE
         precision = np.float32 if single else np.float64
         moves, root = times(rows, precision), np.sqrt(damping)
