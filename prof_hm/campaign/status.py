@@ -52,7 +52,7 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
         record = read_record(wave / WAVE_RECORD, "wave") if (wave / WAVE_RECORD).is_file() else {}
         waiting = (len(jobs) or len(folders)) - done - failed
         counts = {"done": done, "failed": failed, "waiting": waiting}
-        waves.append({**record, "wave": len(waves) + 1, "runs": len(folders), "jobs": counts})
+        waves.append(record | {"wave": len(waves) + 1, "runs": len(folders), "jobs": counts})
     with opened_record(root / STATE, "campaign") as state:
         # An empty wave ends a campaign, even if an earlier release went on from it.
         last = next((w["wave"] for w in waves if w.get("volume") == 0), len(waves))
@@ -69,6 +69,7 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
         every = read_record(root / VERIFY / "verify.json", "verify")["runs"].values()
         if tested := [run for run in every if run["at_tune"] and run["consistent"] is not None]:
             run = min(tested, key=lambda run: run["consistent"])
-            keys = "consistent", "real_chi2", "real_chi2_error", "predicted_chi2", "bins"
-            status["verification"] = {key: run.get(key) for key in keys}
+            keys = "consistent", "real_chi2", "predicted_chi2", "bins"
+            scatter = {"real_chi2_error": run.get("real_chi2_error")}
+            status["verification"] = {key: run[key] for key in keys} | scatter
     return status

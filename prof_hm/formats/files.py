@@ -91,7 +91,7 @@ def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        cause = f"it lacks {error.args[0]!r}" if isinstance(error, KeyError) else str(error)
         raise InputError(
             f"{path}: damaged or truncated {what} ({cause[:120]}); {remedy}"
         ) from error

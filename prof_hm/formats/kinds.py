@@ -1,6 +1,5 @@
 """The kinds of result: where each has its record, and which belong together."""
 
-import json
 import math
 import re
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.formats.files import byte_lines, ends_in
+from prof_hm.formats.shapes import parse_record, require_shape
 
 LEDGER = ".prof_hm-{}.files"
 _DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$", re.IGNORECASE)
@@ -51,13 +51,14 @@ RESTING_ON = {
 
 def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
     """Return the record of a directory's result of this kind, or nothing."""
+    file = root / RECORDS.get(kind, "").format(label)
     try:
-        record = dict(json.loads(b"".join(byte_lines(root / RECORDS.get(kind, "").format(label)))))
-    except (ValueError, TypeError, RecursionError):
+        require_shape(record := parse_record(b"".join(byte_lines(file)), kind, file), kind)
+    except (ValueError, RecursionError):
         return {}
     if kind == "eigentunes" and re.match(r"\S+[- ]errors ", record.get("command", "")):
         record.setdefault("replicas", "not recorded")
-    return record if record.get("format") == f"prof_hm {kind}" else {}
+    return record
 
 
 def data_among(inputs: Mapping[str, str]) -> dict[str, str]:

@@ -128,7 +128,7 @@ class Result:
         )
         # A file has two rows after an interruption.
         listed = {(row[2], row[1]) for row in rows if row and "../" not in row[2]}
-        there = (name for name in sorted(dict(listed)) if (self.root / name).is_file())
+        there = (name for name in sorted(dict(listed)) if os.path.isfile(self.root / name))
         found = {name: _checksum(byte_lines(self.root / name)) for name in there}
         return {name: sha if (name, sha) in listed else _EDITED for name, sha in found.items()}
 

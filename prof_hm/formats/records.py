@@ -20,6 +20,7 @@ from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
 from prof_hm.formats.files import PathLike, digest, ends_in, intact, read_text
 from prof_hm.formats.kinds import data_among
+from prof_hm.formats.shapes import parse_record, require_shape
 
 FORMAT_VERSION = 5
 
@@ -63,7 +64,7 @@ class Provenance:
 def notes_of(record: Mapping[str, Any]) -> tuple[Note, ...]:
     """Return the notes that `Provenance.record` stored."""
     keys = ("left_out", "warnings")
-    return tuple(Note(**note, left_out=key == "left_out") for key in keys for note in record[key])
+    return tuple(Note(**x | {"left_out": key == "left_out"}) for key in keys for x in record[key])
 
 
 def located(
@@ -156,10 +157,9 @@ def require_readable(record: Mapping[str, Any], path: PathLike) -> None:
 def opened_record(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
     """Yield a JSON result of the given kind, and blame the file if its contents do not serve."""
     with intact(path, f"{kind} result", "make it again"):
-        record = dict(json.loads(read_text(path, limits.RESULT_CHARACTERS)))
-        if record["format"] != f"prof_hm {kind}":
-            raise ValueError(f"it is a {record['format']} result")
+        record = parse_record(read_text(path, limits.RESULT_CHARACTERS), kind, path)
         require_readable(record, path)
+        require_shape(record, kind)
         yield record
 
 

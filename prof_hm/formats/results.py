@@ -25,7 +25,7 @@ _SECTION = re.compile(
     "(Limits|Fixed|Minimisation result|MIGRAD errors|MINOS errors|Covariance matrix"
     "|Mean contribution|Settings):|Weights used"
 )
-_OPTIONAL_NUMBERS = "chi2", "expected_chi2", "emulator_share", "band_discrepancy"
+_OF_LATER_FORMATS = "chi2 expected_chi2 emulator_limited emulator_share band_discrepancy"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -163,22 +163,17 @@ def _from_record(path: Path) -> StoredTune:
         if s.get("runsdir"):
             s["runsdir"] = located_input(s["runsdir"], r, path)
         names = list(r["parameters"])
-        errors = np.array([r["errors"][name] for name in names], dtype=float).reshape(len(names))
-        given = [key for key in _OPTIONAL_NUMBERS if r.get(key) is not None]
-        numbers: dict[str, Any] = {
-            key: np.float64(r[key]).item() for key in ("gof", "error_scale", *given)
-        }
-        stored = StoredTune(
+        errors = np.array([r["errors"][name] for name in names], dtype=float)
+        later: dict[str, Any] = {key: r.get(key) for key in _OF_LATER_FORMATS.split()}
+        return StoredTune(
             source=str(path),
-            parameters={name: float(r["parameters"][name]) for name in names},
+            parameters={name: float(x) for name, x in r["parameters"].items()},
             errors=dict(zip(names, errors.tolist(), strict=True)),
             covariance=np.array(r["covariance"], dtype=float).reshape(len(names), len(names)),
             budget=dict(r["error_budget"]),
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
-            ndof=int(r["ndof"]),
-            valid=r["valid"],
-            emulator_limited=r.get("emulator_limited"),
-            **numbers,
+            **{key: r[key] for key in ("gof", "error_scale", "ndof", "valid")},
+            **later,
             limits=Limits(bounds, {name: float(x) for name, x in r["fixed"].items()}, str(path)),
             notes=notes_of(r),
             weights=s["weights"],
@@ -186,8 +181,6 @@ def _from_record(path: Path) -> StoredTune:
             data=located_data(r, path),
             record=r,
         )
-        _ = stored.fitted_histograms  # so that damage there shows now
-        return stored
 
 
 def _from_text(text: str, path: Path) -> StoredTune:

@@ -308,7 +308,7 @@ def combine(readings: list[Reading], place: str, weights: Weights | None) -> Run
         notes += weights.unused(nominal)
     if not runs:
         told = [note for note in notes if note.kind not in ("run", "file") and present] or notes
-        cause = f"{told[0].name}: {told[0].reason}"
+        cause = f"{told[0].name}: {told[0].reason}" if told else "it holds no runs"
         raise InputError(f"{place}: no run has a histogram to use ({cause})")
     total = hashlib.sha256("".join(reading.hashes for reading in readings).encode())
     prints = frozenset(reading.fingerprint for reading in readings if reading.fingerprint)

@@ -30,18 +30,18 @@ def _axis(record: Mapping[str, Any]) -> Axis:
     return replace(axis_from(record), numbers=unplaced.numbers) if placed else unplaced
 
 
+def _histogram(record: Mapping[str, Any]) -> Histogram:
+    axis, columns = _axis(record["axis"]), [floats(record[x]) for x in ("value", "down", "up")]
+    masked = None if record["masked"] is None else np.array(record["masked"], bool)
+    by_bin = axis.low, axis.high, axis.labels, axis.numbers, masked, *columns
+    if any(x is not None and np.shape(x) != (len(axis),) for x in by_bin):
+        raise ValueError(f"the arrays of {axis.path} do not fit its bins")
+    sources = {name: floats(x).reshape(len(axis), 2) for name, x in record["sources"].items()}
+    return Histogram(axis, columns[0], columns[1], columns[2], sources, masked)
+
+
 def read_stored_data(path: PathLike, pseudo: bool) -> Reference:
     """Undo `format_stored_data`."""
     with opened_record(path, "data") as record:
-        histograms = {
-            name: Histogram(
-                _axis(h["axis"]),
-                floats(h["value"]),
-                floats(h["down"]),
-                floats(h["up"]),
-                {label: floats(shifts) for label, shifts in h["sources"].items()},
-                h["masked"] and np.array(h["masked"]),
-            )
-            for name, h in record["histograms"].items()
-        }
+        histograms = {name: _histogram(one) for name, one in record["histograms"].items()}
         return Reference(histograms, pseudo, notes_of(record), {str(path): digest(path)})

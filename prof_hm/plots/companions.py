@@ -90,10 +90,10 @@ def _mismatch(tune: Tune, ours: Record, other: Companion) -> str:
             theirs["error_kind"] == ours["error_kind"] and same(errors, stated or errors)
         ):
             return "is of a tune with other errors"
-    except InputError:
-        return "is of a newer release"
     except (KeyError, TypeError, AttributeError):
         return "is damaged"
+    except InputError:
+        return "is of a newer release"
     return ""
 
 

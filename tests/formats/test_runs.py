@@ -251,3 +251,9 @@ def test_hdf5_runs_whose_arrays_contradict_each_other_are_refused(key, value):
         file["params"].attrs["names"] = arrays["names"]
     with pytest.raises(prof_hm.InputError, match=r"given twice|do not fit"):
         prof_hm.load_runs("runs.h5")
+
+
+def test_an_empty_list_of_runs_is_refused():
+    pytest.importorskip("yaml")
+    with pytest.raises(prof_hm.InputError, match="holds no runs"):
+        prof_hm.load_runs(write("runs.yaml", "[]"))
