@@ -42,12 +42,11 @@ def show_tune(r: Mapping[str, Any], verified: bool | None = None) -> None:
         ),
     )
     if r["error_kind"] == "calibrated":
-        say(
-            str(error_quality(r))
-            if untested_form(r)
-            else "Errors are 68% intervals that include the surrogate's; scale factor "
-            f"{r['error_scale']:.2f} for the fit's quality."
-        )
+        factor = f"{r['error_scale']:.2f} for the fit's quality."
+        if untested_form(r):
+            say(f"{error_quality(r)} Their scale factor is {factor}")
+        else:
+            say(f"Errors are 68% intervals that include the surrogate's; scale factor {factor}")
         if r["band_discrepancy"]:
             say("The generator misses these data, and the tuned values absorb some of its faults.")
         heading("Error budget, with that factor; the parts add in quadrature")
