@@ -58,7 +58,7 @@ from reweighting import write_scan
 from prof_hm.cli import _campaigns, _summaries
 from prof_hm.plots import sections
 from prof_hm.plots.companions import companions_of
-from prof_hm.plots.subject import gather
+from prof_hm.plots.subject import subject_of
 from prof_hm.plots.verdict import verdict
 from prof_hm.results.nested import Checkpoint
 from prof_hm.results.replicas import bootstrapped_tune
@@ -72,7 +72,7 @@ with tarfile.open(max(ROOT.glob("tests/data/format*/project.tar.xz"))) as archiv
     archive.extractall(PROJECT, filter="data")
 write_scan(PROJECT / "weighted", count=2)
 (PROJECT / "tune-data.json").write_text(format_stored_data(prof_hm.load_data(PROJECT / "ref")))
-SUBJECT = gather("tunes")
+SUBJECT = subject_of("tunes")
 prof_hm.save_verification(prof_hm.verify("tunes", "first/scan/0000"), "far/verify", plots=False)
 prof_hm.save_weighing(prof_hm.weigh("tunes"), "far/weights", plots=False)
 prof_hm.save_variations(prof_hm.variations("tunes", 1), "far/variations", plots=False)
@@ -181,7 +181,7 @@ def arrays_in(name, read):
 
 def told(file):
     """Put the results in a file's directory into words, as the report does."""
-    subject = gather(file.parent)
+    subject = subject_of(file.parent)
     blocks = [verdict(subject), *sections.findings(subject)]
     if subject.match:
         blocks += [*sections.waves_of(s := subject.match.summary), *sections.learnt_discrepancy(s)]

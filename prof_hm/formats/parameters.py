@@ -124,13 +124,21 @@ def read_limits(path: PathLike) -> Limits:
 
 
 def as_limits(given: Any) -> Limits:
-    """Make limits of a file, or of a dictionary of fixed values and ``(low, high)`` pairs."""
+    """Make limits of a file, or of a dictionary of fixed values and ``(low, high)`` pairs.
+
+    An end that is None, as an infinite one is stored, is open.
+    """
+
+    def pair(value: Any) -> list[float]:
+        low, high = value if np.ndim(value) and len(value) == 2 else [np.float64(value).item()] * 2
+        return [-np.inf if low is None else float(low), np.inf if high is None else float(high)]
+
     if given is None or isinstance(given, Limits):
         return given or Limits()
     if isinstance(given, str | os.PathLike):
         return read_limits(given)
     try:
-        ends = {name: np.array(np.broadcast_to(x, 2), float).tolist() for name, x in given.items()}
+        ends = {name: pair(x) for name, x in given.items()}
         if not all(low <= high for low, high in ends.values()):
             raise ValueError
     except (AttributeError, TypeError, ValueError):

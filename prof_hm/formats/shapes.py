@@ -191,7 +191,7 @@ _SHAPES: dict[str, dict[Any, Any]] = {
         "error_budget": {str: _FIGURES},
         "minos": {str: [_NUMBER, _NUMBER]},
         "minos_at_limit": {str: [str]},
-        "limits": {str: [_NUMBER, _NUMBER]},
+        "limits": {str: [float, float]},
         "histograms": {str: {}},
         "stage": {"from": str, "moved": _FIGURES},
         "settings": _SETTINGS,

@@ -65,7 +65,7 @@ def tune_record(tune: Tune, provenance: Provenance, directory: PathLike = ".") -
         "minuit_errors": dict(zip(tune.parameters, plain_errors, strict=True)),
         "minuit_covariance": tune.plain_covariance,
         "error_budget": tune.budget,
-        "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b},
+        "limits": {name: [a, b] for name, a, b in ranges if -np.inf < a < b < np.inf},
         "fixed": {name: a for name, a, b in ranges if a == b} | dict(space.constants),
         "histograms": histograms,
         "settings": tune.problem.changed(**settled).record(directory),

@@ -32,3 +32,12 @@ def test_an_edited_tune_reads_as_the_clean_one(layout, blank, line):
 def test_an_edit_that_leaves_a_value_in_doubt_is_refused(line, said):
     with pytest.raises(prof_hm.InputError, match=said):
         prof_hm.load_priors(write("results.txt", PROFESSOR.format(line)))
+
+
+@pytest.mark.parametrize("ends", [(0.1, float("inf")), (-float("inf"), 0.9)])
+def test_a_tune_with_a_limit_on_one_side_is_saved_and_loaded(ends, toy):
+    fit = prof_hm.Problem(toy / "ipol.dat", toy / "ref", limits={"p0": ends}).tune()
+    prof_hm.save_tune(fit, "tunes")
+    problem, again = prof_hm.load_tune("tunes")
+    assert problem.limits.bounds["p0"] == ends
+    assert again.parameters == pytest.approx(fit.parameters)
