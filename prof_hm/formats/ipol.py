@@ -194,7 +194,9 @@ def read_classic(
             name, low, high = line.rsplit(None, 2)
             path, _, n = name.strip().rpartition("#")
             key = path, int(n)
-            edges.setdefault(path, {})[key[1]] = float(low), float(high)
+            if key[1] in edges.setdefault(path, {}):
+                raise ValueError(f"it has {name.strip()} twice")
+            edges[path][key[1]] = float(low), float(high)
             continue
         order, numbers = int(words[2]), np.array(words[3:], dtype=float)
         count = math.comb(dimension + min(order, 99), dimension) + 2 * dimension

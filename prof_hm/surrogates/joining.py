@@ -1,7 +1,7 @@
 """Make one model of several ipol files."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,7 +58,9 @@ def _names(models: Sequence[Model]) -> str:
     return listing([name for model in models for name in model.origin.get("files", ["a model"])])
 
 
-def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[..., Any]) -> Space:
+def _space(models: Sequence[Model], *, overlap: bool) -> Space:
+    """Return the box, and the whole numbers, that all models have; or else that any has."""
+    lower, upper = (max, min) if overlap else (min, max)
     names = tuple(dict.fromkeys(name for model in models for name in model.space.names))
     spaces = [model.space for model in models]
     boxes = [[(s, s.names.index(name)) for s in spaces if name in s.names] for name in names]
@@ -68,15 +70,16 @@ def _space(models: Sequence[Model], lower: Callable[..., Any], upper: Callable[.
     clash = [
         n for m in models for n, x in m.space.constants.items() if n in names or x != constants[n]
     ]
-    if apart := clash or [name for name, a, b in zip(names, low, high, strict=True) if a >= b]:
+    apart, levels = [name for name, a, b in zip(names, low, high, strict=True) if a >= b], {}
+    for name, one, a, b in zip(names, boxes, low, high, strict=True):
+        each = [set(space.levels[name]) for space, _ in one if name in space.levels]
+        if each and (overlap or len(each) == len(one)):
+            allowed = (set.intersection if overlap else set.union)(*each)
+            levels[name] = tuple(sorted(x for x in allowed if a <= x <= b))
+    if apart := clash or apart or [name for name, own in levels.items() if len(own) < 2]:
         raise InputError(
             f"{_names(models)} share no range of {listing(apart)}; sample common ranges"
         )
-    levels = {}
-    for name, a, b in zip(names, low, high, strict=True):
-        each = [s.levels.get(name, ()) for s in spaces if name in s.names]
-        if all(each):
-            levels[name] = tuple(sorted({x for own in each for x in own if a <= x <= b}))
     return Space(names, low, high, constants, levels)
 
 
@@ -93,7 +96,7 @@ def _join(models: Sequence[Model]) -> Model:
             f"{_names(models)} share {listing(shared, 2)} but not all histograms; train each "
             "histogram in one file only, choosing with -w"
         )
-    space = _space(models, max, min)
+    space = _space(models, overlap=True)
     binning = Binning(tuple(axis for model in models for axis in model.binning.axes))
     size, ends = len(binning), np.cumsum([len(model.binning) for model in models])
     places = tuple(np.split(np.arange(size), ends[:-1]))
@@ -147,11 +150,11 @@ def _joined_scatter(models: Sequence[Model], places: Sequence[Ints], size: int) 
 
 
 def _patch(models: Sequence[Model]) -> Model:
-    first, space = models[0], _space(models, min, max)
+    first, space = models[0], _space(models, overlap=False)
     if any(len(model.space) != len(space) for model in models):
         raise InputError(f"{_names(models)} are patches, but their parameters differ")
     orders = [pair_binnings(first.binning, model.binning) for model in models]
-    if any((order < 0).any() for order in orders):
+    if any((order < 0).any() for order in orders) or len({len(m.binning) for m in models}) > 1:
         raise InputError(f"{_names(models)} are patches, but their bins differ; train them alike")
     maps = [
         Mapped.onto(m.surrogate.select(at), m.space, space)

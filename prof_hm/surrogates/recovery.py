@@ -58,7 +58,9 @@ def with_runs(model: Model, runs: PathLike | None = None, pname: str | None = No
         if len(read) < len(names):
             return model
     again = train(read.on(model.binning), model.recipe)
-    if source not in (runs, stored):  # found in a moved project, and only by its name
+    # Other runs may have taken their place. Another program's fit cannot always be repeated to
+    # tell, so it is only checked if its runs were found elsewhere, by their name.
+    if not runs and (source != stored or model.origin.get("command")):
         point = (model.space.low + model.space.high) / 2
         now, then = again.predict(point).mean, model.predict(point).mean
         if not np.allclose(now, then, rtol=1e-4, atol=0, equal_nan=True):

@@ -67,9 +67,12 @@ def residuals(model: Model, runs: Runs) -> Residuals:
     values = ratio(found.mean - runs.values, runs.values, np.nan)
     errors = model.mc_error.mean(unit) if model.mc_error else np.nan * runs.errors
     if own := model.training:
-        known = {x.tobytes(): i for i, x in enumerate(own.runs.points_in(model.space))}
-        for row, x in enumerate(points):
-            if (i := known.get(x.tobytes())) is not None:
+        places = [x.tobytes() for x in own.runs.points_in(model.space)]
+        known = {place: i for i, place in enumerate(places)}
+        named = {key: i for i, key in enumerate(zip(own.runs.names, places, strict=True))}
+        for row, (name, x) in enumerate(zip(runs.names, points, strict=True)):
+            # Of several seeds at one point, each has to be left out itself.
+            if (i := named.get((name, x.tobytes()), known.get(x.tobytes()))) is not None:
                 found.mean[row] = own.left_out.mean[i]
                 found.variance[row] = own.left_out.variance[i]
     noise, notes = model.noise or Noise.of(runs.values, runs.errors), runs.notes

@@ -88,7 +88,7 @@ def _trained(design: Design, recipe: Recipe, progress: Progress) -> Model:
         )
     training = with_unseen(training, design.spots)
     shifts = fit_shifts(runs, design.space, training.surrogate) if runs.variations else None
-    notes = (*runs.notes, *training.notes, *_remarks(training, usable))
+    notes = (*runs.notes, *training.notes, *_remarks(training, usable, recipe))
     return replace(family.model(training, recipe), shifts=shifts, notes=notes)
 
 
@@ -130,7 +130,17 @@ def _entry_notes(runs: Runs, dropped: Bools, reason: str) -> list[Note]:
     return [caution("bin", name, f"trained without run {which}: {reason}") for name, which in told]
 
 
-def _remarks(training: Training, usable: Bools) -> list[Note]:
+def _lacking_error_model(training: Training, usable: Bools, recipe: Recipe) -> list[Note]:
+    if recipe.ierr != "symm":
+        return []
+    lacking = usable & (training.runs.errors > 0).any(axis=0)
+    for piece in training.error_pieces or ():
+        lacking[piece.bins] = False
+    reason = "its runs do not determine --ierr symm, so its MC error is taken as 0; lower --eorder"
+    return [caution("bin", x, reason) for x in training.runs.binning.names(np.flatnonzero(lacking))]
+
+
+def _remarks(training: Training, usable: Bools, recipe: Recipe) -> list[Note]:
     runs = training.runs
     notes = [
         Note("parameter", name, f"is {value:g} in every run, so it is held there")
@@ -144,6 +154,7 @@ def _remarks(training: Training, usable: Bools) -> list[Note]:
         Note("bin", name, f"only {count} runs have a value, too few for a surrogate")
         for name, count in zip(runs.binning.names(unusable), counts, strict=True)
     ]
+    notes += _lacking_error_model(training, usable, recipe)
     filled = by_bins(lambda x: (np.abs(x) > 0).any(axis=0), runs.values)
     notes += [
         caution("histogram", axis.path, "is zero in every run, so it adds a constant to chi-square")

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from toys import grid, smooth
+from toys import Toy, grid, smooth
 
 import prof_hm
 from prof_hm.surrogates.joining import combine_models
@@ -35,3 +35,30 @@ def test_a_model_of_several_files_says_why_it_has_no_runs():
     patches = [prof_hm.train(toy.runs(rng, low + rng.random((12, 1)) / 2)) for low in (0, 0.5)]
     with pytest.raises(prof_hm.ProfHMError, match="one file at a time"):
         prof_hm.closure(combine_models(patches))
+
+
+def with_modes(modes, histogram):
+    """Return the model of one histogram, from runs with these values of a switch."""
+    rng = np.random.default_rng(0)
+    points = np.column_stack([np.repeat(modes, 8), rng.random(8 * len(modes))])
+    runs = Toy(lambda x: 2 + np.tile(x.sum(axis=1, keepdims=True), 4), 2, bins=2).runs(rng, points)
+    one = runs.on(runs.binning.take(2 * histogram + np.arange(2)))
+    return prof_hm.train(one, prof_hm.Recipe("polynomial", 1))
+
+
+def test_joined_files_allow_only_the_modes_that_each_has_run():
+    first = with_modes([0, 2, 3], 0)
+    assert combine_models([first, with_modes([0, 1, 2, 3], 1)]).space.levels == {"p0": (0, 2, 3)}
+    assert combine_models([first, with_modes([0, 0.5, 2], 1)]).space.levels == {"p0": (0, 2)}
+    assert combine_models([first, with_modes([3, 5], 0)]).space.levels == {"p0": (0, 2, 3, 5)}
+    with pytest.raises(prof_hm.InputError, match="share no range of p0"):
+        combine_models([first, with_modes([1, 3], 1)])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_patches_with_other_bins_are_refused_in_either_order(order):
+    rng, toy, line = np.random.default_rng(0), smooth(1, 1), prof_hm.Recipe("polynomial", 1)
+    a, b = (toy.runs(rng, low + rng.random((12, 1)) / 2) for low in (0, 0.5))
+    patches = [prof_hm.train(x, line) for x in (a.on(a.binning.take(np.arange(4))), b)]
+    with pytest.raises(prof_hm.InputError, match="their bins differ"):
+        combine_models(patches[::order])

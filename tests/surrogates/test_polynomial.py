@@ -98,3 +98,12 @@ def test_the_emulator_tunes_the_papers_toy_as_well_as_the_cubic():
         )
     emulator, cubic = np.sqrt(np.mean(np.square(misses), axis=0))
     assert emulator < 1.2 * cubic
+
+
+def test_bins_without_an_error_polynomial_are_named():
+    runs = smooth(2, 1).runs(np.random.default_rng(0), 12)
+    runs.values[:4, 3] = np.nan
+    model = prof_hm.train(runs, Recipe("classic", 1, "symm", eorder=3))
+    named = [note.name for note in model.notes if "--eorder" in note.reason]
+    assert named == runs.binning.names(np.flatnonzero(model.predict([0.5, 0.5]).variance == 0))
+    assert named == ["/TOY/h000#3"]

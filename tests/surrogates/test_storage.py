@@ -91,3 +91,9 @@ def test_an_ipol_file_without_a_surrogate_is_damaged(toy):
     assert "no surrogate" in refusal(
         "ls", write("i", head + fence + "".join(format_records(records)))
     )
+
+
+def test_a_classic_file_with_a_bin_twice_is_refused(toy):
+    text = (toy / "classic.dat").read_text()
+    doubled = write("twice.dat", text + text.partition("\n---\n")[2])
+    assert "/TOY/h000#0 twice" in refusal("ls", doubled)
