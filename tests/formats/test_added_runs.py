@@ -45,7 +45,11 @@ def test_a_histogram_that_one_directory_lacks_is_trained_on_the_other(more):
         for model in (prof_hm.train("mc"), prof_hm.load_ipol("ipol.dat"))
     )
     assert both[:12].mean() < 0.9 * alone[:12].mean()
-    assert both[12:].mean() == pytest.approx(alone[12:].mean(), rel=0.2)
+    assert both[12:].mean() < 1.2 * alone[12:].mean()
+    used = [
+        np.count_nonzero(b.precision) for b in prof_hm.load_ipol("ipol.dat").training.fit.beliefs
+    ]
+    assert used == [52, 52, 40]
     told = prof_hm.load_runs("next", add="mc").notes
     assert [(note.name, note.left_out) for note in told] == [("/TOY/h002", True)]
 
