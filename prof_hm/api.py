@@ -18,7 +18,7 @@ from prof_hm.formats.files import PathLike
 from prof_hm.formats.reference import as_reference, read_reference, read_rivet_reference
 from prof_hm.formats.weights import Weighting, load_weights
 from prof_hm.formats.yoda_library import from_yoda
-from prof_hm.surrogates.apprentice.screening import screened
+from prof_hm.surrogates.apprentice.screening import with_apprentice_bins
 from prof_hm.surrogates.joining import combine_models
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.storage import load_model
@@ -217,4 +217,4 @@ def target(
         keep_exact=keep_exact,
         filled=model.surrogate.mean(np.full((1, len(model.space)), 0.5))[0] != 0,
     )
-    return screened(model, found, drop=apprentice_bins)
+    return with_apprentice_bins(model, found, drop=apprentice_bins)

@@ -4,10 +4,9 @@ import csv
 import io
 import json
 import math
-import os
 import shlex
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
@@ -18,8 +17,7 @@ import numpy as np
 from prof_hm.core import limits
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.version import VERSION
-from prof_hm.formats.files import PathLike, digest, ends_in, intact, read_text
-from prof_hm.formats.kinds import data_among
+from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.shapes import parse_record, require_shape
 
 FORMAT_VERSION = 5
@@ -56,7 +54,7 @@ class Provenance:
         """Return the same as comment lines, for a file that is not JSON."""
         return [
             f"prof_hm {VERSION}: {self.command}",
-            *(f"input {name} sha256 {digest}" for name, digest in self.inputs.items()),
+            *(f"input {name} sha256 {sha}" for name, sha in self.inputs.items()),
             *(f"left out: {n.kind} {n.name}: {n.reason}" for n in notes if n.left_out),
         ]
 
@@ -65,47 +63,6 @@ def notes_of(record: Mapping[str, Any]) -> tuple[Note, ...]:
     """Return the notes that `Provenance.record` stored."""
     keys = ("left_out", "warnings")
     return tuple(Note(**x | {"left_out": key == "left_out"}) for key in keys for x in record[key])
-
-
-def located(
-    stored: str, result: PathLike, hashes: Collection[str] = (), inside: str = "", near: str = ""
-) -> str:
-    """Find an input of a ``result`` file again, after its project may have been moved or copied.
-
-    ``near`` is its path from the result's directory. That is tried first, and then the ends of the
-    stored path in the directories above the result, the nearest first. A place is right if it, or
-    the file ``inside`` it, has one of the ``hashes``. If none is, and the stored place is gone,
-    the first that exists is returned for the caller to judge.
-    """
-    if not os.path.isabs(stored):
-        return stored
-    parts = Path(stored).parts
-    above = [*Path(os.path.abspath(result)).parents, *Path(result).resolve().parents]
-    tried = [Path(Path(result).resolve().parent, near).resolve()] if near else []
-    tried += (up.joinpath(*parts[k:]) for up in above for k in range(1, len(parts)))
-    places = [place for place in dict.fromkeys(map(str, tried)) if os.path.exists(place)]
-    if places == [stored] and not inside:
-        return stored
-    # The input may be the project's own directory, which may have another name now.
-    for place in [*places, *map(str, above)]:
-        if any(os.path.isfile(x) and digest(x) in hashes for x in (place, Path(place, inside))):
-            return place
-    return places[0] if places and not os.path.exists(stored) else stored
-
-
-def located_input(
-    stored: str, record: Mapping[str, Any], result: PathLike, inside: str = ""
-) -> str:
-    """Find a file that the settings of a tune or match name."""
-    near = record["settings"].get("relative", {}).get(stored, "")
-    return located(stored, result, record["inputs"].values(), inside, near)
-
-
-def located_data(record: Mapping[str, Any], result: PathLike) -> str:
-    """Find the data of a tune or match again."""
-    inside = (name for name in data_among(record["inputs"]) if not ends_in(name, ".json"))
-    first = Path(next(inside, "")).name
-    return located_input(record["settings"].get("data", ""), record, result, first)
 
 
 def plain(value: Any) -> Any:

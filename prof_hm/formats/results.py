@@ -17,8 +17,9 @@ from prof_hm.core.space import Limits
 from prof_hm.core.version import VERSION
 from prof_hm.formats.apprentice_tune import OBJECTIVE, minimum_in, read_minimum
 from prof_hm.formats.files import PathLike, ends_in, is_number, lines_within_limit, read_text
+from prof_hm.formats.moved_inputs import located_data, located_input
 from prof_hm.formats.parameters import format_parameters, parameters_in, read_parameters
-from prof_hm.formats.records import located_data, located_input, notes_of, opened_record
+from prof_hm.formats.records import notes_of, opened_record
 
 _GOF = re.compile(r"^#\s*GOF\s", re.MULTILINE)
 _SECTION = re.compile(

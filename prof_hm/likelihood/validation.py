@@ -250,11 +250,11 @@ def _left_out_together(design: Design, recipe: Recipe) -> dict[str, dict[str, fl
     several = len(set(runs.samples)) > 1 and not runs.reweighting  # those always go together
     groups = {"samples of events": runs.folds(_FOLDS)} if several else {}
     for spot in blind_spots(points, design.space):
-        if spot.levels > 2:
+        if spot.level_count > 2:
             i = spot.parameters[0]
             level = np.rint(points[:, i] * _LEVEL_DIGITS)
             inner = np.unique(level)[1:-1]
-            if len(inner) < spot.levels:
+            if len(inner) < spot.level_count:
                 groups[f"levels of {design.space.names[i]}"] = [
                     np.flatnonzero(level == x) for x in inner
                 ]

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.matching.match import Match
-from prof_hm.surrogates.activity import active, slopes
+from prof_hm.surrogates.activity import active, rms_slopes
 
 _POINTS = 40
 """Of the region. Slopes vary slowly over it, so these give a mean square to a few percent."""
@@ -23,7 +23,7 @@ def active_effects(result: Match) -> Floats:
     """
     likelihood, points = result.region.likelihood, result.space.to_unit(result.sample)
     error = np.sqrt(np.median(likelihood.departure(points[:_POINTS]).variance, axis=0))
-    change = slopes(likelihood.model.surrogate, points[:_POINTS]) * points.std(axis=0)
+    change = rms_slopes(likelihood.model.surrogate, points[:_POINTS]) * points.std(axis=0)
     return np.where(active(effect := ratio(change, error[:, None])), effect, 0.0)
 
 

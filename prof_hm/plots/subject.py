@@ -17,7 +17,8 @@ from prof_hm.core.errors import InputError, Note, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import histogram_files, read_histograms
-from prof_hm.formats.records import located_data, read_record
+from prof_hm.formats.moved_inputs import located_data
+from prof_hm.formats.records import read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_directories import read_run
 from prof_hm.likelihood.measures import PLAIN, Measure, measures

@@ -11,7 +11,8 @@ from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.kinds import agree, record_in
-from prof_hm.formats.records import located, read_record
+from prof_hm.formats.moved_inputs import located
+from prof_hm.formats.records import read_record
 from prof_hm.formats.replicas import FEWEST_REPLICAS, read_replicas
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.bootstrap import Replicas

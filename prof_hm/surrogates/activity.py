@@ -10,7 +10,7 @@ ACTIVE = 0.1  # of a bin's largest effect, and so a hundredth of that one's vari
 _BOX_POINTS = 12  # enough for a mean square slope that is only shown as a shade
 
 
-def slopes(surrogate: Surrogate, points: Floats) -> Floats:
+def rms_slopes(surrogate: Surrogate, points: Floats) -> Floats:
     """Return the RMS slope over unit points, with the mean slope's sign: bins by parameters."""
     found = np.array([surrogate.tangent(x, variance=False).jacobian for x in points])
     return np.copysign(np.sqrt((found**2).mean(axis=0)), found.mean(axis=0))
@@ -26,7 +26,7 @@ def activity(model: Model) -> tuple[Floats, Bools]:
     """Return histograms by parameters, over the whole box: the mean share of a bin's largest
     effect, and whether the parameter is active in any bin."""
     points = np.random.default_rng(0).random((_BOX_POINTS, len(model.space)))
-    size = np.abs(np.nan_to_num(slopes(model.surrogate, points)))
+    size = np.abs(np.nan_to_num(rms_slopes(model.surrogate, points)))
     shares, marks = ratio(size, size.max(axis=1, keepdims=True)), active(size)
     rows = [(shares[at].mean(axis=0), marks[at].any(axis=0)) for _, at in model.binning]
     return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])

@@ -49,7 +49,7 @@ class Spot:
         return sorted({i for term, r in zip(self.terms, real, strict=True) if r for i in term})
 
     @property
-    def levels(self) -> int:
+    def level_count(self) -> int:
         """The number of values that its one parameter takes; 0 if it is about several."""
         return len(self.terms[0]) * (len(self.parameters) == 1)
 
@@ -125,17 +125,17 @@ def _vanishes(square: float, spare: int, term: Term) -> bool:
 
 def _only_at_fractions(spot: Spot, space: Space) -> bool:
     """Tell whether it is about one whole-number parameter, and each allowed value was run."""
-    return 0 < len(space.levels.get(space.names[spot.terms[0][0]], ())) <= spot.levels
+    return 0 < len(space.levels.get(space.names[spot.terms[0][0]], ())) <= spot.level_count
 
 
 def spot_notes(spots: list[Spot], space: Space, runs: int, consequence: str) -> list[Note]:
     """Name what no run explores, and the remedy."""
-    names, by_levels, pairs, notes = space.names, {}, [], []  # type: ignore[var-annotated]
+    names, by_levels, pairs, notes = space.names, dict[int, list[str]](), [], []
     remedy = f"{consequence}; add runs from prof-hm-sample, which fills the box"
     for spot in spots:
         lead, involved = spot.terms[0], [names[i] for i in spot.parameters]
-        if spot.levels:
-            by_levels.setdefault(spot.levels, []).append(involved[0])
+        if spot.level_count:
+            by_levels.setdefault(spot.level_count, []).append(involved[0])
         elif len(lead) == 1:
             others = listing([name for name in involved if name != names[lead[0]]])
             reason = f"is tied to {others}: no run changes it by itself, {remedy}"

@@ -50,6 +50,11 @@ class Mapped:
         offset, scale = own.to_unit(outer.low[columns]), outer.width[columns] / own.width
         return cls(inner, columns, offset, scale)
 
+    @classmethod
+    def centred(cls, inner: Surrogate, dimension: int) -> Mapped:
+        """Let a surrogate of the cube from -1 to 1 take unit points."""
+        return cls(inner, np.arange(dimension), -np.ones(dimension), np.full(dimension, 2.0))
+
     def own(self, points: Floats) -> Floats:
         return self.offset + self.scale * points[..., self.columns]
 

@@ -91,11 +91,8 @@ class Recipe:
     def require_own_options(self) -> None:
         """Refuse an option that is for other families."""
         for name, typed in OWN_OPTIONS.items():
-            if (value := getattr(self, name)) not in (
-                None,
-                0,
-                "none",
-            ) and name not in self.family.takes:
+            value = getattr(self, name)
+            if value not in (None, 0, "none") and name not in self.family.takes:
                 offered = (other for other, (_, about) in FAMILIES.items() if about)
                 able = " or ".join(x for x in offered if name in Recipe(x).family.takes)
                 raise InputError(f"{typed.format(value)} needs --surrogate {able}")

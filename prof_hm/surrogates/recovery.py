@@ -8,7 +8,7 @@ import numpy as np
 
 from prof_hm.core.binning import split_variation
 from prof_hm.formats.files import PathLike
-from prof_hm.formats.records import located
+from prof_hm.formats.moved_inputs import located
 from prof_hm.formats.runs import load_runs
 from prof_hm.surrogates.model import Model
 

@@ -18,10 +18,10 @@ from prof_hm.surrogates.protocol import predicted
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Stored
 from prof_hm.surrogates.shifts import fit_shifts
-from prof_hm.surrogates.slopes import slope_notes
 from prof_hm.surrogates.storage import load_stored
 from prof_hm.surrogates.trained import Design, Training
 from prof_hm.surrogates.unseen_fit import with_unseen
+from prof_hm.surrogates.weight_check import slope_notes
 from prof_hm.surrogates.whole_runs import tested_on_whole_runs
 
 

@@ -147,7 +147,7 @@ def _sized(
         other = _OTHER_SHAPE
         if i != j:
             rows = _PRODUCT * slope[[i, j]] * share[[j, i]]
-        elif not spot.levels and min(map(len, filter(None, spot.terms))) == 1:
+        elif not spot.level_count and min(map(len, filter(None, spot.terms))) == 1:
             # What changes along a tie may belong to any of the tied parameters, in any bin.
             rows = _TIED * np.vstack([slope[spot.parameters], curvature[spot.parameters]])
             other = _OTHER_TIED_SHAPE

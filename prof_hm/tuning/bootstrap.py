@@ -20,7 +20,7 @@ from prof_hm.likelihood.terms import SURROGATE
 from prof_hm.sampling.cube import unit_points
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 from prof_hm.tuning.best_fit import find_best
 from prof_hm.tuning.matrices import root_of
 from prof_hm.tuning.rivals import RIVALS, spread_of
@@ -96,12 +96,12 @@ def _smeared(
     values: Floats,
     errors: Floats,
     histogram: Ints | None,
-    samples: Samples | None = None,
+    siblings: Siblings | None = None,
 ) -> Floats:
     """Add normal noise to each row. Given each bin's ``histogram``, keep the sum of each one of
     more than one bin, as Professor does. Reweighted points share their noise."""
     draws = rng.standard_normal(values.shape)
-    draws = samples.joint(np.ones(len(draws))).correlated(draws) if samples else draws
+    draws = siblings.joint(np.ones(len(draws))).correlated(draws) if siblings else draws
     noise = np.nan_to_num(errors) * draws
     if histogram is None:
         return values + noise
@@ -210,7 +210,7 @@ def bootstrap(
         if retrain:
             runs, train = retrain
             kept_sums = None if fit.calibrated else runs.binning.histogram
-            values = _smeared(rng, runs.values, runs.errors, kept_sums, Samples.of(runs))
+            values = _smeared(rng, runs.values, runs.errors, kept_sums, Siblings.of(runs))
             smeared = replace(runs, values=values)
             model = replace(over_space(train(smeared), tune.space), shifts=model.shifts)
         again = Objective.of(model, data, replace(objective.goodness, priors=priors))

@@ -215,7 +215,7 @@ def test_many_runs_and_histograms_share_a_bounded_basis(rng, monkeypatch):
     exact = true_error(prof_hm.train(runs), toy, rng)[0]
     monkeypatch.setattr("prof_hm.surrogates.emulator.block_fit.MOST_RANK", 198)
     monkeypatch.setattr("prof_hm.surrogates.emulator.scaled._KERNEL_RUNS", 120)
-    monkeypatch.setattr("prof_hm.surrogates.emulator.fit._BASIS_BYTES", 3 * 8 * 200**2)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.grouping._BASIS_BYTES", 3 * 8 * 200**2)
     model = prof_hm.train(runs)
     assert [block.update.vectors.shape for block in model.surrogate.blocks] == [(200, 99)] * 3
     error, pulls = true_error(model, toy, rng)

@@ -10,7 +10,7 @@ from reweighting import HALF, generate, in_memory, truth, write_scan
 import prof_hm
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 
 POINTS = np.random.default_rng(5).uniform(-0.8 * HALF, 0.8 * HALF, (40, 3))
 KERNEL = Kernel(np.full(3, 2.0), np.zeros(3), np.array([1, 0.3, 0.1, 0.2]))
@@ -34,7 +34,7 @@ def test_the_modelled_correlation_is_that_of_real_weights():
     run, *others = runs.points[:5]
     # The third histogram does not measure b, so its events have all of that weight's spread.
     real = np.array([generate(rng, run, others, 300)[0][:, 19] for _ in range(600)])
-    block = Samples.of(runs).joint(np.ones(len(runs))).blocks[0][0]
+    block = Siblings.of(runs).joint(np.ones(len(runs))).blocks[0][0]
     steps = runs.points[:5] - run
     assert block - 1 == pytest.approx(np.expm1(steps @ steps.T), rel=0.4, abs=5e-4)
     apart = (real[:, 1:] - real[:, :1]).var(axis=0) / real[:, 0].var()
@@ -45,20 +45,20 @@ def test_the_modelled_correlation_is_that_of_real_weights():
 def test_the_update_and_its_test_equal_a_direct_solution_without_the_run(rank):
     runs = in_memory(1, count=7, each=3)
     runs = runs.take(np.r_[1:4, 4, 8:28])  # runs of three sizes
-    samples, x, y, signal = (
-        Samples.of(runs),
+    siblings, x, y, signal = (
+        Siblings.of(runs),
         runs.points,
         100 * runs.values[:, :1],
         np.array([30.0]),
     )
-    precision = 1.0 + samples.number
+    precision = 1.0 + siblings.number
     kernel = replace(KERNEL, amplitude=KERNEL.amplitude * [1, 1, 1, not rank])  # 19 terms fit in
-    update = update_of(kernel, x, precision, samples, rank)
+    update = update_of(kernel, x, precision, siblings, rank)
     noise = update.joint.times(np.eye(len(x)))
     total = signal * kernel.matrix(x) + noise + 1e6  # the level is all but unknown
     residuals, inverse = update.left_out(update.solution(y, signal)[0], signal)
-    for k in np.unique(samples.number):
-        out = samples.number == k
+    for k in np.unique(siblings.number):
+        out = siblings.number == k
         gain = np.linalg.solve(total[~out][:, ~out], total[~out][:, out]).T
         variance = np.diag(total[out][:, out] - gain @ total[~out][:, out])
         assert residuals[out] == pytest.approx(y[out] - gain @ y[~out], abs=0.002)
@@ -137,9 +137,9 @@ def test_a_parameter_whose_weights_are_idle_or_wrong_is_named(factor, named):
 def test_the_updates_memory_is_linear_in_the_points():
     def peak(count):
         rng, number = np.random.default_rng(0), np.arange(count) // 10
-        samples = Samples(number, np.ones(count), rng.normal(0, 0.2, (count, 2)), np.zeros(count))
+        siblings = Siblings(number, np.ones(count), rng.normal(0, 0.2, (count, 2)), np.zeros(count))
         tracemalloc.start()
-        update = update_of(KERNEL, rng.random((count, 3)), np.ones(count), samples, 30)
+        update = update_of(KERNEL, rng.random((count, 3)), np.ones(count), siblings, 30)
         update.left_out(np.ones((count, 1)), np.ones(1))
         found = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

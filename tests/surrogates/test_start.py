@@ -88,7 +88,7 @@ def test_any_other_change_trains_afresh(change):
 
 
 def test_histograms_that_share_a_block_go_on_sharing_it(monkeypatch):
-    monkeypatch.setattr("prof_hm.surrogates.emulator.fit._BASIS_BYTES", 2 * 8 * 44**2)
+    monkeypatch.setattr("prof_hm.surrogates.emulator.grouping._BASIS_BYTES", 2 * 8 * 44**2)
     before = prof_hm.train(scan().take(np.arange(40)), jobs=1)
     after = prof_hm.train(scan().take(np.arange(44)), start=before, jobs=1)
     old, new = ([b.bins.tolist() for b in m.training.fit.beliefs] for m in (before, after))

@@ -9,7 +9,7 @@ from prof_hm.core.target import Target
 from prof_hm.surrogates.model import Model
 
 
-def screened(model: Model, target: Target, *, drop: bool) -> Target:
+def with_apprentice_bins(model: Model, target: Target, *, drop: bool) -> Target:
     """List those bins, and with ``drop`` leave them out."""
     if model.envelope is None:
         idle = caution("option", "--apprentice-bins", "has no effect without Apprentice's files")

@@ -16,7 +16,7 @@ from prof_hm.surrogates.emulator.kernel import Kernel, covariance
 from prof_hm.surrogates.emulator.transform import Transform
 from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.protocol import Prediction
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Beliefs:
     ``loadings`` counts the numbers fitted to each bin besides; their error grows with the distance
     from the bulk of the events. ``tangents`` says whether `Transform.unbiased` is used. The nugget
     is a typical run's; that of a new point is what runs ``finest`` times as precise allow.
-    ``drift`` and ``jitter`` are as in `Samples`, and matter only for reweighted points.
+    ``drift`` and ``jitter`` are as in `Siblings`, and matter only for reweighted points.
     ``searched`` is the summed precision of the runs that the kernel was learnt from.
     """
 
@@ -54,8 +54,8 @@ class Beliefs:
     loadings: float = 0.0
     tangents: bool = False
     finest: float = 1.0
-    drift: float = Samples.drift
-    jitter: float = Samples.jitter
+    drift: float = Siblings.drift
+    jitter: float = Siblings.jitter
     searched: float = 0.0
 
     def reweighted(self, factor: Floats | float) -> Self:
@@ -132,7 +132,7 @@ def adjust(
     beliefs: Beliefs,
     points: Floats,
     values: Floats,
-    samples: Samples | None = None,
+    siblings: Siblings | None = None,
     update: Update | None = None,
 ) -> tuple[Block, Prediction]:
     """Adjust beliefs by the runs; return the block and its prediction of each run left out.
@@ -140,8 +140,8 @@ def adjust(
     An ``update`` of the same kernel and runs saves making it again.
     """
     b = beliefs
-    samples = samples and replace(samples, drift=b.drift, jitter=b.jitter)
-    update = update or update_of(b.kernel, points, b.precision, samples, b.rank)
+    siblings = siblings and replace(siblings, drift=b.drift, jitter=b.jitter)
+    update = update or update_of(b.kernel, points, b.precision, siblings, b.rank)
     z = b.working_values(values)
     to_bins = b.rotation.T * b.unit
     if b.tangents:

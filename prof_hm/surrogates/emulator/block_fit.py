@@ -11,13 +11,14 @@ from prof_hm.core.parallel import Item, Result, parallel_map, processes_for
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
-from prof_hm.surrogates.emulator.kernel_fit import Prior, Updates
+from prof_hm.surrogates.emulator.kernel_fit import Updates
+from prof_hm.surrogates.emulator.kernel_prior import KernelPrior
 from prof_hm.surrogates.emulator.scaled import Scaled, principal_axes
 from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.transform import IDENTITY
 from prof_hm.surrogates.emulator.update import Balance, Update
 from prof_hm.surrogates.emulator.wild import gross, wild_values
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 
 MOST_RANK = 1200
 """Beliefs are adjusted by at most this many combinations of the runs."""
@@ -41,9 +42,9 @@ def fit_block(
     spike: Bools,
     doubted: Bools,
     bins: Ints,
-    prior: Prior,
+    prior: KernelPrior,
     powers: Sequence[float],
-    samples: Samples | None = None,
+    siblings: Siblings | None = None,
     guess: Guess | None = None,
 ) -> tuple[Beliefs, Update]:
     """Choose the scale, the kernel and the components of a block, and set wild values aside.
@@ -51,12 +52,12 @@ def fit_block(
     The ``doubted`` runs are judged by a fit that they take no part in. A ``guess`` for these
     inputs is kept while it serves, and is otherwise where the search starts.
     """
-    scales = [Scaled.of(values, errors, spike, power, samples) for power in powers]
+    scales = [Scaled.of(values, errors, spike, power, siblings) for power in powers]
     parameters = points[:, : len(prior.warp) - prior.drivers(points)]
-    rows = scales[0].sample(parameters, samples)
+    rows = scales[0].sample(parameters, siblings)
     suspects = gross(values) & ~spike | doubted[:, None]
     some = [one.take(rows) for one in scales]
-    updates = Updates(points[rows], samples and samples.take(rows))
+    updates = Updates(points[rows], siblings and siblings.take(rows))
     plain = powers.index(IDENTITY) if IDENTITY in powers else 0
     fits = guess and guess.scale in powers and len(guess.kernel.warp) == len(prior.warp)
     start = (powers.index(guess.scale), guess.kernel) if guess and fits else None
@@ -69,10 +70,10 @@ def fit_block(
         )
         searched = float(scales[choice].precision.sum())
     scaled = scales[choice]
-    if samples:
-        samples = scaled.likeliest(samples, kernel, points, scaled.outputs(), suspects)
+    if siblings:
+        siblings = scaled.likeliest(siblings, kernel, points, scaled.outputs(), suspects)
         update = _sufficient_update(
-            scaled, partial(update_of, kernel, points, scaled.precision, samples)
+            scaled, partial(update_of, kernel, points, scaled.precision, siblings)
         )
     elif len(rows) == len(points) <= MOST_RANK:
         update = updates.of(kernel, scaled.precision)
@@ -81,8 +82,8 @@ def fit_block(
         update = _sufficient_update(scaled, lambda n: Update.of(matrix, scaled.precision, rank=n))
     wild = wild_values(scaled, update, kernel.scaled(points), suspects)
     beliefs = _beliefs(scaled, scaled.filled(update, wild), wild, kernel, update, bins)
-    if samples:
-        beliefs = replace(beliefs, drift=samples.drift, jitter=samples.jitter)
+    if siblings:
+        beliefs = replace(beliefs, drift=siblings.drift, jitter=siblings.jitter)
     lacking = _lacking_weights(values, errors, spike) * scaled.transform.forward(values)[1] ** 2
     nugget = beliefs.nugget + column_mean(lacking) / beliefs.unit**2
     return replace(beliefs, nugget=nugget, searched=searched), replace(update)  # without its caches
@@ -123,7 +124,7 @@ def _choose(
     suspects: Bools,
     scales: list[Scaled],
     plain: int,
-    prior: Prior,
+    prior: KernelPrior,
     start: tuple[int, Kernel] | None,
 ) -> tuple[int, Kernel, Bools]:
     """Return which of the scales to use, the kernel, and the values that look wild.
@@ -170,7 +171,7 @@ def _choose(
     # A bare polynomial of the values themselves is taken, if it predicts as well. Runs that
     # are left out whole are too blunt a test of that for the precise differences within them.
     hopeful = costs[plain] <= costs[choice] + (0 if kernel.slant.size else handicap.max())
-    if start or updates.samples or not hopeful:
+    if start or updates.siblings or not hopeful:
         return choice, kernel, wild
     best, least = (choice, kernel), miss(scaled, kernel)
     for degree in 2, 1:

@@ -16,13 +16,13 @@ from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.parallel import by_bins, thread_map, threads_for
 from prof_hm.surrogates.emulator.block import Beliefs, Block, adjust
 from prof_hm.surrogates.emulator.block_fit import MOST_RANK, across_cores, fit_block
-from prof_hm.surrogates.emulator.kernel_fit import Prior
+from prof_hm.surrogates.emulator.kernel_prior import KernelPrior
 from prof_hm.surrogates.emulator.scaled import Scaled, abreast
 from prof_hm.surrogates.emulator.start import Guess
 from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY
 from prof_hm.surrogates.emulator.update import Update, eigenpairs
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 
 _MOST = 6  # more gained nothing on Pythia's 23 parameters, and each slows every prediction
 _RUNS_EACH = 12  # with fewer runs for each, the blocks cannot tell which drivers they follow
@@ -50,16 +50,16 @@ def fit_drivers(
     points: Floats,
     blocks: Sequence[Scaled],
     precision: Floats,
-    prior: Prior,
-    samples: Samples | None = None,
+    prior: KernelPrior,
+    siblings: Siblings | None = None,
     guesses: Sequence[Guess] = (),
 ) -> tuple[list[tuple[Driver, Update]], bool]:
     """Find and emulate the drivers of some ``blocks``.
 
     Also say whether they are those of the ``guesses``.
     """
-    runs = samples.count(precision > 0) if samples else int(np.count_nonzero(precision))
-    parameters, worth = points.shape[1], samples.worth if samples else 1.0
+    runs = siblings.count(precision > 0) if siblings else int(np.count_nonzero(precision))
+    parameters, worth = points.shape[1], siblings.worth if siblings else 1.0
     count = min(
         _MOST,
         max(runs - _RUNS_EACH, 0) // _RUNS_EACH,
@@ -78,13 +78,13 @@ def fit_drivers(
         errors = ratio(np.ones(1), span * np.sqrt(precision * worth), np.nan)[:, None]
         none, first = np.zeros(values.shape, bool), np.zeros(1, np.intp)
         beliefs, update = fit_block(
-            points, values, errors, none, none[:, 0], first, prior, [IDENTITY], samples, guess
+            points, values, errors, none, none[:, 0], first, prior, [IDENTITY], siblings, guess
         )
         # A driver's noise is also in the bins, whose own nuggets cover it.
         return Driver(values[:, 0], replace(beliefs, nugget=np.zeros(1), overfit=1.0)), update
 
     for _ in range(_ATTEMPTS):
-        pairs = _paired(_scores(table, precision, count, samples), guesses)
+        pairs = _paired(_scores(table, precision, count, siblings), guesses)
         drivers = list(across_cores(fit, pairs, len(points)))
         if not (wild := [int(run) for d, _ in drivers for run, *_ in d.beliefs.imputed]):
             break
@@ -105,10 +105,10 @@ def _paired(scores: Floats, guesses: Sequence[Guess]) -> list[tuple[Floats, Gues
     return [(score, None) for score in scores.T]
 
 
-def _scores(table: Floats, precision: Floats, count: int, samples: Samples | None) -> Floats:
+def _scores(table: Floats, precision: Floats, count: int, siblings: Siblings | None) -> Floats:
     """Return the principal components that stand clear of the noise, as runs by components."""
-    if samples:
-        departures = samples.joint(precision).departures(table)
+    if siblings:
+        departures = siblings.joint(precision).departures(table)
         _, sizes, rows = np.linalg.svd(departures, full_matrices=False)
         scores = table @ rows[:count][sizes[:count] > _CLEAR * np.sqrt(table.shape).sum()].T
         scores *= np.where(((scores - scores.mean(axis=0)) ** 3).sum(axis=0) < 0, -1, 1)
@@ -128,7 +128,7 @@ def _scores(table: Floats, precision: Floats, count: int, samples: Samples | Non
 def adjusted(
     drivers: tuple[Driver, ...],
     points: Floats,
-    samples: Samples | None = None,
+    siblings: Siblings | None = None,
     updates: Sequence[Update] = (),
 ) -> tuple[Emulator | None, Floats]:
     """Return the drivers' emulator, and the blocks' inputs at the runs.
@@ -141,7 +141,7 @@ def adjusted(
 
     def one(pair: tuple[Driver, Update | None]) -> tuple[Block, Floats, Floats]:
         driver, known = pair
-        block, left_out = adjust(driver.beliefs, points, driver.series[:, None], samples, known)
+        block, left_out = adjust(driver.beliefs, points, driver.series[:, None], siblings, known)
         fitted, update = block.mean(points), block.update
         # Where a run hardly moves the fit, leaving it out only betrays its noise, which the
         # blocks have too and would learn to read off. So the step is scaled by its leverage.

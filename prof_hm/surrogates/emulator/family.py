@@ -25,7 +25,7 @@ from prof_hm.surrogates.family import FEWEST_RUNS, Family
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.records import Records, flat, restored
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 from prof_hm.surrogates.trained import Design, Training
 
 
@@ -33,14 +33,14 @@ from prof_hm.surrogates.trained import Design, Training
 class BayesLinear(Family):
     """Each block's prior specification, the ``constant`` of the bins in no block, and drivers.
 
-    ``samples`` says how reweighted points share their noise, and ``start`` where the kernel
+    ``siblings`` says how reweighted points share their noise, and ``start`` where the kernel
     searches began. ``shared`` is the kernel that suits all blocks, kept to start from.
     """
 
     beliefs: tuple[Beliefs, ...]
     constant: Floats
     drivers: tuple[Driver, ...] = ()
-    samples: Samples | None = None
+    siblings: Siblings | None = None
     start: Start = field(default_factory=Start)
     shared: Kernel | None = None
 
@@ -60,11 +60,11 @@ class BayesLinear(Family):
 
     @classmethod
     def train(cls, design: Design, recipe: Recipe, progress: Progress) -> Training:
-        samples, start = Samples.of(design.runs), Start.of(design.earlier, design.runs)
+        siblings, start = Siblings.of(design.runs), Start.of(design.earlier, design.runs)
 
         def fitted(doubted: Bools) -> tuple["BayesLinear", Floats, Emulator, Training]:
-            found = fit_beliefs(design, samples, recipe, doubted, start, progress)
-            fit = cls(found.beliefs, found.constant, found.drivers, samples, start, found.shared)
+            found = fit_beliefs(design, siblings, recipe, doubted, start, progress)
+            fit = cls(found.beliefs, found.constant, found.drivers, siblings, start, found.shared)
             return fit, found.driven[1], *fit.on(design, found)
 
         fit, inputs, emulator, training = fitted(np.zeros(len(design.runs), bool))
@@ -91,7 +91,7 @@ class BayesLinear(Family):
         What was ``found`` in learning them saves making it again.
         """
         drivers, inputs = (
-            found.driven if found else adjusted(self.drivers, design.points, self.samples)
+            found.driven if found else adjusted(self.drivers, design.points, self.siblings)
         )
         left_out = Prediction(*(np.empty(design.runs.values.shape) for _ in range(2)))
         rest = np.ones(len(self.constant), bool)
@@ -117,7 +117,7 @@ class BayesLinear(Family):
 
         def one(pair: tuple[Beliefs, Update | None]) -> Block:
             b, update = pair
-            block, own = adjust(b, inputs, design.runs.values[:, b.bins], self.samples, update)
+            block, own = adjust(b, inputs, design.runs.values[:, b.bins], self.siblings, update)
             left_out.mean[:, b.bins], left_out.variance[:, b.bins] = own.mean, own.variance
             return block
 
@@ -125,8 +125,8 @@ class BayesLinear(Family):
 
     def records(self) -> Iterator[dict[str, Any]]:
         yield {"record": "constant", "value": self.constant}
-        if self.samples:
-            yield {"record": "samples", **flat(self.samples)}
+        if self.siblings:
+            yield {"record": "samples", **flat(self.siblings)}
         yield from ({"record": "driver", **flat(d)} for d in self.drivers)
         yield from ({"record": "block", **flat(b)} for b in self.beliefs)
         if self.shared:
@@ -141,10 +141,10 @@ class BayesLinear(Family):
         old = {"rank": count if count <= 1200 else 600} if version == 1 else {}
         beliefs = tuple(restored(Beliefs, record | old) for record in stored["block"])
         drivers = tuple(restored(Driver, record) for record in stored["driver"])
-        samples = restored(Samples, stored["samples"][0]) if design.runs.reweighting else None
+        siblings = restored(Siblings, stored["samples"][0]) if design.runs.reweighting else None
         constant = floats(stored["constant"][0]["value"])
         shared = next((restored(Kernel, record) for record in stored["shared"]), None)
-        return cls(beliefs, constant, drivers, samples, Start.load(stored), shared).on(design)[1]
+        return cls(beliefs, constant, drivers, siblings, Start.load(stored), shared).on(design)[1]
 
     def replaced(self, shape: tuple[int, ...]) -> Bools:
         marks = super().replaced(shape)
@@ -157,19 +157,19 @@ class BayesLinear(Family):
         """Estimate from the learning curve for runs, and by halving the noise for events."""
         if not self.beliefs:
             return super().gains(design, z)
-        samples = self.samples
-        if samples and samples.number.max() + 1 < FEWEST_RUNS:
+        siblings = self.siblings
+        if siblings and siblings.number.max() + 1 < FEWEST_RUNS:
             return np.nan, np.nan
 
         def every_other(b: Beliefs) -> Floats:
-            order = samples.number + 1 if samples else np.cumsum(b.precision > 0)
+            order = siblings.number + 1 if siblings else np.cumsum(b.precision > 0)
             return np.asarray(order % 2, float)
 
         def variance(factor: Callable[[Beliefs], Floats | float]) -> Floats:
             drivers = tuple(d.reweighted(factor(d.beliefs)) for d in self.drivers)
-            inputs, values = adjusted(drivers, design.points, samples)[1], design.runs.values
+            inputs, values = adjusted(drivers, design.points, siblings)[1], design.runs.values
             each = (
-                adjust(b.reweighted(factor(b)), inputs, values[:, b.bins], samples)
+                adjust(b.reweighted(factor(b)), inputs, values[:, b.bins], siblings)
                 for b in self.beliefs
             )
             return np.concatenate([column_mean(left_out.variance) for _, left_out in each])

@@ -1,18 +1,20 @@
-"""Sort bins into blocks and learn the beliefs of each, across cores."""
+"""Learn what all blocks share, then the drivers, and then the beliefs of each block."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_mean, column_median, zeroed
-from prof_hm.core.parallel import by_bins, thread_map, threads_for
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, column_median
+from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.diagnostics import geometric_mean
 from prof_hm.surrogates.emulator.block import Beliefs
 from prof_hm.surrogates.emulator.block_fit import MOST_RANK, across_cores, fit_block
 from prof_hm.surrogates.emulator.drivers import Driver, adjusted, fit_drivers
+from prof_hm.surrogates.emulator.grouping import grouped
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel
-from prof_hm.surrogates.emulator.kernel_fit import NARROW, Evidence, Prior, Updates
+from prof_hm.surrogates.emulator.kernel_fit import Evidence, Updates
+from prof_hm.surrogates.emulator.kernel_prior import NARROW, KernelPrior
 from prof_hm.surrogates.emulator.large_weights import large_weights
 from prof_hm.surrogates.emulator.scaled import Scaled
 from prof_hm.surrogates.emulator.start import Start
@@ -20,20 +22,15 @@ from prof_hm.surrogates.emulator.surrogate import Emulator
 from prof_hm.surrogates.emulator.transform import IDENTITY, LOG, ROOT
 from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.emulator.wild import off_runs
-from prof_hm.surrogates.family import FEWEST_RUNS
 from prof_hm.surrogates.recipe import Recipe
-from prof_hm.surrogates.samples import Samples
 from prof_hm.surrogates.sharing import Twins
+from prof_hm.surrogates.siblings import Siblings
 from prof_hm.surrogates.trained import Design
 
-_LARGEST_BLOCK = 100  # bins; the runs cannot teach a rotation of many more
-_MOST_GAPS = 0.1  # a bin that lacks more of its histogram's runs is emulated apart
 _RIGID_LEVELS = 4  # a cubic passes through so many, which leaves nothing to learn a warp from
 _SHARED_STEPS = 14, 2  # of the search for the prior: afresh, and from an earlier one
 _SHARED_RELEVANCE = 0.5  # the power of the common relevances that each block starts from
 _EVERY = 4  # one bin in so many gives a first idea of the noise within reweighted runs
-_VARIES = 1e-13  # of a bin's value; a smaller range is rounding
-_BASIS_BYTES = 600 * 2**20  # for the eigenvectors of all blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +48,7 @@ class Fitted:
 
 def fit_beliefs(
     design: Design,
-    samples: Samples | None,
+    siblings: Siblings | None,
     recipe: Recipe,
     doubted: Bools,
     start: Start,
@@ -60,26 +57,7 @@ def fit_beliefs(
     """Learn the drivers, and then each block. The ``doubted`` runs may be corrupt."""
     points, values, errors = design.points, design.runs.values, design.runs.errors
     histogram, spots, jobs = design.runs.binning.histogram, design.spots, threads_for(len(points))
-    present = np.isfinite(values)
-    enough = present.sum(axis=0) >= FEWEST_RUNS
-    constant = np.where(enough, by_bins(column_mean, values), np.nan)
-    highest = np.fmax.reduce(values, axis=0)
-    varies = enough & (highest - np.fmin.reduce(values, axis=0) > _VARIES * np.abs(highest))
-
-    groups: list[Ints] = []
-    for bins in np.split(np.arange(len(histogram)), np.flatnonzero(np.diff(histogram)) + 1):
-        bins = bins[varies[bins]]
-        runs = present[:, bins].any(axis=1)
-        full = present[:, bins].sum(axis=0) >= (1 - _MOST_GAPS) * runs.sum()
-        if full.any():
-            groups += np.array_split(bins[full], -(-full.sum() // _LARGEST_BLOCK))
-        patterns: dict[bytes, list[int]] = {}
-        for b in bins[~full].tolist():
-            patterns.setdefault(present[:, b].tobytes(), []).append(b)
-        groups += map(np.array, patterns.values())
-
-    if len(merged := _within_budget(points, values, groups)) < len(groups):
-        groups = start.blocks_like(merged, present)
+    groups, constant = grouped(points, values, histogram, start)
     # A poor point is all large weights, and has little say in any case.
     poor = design.runs.weighing().poor[:, None]
     spike, glitch = large_weights(
@@ -87,10 +65,10 @@ def fit_beliefs(
     )
     if glitch.any():  # its error must not excuse it
         errors = np.where(glitch, column_median(errors), errors)
-    few = [spot.terms[0][0] for spot in spots if 0 < spot.levels <= _RIGID_LEVELS]
-    plain = Prior.plain(np.isin(np.arange(points.shape[1]), few), recipe.fixed_order)
+    few = [spot.terms[0][0] for spot in spots if 0 < spot.level_count <= _RIGID_LEVELS]
+    plain = KernelPrior.plain(np.isin(np.arange(points.shape[1]), few), recipe.fixed_order)
     whole = thread_map(
-        lambda at: Scaled.of(values[:, at], errors[:, at], spike[:, at], ROOT, samples),
+        lambda at: Scaled.of(values[:, at], errors[:, at], spike[:, at], ROOT, siblings),
         groups,
         jobs,
     )
@@ -98,22 +76,22 @@ def fit_beliefs(
     prior, shared, found = plain, None, list[tuple[Driver, Update]]()
     if whole:
         precision = np.median([one.precision for one in whole], axis=0) * ~doubted
-        if samples:
+        if siblings:
             few_bins = np.hstack([one.outputs(one.clipped())[:, ::_EVERY] for one in whole])
-            samples = whole[0].likeliest(samples, plain, points, few_bins, doubted[:, None])
-        prior, shared = _shared_prior(points, whole, precision, plain, samples, start.shared)
+            siblings = whole[0].likeliest(siblings, plain, points, few_bins, doubted[:, None])
+        prior, shared = _shared_prior(points, whole, precision, plain, siblings, start.shared)
         if not spots:  # there a driver would claim to know what no run shows
-            off = off_runs(whole, update_of(shared, points, precision, samples, MOST_RANK // 2))
+            off = off_runs(whole, update_of(shared, points, precision, siblings, MOST_RANK // 2))
             if precision[off].any():  # they have bent it
                 precision[off] = 0.0
                 prior, shared = _shared_prior(
-                    points, whole, precision, plain, samples, start.shared
+                    points, whole, precision, plain, siblings, start.shared
                 )
-            found, same = fit_drivers(points, whole, precision, prior, samples, start.drivers)
+            found, same = fit_drivers(points, whole, precision, prior, siblings, start.drivers)
             start = start if same else Start()
     del whole
     drivers = tuple(driver for driver, _ in found)
-    driven = adjusted(drivers, points, samples, [update for _, update in found])
+    driven = adjusted(drivers, points, siblings, [update for _, update in found])
     inputs, prior = driven[1], prior.with_drivers(len(drivers))
     # The root suits counts. But a design with blind spots may be unable to tell the scales apart,
     # and there the values themselves give what a plain polynomial would.
@@ -126,7 +104,7 @@ def fit_beliefs(
         own = replace(prior, relevance=prior.relevance * ~ignored)
         guess = start.of_block(bins)
         return fit_block(
-            inputs, y, error, spike[:, bins], doubted, bins, own, powers, samples, guess
+            inputs, y, error, spike[:, bins], doubted, bins, own, powers, siblings, guess
         )
 
     fits: list[tuple[Beliefs, Update]] = []
@@ -138,48 +116,20 @@ def fit_beliefs(
     )
 
 
-def _within_budget(points: Floats, values: Floats, groups: list[Ints]) -> list[Ints]:
-    """Let histograms that depend on the same parameters share a block, if there are too many."""
-    n = len(points)
-    affordable = _BASIS_BYTES // (8 * n * (n if n <= MOST_RANK else MOST_RANK // 2))
-    if len(groups) <= affordable:
-        return groups
-    size = min(_LARGEST_BLOCK, sum(map(len, groups)) / affordable)
-    x = points - points.mean(axis=0)
-
-    def pattern(bins: Ints) -> tuple[Floats, bytes]:
-        y = zeroed((own := values[:, bins]) - column_mean(own))
-        strength = np.sqrt(((x.T @ (y / np.linalg.norm(y, axis=0))) ** 2).sum(axis=1))
-        return strength / (np.linalg.norm(strength) + 1e-300), np.isfinite(own).any(
-            axis=1
-        ).tobytes()
-
-    patterns, masks = zip(*thread_map(pattern, groups), strict=True)
-    table, free, merged = np.array(patterns), np.ones(len(groups), dtype=bool), []
-    for first in range(len(groups)):
-        bins = groups[first][:0]
-        for k in [first, *np.argsort(-table @ table[first])] if free[first] else ():
-            fits = k == first or len(bins) + len(groups[k]) / 2 < size
-            if free[k] and fits and masks[k] == masks[first]:
-                bins, free[k] = np.concatenate([bins, groups[k]]), False
-        merged += [bins] * bool(len(bins))
-    return merged
-
-
 def _shared_prior(
     points: Floats,
     blocks: list[Scaled],
     precision: Floats,
-    plain: Prior,
-    samples: Samples | None,
+    plain: KernelPrior,
+    siblings: Siblings | None,
     guess: Kernel | None,
-) -> tuple[Prior, Kernel]:
+) -> tuple[KernelPrior, Kernel]:
     """Learn what all histograms have in common, which few runs cannot teach each one alone.
 
     Return the prior of each block's kernel, and the kernel that suits all.
     """
-    rows = blocks[0].sample(points, samples)
-    updates = Updates(points[rows], samples and samples.take(rows))
+    rows = blocks[0].sample(points, siblings)
+    updates = Updates(points[rows], siblings and siblings.take(rows))
 
     def leading(block: Scaled) -> Floats:
         some = block.take(rows)

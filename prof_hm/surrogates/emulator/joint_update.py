@@ -13,7 +13,7 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, ratio
 from prof_hm.surrogates.emulator.kernel import Kernel
 from prof_hm.surrogates.emulator.update import Balance, Update
-from prof_hm.surrogates.samples import Joint, Samples
+from prof_hm.surrogates.siblings import Joint, Siblings
 
 _AT_ONCE = 2**21  # entries of the kernel matrix, so that memory is linear in the points
 _STEPS = np.array([10**0.5, 10])  # of the search for the drift and the jitter
@@ -26,13 +26,13 @@ def update_of(
     kernel: Kernel,
     points: Floats,
     precision: Floats,
-    samples: Samples | None,
+    siblings: Siblings | None,
     rank: int | None = None,
 ) -> Update:
     """Diagonalise a kernel over the points, as `Update.of` does."""
-    if samples is None:
+    if siblings is None:
         return Update.of(kernel.matrix(points), precision, rank=rank)
-    joint, count, scaled = samples.joint(precision), len(points), kernel.scaled(points)
+    joint, count, scaled = siblings.joint(precision), len(points), kernel.scaled(points)
     average = joint.pull / joint.pull.sum()
     # The error of a driver is the same for all points of a run, since they are left out together.
     blur = np.sqrt(kernel.blurred(points))[:, None]
@@ -40,7 +40,7 @@ def update_of(
     def covariance(columns: Floats) -> Floats:
         parts = np.array_split(scaled, 1 + count**2 // _AT_ONCE)
         smooth = np.vstack([kernel.between(part, scaled) @ columns for part in parts])
-        return smooth + blur * samples.summed(blur * columns)
+        return smooth + blur * siblings.summed(blur * columns)
 
     def contrasts(columns: Floats) -> Floats:
         found = joint.from_white(columns)
@@ -55,12 +55,12 @@ def update_of(
         values, turn = np.linalg.eigh(basis.T @ covariance(basis))
         vectors = basis @ turn
     else:
-        same = samples.number[:, None] == samples.number
+        same = siblings.number[:, None] == siblings.number
         matrix = kernel.between(scaled, scaled) + same * blur * blur.T
         values, turn = np.linalg.eigh(joint.departures(joint.departures(matrix).T))
         pooled, vectors = matrix @ average, contrasts(turn)
     own = ratio(np.ones(1), joint.variance)
-    return JointUpdate(own, average, pooled, np.maximum(values, 0.0), vectors, samples, joint)
+    return JointUpdate(own, average, pooled, np.maximum(values, 0.0), vectors, siblings, joint)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class JointUpdate(Update):
     run's own noise, which `sharing.common_noise` therefore adds in place of the emulator.
     """
 
-    samples: Samples
+    siblings: Siblings
     joint: Joint
 
     @property
@@ -98,7 +98,7 @@ class JointUpdate(Update):
         return float(np.clip(ratio(self.values.sum(), usual), 1.0, self.freedom))
 
     def with_its_run(self, values: Floats) -> Floats:
-        return values if self._alone else self.samples.summed(values)
+        return values if self._alone else self.siblings.summed(values)
 
     def spread(self, outputs: Floats) -> Floats:
         departures = self.joint.departures(outputs)
@@ -141,26 +141,26 @@ class JointUpdate(Update):
         if self._alone:
             return balance
         residuals, precision = self.left_out(self.solve(outputs, balance), balance.signal)
-        say = ratio(self.precision, self.samples.summed(self.precision))
+        say = ratio(self.precision, self.siblings.summed(self.precision))
         between = (say @ (residuals**2 * precision) + prior_runs) / (self.joint.runs + prior_runs)
         factor = max(between.sum() / balance.noise.sum(), 1.0)
         return replace(balance, signal=balance.signal / factor, noise=balance.noise * factor)
 
 
 def likeliest(
-    samples: Samples,
+    siblings: Siblings,
     kernel: Kernel,
     points: Floats,
     precision: Floats,
     outputs: Floats,
     prior_runs: float,
-) -> Samples:
+) -> Siblings:
     """Learn the two factors of the noise from the outputs, by steps from where they are."""
     costs: dict[tuple[int, int], float] = {}
 
-    def moved(steps: tuple[int, int]) -> Samples:
-        factors = np.clip([samples.drift, samples.jitter] * _STEPS ** np.array(steps), *_BOUNDS)
-        return replace(samples, drift=float(factors[0]), jitter=float(factors[1]))
+    def moved(steps: tuple[int, int]) -> Siblings:
+        factors = np.clip([siblings.drift, siblings.jitter] * _STEPS ** np.array(steps), *_BOUNDS)
+        return replace(siblings, drift=float(factors[0]), jitter=float(factors[1]))
 
     def cost(steps: tuple[int, int]) -> float:
         if steps not in costs:

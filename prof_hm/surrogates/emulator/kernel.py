@@ -19,7 +19,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats
 
 DEGREE = 3
-_CACHED = 2**14  # numbers
+_CACHED = 2**14  # covariances that are worked out at once, so that they stay in the cache
 
 
 def warped(points: Floats, warp: Floats) -> tuple[Floats, Floats]:
@@ -87,25 +87,13 @@ class Kernel:
 
     def between(self, left: Floats, right: Floats) -> Floats:
         """Return the covariance matrix of two sets of scaled points."""
-        a1, a2, a3, a4 = self.amplitude[:4]
         active = np.concatenate([self.relevance != 0, self.sums.any(axis=0)])
         left, right = left[:, active], right[:, active]
         halves = (left**2).sum(axis=1)[:, None] / 2, (right**2).sum(axis=1) / 2
         matrix = left @ right.T
-        # This is `covariance`, in place and on few rows at a time, so that it stays in the cache.
         step = 1 + _CACHED // len(right)
-        for start in range(0, len(left), step):
-            dot = matrix[start : start + step]
-            residual = dot - halves[1]
-            residual -= halves[0][start : start + step]
-            np.exp(residual, out=residual)
-            residual *= a4
-            factor = dot * a3
-            factor += a2
-            factor *= dot
-            factor += a1
-            dot *= factor
-            dot += residual
+        for rows in (slice(start, start + step) for start in range(0, len(left), step)):
+            matrix[rows] = covariance(matrix[rows], halves[0][rows] + halves[1], self.amplitude)[0]
         return matrix
 
     def matrix(self, points: Floats) -> Floats:

@@ -3,30 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise, starmap
-from typing import Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.arrays import Floats, Ints, ratio
 from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import DEGREE, Kernel
+from prof_hm.surrogates.emulator.kernel_prior import RIGID, SLANT, KernelPrior
 from prof_hm.surrogates.emulator.kernel_slopes import KernelSlopes
 from prof_hm.surrogates.emulator.update import Balance, Update, weighted_spread
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 
-# Prior widths of log relevance, warp and log amplitude: of what all blocks share, and of one
-# block about that.
-WIDE, NARROW = (1.5, 0.7, 2.0), (1.2, 0.4, 1.5)
 _REACH = 6.0  # prior widths; a search that goes further has lost its way
 # A gain in log-likelihood that is not worth another step, for each number that the runs determine.
 # A typical kernel of the posterior lies 0.5 for each below the best.
 _ENOUGH = 0.06
 _RUNS_EACH, _LEAST_SHARE = 1.5, 0.15  # with fewer runs a number, even small gains show in new runs
 _LAST = 2.0  # times that; a step that promises less leaves too little for another
-_CAUTION = (
-    0.5  # times the root of the promised gain: the curvature that is added to hold a step back
-)
+_CAUTION = 0.5  # times the root of the promised gain: added curvature, to hold a step back
 _AS_EXPECTED = 0.9  # of the gain that the curvature foretold; after that, steps are bolder
 _LONGEST = 2.0  # prior widths, of any number's step
 _BENT_OUTPUTS = 32  # tell the curvature well enough, which costs much more than the slope
@@ -35,64 +30,22 @@ _FORGOTTEN = -2.5  # prior widths: where a number starts that was pruned
 _RIDGE = 1.0  # runs' worth of prior on the linear trends
 _PRUNING_COST = 1.0  # the loss of log-likelihood that one number is worth, by Akaike's criterion
 _ENOUGH_TO_PRUNE = 0.6  # of `sufficiency`; with less, a parameter that matters can look idle
-_RIGID = 0.4  # the largest relevance of a rigid parameter
 _WHITE = 9.0  # sum of the squared relevances at which typical runs are all but uncorrelated
 _ROUGH, _SHARPER = 10.0, 9.0  # times the stated variance; times the squared relevances
-_LOG_AMPLITUDES = 0.0, -2.0, -4.0, -1.0  # a priori: each degree is smaller than the last
-_RELEVANCE = 0.7  # a priori, of all parameters together: the residual is smooth over the box
-_BESIDE_DRIVERS = 0.5  # a priori, of a parameter's relevance: the drivers carry most of its effect
-_SUMS, _SLANT = 2, 0.5  # more gained nothing; the prior width of their weights
-_BLUR = 4.0  # a5 a priori: s spans twice the range of a driver
-
-
-@dataclass(frozen=True, eq=False)
-class Prior(Kernel):
-    """The kernel that is expected before the runs are seen.
-
-    A ``rigid`` parameter was run at too few values to learn a warp or a short correlation length
-    from. It gets neither, so the emulator joins its levels much as a polynomial does. Drivers
-    depend on nearly all parameters, so with them a prior ``prunes`` none.
-    """
-
-    rigid: Bools
-    widths: tuple[float, float, float] = WIDE
-    prunes: bool = True
-
-    @classmethod
-    def plain(cls, rigid: Bools, order: int) -> Self:
-        """Equal relevances, no warp, and each degree smaller than the last."""
-        amplitude, d = np.exp(_LOG_AMPLITUDES), len(rigid)
-        amplitude[min(order, DEGREE) : DEGREE] = 0.0
-        relevance = np.minimum(_RELEVANCE / np.sqrt(d), np.where(rigid, _RIGID, np.inf))
-        return cls(relevance, np.zeros(d), amplitude, rigid)
-
-    def with_drivers(self, count: int) -> Self:
-        if not count:
-            return self
-        each = np.full(count, _RELEVANCE / np.sqrt(len(self.warp) + count))
-        return type(self)(
-            np.r_[self.relevance * _BESIDE_DRIVERS, each],
-            np.r_[self.warp, np.zeros(count)],
-            np.r_[self.amplitude, _BLUR],
-            np.r_[self.rigid, np.zeros(count, bool)],
-            self.widths,
-            prunes=False,
-            slant=np.zeros((len(self.warp) + count) * _SUMS),
-        )
 
 
 class Updates:
     """Diagonalises kernels over some runs, and remembers them: a search meets many twice."""
 
-    def __init__(self, points: Floats, samples: Samples | None = None) -> None:
-        self.points, self.samples = points, samples
+    def __init__(self, points: Floats, siblings: Siblings | None = None) -> None:
+        self.points, self.siblings = points, siblings
         self._known: dict[bytes, Update] = {}
 
     def of(self, kernel: Kernel, precision: Floats) -> Update:
         numbers = np.concatenate([kernel.relevance, kernel.warp, kernel.amplitude, kernel.slant])
         key = numbers.astype(np.float32).tobytes() + precision.tobytes()
         if key not in self._known:
-            self._known[key] = update_of(kernel, self.points, precision, self.samples)
+            self._known[key] = update_of(kernel, self.points, precision, self.siblings)
         return self._known[key]
 
 
@@ -122,15 +75,15 @@ class Evidence:
     def cost(self, kernel: Kernel) -> float:
         return float(self.balance(kernel).cost.sum())
 
-    def fit(self, prior: Prior, steps: int, start: Kernel) -> Kernel:
+    def fit(self, prior: KernelPrior, steps: int, start: Kernel) -> Kernel:
         """Return the most probable kernel found within ``steps`` from the ``start``."""
         d = len(prior.relevance)
         # The most probable kernel of few runs fits their accidents, so it is held near the prior.
         sizes = [d, d, len(prior.amplitude), len(prior.slant)]
-        width = np.repeat([*prior.widths, _SLANT], sizes) * np.sqrt(self.sufficiency(prior))
+        width = np.repeat([*prior.widths, SLANT], sizes) * np.sqrt(self.sufficiency(prior))
         low, high = np.full((2, len(width)), [[-_REACH], [_REACH]])
         at = np.flatnonzero(prior.rigid & (prior.relevance > 0))
-        high[at], low[d + at], high[d + at] = np.log(_RIGID / prior.relevance[at]) / width[at], 0, 0
+        high[at], low[d + at], high[d + at] = np.log(RIGID / prior.relevance[at]) / width[at], 0, 0
 
         parts = list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
 
@@ -157,7 +110,7 @@ class Evidence:
 
     def derivatives(self, kernel: Kernel) -> tuple[Floats, Floats]:
         """Return the `cost`'s slope and curvature in the kernel's numbers."""
-        update, samples = self.updates.of(kernel, self.precision), self.updates.samples
+        update, siblings = self.updates.of(kernel, self.precision), self.updates.siblings
         balance = self.balance(kernel)
         weight = update.cost_slope(self.outputs, balance)
         slopes = KernelSlopes(kernel, self.updates.points)
@@ -168,7 +121,7 @@ class Evidence:
 
         parts = [some[k : k + _BENT_AT_ONCE] for k in range(0, len(some), _BENT_AT_ONCE)]
         bend = np.sum(thread_map(bend_of, parts, threads_for(len(self.outputs))), axis=0)
-        by_run = samples.summed(weight) if samples else None
+        by_run = siblings.summed(weight) if siblings else None
         return slopes.pull_back(weight, by_run), bend * (len(balance.cost) / len(some))
 
     def aimed(self, kernel: Kernel) -> Kernel:
@@ -184,11 +137,11 @@ class Evidence:
         ridge = _RIDGE * np.trace(spread[:d, :d]) / d / self.precision.sum() * np.eye(d)
         trends = np.linalg.solve(spread[:d, :d] + ridge, spread[:d, d:])
         trends = ratio(trends, np.sqrt(spread.diagonal()[d:]))
-        axes = np.linalg.svd(trends, full_matrices=False)[0][:, :_SUMS]
+        axes = np.linalg.svd(trends, full_matrices=False)[0][:, : sums.shape[1]]
         sums[:, : axes.shape[1]] = axes
         return replace(kernel, slant=sums.ravel())
 
-    def searched(self, prior: Prior, steps: int, start: Kernel) -> Kernel:
+    def searched(self, prior: KernelPrior, steps: int, start: Kernel) -> Kernel:
         """`fit`, and again from other correlation lengths where one search may not reach them.
 
         A residual that is all but white only mimics noise, and gives the likelihood no slope to
@@ -208,7 +161,7 @@ class Evidence:
         others = [self.fit(prior, steps, x) for x in starts]
         return min(kernel, *others, key=self.cost) if others else kernel
 
-    def prune(self, prior: Prior, kernel: Kernel) -> Kernel:
+    def prune(self, prior: KernelPrior, kernel: Kernel) -> Kernel:
         """Make the least relevant parameters inactive, if the runs are as likely without them."""
         if not prior.prunes or self.sufficiency(kernel) < _ENOUGH_TO_PRUNE:
             return kernel

@@ -25,7 +25,7 @@ from prof_hm.surrogates.emulator.kernel_fit import Evidence, Updates
 from prof_hm.surrogates.emulator.transform import IDENTITY, Transform
 from prof_hm.surrogates.emulator.update import Update, weighted_spread
 from prof_hm.surrogates.noise import LARGEST_SQUARE, NOMINAL_ERROR
-from prof_hm.surrogates.samples import Samples
+from prof_hm.surrogates.siblings import Siblings
 
 _KERNEL_RUNS = 400  # each step of the search costs their cube, and more hardly change the kernel
 _POINTS_OF_A_RUN = 8  # among those, since the kernel has to be learnt across runs too
@@ -43,7 +43,7 @@ class Scaled:
     The noise variance of run r in bin b is taken as ``unit[b]**2 / precision[r]``. Sharing the
     run's factor between bins keeps a bin that fluctuated low from gaining weight by its low error.
     ``own`` is each value's stated error on this scale, and ``typical`` its median in each bin.
-    A reweighted point has the precision of its run, and `Samples` has the rest.
+    A reweighted point has the precision of its run, and `Siblings` has the rest.
     """
 
     transform: Transform
@@ -62,7 +62,7 @@ class Scaled:
         errors: Floats,
         spike: Bools,
         power: float,
-        samples: Samples | None = None,
+        siblings: Siblings | None = None,
     ) -> Self:
         """Apply ``power`` to each bin that allows it; NaN marks a missing value.
 
@@ -87,7 +87,7 @@ class Scaled:
         square = np.where(errors == 0, 0.0, (own / typical) ** 2 * precision[:, None])
         square = np.where(spike, square, np.minimum(square, LARGEST_SQUARE))
         unit = typical * np.sqrt(np.where(stated, column_mean(square), 1.0))
-        precision = samples.run_precision(precision) if samples else precision
+        precision = siblings.run_precision(precision) if siblings else precision
         return cls(transform, z, own, unit, typical, precision, stated)
 
     @property
@@ -108,10 +108,10 @@ class Scaled:
         z = self.z if z is None else z
         return zeroed((z - self._ordered[1]) / self.unit)
 
-    def sample(self, points: Floats, samples: Samples | None = None) -> Ints:
+    def sample(self, points: Floats, siblings: Siblings | None = None) -> Ints:
         """Return the runs that the kernel is learnt from: all, unless they are many."""
-        if samples:
-            return samples.some(self.precision > 0, _KERNEL_RUNS, _POINTS_OF_A_RUN)
+        if siblings:
+            return siblings.some(self.precision > 0, _KERNEL_RUNS, _POINTS_OF_A_RUN)
         rows = np.flatnonzero(self.precision)
         if len(rows) <= _KERNEL_RUNS:
             return rows
@@ -120,17 +120,17 @@ class Scaled:
         return np.sort(rows[np.argsort(lots)[:_KERNEL_RUNS]])
 
     def likeliest(
-        self, samples: Samples, kernel: Kernel, points: Floats, outputs: Floats, suspects: Bools
-    ) -> Samples:
+        self, siblings: Siblings, kernel: Kernel, points: Floats, outputs: Floats, suspects: Bools
+    ) -> Siblings:
         """Learn how noisy the differences within a run are, from some whole runs."""
         usable, unused = self.precision > 0, np.count_nonzero(suspects, axis=1) > 0
         usable &= ~unused if 2 * unused[usable].sum() < usable.sum() else usable
-        rows = samples.some(usable & (samples.worth >= POOR), _KERNEL_RUNS, _KERNEL_RUNS)
-        if len(rows) == samples.count(np.isin(np.arange(len(points)), rows)):
-            return samples
+        rows = siblings.some(usable & (siblings.worth >= POOR), _KERNEL_RUNS, _KERNEL_RUNS)
+        if len(rows) == siblings.count(np.isin(np.arange(len(points)), rows)):
+            return siblings
         there = points[rows], self.precision[rows], outputs[rows], self.prior_runs
-        found = likeliest(samples.take(rows), kernel, *there)
-        return replace(samples, drift=found.drift, jitter=found.jitter)
+        found = likeliest(siblings.take(rows), kernel, *there)
+        return replace(siblings, drift=found.drift, jitter=found.jitter)
 
     def smooth_axes(self) -> Floats:
         """Return orthonormal shapes over the bins, as columns: the outputs' response if the values
@@ -154,8 +154,8 @@ class Scaled:
         """Return the leading principal components, which carry what there is to learn."""
         outputs = self.outputs(z)
         count = components or max(_FEWEST_COMPONENTS, z.shape[1] // _BINS_PER_COMPONENT)
-        if updates.samples:
-            departures = updates.samples.joint(self.precision).departures(outputs)
+        if updates.siblings:
+            departures = updates.siblings.joint(self.precision).departures(outputs)
             axes = principal_axes(departures.T @ departures)[:, :count]
         else:
             axes = principal_axes(weighted_spread(outputs, self.precision))[:, :count]

@@ -13,7 +13,7 @@ from prof_hm.surrogates.family import OneRecord
 from prof_hm.surrogates.polynomial import Polynomial, coefficient_count, monomials
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.rational.barrier import HIGHEST_ORDER, LEAST, barrier
-from prof_hm.surrogates.rational.fit import Bin, Trial, fit_bin
+from prof_hm.surrogates.rational.fit import Bin, Candidate, fit_bin
 from prof_hm.surrogates.rational.surrogate import Ratio
 from prof_hm.surrogates.recipe import Recipe
 from prof_hm.surrogates.trained import Design, Training
@@ -90,7 +90,7 @@ class Rational(OneRecord):
         dp, dq = (np.zeros((proof.free, size, len(x))) for x in (above, proof.basis))
         left_out = Prediction(np.full(shape, np.nan), np.full(shape, np.nan))
         for b, used, runs in _bins(design, self.order, self.denominator):
-            fit, factor = Trial(runs, self.states[b]), self.factors[b]
+            fit, factor = Candidate(runs, self.states[b]), self.factors[b]
             p[b], spread[b] = fit.numerator, factor * np.bincount(squares, fit.covariance.ravel())
             dp[:, b], dq[:, b] = (np.sqrt(factor) * x for x in fit.modes[:2])
             left_out.mean[used, b] = runs.values - fit.pulls / fit.spare / runs.precision
@@ -103,8 +103,7 @@ class Rational(OneRecord):
                 for x, y in zip(dp, dq, strict=True)
             ),
         )
-        surrogate = Mapped(ratio, np.arange(d), -np.ones(d), np.full(d, 2.0))
-        return Training.tested(design, self, surrogate, left_out)
+        return Training.tested(design, self, Mapped.centred(ratio, d), left_out)
 
 
 def _unknowns(d: int, m: int, n: int) -> int:
@@ -132,7 +131,7 @@ def _bins(design: Design, m: int, n: int, every: int = 1) -> Iterator[tuple[int,
             yield b, used, Bin(above[used], below[used], *own, barrier(d, n))
 
 
-def _factor(fit: Trial) -> float:
+def _factor(fit: Candidate) -> float:
     """Return the factor on the variance with which left-out runs have a mean squared pull of 1.
 
     It is 1 unless they miss by more than chance. Without stated errors, the scatter sets it.

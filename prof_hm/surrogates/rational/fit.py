@@ -40,7 +40,7 @@ class Bin:
         return max(float(self.stated), float(exact), 1e-200)
 
 
-class Trial:
+class Candidate:
     """The best p for the q of one ``state`` of the barrier."""
 
     def __init__(self, runs: Bin, state: Floats) -> None:
@@ -80,8 +80,8 @@ class Trial:
         errors = np.linalg.inv(np.linalg.qr(root[:, ::-1], mode="r")).T[::-1, ::-1]
         return follows, left, gradient, errors
 
-    def improved(self) -> "Trial | None":
-        """Return a better trial, or None if this is the best."""
+    def improved(self) -> "Candidate | None":
+        """Return a better candidate, or None if this is the best."""
         *_, gradient, errors = self._linearised
         step = -(errors @ gradient) @ errors
         if -gradient @ step < _CONVERGED:
@@ -89,8 +89,8 @@ class Trial:
         for halvings in range(_MOST_HALVINGS):
             state = self.state + step / 2**halvings
             proved = np.isfinite(self.runs.barrier.value(state))
-            if proved and (trial := Trial(self.runs, state)).cost < self.cost:
-                return trial
+            if proved and (candidate := Candidate(self.runs, state)).cost < self.cost:
+                return candidate
         return None
 
     @cached_property
@@ -111,9 +111,9 @@ class Trial:
         return np.where(spare > LEAST_SPARE, spare, np.nan)
 
 
-def fit_bin(runs: Bin) -> Trial:
+def fit_bin(runs: Bin) -> Candidate:
     """Start from the weighted polynomial, and go downhill."""
-    best = Trial(runs, runs.barrier.flat)
+    best = Candidate(runs, runs.barrier.flat)
     for _ in range(_MOST_STEPS):
         if (better := best.improved()) is None:
             break

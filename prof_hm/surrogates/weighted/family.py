@@ -84,8 +84,7 @@ class Weighted(OneRecord):
             mean = bounded_exp(left_out.mean)
             left_out = Prediction(mean, left_out.variance * mean**2)
         polynomial = Polynomial(basis, self.coefficients, spread, self.exponential)
-        surrogate = Mapped(polynomial, np.arange(d), -np.ones(d), np.full(d, 2.0))
-        return Training.tested(design, self, surrogate, left_out)
+        return Training.tested(design, self, Mapped.centred(polynomial, d), left_out)
 
 
 @cache

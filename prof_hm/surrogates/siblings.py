@@ -1,4 +1,4 @@
-"""The noise that the points of a reweighted run have in common.
+"""The noise that siblings, the points that were reweighted from one run, have in common.
 
 An event's weight at an offset d from its run is about exp(d . score). In units of the run's own
 variance, the noise at two offsets then has the covariance exp(d' F d), where F is the covariance of
@@ -27,7 +27,7 @@ _HUGE = 30.0  # of d' F d: such a point says nothing
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Siblings:
     """By point: the ``number`` of its run, its ``worth``, its offset as ``steps`` in units in which
     F is the identity, and the variance ``alone`` that it has beyond what those explain.
 
@@ -43,7 +43,7 @@ class Samples:
     jitter: float = 0.01
 
     @classmethod
-    def of(cls, runs: Runs) -> Samples | None:
+    def of(cls, runs: Runs) -> Siblings | None:
         """Return None unless some points are reweighted."""
         if not (ties := runs.reweighting):
             return None
@@ -61,7 +61,7 @@ class Samples:
         steps *= np.sqrt(ratio(smooth, square))[:, None]
         return cls(number, ties.worth, steps, np.maximum(stated, beyond))
 
-    def take(self, rows: Ints) -> Samples:
+    def take(self, rows: Ints) -> Siblings:
         by_point = {
             name: getattr(self, name)[rows] for name in ("number", "worth", "steps", "alone")
         }
