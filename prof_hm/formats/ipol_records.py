@@ -3,7 +3,6 @@
 import hashlib
 import json
 import mmap
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -13,7 +12,7 @@ import numpy as np
 import orjson
 
 from prof_hm.core.parallel import default_jobs, parallel_map
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, ends_in
 from prof_hm.formats.ipol import IpolFile, floats, within_limits
 from prof_hm.formats.records import plain
 
@@ -51,7 +50,7 @@ def _numbers_apart(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_records(file: IpolFile) -> list[dict[str, Any]]:
     """Return the records; raise ValueError unless they end in their checksum."""
-    packed = os.fspath(file.path).endswith(".gz")
+    packed = ends_in(file.path, ".gz")
     lines: list[_Line] = []
     for line in map(str.encode, file.lines) if packed else _mapped_lines(file.path):
         if (head := bytes(line[:200]).strip()).startswith(_END.encode()):

@@ -23,8 +23,8 @@ def test_a_saved_model_predicts_the_same(surrogate, rng):
     runs = smooth(2, 2).runs(rng, 30)
     runs.values[:12, 0], runs.values[3, 5] = np.nan, np.nan
     model, x = prof_hm.train(runs, prof_hm.Recipe(surrogate, ierr="symm")), rng.random((5, 2))
-    prof_hm.save_model(model, "ipol.dat.gz")
-    a, b = model.predict(x), prof_hm.load_ipol("ipol.dat.gz").predict(x)
+    prof_hm.save_model(model, "ipol.dat.GZ")
+    a, b = model.predict(x), prof_hm.load_ipol("ipol.dat.GZ").predict(x)
     assert_allclose([a.mean, a.variance], [b.mean, b.variance], rtol=1e-7)
 
 
