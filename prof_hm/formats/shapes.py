@@ -158,7 +158,6 @@ _FORECAST = {**_each("expected_chi2 emulator_share", _NUMBER), "emulator_limited
 _LOCAL_FIT = {"parameters": _FIGURES, "errors": _ERRORS, "gof": _NUMBER, "valid": bool}
 _STOPPING = _each("advice reason", _text)
 _JOBS = {"failed": {str: _each("reason log tail", str)}, "clusters": [str], "merges": [_note]}
-_SPREAD = _FIGURES, None
 _REGION = {
     **_each("volume volume_error bounding_box_volume smallest_discrepancy discrepancy_used", _size),
     "empty": bool,
@@ -169,9 +168,9 @@ _REGION = {
     },
 }
 _MISS = {
-    **_each("real_chi2_error predicted_chi2 miss limit run_size", _NUMBER),
+    **_each("real_chi2_error miss limit run_size", _NUMBER),
+    **_each("real_chi2 predicted_chi2", float),
     "bins": int,
-    "real_chi2": float,
     "consistent": (bool, None),
 }
 _SHAPES: dict[str, dict[Any, Any]] = {
@@ -204,7 +203,7 @@ _SHAPES: dict[str, dict[Any, Any]] = {
         "fitting": {"share": (_size, None), "ranges": _RANGES},
         "value_shares": {str: _POINT},
         "modes": [{"share": _size, "ranges": _RANGES, "best_point": _POINT}],
-        "reduced_chi2": _SPREAD,
+        "reduced_chi2": _FIGURES,
         "stopping": _STOPPING,
         "checked": {"ruled_out": [str]},
         "posterior": {"effective_sample_size": float},
@@ -221,7 +220,7 @@ _SHAPES: dict[str, dict[Any, Any]] = {
                 "cutoff": float,
                 "discrepancy": _ends,
                 "raised_bins": _FIGURES,
-                "runs_reduced_chi2": _SPREAD,
+                "runs_reduced_chi2": _FIGURES,
                 "outputs": [str],
             },
             ...,

@@ -61,6 +61,7 @@ def test_a_campaigns_damaged_record_is_named_with_the_key():
     with tarfile.open(ROOT / "tests/data/format5/project.tar.xz") as archive:
         records = [x for x in archive if x.name.endswith((".json", "/runs"))]
         archive.extractall(members=records, filter="data")
+    run = {"at_tune": True, "consistent": True, "real_chi2": 1, "predicted_chi2": None}
     for file, change, cause in [
         ("campaign/campaign.json", {"fingerprint": {"goal": "a"}}, 'goal cannot be "a"'),
         ("campaign/wave1/wave.json", {"volume": -1}, "volume cannot be -1"),
@@ -69,6 +70,7 @@ def test_a_campaigns_damaged_record_is_named_with_the_key():
         ("campaign/wave1/wave.json", {"merges": [{"kind": "run"}]}, "merges[0] cannot be"),
         ("budget/wave1/wave.json", {"chi2": True}, "chi2 cannot be true"),
         ("budget/verify/verify.json", {"runs": []}, "runs cannot be []"),
+        ("budget/verify/verify.json", {"runs": {"a": run}}, "it lacks 'predicted_chi2'"),
     ]:
         write(file, json.dumps((sound := load(file)) | change))
         said = " ".join(refusal("status", file.partition("/")[0]).split())
