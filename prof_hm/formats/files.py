@@ -97,11 +97,6 @@ def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
         ) from error
 
 
-def file_name(text: str) -> str:
-    """Turn a path or a parameter's name into part of a file name."""
-    return re.sub(r"[/\\\0]", "_", text)
-
-
 def digest(path: PathLike) -> str:
     """Return a file's SHA-256."""
     with open(path, "rb") as stream:

@@ -13,7 +13,8 @@ import numpy as np
 
 from prof_hm.core.binning import Binning
 from prof_hm.core.errors import InputError
-from prof_hm.formats.files import Content, PathLike, file_name
+from prof_hm.formats.file_names import file_names
+from prof_hm.formats.files import Content, PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import Provenance, format_json
 from prof_hm.formats.yoda_text import format_counts
@@ -24,6 +25,7 @@ from prof_hm.surrogates.residuals import Residuals
 from prof_hm.surrogates.storage import format_model
 
 _LARGEST_PULL, _LARGEST_RATIO = 5.0, 0.5  # that a histogram shows
+_TOTAL, _TOTAL_PATH = "tot", "/TOT"  # of all histograms together, in file names and in res.yoda
 
 
 def save_validation(
@@ -97,20 +99,20 @@ def save_residuals(
     place, log, counts, drawn = Result(Path(directory), "residuals"), [], [], {}
     kinds = {"val": found.values, "err": found.errors, "pull": found.pulls}
     words = {"val": "value", "err": "error", "pull": "pull"}
-    for path, at in [*((axis.path, at) for axis, at in found.binning), ("/TOT", slice(None))]:
+    for stem, (path, at) in _groups(found.binning).items():
+        total, stored = stem == _TOTAL, f"/{stem}" if path == _TOTAL_PATH else path or _TOTAL_PATH
         for kind, every in kinds.items():
-            x, total, pull = every[:, at][np.isfinite(every[:, at])], path == "/TOT", kind == "pull"
+            x, pull = every[:, at][np.isfinite(every[:, at])], kind == "pull"
             if x.size:
                 name = f"Tot {kind}" if total else f"{path} {words[kind]}"
                 log.append(f"{name}: mean = {x.mean():g} stddev = {x.std():g}")
             edges = np.linspace(-1, 1, bins + 1) * (_LARGEST_PULL if pull else reach)
             if sizes := log_x and not pull:
                 x, edges = np.abs(x), np.geomspace(1e-4 * reach, reach, bins + 1)
-            counts.append(format_counts(f"{path}/res{kind}", x, edges))
+            counts.append(format_counts(f"{stored}/res{kind}", x, edges))
             label = f"(fit - MC) / MC of the {words[kind]}"
             label = "(MC - fit) / error, with the run left out" if pull else label
             if total or not (totals_only or pull):
-                stem = "tot" if total else file_name(path.strip("/"))
                 drawn[f"res_{kind}_{stem}.pdf"] = (
                     (x, f"|{label}|" if sizes else label, edges),
                     sizes,
@@ -132,10 +134,15 @@ def save_residuals(
     return log
 
 
+def _groups(binning: Binning) -> dict[str, tuple[str, slice]]:
+    """Return each histogram's path and bins by the stem of its figures, and last the total's."""
+    stems = file_names({"": _TOTAL} | {path: path.strip("/") for path in binning.paths})
+    return {stems[axis.path]: (axis.path, at) for axis, at in binning} | {_TOTAL: ("", slice(None))}
+
+
 def _titles(binning: Binning) -> dict[str, str]:
     """Return the title of each histogram's figures by the stem of their names."""
-    stems = (file_name(path.strip("/")) for path in binning.paths)
-    return dict(zip(stems, row_names(binning.paths), strict=True)) | {"tot": "All histograms"}
+    return dict(zip(_groups(binning), [*row_names(binning.paths), "All histograms"], strict=True))
 
 
 def jackknife_place(file: PathLike) -> tuple[Result, list[str]]:
@@ -147,8 +154,7 @@ def jackknife_place(file: PathLike) -> tuple[Result, list[str]]:
 
 def jackknife_plots(binning: Binning, totals_only: bool) -> dict[str, slice]:
     """Name each figure of a cross-validation, with its bins."""
-    groups = {file_name(axis.path.strip("/")): at for axis, at in binning if not totals_only}
-    groups["tot"] = slice(None)
+    groups = {x: at for x, (_, at) in _groups(binning).items() if x == _TOTAL or not totals_only}
     return {f"{kind}_{stem}.pdf": at for stem, at in groups.items() for kind in ("pull", "ratio")}
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from prof_hm.core.arrays import Floats, ratio
 from prof_hm.core.space import Space
-from prof_hm.formats.files import file_name
+from prof_hm.formats.file_names import file_names
 from prof_hm.likelihood.measures import PLAIN, measures
 from prof_hm.plots.canvas import BLUE, ORANGE, RED, Drawing, shade
 from prof_hm.plots.labels import row_names
@@ -91,11 +91,9 @@ def draw_contour(
 
 def scan_names(space: Space, kind: str, free: Iterable[int]) -> dict[str, tuple[int, ...]]:
     """Name Professor's ``profile_P.pdf`` or ``contour_P2_P1.pdf``, with and without ``mn``."""
-    return {
-        f"{prefix}{kind}_{'_'.join(file_name(space.names[i]) for i in chosen[::-1])}.pdf": chosen
-        for chosen in combinations(free, 1 if kind == "profile" else 2)
-        for prefix in ("", "mn")
-    }
+    scanned = combinations(free, 1 if kind == "profile" else 2)
+    stems = file_names({x: "_".join(space.names[i] for i in x[::-1]) for x in scanned})
+    return {f"{mn}{kind}_{stem}.pdf": x for x, stem in stems.items() for mn in ("", "mn")}
 
 
 def scans(tune: Tune, kind: str) -> dict[str, Drawing]:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import Axis
 from prof_hm.core.pairing import gather
-from prof_hm.formats.files import file_name
+from prof_hm.formats.file_names import file_name
 from prof_hm.plots.canvas import Drawing, drawn_edges, legend_label, steps
 from prof_hm.plots.labels import Label, labels_of
 from prof_hm.plots.lettering import TeX, shortened, width_of

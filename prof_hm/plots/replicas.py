@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from statistics import NormalDist
 
-from prof_hm.formats.files import Content, PathLike, file_name
+from prof_hm.formats.file_names import file_names
+from prof_hm.formats.files import Content, PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import format_json
 from prof_hm.formats.replicas import bootstrap_files, format_replicas, replicas_checksum
@@ -89,9 +90,10 @@ def save_replica_errors(found: ReplicaErrors, directory: PathLike) -> None:
         drawings[name] = partial(
             draw, found.gof, "Goodness of fit", marks=marks, cumulative=cumulative
         )
+    stems = file_names({name: f"distr_{name}" for name in tune.space.names})
     for name, column in zip(tune.space.names, found.points.T, strict=True):
         own_mark = {"tune": tune.parameters[name]}
-        drawings[f"distr_{file_name(name)}"] = partial(draw, column, name, marks=own_mark)
+        drawings[stems[name]] = partial(draw, column, name, marks=own_mark)
     files |= rendered({f"{stem}.pdf": drawing for stem, drawing in drawings.items()})
     label, checksum = f"{found.rise:.1f}", replicas_checksum(found.points)
     save_eigentunes(tune, found.eigentunes, directory, label, replicas=checksum, more=files)

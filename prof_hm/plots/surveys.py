@@ -9,7 +9,8 @@ import numpy as np
 from prof_hm.core.arrays import Progress, silent
 from prof_hm.core.binning import Axis
 from prof_hm.core.parallel import parallel_map
-from prof_hm.formats.files import PathLike, file_name
+from prof_hm.formats.file_names import file_name, file_names
+from prof_hm.formats.files import PathLike
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.records import format_csv
 from prof_hm.formats.run_directories import points_of_runs
@@ -85,7 +86,7 @@ def save_envelopes(
     """
     place, endings = Result(Path(directory), "envelopes"), ["pdf", "png"] if html else ["pdf"]
     labels = labels_of(found.binning.paths, found.source)
-    stems = {path: file_name(path.strip("/")) for path in found.binning.paths}
+    stems = file_names({path: path.strip("/") for path in found.binning.paths})
     index = page(
         "gallery.html",
         title="Envelopes of the runs",
@@ -140,14 +141,19 @@ def save_sensitivities(
     names, what = space.names, "Relative change per unit of the parameter, (df/dp) / f"
     ranged = [f"{name} (range {x:.2g})" for name, x in zip(names, space.width, strict=True)]
     scans = {name: found.along(name) for name in names if maps}
+    paths = found.model.binning.paths
+    stems = file_names(
+        {(path, ""): f"sens_{path}" for path in paths}
+        | {(path, name): f"sens_{path}_p{name}" for path in paths for name in scans}
+    )
     plots: dict[str, Drawing] = {}
     for axis, at in found.model.binning:
-        stem, label = f"sens_{file_name(axis.path)}", labels[axis.path]
+        stem, label = stems[axis.path, ""], labels[axis.path]
         here = dict(zip(ranged, found.values[at].T, strict=True))
         if lines:
             plots[f"{stem}.pdf"] = partial(lines_over_bins, axis, label, here, space.width, what)
         for name, (scanned, values) in scans.items():
             draw = partial(map_over_bins, axis, label, name, scanned, values[:, at], what)
-            plots[f"{stem}_p{file_name(name)}.pdf"] = draw
+            plots[f"{stems[axis.path, name]}.pdf"] = draw
     table = {"sensitivities.csv": format_csv(found._rows())}
     write_drawn(Result(Path(directory), "sens"), table, plots)

@@ -11,6 +11,7 @@ from prof_hm.core.arrays import Floats
 from prof_hm.core.display import padded
 from prof_hm.core.errors import announce
 from prof_hm.core.histogram import histograms_of
+from prof_hm.formats.file_names import file_names
 from prof_hm.formats.files import Content, PathLike
 from prof_hm.formats.kinds import threshold_tag
 from prof_hm.formats.outputs import Result
@@ -96,8 +97,8 @@ def save_eigentunes(
         files[f"{name}velopes_{tag}.yoda"] = band(*np.hypot(sides, rest))
     if others:
         files[f"Band_{tag}_parameters.yoda"] = band(*np.linalg.norm([down, up], axis=1))
-    for name, part in others.items():
-        files[f"Band_{tag}_{re.sub(r'[^A-Za-z0-9.-]', '_', name)}.yoda"] = band(part)
+    for name, stem in file_names({x: re.sub(r"[^A-Za-z0-9.-]", "_", x) for x in others}).items():
+        files[f"Band_{tag}_{stem}.yoda"] = band(others[name])
     record = {"threshold": label, **fit_of(tune), **({"replicas": replicas} if replicas else {})}
     record["eigentunes"] = {
         x.name: {"parameters": x.parameters, "target": x.wanted, "rise": x.rise}
