@@ -33,6 +33,7 @@ from prof_hm.matching.settings import Matching, Rule
 from prof_hm.results.problem import Problem
 
 ENGINES = ("local", "slurm", "htcondor")
+MOST_SPLIT = 1000
 JOB_FIELDS = ("N", "seed", "events", "here", "python")
 
 _TEXT, _TEXTS = "text in quotes", "text in quotes, or a list of texts"
@@ -57,7 +58,7 @@ _KEYS: dict[str, tuple[Any, ...]] = {
     "job.templates": (_TEXTS, []),
     "job.timeout": (_NUMBER, 86_400, 0.01, 1e8),
     "job.retries": (_WHOLE, 1, 0, 100),
-    "job.split": (_WHOLE, 1, 1, 1000),
+    "job.split": (_WHOLE, 1, 1, MOST_SPLIT),
     "job.merge": (_TEXT, "rivet-merge -e -o {output} {inputs}"),
     "job.pool": (_FLAG, False),
     "reweight.parameters": (_TEXTS, []),

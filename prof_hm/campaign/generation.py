@@ -1,6 +1,7 @@
 """From a wave's points to its finished runs directory."""
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -11,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from prof_hm.campaign import job
-from prof_hm.campaign.config import Config
+from prof_hm.campaign.config import MOST_SPLIT, Config
 from prof_hm.campaign.engines import run_jobs
-from prof_hm.campaign.merging import UnlikeJobsError, merge_run
+from prof_hm.campaign.merging import MERGED, UnlikeJobsError, merge_run
 from prof_hm.core.arrays import Bools, Floats, Progress
 from prof_hm.core.errors import Note, ProfHMError
 from prof_hm.formats.files import write_files
@@ -21,7 +22,7 @@ from prof_hm.formats.histograms import histogram_files
 from prof_hm.formats.parameters import format_points
 from prof_hm.formats.reweighted import Points, points_in
 from prof_hm.formats.run_directories import read_points_of_runs
-from prof_hm.formats.run_writer import as_written, write_folder
+from prof_hm.formats.run_writer import as_written, run_number, write_folder
 
 _STOPPED = ".stopped"
 _HOPELESS = 10  # failures before any success; if half fail by chance, that happens once in 1,000
@@ -64,6 +65,21 @@ def fields_of(config: Config, events: int | None, run: str, part: int = 0) -> di
     seed = 1 + (config["seed"] * _SEEDS_PER_CAMPAIGN + serial) % _LARGEST_SEED
     places = {"here": str(config.file.parent), "python": sys.executable}
     return {"N": f"{serial:04d}", "seed": seed, **places} | ({"events": events} if events else {})
+
+
+def number_after_scan(config: Config, scan: Path) -> int:
+    """Return the first run number whose jobs repeat no ``{N}`` of a scan, and so no seed.
+
+    The scan may have been split into any number of jobs, and its runs linked under other names.
+    """
+    used = 0
+    for run in (path.resolve() for path in scan.glob("*/")):
+        if re.fullmatch(r"\d+(\.\d\d)?", run.name):
+            parts = [int(x.name[3:]) for x in run.glob("job*/") if x.name[3:].isdecimal()]
+            # Merged files without their jobs' folders may come of any split.
+            split = 1 + max(parts, default=MOST_SPLIT - 1 if (run / MERGED).exists() else 0)
+            used = max(used, (int(run_number(run.name)) + 1) * split)
+    return -(-used // int(config["job.split"]))
 
 
 def planned(names: Sequence[str], points: Floats, first: int) -> Design:

@@ -40,8 +40,11 @@ def named(config: Config, root: Path, points: Iterable[Mapping[str, float]]) -> 
     """Number new runs after all earlier ones, since a run's number decides its seeds."""
     names = [one.name for one in config.ranges]
     earlier = (*root.glob("wave*/runs/*"), *root.glob("verification*/runs/*"))
+    first = number_after(path.name for path in earlier)
+    if config["waves.first"]:
+        first = max(first, generation.number_after_scan(config, wave_directory(root, 1) / "runs"))
     table = np.array([[values[name] for name in names] for values in points])
-    return generation.planned(names, table, number_after(path.name for path in earlier))
+    return generation.planned(names, table, first)
 
 
 def generate(
