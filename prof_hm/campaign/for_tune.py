@@ -189,7 +189,7 @@ def _sizes(model: Model) -> Floats:
 
 def _held_back(config: Config, fit: Tune) -> bool:
     """Tell whether a parameter ends where the runs do, and its range reaches an error further."""
-    stopped = set(fit.on_bound) - set(fit.unconstrained) - set(fit.space.levels)
+    stopped = set(fit.on_bound) - set(fit.unconstrained)
     return any(
         min(abs(fit.parameters[one.name] - edge) for edge in one.edges) > fit.errors[one.name]
         for one in config.ranges

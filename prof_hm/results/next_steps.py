@@ -103,7 +103,7 @@ def advise_tune(r: Record, standing: Standing) -> Advice:
         )
         return Advice("The stages limit this fit.", "They have not settled yet.", step)
     known = {*r["unconstrained"], *r["settings"].get("limits", ())}
-    edge = [name for name in r["on_bound"] if name not in known and not _whole(r, name)]
+    edge = [name for name in r["on_bound"] if name not in known]
     if edge and share is not None and not standing.campaign:
         text = (
             f"Add runs beyond the present range of {listing(edge)}, within the physical ranges "
@@ -129,11 +129,6 @@ def advise_tune(r: Record, standing: Standing) -> Advice:
         detail = "Only a real run can tell how far this surrogate's own error has moved the tune."
         return Advice("What limits this fit is not known.", detail, step)
     return Advice("The data limit this fit.", f"More runs would hardly move it. {part}", step, True)
-
-
-def _whole(r: Record, name: str) -> bool:
-    """Tell a switch, which always ends on a bound, by the type that a tune gives its value."""
-    return isinstance(r["parameters"][name], int)
 
 
 def _more_runs(r: Record, standing: Standing, key: str = "", options: str = "") -> Step:

@@ -80,6 +80,12 @@ def test_which_values_are_allowed(column, declared, levels):
     assert allowed_values(np.array(column, dtype=float), declared) == levels
 
 
+def test_a_last_whole_value_is_no_bound_but_the_end_of_a_range_is():
+    effects = np.array([30 * WAVES[0], 30 * WAVES[1]])
+    found = tune(*problem(effects, {"n": [1, 2, 3]}, [3, 1.2]))
+    assert (found.parameters["n"], found.on_bound) == (3, ("x",))
+
+
 def test_the_tune_is_the_best_allowed_fit_and_no_rounded_one():
     # Two switches nearly cancel. The fractions (0.6, 0.4) would round to the worst choice.
     effects = np.array([30 * WAVES[0] + 6 * WAVES[1] + 2 * WAVES[2], -30 * WAVES[0], 20 * WAVES[2]])
