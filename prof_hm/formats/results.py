@@ -165,12 +165,17 @@ def _from_record(path: Path) -> StoredTune:
             s["runsdir"] = located_input(s["runsdir"], r, path)
         names = list(r["parameters"])
         errors = np.array([r["errors"][name] for name in names], dtype=float)
+        covariance = np.array(r["covariance"], dtype=float).reshape(len(names), len(names))
+        # Its rows go by the order of the keys, which a tool that sorts JSON changes without a word.
+        a, b = errors**2, np.diag(covariance)
+        if np.allclose(np.sort(a), np.sort(b), atol=0) and not np.allclose(a, b, atol=0):
+            raise ValueError("its parameters are no longer in the order of its covariance")
         later: dict[str, Any] = {key: r.get(key) for key in _OF_LATER_FORMATS.split()}
         return StoredTune(
             source=str(path),
             parameters={name: float(x) for name, x in r["parameters"].items()},
             errors=dict(zip(names, errors.tolist(), strict=True)),
-            covariance=np.array(r["covariance"], dtype=float).reshape(len(names), len(names)),
+            covariance=covariance,
             budget=dict(r["error_budget"]),
             minos={name: (low, high) for name, (low, high) in r["minos"].items()},
             **{key: r[key] for key in ("gof", "error_scale", "ndof", "valid")},

@@ -98,3 +98,10 @@ def test_a_figure_that_was_not_finite_is_no_damage(toy):
     record = load(toy / "tunes/results.json") | {"nuisance_pulls": {"lumi": None}}
     stored = prof_hm.read_tune(write("results.json", json.dumps(record)))
     assert math.isnan(stored.record["nuisance_pulls"]["lumi"])
+
+
+def test_a_tune_whose_keys_were_put_in_another_order_is_refused(toy):
+    record = load(toy / "tunes/results.json")
+    record["parameters"] = dict(reversed(record["parameters"].items()))
+    with pytest.raises(prof_hm.InputError, match="order of its covariance"):
+        prof_hm.load_priors(write("results.json", json.dumps(record)))
