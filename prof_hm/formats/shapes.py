@@ -200,7 +200,7 @@ _SHAPES: dict[str, dict[Any, Any]] = {
         **_each("box ranges sample_ranges", _RANGES),
         "points": int,
         "best_fit": (_POINT, None),
-        "fitting": {"share": (_size, None), "ranges": _RANGES},
+        "fitting": {"share": _size, "ranges": _RANGES},
         "value_shares": {str: _POINT},
         "modes": [{"share": _size, "ranges": _RANGES, "best_point": _POINT}],
         "reduced_chi2": _FIGURES,

@@ -51,6 +51,14 @@ def test_an_impossible_path_in_a_region_is_a_missing_file(toy):
         prof_hm.load_region(write("match/region.json", json.dumps(record)).parent)
 
 
+def test_a_null_in_place_of_a_figure_that_is_needed_is_named(toy):
+    shutil.copytree(toy, ".", dirs_exist_ok=True)
+    record = load("match/summary.json")
+    record["fitting"]["share"] = None
+    write("match/summary.json", json.dumps(record))
+    assert "summary.json: damaged (it lacks 'share')" in refusal("report", "match")
+
+
 def test_a_region_without_waves_is_damaged(toy):
     record = load(toy / "match/region.json") | {"waves": []}
     with pytest.raises(prof_hm.InputError, match="damaged"):
