@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import math
 import os
 import re
@@ -11,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
+import numpy as np
 from isal import igzip, isal_zlib
 
 from prof_hm.core import limits
@@ -95,6 +97,15 @@ def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
         raise InputError(
             f"{path}: damaged or truncated {what} ({cause[:120]}); {remedy}"
         ) from error
+
+
+def unpacked_arrays(data: bytes) -> dict[str, Any]:
+    """Return the arrays in the bytes of an ``.npz`` file, or raise ValueError."""
+    try:
+        with np.load(io.BytesIO(data)) as stored:
+            return dict(stored)
+    except Exception as error:  # zipfile's, its decompressors' and NumPy's have no common base
+        raise ValueError(error) from error
 
 
 def digest(path: PathLike) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
@@ -12,7 +11,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.errors import InputError
-from prof_hm.formats.files import PathLike
+from prof_hm.formats.files import PathLike, unpacked_arrays
 from prof_hm.formats.outputs import Result, write_file
 from prof_hm.formats.records import format_json
 from prof_hm.formats.yoda_text import format_yoda
@@ -50,10 +49,10 @@ class Checkpoint:
         if not self.path.exists():
             return None
         try:
-            with open(self.path, "rb") as file, np.load(file) as stored:
-                if str(stored["key"]) == self.key:
-                    return np.array(stored["values"])
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            stored = unpacked_arrays(self.path.read_bytes())
+            if str(stored["key"]) == self.key:
+                return np.array(stored["values"])
+        except (ValueError, KeyError) as error:
             raise InputError(f"{self.path}: damaged; run without --nest-resume") from error
         raise InputError(f"{self.path}: has other inputs or settings; run without --nest-resume")
 

@@ -10,15 +10,14 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from zipfile import BadZipFile
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.binning import bare_path
+from prof_hm.formats.files import unpacked_arrays
 from prof_hm.likelihood.descent import Box
 from prof_hm.likelihood.objective import Objective, State
 from prof_hm.likelihood.prior import PRIORS
@@ -97,11 +96,8 @@ class Effects:
     @classmethod
     def unpacked(cls, text: str) -> Effects:
         """Undo `packed`. Damage raises `ValueError`."""
-        try:
-            with np.load(io.BytesIO(base64.b64decode(text))) as stored:
-                return cls(tuple(map(tuple, stored["sources"].tolist())), stored["moves"])
-        except (BadZipFile, EOFError, zlib.error) as error:
-            raise ValueError(error) from error
+        stored = unpacked_arrays(base64.b64decode(text))
+        return cls(tuple(map(tuple, stored["sources"].tolist())), stored["moves"])
 
 
 def inverse_at(box: Box, state: State) -> tuple[Floats, Floats]:
