@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+Record = TypeVar("Record", bound=Any)
 
 Progress = Callable[[str, int, int], None]
 """Called with a step's name, the units done and the units in all."""
@@ -21,10 +24,18 @@ def silent(step: str, done: int, total: int) -> None:
 
 def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     """Divide where the divisor is not zero."""
-    if np.count_nonzero(bottom) == np.size(bottom):
-        return np.asarray(top / bottom, float)
-    out = np.full(np.broadcast(top, bottom).shape, otherwise)
-    return np.divide(top, bottom, out=out, where=bottom != 0)
+    if not np.count_nonzero(zero := np.equal(bottom, 0)):
+        return np.asarray(top / bottom)
+    out = np.asarray(top / (bottom + zero))
+    np.copyto(out, otherwise, where=zero)
+    return out
+
+
+def in_single(record: Record) -> Record:
+    """Return a dataclass with its own arrays in single precision."""
+    own = ((x.name, getattr(record, x.name)) for x in fields(record))
+    doubles = ((name, x) for name, x in own if isinstance(x, np.ndarray) and x.dtype == float)
+    return replace(record, **{name: x.astype("f4") for name, x in doubles})
 
 
 def zeroed(values: Floats) -> Floats:
@@ -34,7 +45,7 @@ def zeroed(values: Floats) -> Floats:
 
 def bounded_exp(values: Floats) -> Floats:
     """Return the exponential, held where its square would overflow."""
-    return np.exp(np.minimum(values, 300.0))
+    return np.exp(np.minimum(values, 40.0 if values.dtype == "f4" else 300.0))
 
 
 def cube_root_width(count: Floats | Ints | float) -> Floats:

@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SHARED_MACHINE_JOBS = 4
-_POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
+_POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**20
 _NUMBERS_IN_CACHE, _NARROWEST, _WORTH_SLICES = 2**16, 8, 2
 _WORTH_THREADS = 200  # runs
 _WORTH_PROCESSES = 1.0  # seconds; starting them costs a tenth of that, and more
@@ -65,9 +65,9 @@ def using(jobs: int | None) -> Iterator[None]:
         _allowed.reset(token)
 
 
-def _threads(jobs: int) -> ThreadPoolExecutor:
-    """Return a pool whose threads start no more of their own."""
-    return ThreadPoolExecutor(jobs, initializer=_allowed.set, initargs=(1,))
+def _threads(count: int, cores: int) -> ThreadPoolExecutor:
+    """Return a pool whose threads may each use an equal part of some cores."""
+    return ThreadPoolExecutor(count, initializer=_allowed.set, initargs=(cores // count,))
 
 
 def _timed(function: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
@@ -88,10 +88,10 @@ def thread_map(
     function: Callable[[Item], Result], items: Sequence[Item], jobs: int | None = None
 ) -> list[Result]:
     """Return ``function(item)`` for each item, computed by threads."""
-    jobs = min(jobs or default_jobs(), len(items))
-    if jobs <= 1:
+    cores = jobs or default_jobs()
+    if (count := min(cores, len(items))) <= 1:
         return list(map(function, items))
-    pool = _threads(jobs)
+    pool = _threads(count, cores)
     try:
         return list(_counted(pool.map(partial(_timed, function), items)))
     finally:
@@ -103,7 +103,7 @@ def in_batches(function: Callable[[Floats], Floats], points: Floats, bins: int) 
 
     The batches, and so the results, do not depend on the number of threads.
     """
-    if len(points) < _POINTS_AT_ONCE // 8:
+    if len(points) < _POINTS_AT_ONCE // 8 or len(points) * bins < _VALUES_AT_ONCE // 4:
         return function(points)
     size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
     batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
@@ -231,7 +231,7 @@ def parallel_map(
         from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
         if sys.platform != "linux":
-            with _threads(jobs) as threads:
+            with _threads(jobs, jobs) as threads:
                 yield from _counted(threads.map(partial(_timed, function), items))
             return
         context, parcels = multiprocessing.get_context("fork"), [_Parcel(room(x)) for x in items]

@@ -32,7 +32,9 @@ _EDITED = "edited"  # in place of a checksum
 def _checksum(pieces: Iterable[bytes]) -> str:
     """Hash all but a date line, so that a command which repeats exactly gets the same sum."""
     data = b"".join(pieces)
-    return hashlib.sha256(_DATE.sub(b"", data[:4096]) + data[4096:]).hexdigest()
+    found = hashlib.sha256(_DATE.sub(b"", data[:4096]))
+    found.update(memoryview(data)[4096:])
+    return found.hexdigest()
 
 
 def _require_free(path: Path, kind: str) -> None:

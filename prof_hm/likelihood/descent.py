@@ -14,7 +14,7 @@ from prof_hm.likelihood.objective import Objective, State
 
 Reached = tuple[Floats, State]
 
-_DESCENT_STEPS = 120
+_DESCENT_STEPS, _PRECISION = 120, 1e-3
 _RENEWALS = 15  # of C; after these, a descent that still moves is taken to swing
 _FALLEN_OFF = 0.3  # of all gains since C was renewed, which costs several steps' time
 _NOT_WORTH = 0.1  # of the precision: a step that promises less is not tried
@@ -78,7 +78,7 @@ def descend(
     known: Sequence[Reached] = (),
     *,
     reweight: bool = False,
-    precision: float = 1e-3,
+    precision: float = _PRECISION,
     bend: Floats | float = 0.0,
 ) -> Reached:
     """Take damped Gauss-Newton steps within the box, until they stall or join a ``known`` end.
@@ -148,6 +148,7 @@ def descend_all(
     progress: Progress = silent,
     *,
     reweight: bool = False,
+    precision: float = _PRECISION,
 ) -> list[Reached]:
     """Descend from each start, and return the distinct ends, the best first.
 
@@ -158,7 +159,7 @@ def descend_all(
         return objective.merit(state) if reweight else np.nan_to_num(state.value, nan=np.inf)
 
     def fit(start: Floats) -> End:
-        point, state = descend(objective, box, start, reweight=reweight)
+        point, state = descend(objective, box, start, reweight=reweight, precision=precision)
         return cost(state), point
 
     if box.whole.any():
@@ -166,7 +167,7 @@ def descend_all(
         starts = np.vstack([chosen, np.where(box.free, starts, chosen[0])])
     ends: list[Reached] = []
     for count, start in enumerate(starts, 1):
-        end = descend(objective, box, start, ends, reweight=reweight)
+        end = descend(objective, box, start, ends, reweight=reweight, precision=precision)
         ends += [end] * all(end is not other for other in ends)
         progress("Minimising", count, len(starts))
     return sorted(ends, key=lambda end: cost(end[1]))

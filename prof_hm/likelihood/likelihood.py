@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.core.arrays import Floats, Ints, in_single, ratio
 from prof_hm.core.correlations import Source, dense_shifts
 from prof_hm.core.errors import InputError, listing, require_choice
 from prof_hm.core.priors import Priors
@@ -18,7 +18,7 @@ from prof_hm.likelihood.normalisation import Normalisation
 from prof_hm.likelihood.prior import Prior
 from prof_hm.likelihood.terms import SURROGATE, ErrorTerm, Predicted, Tolerance, terms_of
 from prof_hm.surrogates.model import Model
-from prof_hm.surrogates.protocol import Prediction, coherent
+from prof_hm.surrogates.protocol import Prediction, coherent, rough
 
 METHODS = ("conv", "error", "noerror")
 
@@ -132,6 +132,18 @@ class Likelihood:
         model, target = self.model.select(keep), self.target.take(keep)
         taken = replace(self, model=model, target=target, discrepancy=self.discrepancy[keep])
         return taken, np.searchsorted(keep, bins)
+
+    @cached_property
+    def rough(self) -> Likelihood:
+        """A copy in single precision, for comparing many points. `Cut.rough` checks it."""
+        model, scatter = self.model, self.model.scatter
+        model = replace(
+            model,
+            surrogate=rough(model.surrogate),
+            noise=model.noise and in_single(model.noise),
+            scatter=scatter and replace(scatter, excess=scatter.excess.astype("f4")),
+        )
+        return in_single(replace(self, model=model, target=in_single(self.target)))
 
     def predicted(self, points: Floats, *, variance: bool = True) -> Predicted:
         """Predict at unit points, one per row. Without ``variance``, the surrogate's is zero."""

@@ -74,6 +74,7 @@ class ErrorTerm:
     named in ``nuisances``. ``like_runs`` is the share of the diagonal that is really correlated
     between bins as the errors of left-out runs are. An ``envelope``'s shift is a convention, whose
     shape is too rough to fit. A term that is not ``real`` weighs the bins, and moves no fit.
+    A ``local`` term's variance in a bin follows nothing but that bin's prediction.
     """
 
     name: str
@@ -82,6 +83,7 @@ class ErrorTerm:
     like_runs: Floats | float = 0.0
     envelope = False
     real = True
+    local = False
 
     def diagonal(self, at: Predicted) -> Floats:
         """Return the variance that chi-square takes as independent between bins."""
@@ -121,6 +123,8 @@ class ErrorTerm:
 class Fixed(ErrorTerm):
     """An error of each bin by itself that does not depend on the parameters."""
 
+    local = True
+
     def __init__(self, name: str, error: Floats) -> None:
         self.name, self._variance = name, error**2
 
@@ -151,7 +155,7 @@ class PseudoDataError(ErrorTerm):
     """The noise of a run that serves as data. It follows the prediction, because the run's own
     errors fluctuate with its values, and are zero in an empty bin."""
 
-    name = "data"
+    name, local = "data", True
 
     def __init__(self, model: Model, target: Target, run_factor: float) -> None:
         assert model.noise
@@ -174,7 +178,7 @@ class SurrogateError(ErrorTerm):
     runs showed beyond it.
     """
 
-    name = SURROGATE
+    name, local = SURROGATE, True
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -193,7 +197,7 @@ class SurrogateError(ErrorTerm):
     def gain(self) -> Floats:
         """By how much `variance` rises with the surrogate's own, before any norm mode."""
         scatter, noise = self.model.scatter, self.model.noise
-        return 1 + scatter.excess if scatter and noise else np.ones(len(self.model.binning))
+        return 1 + scatter.excess if scatter and noise else np.ones(len(self.model.binning), "f4")
 
     def slope(self, at: Predicted, by: Floats, y: Floats, pulls: Floats) -> Floats:
         return at.scaled_slope(by, at.found.variance, at.tangent.variance_slope(by * at.factor**2))
@@ -247,6 +251,8 @@ class Tolerance(ErrorTerm):
 
 class DataSystematic(ErrorTerm):
     """Error sources of the data that one rule correlates."""
+
+    local = True
 
     def __init__(self, sources: Sequence[Source], size: int) -> None:
         self.name, self.sources, self._variance = f"data {sources[0].rule}", sources, np.zeros(size)

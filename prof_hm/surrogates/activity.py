@@ -3,17 +3,27 @@
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.parallel import thread_map
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.protocol import Surrogate
 
 ACTIVE = 0.1  # of a bin's largest effect, and so a hundredth of that one's variance
+_AT_ONCE, _WORTH_THREADS = 4, 10**5  # points, and slopes at each
 _BOX_POINTS = 12  # enough for a mean square slope that is only shown as a shade
 
 
 def rms_slopes(surrogate: Surrogate, points: Floats) -> Floats:
     """Return the RMS slope over unit points, with the mean slope's sign: bins by parameters."""
-    found = np.array([surrogate.tangent(x, variance=False).jacobian for x in points])
-    return np.copysign(np.sqrt((found**2).mean(axis=0)), found.mean(axis=0))
+
+    def sums(some: Floats) -> Floats:
+        found = np.array([surrogate.tangent(x, variance=False).jacobian for x in some])
+        return np.array([found.sum(axis=0), (found**2).sum(axis=0)])
+
+    # Few bins' slopes are mostly Python's own time, which threads cannot share.
+    many = surrogate.mean(points[:1]).size * points.shape[1] > _WORTH_THREADS
+    groups = np.array_split(points, -(-len(points) // _AT_ONCE))
+    total, squares = np.sum(thread_map(sums, groups, None if many else 1), axis=0)
+    return np.copysign(np.sqrt(squares / len(points)), total)
 
 
 def active(effect: Floats) -> Bools:

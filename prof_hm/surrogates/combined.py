@@ -90,6 +90,9 @@ class Mapped:
     def exported(self) -> dict[str, Any]:
         return {"kind": "mapped", **vars(self)}
 
+    def rough(self) -> Mapped:
+        return replace(self, inner=protocol.rough(self.inner))
+
     def select(self, bins: Ints) -> Mapped:
         return replace(self, inner=self.inner.select(bins))
 
@@ -171,6 +174,9 @@ class Joined:
 
     def exported(self) -> dict[str, Any]:
         return {"kind": "joined", "parts": self.parts, "places": self.places, "size": self.size}
+
+    def rough(self) -> Joined:
+        return replace(self, parts=tuple(map(protocol.rough, self.parts)))
 
     def select(self, bins: Ints) -> Joined:
         found = list(regroup(self.places, bins, self.size))

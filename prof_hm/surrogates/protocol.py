@@ -130,6 +130,12 @@ def draft(surrogate: Surrogate, points: Floats) -> Draft:
     return method(points) if method else Draft(**vars(surrogate.predict(points)))
 
 
+def rough(surrogate: Surrogate) -> Surrogate:
+    """Return a quicker copy for many points at a time, which may be off in the fourth digit."""
+    method = getattr(surrogate, "rough", None)
+    return method() if method else surrogate
+
+
 def slopes(
     surrogate: Surrogate, points: Floats, rows: Ints, bins: Ints, varying: Bools
 ) -> Prediction:

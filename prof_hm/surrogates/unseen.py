@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints, in_single
 from prof_hm.surrogates import protocol
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.protocol import Draft, Prediction, Surrogate, Tangent
@@ -92,7 +92,8 @@ class Widened:
     def _widened(self, points: Floats, found: Prediction) -> Floats:
         variance = found.variance
         if self.unseen.total.size:
-            variance = variance + self.unseen.at(points) ** 2 @ self.unseen.total
+            total = self.unseen.total
+            variance = variance + (self.unseen.at(points) ** 2).astype(total.dtype) @ total
         if self.noise.common.any():
             variance = variance + self.noise.common * self.noise.stated(found.mean)
         return variance
@@ -135,6 +136,11 @@ class Widened:
 
     def exported(self) -> dict[str, Any]:
         return protocol.exported(self.inner)
+
+    def rough(self) -> Widened:
+        single = {name: vars(self.unseen)[name].astype("f4") for name in ("variance", "patterns")}
+        unseen = replace(self.unseen, **single)
+        return Widened(protocol.rough(self.inner), unseen, in_single(self.noise))
 
     def select(self, bins: Ints) -> Widened:
         return Widened(self.inner.select(bins), self.unseen.take(bins), self.noise.take(bins))

@@ -10,13 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, columns_of, first_equal, ratio
+from prof_hm.core.arrays import Floats, Ints, columns_of, first_equal, in_single, ratio
 from prof_hm.surrogates.emulator.joint_update import update_of
 from prof_hm.surrogates.emulator.kernel import Kernel, covariance
 from prof_hm.surrogates.emulator.transform import Transform
 from prof_hm.surrogates.emulator.update import Update
 from prof_hm.surrogates.protocol import Prediction
 from prof_hm.surrogates.siblings import Siblings
+
+_NEGLIGIBLE = 1e-3  # of a bin's least variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,25 @@ class Block:
         by_bin = ("to_bins", "level", "coefficients", "prior", "resolved", "floor")
         taken: dict[str, Any] = {name: columns_of(getattr(self, name), bins) for name in by_bin}
         return replace(self, transform=self.transform.take(bins), **taken)
+
+    def rough(self, *, basis: bool) -> Self:
+        """Return the block in single precision, which only predicts, and has no `influence`.
+
+        With ``basis``, that is copied too, less the directions that hardly count.
+        """
+        u, order = self.update, np.argsort(self.update.values)
+        update = in_single(Update(u.precision, u.average, u.pooled, u.values, u.vectors[:0]))
+        own: dict[str, Any] = {
+            name: in_single(getattr(self, name)) for name in ("kernel", "transform")
+        }
+        block = in_single(replace(self, residuals=self.residuals[:0], **own))
+        if not basis:
+            return replace(block, update=replace(update, vectors=u.vectors), resolved=self.resolved)
+        # At a typical run, the square of what a direction sees is its value squared, over this.
+        gains = (u.values**2)[order, None] * self.resolved[order] / u.precision.sum()
+        kept = order[(np.cumsum(gains, axis=0) > _NEGLIGIBLE * self.floor).any(axis=1)]
+        update = in_single(replace(update, values=u.values[kept], vectors=u.vectors[:, kept]))
+        return replace(block, update=update, resolved=block.resolved[kept])
 
     def expectation(self, cross: Floats) -> Floats:
         """Return the transformed bins at points whose covariances with the runs are ``cross``."""

@@ -19,7 +19,10 @@ from prof_hm.surrogates.emulator.kernel import covariance, regression_slope, war
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
-    """The fields of some blocks' `Kernel` and `Update`, their ``runs`` as s, and half of s.s."""
+    """The fields of some blocks' `Kernel` and `Update`, and their ``runs`` as s.
+
+    ``across`` is the transpose of those, and ``half`` has a row of s.s / 2 and one of ones.
+    """
 
     relevance: Floats
     warp: Floats
@@ -27,6 +30,7 @@ class Kernels:
     sums: Floats
     blur: Floats
     runs: Floats
+    across: Floats
     half: Floats
     pooled: Floats
     average: Floats
@@ -36,8 +40,8 @@ class Kernels:
         def fields_of(block: Block) -> tuple[Floats, ...]:
             kernel, update, runs = block.kernel, block.update, block.scaled
             own = kernel.relevance, kernel.warp, kernel.amplitude[:4], kernel.sums
-            half = (runs**2).sum(axis=1) / 2
-            return *own, kernel.blur(drivers), runs, half, update.pooled, update.average
+            half = np.stack([(runs**2).sum(axis=1) / 2, np.ones_like(update.pooled)])
+            return *own, kernel.blur(drivers), runs, runs.T, half, update.pooled, update.average
 
         fields = map(np.array, zip(*map(fields_of, blocks), strict=True))
         return cls(*(x if x.ndim == 3 else x[:, None] for x in fields))
@@ -63,8 +67,9 @@ class Cross:
         s = np.concatenate([bent, kernels.sums.swapaxes(1, 2) @ bent], axis=1)
         self.s, self.stretch = s.swapaxes(1, 2), stretch.swapaxes(1, 2)
         self.square = np.einsum("bip,bip->bp", s, s)[:, :, None]
-        self.dot = self.s @ kernels.runs.transpose(0, 2, 1)
-        squares = kernels.half + self.square / 2
+        self.dot = self.s @ kernels.across
+        # A product adds a column to a row several times quicker than broadcasting does.
+        squares = np.concatenate([np.ones_like(self.square), self.square / 2], 2) @ kernels.half
         self.value, self.residual = covariance(self.dot, squares, self.amplitude)
 
     def own(self) -> Floats:

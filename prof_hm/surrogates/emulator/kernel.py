@@ -29,9 +29,16 @@ def warped(points: Floats, warp: Floats) -> tuple[Floats, Floats]:
     Outside the interval the map goes on along its tangent.
     """
     a = np.where(np.abs(warp) < 1e-9, 1e-9, warp)
-    bend, inside = np.expm1(a), np.clip(points, 0.0, 1.0)
-    slope = 2 * bend / (a * (1 + bend * inside))
-    return 2 * np.log1p(bend * inside) / a - 1 + slope * (points - inside), slope
+    bend, inside = np.expm1(a), points.clip(0.0, 1.0)
+    value = bend * inside  # in place from here on, as this is done for every block
+    slope = value + 1
+    np.divide(2 * bend / a, slope, out=slope)
+    np.log1p(value, out=value)
+    value *= 2 / a
+    value -= 1
+    if (inside != points).any():
+        value += slope * (points - inside)
+    return value, slope
 
 
 def covariance(dot: Floats, squares: Floats, amplitude: Floats) -> tuple[Floats, Floats]:

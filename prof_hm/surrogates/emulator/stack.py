@@ -16,7 +16,7 @@ from prof_hm.surrogates.protocol import Prediction, Tangent
 
 Result = TypeVar("Result")
 
-_CACHED = 2**15  # covariances that are worked out at once
+_CACHED = 2**18  # bytes of covariances that are worked out at once
 _ROWS = 256  # points at once, enough for a product with a block's basis to run at full speed
 _WORTH_THREADS, _JOBS = 2**25, 32  # multiplications, and the jobs that they are then split into
 
@@ -37,10 +37,11 @@ class Stack:
         self.within = self.by_bin([np.arange(len(at)) for at in places], 0)
         self.prior = self.by_bin([block.prior for block in blocks], 0.0)
         self.floor = self.by_bin([block.floor for block in blocks], 0.0)
+        self.rank = sum(len(block.update.values) for block in blocks) // len(blocks)
 
     def by_bin(self, parts: Sequence[np.ndarray], elsewhere: float) -> np.ndarray:
         """Put an array of each block at the places of its bins."""
-        whole = np.full(self.size, elsewhere)
+        whole = np.full(self.size, elsewhere, parts[0].dtype)
         whole[np.concatenate(self.places)] = np.concatenate(parts)
         return whole
 
@@ -56,7 +57,7 @@ class Stack:
         """Work on a few blocks at a time, at a ``cost`` for each point and run."""
         count, runs, _ = self.kernels.runs.shape
         large = points * runs * cost > _WORTH_THREADS
-        step = _CACHED // (min(points, _ROWS) * runs + 1)
+        step = _CACHED // (min(points, _ROWS) * runs * self.floor.itemsize + 1)
         step = max(min(step, count // _JOBS) if large else step, 1)
         groups = [slice(start, start + step) for start in range(0, count, step)]
         return thread_map(work, groups, None if large else 1)
@@ -66,16 +67,17 @@ class Stack:
         order = np.argsort(owner := self.owner[bins], kind="stable")
         blocks, starts = np.unique(owner[order], return_index=True)
         each = zip(blocks.tolist(), np.split(order, starts)[1:], strict=True)
-        large = variances * self.blocks[0].update.vectors.size > _WORTH_THREADS
+        large = variances * self.rank * self.kernels.runs.shape[1] > _WORTH_THREADS
         thread_map(lambda x: work(*x), [x for x in each if x[0] >= 0], None if large else 1)
 
     def _cost(self, variance: bool) -> int:
         count, _, entries = self.kernels.runs.shape
-        return self.size + count * (entries + variance * len(self.blocks[0].update.values))
+        return self.size + count * (entries + variance * self.rank)
 
     def predict(self, inputs: Floats, *, variance: bool) -> tuple[Floats, Floats]:
         """Return the expectations, and the variances or else no rows."""
-        mean, spread = (np.zeros((n, self.size)) for n in (len(inputs), len(inputs) * variance))
+        counts = len(inputs), len(inputs) * variance
+        mean, spread = (np.zeros((n, self.size), inputs.dtype) for n in counts)
 
         def fill(group: slice) -> None:
             kernels, blocks, columns = self.kernels[group], self.blocks[group], self.columns[group]
@@ -97,7 +99,7 @@ class Stack:
 
     def variance(self, inputs: Floats, rows: Ints, bins: Ints) -> Floats:
         """Return some entries of the variances, which are points by bins."""
-        found = np.zeros(len(rows))
+        found = np.zeros(len(rows), inputs.dtype)
 
         def fill(b: int, at: Ints) -> None:
             points, row = np.unique(rows[at], return_inverse=True)
@@ -169,7 +171,7 @@ class Stack:
             slopes.mean[at, : moved.shape[2]] = moved[0]
             if (some := varying[at]).any():
                 vectors, prior = block.update.vectors, block.prior[own] * some
-                seen, known = centred[0, some] @ vectors, np.zeros(centred.shape)
+                seen, known = centred[0, some] @ vectors, np.zeros_like(centred)
                 known[0, some] = seen * block.resolved.T[own[some]] @ vectors.T
                 left = cross.unresolved()[0] * prior - np.einsum("bpr,bpr->p", known, centred)
                 values.variance[at] = block.floor[own] * some + np.maximum(left, 0.0)

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.combined import regroup, side_by_side
 from prof_hm.surrogates.emulator.block import Block
 from prof_hm.surrogates.emulator.stack import Stack
 from prof_hm.surrogates.emulator.transform import IDENTITY, Transform
 from prof_hm.surrogates.protocol import Draft, Prediction, Tangent
 
+_COPIED = 2**28  # bytes of eigenvectors, beyond which a rough copy shares them to spare memory
 _WORTH_SPARING = 100  # combinations of the runs; with fewer, a variance costs no more than a mean
 
 
@@ -46,7 +48,7 @@ class Emulator:
         return self._back(self._stack.predict(inputs, variance=False)[0])[0]
 
     def draft(self, points: Floats) -> Draft:
-        if not self.blocks or len(self.blocks[0].update.values) < _WORTH_SPARING:
+        if not self.blocks or self._stack.rank < _WORTH_SPARING:
             return Draft(**vars(self.predict(points)))
         stack, inputs = self._stack, self._inputs(points)
         mean, slope = self._back(stack.predict(inputs, variance=False)[0])
@@ -64,7 +66,7 @@ class Emulator:
             return Tangent.exact(self.constant.copy(), np.zeros((len(self.constant), d)))
         none = Tangent.exact(np.zeros(0), np.zeros((0, d)))
         drivers = self.drivers.tangent(point, variance=variance) if self.drivers else none
-        inputs = np.concatenate([point, drivers.mean, drivers.variance])
+        inputs = np.concatenate([point, drivers.mean, drivers.variance], dtype=self.constant.dtype)
         z = self._stack.tangent(inputs, variance=variance)
         chain = np.vstack([np.eye(d), drivers.jacobian])
         (mean, slope), z_slope = self._back(z.mean), z.jacobian @ chain
@@ -107,6 +109,9 @@ class Emulator:
             places.append(new[order])
         return Emulator(tuple(blocks), tuple(places), self.constant[bins], self.drivers)
 
+    def rough(self) -> Emulator:
+        return self._rough
+
     def influence(self, point: Floats) -> Floats:
         inputs = self._inputs(point[None], variance=False)[0]
         parts = [block.influence(inputs) for block in self.blocks]
@@ -123,6 +128,7 @@ class Emulator:
         return {"kind": "emulator", "script": script, **own}
 
     def _inputs(self, points: Floats, *, variance: bool = True) -> Floats:
+        points = points.astype(self.constant.dtype, copy=False)
         if not (drivers := self.drivers):
             return points
         found = drivers.predict(points) if variance else Prediction.exact(drivers.mean(points))
@@ -134,6 +140,14 @@ class Emulator:
 
     def _carried(self, slope: Floats, variance: Floats) -> Floats:
         return self._transform.variance(slope, variance) + 0 * self._elsewhere
+
+    @cached_property
+    def _rough(self) -> Emulator:
+        runs = len(self.blocks[0].scaled) if self.blocks else 0
+        basis = sum(block.update.vectors.nbytes for block in self.blocks) < _COPIED
+        blocks = tuple(thread_map(lambda x: x.rough(basis=basis), self.blocks, threads_for(runs)))
+        drivers = self.drivers and self.drivers.rough()
+        return Emulator(blocks, self.places, self.constant.astype("f4"), drivers)
 
     @cached_property
     def _stack(self) -> Stack:

@@ -54,17 +54,18 @@ class Transform:
             curve = bounded_exp(z + self.bias / 2)
             return curve - self.shift, curve
         # Arithmetic on whole arrays is several times quicker than picking out each kind's columns.
-        kept = np.maximum(z, np.where(root, 0.0, -np.inf))
-        half, other = kept * (1.0 * root), 1.0 - root
+        one = z.dtype.type(1)
+        kept = np.maximum(z, np.where(root, 0.0, -np.inf * one))
+        half, other = kept * (one * root), one - root
         value, slope = kept * (half + other) + (self.bias - self.shift) * root, 2 * half + other
         if log.any():
-            curve = bounded_exp((z + self.bias / 2) * (1.0 * log))
+            curve = bounded_exp((z + self.bias / 2) * (one * log))
             value, slope = np.where(log, curve - self.shift, value), np.where(log, curve, slope)
         return value, slope
 
     def variance(self, slope: Floats, variance: Floats) -> Floats:
         """Carry a variance back; the second term keeps it from vanishing at the root's zero."""
-        return variance * (slope**2 + variance * (2.0 * (self.power == ROOT)))
+        return variance * (slope**2 + variance * (self.power == ROOT) * 2)
 
     def variance_slopes(self, slope: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Return the derivatives of `variance` with respect to z and to z's variance."""

@@ -256,13 +256,17 @@ class Update:
 
     def expectation(self, cross: Floats, level: Floats, coefficients: Floats) -> Floats:
         """Eq. (2.3), for ``cross = k(x, runs)`` and the coefficients of a `solution`."""
-        return level + (cross - self.pooled) @ coefficients
+        return cross @ coefficients + (level - self.pooled @ coefficients)
 
     def variance(self, cross: Floats, own: Floats, prior: Floats, resolved: Floats) -> Floats:
         """Eq. (2.4), less the constant's own variance, for ``own = k(x, x)``.
 
         ``prior = noise * signal`` and ``resolved = prior * signal * damping(signal)``.
         """
-        spread = own - (2 * cross - self.pooled) @ self.average
-        seen = (cross - self.pooled) @ self.vectors
-        return np.maximum(np.outer(spread, prior) - seen**2 @ resolved, 0.0)
+        centred = cross - self.pooled
+        spread, seen = (
+            own - 2 * (centred @ self.average) - self.pooled @ self.average,
+            centred @ self.vectors,
+        )
+        seen *= seen
+        return np.maximum(spread[:, None] * prior - seen @ resolved, 0.0)
