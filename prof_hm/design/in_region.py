@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.core.arrays import Floats, Ints, ratio, zeroed
 from prof_hm.core.errors import InputError
-from prof_hm.core.parallel import by_runs
+from prof_hm.core.parallel import by_bins, by_runs
 from prof_hm.design.space_filling import farthest
 from prof_hm.matching.match import Match
 from prof_hm.sampling.mixture import whitener
@@ -82,21 +82,28 @@ def _unknown_ends(result: Match, count: int) -> Floats:
     return points[[*found][:count]]
 
 
-def representative(predictions: Floats, first: list[int], count: int) -> tuple[Ints, float]:
-    """Pick rows that span the predictions; return them and the mean share of the envelope spanned.
+def representative(
+    predictions: Floats, rows: Ints | slice, first: list[int], count: int
+) -> tuple[Ints, float]:
+    """Pick among some ``rows`` those that span the predictions. Return their places in the rows,
+    and the mean share of the envelope that they span.
 
-    After the rows in ``first``, each pick is the one that widens the bins' ranges most.
+    After those in ``first``, each pick is the one that widens the bins' ranges most.
     """
-    scaled, chosen = predictions[:, np.ptp(predictions, axis=0) > 0], list(first[:count])
-    scaled -= scaled.min(axis=0)
-    scaled /= scaled.max(axis=0)
 
-    def width(rows: Floats) -> Floats:
-        return (np.maximum(rows, high) - np.minimum(rows, low)).sum(axis=1)
+    def shares(values: Floats) -> Floats:
+        values = zeroed(values[rows])
+        return ratio(values - values.min(axis=0), np.ptp(values, axis=0)).astype("f4")
+
+    scaled, chosen = by_bins(shares, predictions), list(first[:count])
+
+    def width(some: Floats) -> Floats:
+        return (np.maximum(some, high) - np.minimum(some, low)).sum(axis=1)
 
     while len(chosen) < min(count, len(scaled)):
         low, high = scaled[chosen].min(axis=0), scaled[chosen].max(axis=0)
         gain = by_runs(width, scaled)
         gain[chosen] = -1.0
         chosen.append(int(gain.argmax()))
-    return np.array(chosen), float(np.ptp(scaled[chosen], axis=0).mean()) if scaled.size else 1.0
+    spans = np.ptp(scaled[chosen], axis=0)[scaled.any(axis=0)]
+    return np.array(chosen), float(spans.mean(dtype=float)) if spans.size else 1.0

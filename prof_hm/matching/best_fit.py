@@ -7,6 +7,7 @@ The neighbourhood of the best fit can be so small a share of it that no uniform 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,23 +15,24 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.lattice import Lattice
 from prof_hm.core.parallel import in_batches
-from prof_hm.likelihood.descent import Box, descend_all
+from prof_hm.likelihood.descent import Box, Reached, descend, descend_all
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.likelihood.objective import Objective
+from prof_hm.matching.cut import Cut
 from prof_hm.matching.region import Region
 from prof_hm.sampling.evolution import minimise
-from prof_hm.sampling.mixture import spread
-from prof_hm.sampling.moves import Score, Steps, mix
+from prof_hm.sampling.known_parts import GROWN
+from prof_hm.sampling.mixture import log_size, spread
+from prof_hm.sampling.moves import Steps, mix
 from prof_hm.sampling.walls import score_of
 
+_COARSE = 0.3
+"""The gain in chi-square at which a descent stops that only has to find its valley."""
 _STARTS = 4
 """The best of the pilot points, from which descents start beside the centre."""
 _ANYWHERE, _BINS_OF_STARTS = 12, 20_000
 """Further starts, which find a valley that drains a third of the box 99 times in 100. Over the
 bins, the second number limits them; with so many, `approach` takes every point down its valley."""
-_FILLING = 8
-"""Rounds of moves by which points spread through another part of the region."""
-_BETWEEN = np.linspace(0.1, 0.9, 9)[:, None]
 _RANKED = 10**6
 """Points times bins that are predicted to choose among starts."""
 _UNTRUSTED = 1e-6
@@ -69,16 +71,23 @@ def best_of(likelihood: Likelihood, points: Floats, count: int) -> Floats:
     return points[np.argsort(in_batches(likelihood.deviance, points, bins))[:count]]
 
 
-def around_minima(rng: np.random.Generator, likelihood: Likelihood, cloud: Floats) -> list[Floats]:
+def valleys(cut: Cut, box: Box, starts: Floats) -> list[Reached]:
+    """Return the distinct ends of quick descents, the best first."""
+    model = replace(cut.likelihood.model, surrogate=cut.rough.likelihood.model.surrogate)
+    objective = trusting(replace(cut.likelihood, model=model))
+    return descend_all(objective, box, starts, reweight=True, precision=_COARSE)
+
+
+def around_minima(rng: np.random.Generator, cut: Cut, cloud: Floats) -> list[Floats]:
     """Return each minimum found within the range of a sampler's points, the best first, with a
     cloud of neighbours after it."""
-    lattice = likelihood.space.lattice
-    unit = lattice.snap(cloud)
-    box, objective = box_of(lattice, unit), trusting(likelihood)
+    likelihood, lattice = cut.rough.likelihood, cut.likelihood.space.lattice
+    box = box_of(lattice, unit := lattice.snap(cloud))
     # A narrow valley has none of the best points, so some start from anywhere.
     anywhere = unit[: min(_ANYWHERE, _BINS_OF_STARTS // len(likelihood.discrepancy))]
     starts = np.vstack([unit.mean(axis=0), best_of(likelihood, unit, _STARTS), anywhere])
-    ends = descend_all(objective, box, starts, reweight=True)
+    ends = valleys(cut, box, starts)
+    ends[0] = descend(trusting(cut.likelihood), box, ends[0][0], reweight=True)
     centres = [lattice.scatter(rng, ends[0][0]), *(point for point, _ in ends[1:])]
     steps, found = _WIDTH * rng.standard_normal((_NEIGHBOURS, unit.shape[1])), []
     of_cloud, free = np.linalg.inv(spread(cloud)), np.outer(box.free, box.free)
@@ -91,38 +100,19 @@ def around_minima(rng: np.random.Generator, likelihood: Likelihood, cloud: Float
     return found
 
 
-def other_parts(
-    rng: np.random.Generator, region: Region, best: Floats, others: Sequence[Floats]
-) -> list[Floats]:
-    """Return points that fill the region around those ``others`` of `around_minima` that pass, and
-    that a gap parts from the ``best`` point and from each other."""
-    centres, found = [best], []
-    for near in others:
-        lines = (x + _BETWEEN * (near[0] - x) for x in centres)
-        if not region.passes(near[:1])[0] or any(region.passes(x).all() for x in lines):
-            continue
-        centres.append(near[0])
-        points = _towards(near[0], near[1:], region.passes)
-        if len(np.unique(points, axis=0)) > len(points) / 2:
-            move = _mover(rng, points)
-            for _ in range(_FILLING):
-                move(region.failing_score)
-            found.append(points)
-    return found
-
-
-def _mover(rng: np.random.Generator, points: Floats) -> Callable[[Score], float]:
-    """Return what gives points a round of moves, in place, to wherever a score is at most 1."""
-    scores, steps = np.ones(len(points)), Steps()
-    return lambda score: mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=_SWEEPS)
+def other_parts(region: Region, others: Sequence[Floats]) -> list[Floats]:
+    """Return points of the region around each of those ``others`` of `around_minima` that pass."""
+    passing = (near for near in others if region.passes(near[:1])[0])
+    clouds = (np.unique(_towards(x[0], x[1::2], region.passes), axis=0) for x in passing)
+    return [points for points in clouds if len(points) > _NEIGHBOURS / 2]
 
 
 def _towards(centre: Floats, aims: Floats, allowed: Callable[[Floats], Bools]) -> Floats:
     """Move from a centre towards each of some aims and away from it, about as far as is allowed."""
     aims = np.vstack([aims, np.clip(2 * centre - aims, 0, 1)])
     points, waiting = np.tile(centre, (len(aims), 1)), np.arange(len(aims))
-    for share in 0.4 ** np.arange(8):
-        passes = allowed(trial := centre + share * (aims[waiting] - centre))
+    for share in 2 * 0.4 ** np.arange(9):
+        passes = allowed(trial := np.clip(centre + share * (aims[waiting] - centre), 0, 1))
         points[waiting[passes]], waiting = trial[passes], waiting[~passes]
         if not waiting.size:
             break
@@ -141,10 +131,10 @@ def least_implausible(
 def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floats:
     """Return the best of the points ``near`` the best fit that lies in the region, then others of
     the region that fit nearly as well. Return none if the region lies elsewhere."""
-    likelihood, d = region.likelihood, near.shape[1]
-    inside = near[region.passes(near)]
-    if not len(inside):
+    if not len(inside := near[region.passes(near)]):
         return inside
+    exact, region = region, region.rough
+    likelihood, d = region.likelihood, near.shape[1]
     deviance = partial(region.in_batches, likelihood.deviance)
     best = inside[(known := deviance(inside)).argmin()]
     top = known.min() + _PER_PARAMETER * d + _PER_BIN * len(likelihood.discrepancy)
@@ -174,11 +164,15 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
 
     points = _towards(best, near[1:], allowed)
     # The deviance needs every variance. Where it seldom decides, it judges many moves at once.
-    move = _mover(rng, points)
+    scores, steps = np.ones(len(points)), Steps()
     for _ in range(min(_ROUNDS, 1 + _BINS_A_ROUND // len(likelihood.discrepancy))):
         before = points.copy()
-        move(score if binds else region.failing_score)
+        judge = score if binds else region.failing_score
+        mix(rng, judge, 1.0, points, scores, steps, memory=0.0, most=min(d + 2, _SWEEPS))
         if not binds:
             poor = deviance(points) > top
             points[poor], binds = before[poor], poor.mean() > _SELDOM
-    return np.vstack([best, rng.permutation(np.unique(points, axis=0))])
+        if log_size(points) - log_size(before) < GROWN:
+            break
+    points = np.unique(points, axis=0)
+    return np.vstack([best, rng.permutation(points[exact.passes(points)])])

@@ -66,8 +66,11 @@ class NullPulls:
     def draw(self, rng: np.random.Generator, rows: Ints, count: int) -> Floats:
         """Simulate the pulls of ``count`` truths, from these of the runs in turn."""
         draws = self.runs[np.resize(rows, count)]
-        draws += rng.standard_normal(draws.shape) * self.independent
-        return draws + rng.standard_normal((count, self.coherent.shape[1])) @ self.coherent.T
+        own = rng.standard_normal(draws.shape)
+        draws += np.multiply(own, self.independent, out=own)
+        if self.coherent.size:
+            draws += rng.standard_normal((count, self.coherent.shape[1])) @ self.coherent.T
+        return draws
 
     def whiteners(self, groups: Sequence[slice], without: Ints | None = None) -> list[Floats]:
         """Return W for each group of bins, such that ``pulls @ W`` is uncorrelated."""

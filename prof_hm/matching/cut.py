@@ -27,7 +27,11 @@ PASSING, NEAR = (1.0, np.inf, 1.0), (0.9, 0.9, np.inf)
 """Which walls have to be exact, as in `largest_pulls`: those that give the score; or a score that
 fails; those that just tell whether it passes; or all that a point is near."""
 _STEP = 1e-6
-"""Of a forward difference in the unit cube."""
+"""Of a forward difference: in the unit cube, or as a share of a bin's error or variance."""
+_ROUNDING = 3e-3
+"""The most by which single precision may usually move any wall. Most move far less."""
+_BETTER_KNOWN = 4
+"""By this factor the emulator's variance in a region may lie below its least at the anchors."""
 _UNUSED = 1000
 """Outputs whose slopes are not wanted, from which on it pays to make a cut without them."""
 _MINOR = 0.05
@@ -62,7 +66,7 @@ class Cut:
     def null_of(self, bins: Ints) -> NullPulls:
         return NullPulls.at(self.likelihood, self.anchors, bins)
 
-    @cached_property
+    @property
     def _null(self) -> NullPulls:
         return self.null_of(self.outputs)
 
@@ -77,6 +81,24 @@ class Cut:
     @cached_property
     def whiteners(self) -> list[Floats] | None:
         return self._null.whiteners(self.groups) if self.rule.measure == "multivariate" else None
+
+    @cached_property
+    def rough(self) -> Cut:
+        """The cut in single precision, unless that would move a wall noticeably.
+
+        It serves samplers and searches. What they find is then judged by the cut itself.
+        """
+        with np.errstate(all="ignore"):
+            cut = replace(self, likelihood=self.likelihood.rough)
+            own, other = (x.likelihood.departure(self.anchors) for x in (self, cut))
+            # In the region the emulator's variance may be far lower than at the anchors.
+            least = own.outer + own.surrogate.min(axis=0) / _BETTER_KNOWN
+            shift = ratio(other.residual - own.residual, np.sqrt(least)) / self.cutoff
+            scale = ratio(other.variance - own.variance, 2 * own.variance)
+            if not np.median(np.abs([shift, scale]), axis=1)[:, self.outputs].max() < _ROUNDING:
+                return self
+        vars(cut).update(rough=cut, whiteners=self.whiteners)
+        return cut
 
     def calibrated(self) -> Cut:
         """Set the cutoff to the rule's own, or else to what the truth would rarely exceed."""
@@ -150,14 +172,12 @@ class Cut:
         return np.divide(found, self.cutoff, out=found)
 
     def slopes(self, points: Floats, wanted: Bools, tolerated: Floats | float = np.inf) -> Floats:
-        """Return the slopes of the ``wanted`` `walls`: points by parameters by walls."""
-        (n, d), used = points.shape, np.flatnonzero(wanted.any(axis=0))
+        """Return a row of slopes for each of the `walls` that is ``wanted``, point after point."""
+        used = np.flatnonzero(wanted.any(axis=0))
         if not self.whiteners and len(self.outputs) - len(used) > _UNUSED:
             few, bins = self.only(used), self.likelihood.target.bins
             most = np.broadcast_to(tolerated, bins.shape)[np.isin(bins, few.likelihood.target.bins)]
-            found = np.zeros((n, d, len(self.outputs)))
-            found[:, :, used] = few.slopes(points, wanted[:, used], most)
-            return found
+            return few.slopes(points, wanted[:, used], most)
         draft = self._draft(points)
         rows, bins = own = np.nonzero(self._behind(wanted))
         if draft.missing:
@@ -165,14 +185,30 @@ class Cut:
         at = self._compare(points, draft)
         varying = ((at.surrogate > _MINOR * at.variance) & (at.surrogate < tolerated))[own]
         slopes = protocol.slopes(self.likelihood.model.surrogate, points, rows, bins, varying)
+
+        def changes(steps: Floats, mean: Floats, variance: Floats) -> Floats:
+            """Return what each step does to the wanted walls, given what it does to their bins."""
+            (n, d), count = points.shape, len(steps) + 1
+            both = np.repeat(np.array([draft.mean, draft.variance], float), count, axis=1)
+            both.reshape(2, n, count, -1)[:, rows, 1:, bins] += np.stack([mean, variance], axis=1)
+            around = (points[:, None] + np.vstack([0 * steps[0], steps])).reshape(-1, d)
+            at = self._compare(around, Prediction(*both))
+            walls = self.walls_of(np.repeat(points, count, axis=0), at, tolerated)
+            walls = walls.reshape(n, count, -1).swapaxes(1, 2)[wanted]
+            return walls[:, 1:] - walls[:, :1]
+
         # The error terms are quick, and any may be added, so their part is left to differences.
-        both = np.repeat([draft.mean, draft.variance], d + 1, axis=1)
-        for values, slope in zip(both, (slopes.mean, slopes.variance), strict=True):
-            values.reshape(n, d + 1, -1)[rows, 1:, bins] += _STEP * slope
-        around = (points[:, None] + _STEP * np.eye(d + 1, d, -1)).reshape(-1, d)
-        at = self._compare(around, Prediction(*both))
-        walls = self.walls_of(np.repeat(points, d + 1, axis=0), at, tolerated).reshape(n, d + 1, -1)
-        return (walls[:, 1:] - walls[:, :1]) / _STEP
+        axes, likelihood = np.eye(points.shape[1]), self.likelihood
+        if (
+            self.whiteners
+            or likelihood.norm.bins.size
+            or not all(x.local for x in likelihood.terms)
+        ):
+            return changes(_STEP * axes, _STEP * slopes.mean, _STEP * slopes.variance) / _STEP
+        # Each wall follows its own bin's mean and variance, so two differences will do.
+        size = _STEP * at.variance[own].astype(float)[:, None] ** [0.5, 1]
+        by = ratio(changes(0 * axes[[0, 0]], size * [1, 0], size * [0, 1]), size)
+        return by[:, :1] * slopes.mean + by[:, 1:] * slopes.variance
 
     def _draft(self, points: Floats) -> Draft:
         """Predict with few variances, unless histograms are judged whole: that has no bound."""

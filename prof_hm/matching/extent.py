@@ -12,13 +12,13 @@ from itertools import product
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints, latin_hypercube, ratio
-from prof_hm.likelihood.descent import descend_all
-from prof_hm.matching.best_fit import best_of, box_of, trusting
+from prof_hm.core.arrays import Bools, Floats, Ints, latin_hypercube, ratio, zeroed
+from prof_hm.matching.best_fit import best_of, box_of, valleys
 from prof_hm.matching.part import Part
 from prof_hm.matching.wave import Wave
+from prof_hm.sampling.climbing import Goal
 from prof_hm.sampling.modes import island_of, islands_near
-from prof_hm.surrogates.protocol import Surrogate
+from prof_hm.surrogates.protocol import Surrogate, slopes
 
 PREDICTED = 2000
 """Uniform points behind an envelope. A further one lies outside theirs, in any one bin, once in
@@ -65,7 +65,7 @@ class Extent:
         good = space.to_unit(wave.good_points)
         best = good[0] if len(good) else sample[region.likelihood.deviance(sample).argmin()]
         fitting = Part.fitting(region, best)
-        found = cls(sample, modes, fitting.hold(sample), len(sample), fitting)
+        found = cls(sample, modes, fitting.rough.hold(sample), len(sample), fitting)
         found = found._with_minima(rng, np.vstack([best, good[len(wave.near_best_fit) :]]))
         found = found.including(good)
         found = found.including(space.to_unit(runs.points_in(space))) if runs else found
@@ -103,7 +103,7 @@ class Extent:
         if not inside.any():
             return self
         points, origins = points[inside], None if origins is None else origins[inside]
-        modes = islands_near(region.failing_score, points, self.points, self.modes, origins)
+        modes = islands_near(region.rough.walls, points, self.points, self.modes, origins)
         return self._and(points, modes)
 
     def with_extremes(self, surrogate: Surrogate) -> Extent:
@@ -112,13 +112,14 @@ class Extent:
         Bins that vary alike have the same such points. So of many bins, those are searched for
         that vary least like the ones before, and all others share the points.
         """
-        found, batched = self, partial(self.fitting.region.in_batches, surrogate.mean)
-        mean = np.nan_to_num(batched(self.points[self.predicted]), copy=False)
+        batched = partial(self.fitting.region.in_batches, lambda x: zeroed(surrogate.mean(x)))
+        found, mean = self, batched(self.points[self.predicted])
         for part in self._parts:
             if (own := np.isin(rows := found.predicted, found._within(part))).any():
                 if (new := rows[len(mean) :]).size:
-                    mean = np.vstack([mean, np.nan_to_num(batched(found.points[new]))])
-                found = found._with_extremes(surrogate, part, rows[own], mean[own])
+                    mean = np.vstack([mean, batched(found.points[new])])
+                bins = _unlike(mean[np.flatnonzero(own)[-_TRIED:]])
+                found = found._with_extremes(surrogate, bins, part, rows[own], mean[:, bins][own])
         return found
 
     @property
@@ -142,9 +143,11 @@ class Extent:
         lattice, d = region.space.lattice, len(region.space)
         count = int(np.clip(_DESCENT_WORK // d, *_DESCENTS))
         tried = lattice.snap(latin_hypercube(rng, _TRIED, d))
-        starts = np.vstack([best_of(region.likelihood, tried, count // 2), tried[: count // 2]])
+        starts = np.vstack(
+            [best_of(region.rough.likelihood, tried, count // 2), tried[: count // 2]]
+        )
         box = box_of(lattice, np.outer([0.0, 1.0], np.ones(d)))
-        ends = descend_all(trusting(region.likelihood), box, starts, reweight=True)
+        ends = valleys(region.cuts[-1], box, starts)
         # The first of the known points is in the region, so some always remain.
         minima = np.vstack([known, *(point for point, _ in ends)])
         climber = Part(region).climber(np.vstack([self.points, known]))
@@ -154,7 +157,7 @@ class Extent:
         distinct = ~np.tril(apart < _SAME, -1).any(axis=1)
         fits = self.fitting.hold(minima)
         for point in minima[distinct & fits]:
-            mode = island_of(region.failing_score, climber, point, found.points, found.modes)
+            mode = island_of(region.rough.walls, climber, point, found.points, found.modes)
             found = found._and(point[None], np.array([mode]))
         return found.including(minima[distinct & ~fits])
 
@@ -181,11 +184,13 @@ class Extent:
         self, part: Part, rows: Ints, columns: Ints, *, roughly: bool
     ) -> tuple[Extent, Floats]:
         """Search from each row for the end in its column; also return the heights reached."""
+        axes = np.eye(self.points.shape[1])
 
         def height(points: Floats, number: Ints) -> Floats:
             return _heights(points)[np.arange(len(points)), columns[number]]
 
-        ends = part.climb(self.points, self.points[rows], height, 1.0, roughly=roughly)
+        goal = Goal(height, lambda _, number: np.vstack([axes, -axes])[columns[number]])
+        ends = part.climb(self.points, self.points[rows], goal, 1.0, roughly=roughly)
         return self.including(ends, rows), height(ends, np.arange(len(ends)))
 
     def _with_spikes(self, rng: np.random.Generator, part: Part) -> Extent:
@@ -238,8 +243,10 @@ class Extent:
                 found = more
         return found
 
-    def _with_extremes(self, surrogate: Surrogate, part: Part, rows: Ints, mean: Floats) -> Extent:
-        if not (bins := _unlike(mean[-_TRIED:])).size:
+    def _with_extremes(
+        self, surrogate: Surrogate, bins: Ints, part: Part, rows: Ints, mean: Floats
+    ) -> Extent:
+        if not bins.size:
             return self
         some = surrogate.select(bins)
 
@@ -247,8 +254,12 @@ class Extent:
             values = some.mean(points)
             return np.hstack([values, -values])[np.arange(len(points)), number]
 
-        starts = rows[np.r_[mean[:, bins].argmax(axis=0), mean[:, bins].argmin(axis=0)]]
-        ends = part.climb(self.points, self.points[starts], height, roughly=True)
+        def slope(points: Floats, number: Ints) -> Floats:
+            (down, own), each = np.divmod(number, len(bins)), np.arange(len(points))
+            return slopes(some, points, each, own, each < 0).mean * (1 - 2 * down[:, None])
+
+        starts = rows[np.r_[mean.argmax(axis=0), mean.argmin(axis=0)]]
+        ends = part.climb(self.points, self.points[starts], Goal(height, slope), roughly=True)
         return self.including(ends, starts)
 
 

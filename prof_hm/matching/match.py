@@ -19,7 +19,6 @@ from prof_hm.core.space import Space
 from prof_hm.core.target import Target
 from prof_hm.formats.priors import GivenPriors, load_priors
 from prof_hm.likelihood.discrepancy import Discrepancy, percent, require_used
-from prof_hm.likelihood.likelihood import Departure
 from prof_hm.matching.extent import Extent
 from prof_hm.matching.region import Region
 from prof_hm.matching.settings import Matching
@@ -85,7 +84,7 @@ def match(
         # Fewer points would leave gaps that look like the edges of modes.
         count = max(given.points, LANDMARKS)
         points = draw(rng, region.walls, waves[-1].particles(rng), count)
-        modes = by_size(find_modes(rng, waves[-1].screened.failing_score, points)[: given.points])
+        modes = by_size(find_modes(rng, waves[-1].screened.rough.walls, points)[: given.points])
         progress("Drawing points and finding modes", 1, 1)
     sample = region.space.from_unit(region.space.lattice.snap(points[: given.points]))
     return Match(tuple(waves), sample, modes, given, tuple(pairs))
@@ -211,12 +210,8 @@ class Match(Shown):
     @cached_property
     def extent_chi2(self) -> Floats:
         """Their chi-square per bin, without the emulator's variance."""
-        more, likelihood = self.extent.points[len(self.sample) :], self.region.likelihood
-
-        def chi2(batch: Floats) -> Floats:
-            return _chi2(likelihood.compare(likelihood.predicted(batch, variance=False)))[:, 0]
-
-        return np.r_[self.reduced_chi2[0], self.region.in_batches(chi2, more) if len(more) else []]
+        more = self.extent.points[len(self.sample) :]
+        return np.r_[self.reduced_chi2[0], self._chi2(more, variance=False)]
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -228,10 +223,21 @@ class Match(Shown):
     def reduced_chi2(self) -> Floats:
         """Each point's chi-square per bin, over all matched bins. The first row is without the
         emulator's variance, as in the paper's section 4.3, and the second is with it."""
-        region, points = self.region, self.space.to_unit(self.sample)
-        if self.empty:
-            return np.zeros((2, 0))
-        return region.in_batches(lambda x: _chi2(region.likelihood.departure(x)), points).T
+        points = self.space.to_unit(self.sample)
+        return np.array([self._chi2(points, variance=x) for x in (False, True)])
+
+    def _chi2(self, points: Floats, *, variance: bool) -> Floats:
+        if not len(points):
+            return np.zeros(0)
+        # Variances cost the most, and only quantiles are told of the chi-square that has them.
+        likelihood = (self.region.rough if variance else self.region).likelihood
+
+        def one(batch: Floats) -> Floats:
+            at = likelihood.compare(likelihood.predicted(batch, variance=variance))
+            squares = at.pulls**2 if variance else ratio(at.residual**2, at.outer)
+            return squares.mean(axis=1, dtype=float)
+
+        return self.region.in_batches(one, points)
 
     def posterior(self, count: int = 1000, priors: GivenPriors = None) -> Posterior:
         """Sample the paper's approximate likelihood (its section 4.4) within the region.
@@ -292,10 +298,6 @@ class Match(Shown):
         return [["parameter", "from", "to", "best fit", "box from", "box to"], *rows]
 
 
-def _chi2(found: Departure) -> Floats:
-    return np.mean([ratio(found.residual**2, found.outer), found.pulls**2], axis=2).T
-
-
 def ranges_of(space: Space, *rows: Floats) -> dict[str, list[float]]:
     """Return each parameter's least and greatest value among points, if there are any."""
     if not len(points := np.vstack(rows)):
@@ -308,8 +310,10 @@ def judge_truth(model: Model, target: Target, truth: Floats, settings: Matching)
     """Match one wave for a closure test: is the true point kept, and in what volume?"""
     wave = apply_waves([(model, target)], settings, explain=False)[0]
     verdict = wave.region.judge(truth)
+    # A run that is left out may lie beyond the others' box, where no search looks.
+    missed = wave.empty and not verdict["outside_box"]
     return {
-        "kept": not (verdict["ruled_out"] or wave.empty),
+        "kept": not (verdict["ruled_out"] or missed),
         "implausibility": verdict["implausibility"],
         "cutoff": verdict["cutoff"],
         "volume": wave.volume,

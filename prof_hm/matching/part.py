@@ -7,7 +7,7 @@ tolerable size: that at the best fit or, if larger, that of all other errors tog
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ _UNTRAINED = 2.0
 _LEADING, _WIDENINGS, _TOUCHED, _CROSSED = 600, 4, 0.95, 1.05
 """A search by a replica starts with so many walls. So many times, it takes in all others that are
 touched at an end, and starts again if it has crossed one. The first time is always rough."""
+_AT_ONCE = 300_000
+"""Slopes of a replica in one group of searches, which is about sixteen of them."""
 _NEARBY = 0.9
 """Walls that are above this at any end count in the last steps."""
 
@@ -54,16 +56,18 @@ class Part:
         return self.region.in_batches(one, points)
 
     def slopes(self, points: Floats, wanted: Bools) -> Floats:
-        """Return the slopes of the ``wanted`` values: points by parameters by walls."""
-        ends = np.cumsum([len(cut.whiteners or cut.outputs) for cut in self.region.cuts])[:-1]
-        each = zip(self._tests, np.hsplit(wanted, ends), strict=True)
-        found = (
-            cut.slopes(points, own, np.inf if most is None else most)
-            if own.any()
-            else np.zeros((*points.shape, own.shape[1]))
-            for (cut, most), own in each
-        )
-        return np.concatenate(list(found), axis=2)
+        """Return a row of slopes for each ``wanted`` value, point after point."""
+        sizes = [len(cut.whiteners or cut.outputs) for cut in self.region.cuts]
+        test = np.repeat(np.arange(len(sizes)), sizes)
+        found, owner = np.zeros((wanted.sum(), points.shape[1])), test[np.nonzero(wanted)[1]]
+        for k, (cut, most) in enumerate(self._tests):
+            if (own := wanted[:, test == k]).any():
+                found[owner == k] = cut.rough.slopes(points, own, np.inf if most is None else most)
+        return found
+
+    @property
+    def rough(self) -> Part:
+        return replace(self, region=self.region.rough)
 
     @property
     def _tests(self) -> list[tuple[Cut, Floats | float | None]]:
@@ -79,6 +83,11 @@ class Part:
 
         return self.region.in_batches(one, points) <= 1
 
+    def _contains(self, points: Floats) -> Bools:
+        """Mark those of any unit points that lie in this part."""
+        inside = self.region.passes(points)
+        return inside if self.tolerated is None else inside & self.hold(points)
+
     def climber(self, cloud: Floats) -> Climber:
         """Return searches whose steps have the shape of a cloud, and hold whole numbers."""
         d = cloud.shape[1]
@@ -93,7 +102,7 @@ class Part:
         """Return the ends of the `climber`'s searches. Replicas take them most of the way."""
 
         def up(climber: Climber, points: Floats, rows: Ints, roughly: bool = roughly) -> Floats:
-            return climber.climb(points[rows], lambda x, k: goal(x, rows[k]), top, roughly=roughly)
+            return climber.climb(points[rows], goal, rows, top, roughly=roughly)
 
         real, ends, left = self.climber(cloud), starts.copy(), np.arange(len(starts))
         replicas = [cut.replica for cut in self.region.cuts if cut.replica and cut.rule.nth == 1]
@@ -102,7 +111,7 @@ class Part:
             lead = whole.nearest(_LEADING)
             for turn in range(_WIDENINGS):
                 few, scouting = whole.take(lead), not (turn or roughly)
-                quick = Climber(few, few.slopes, real.axes)
+                quick = Climber(few, few.slopes, real.axes, _AT_ONCE)
                 ends[left] = up(quick, starts, left, roughly or scouting)
                 there = np.abs(whole(ends))
                 lead = np.union1d(lead, np.flatnonzero((there > _TOUCHED).any(axis=0)))
@@ -113,7 +122,12 @@ class Part:
             last = Climber(lambda x: self(x)[:, lead], whole.take(lead).slopes, real.axes)
             ends, inside = last.enter(ends)
             ends[inside] = up(last, ends, np.flatnonzero(inside), roughly=True)
-            left = np.flatnonzero(~(inside & self.region.passes(ends) & self.hold(ends)))
+            left = np.flatnonzero(~(inside & self._contains(ends)))
+        if roughly and left.size:
+            ends[left] = up(replace(real, walls=self.rough), starts, left)
+            left = left[~self._contains(ends[left])]
+            ends[left], inside = real.enter(ends[left])
+            left = left[~inside]
         ends[left] = up(real, starts, left)
         return ends
 

@@ -101,6 +101,11 @@ class Region(Shown):
         return Region(self.space, (*self.cuts, cut))
 
     @property
+    def rough(self) -> Region:
+        """The region by each `Cut.rough`."""
+        return Region(self.space, tuple(cut.rough for cut in self.cuts))
+
+    @property
     def walls(self) -> Walls:
         """The region as a sampler sees it."""
         *earlier, last = self.cuts

@@ -42,7 +42,7 @@ def _replica(region: Region, cut: Cut, cloud: Floats) -> Replica | None:
     typical = snap(cloud[:: 1 + len(cloud) // _CHECKED])
     if not cut.domain.covers(np.vstack([around, typical])).all():
         return None
-    real, held = cut.with_variance_held(typical)
+    real, held = cut.rough.with_variance_held(typical)
     if np.median(np.abs(held(typical) - real).max(axis=1)) > 10 * _CLOSE:
         return None
     replica = Replica.fit(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import ratio
+from prof_hm.core.arrays import Floats, ratio
+from prof_hm.core.parallel import by_bins
 from prof_hm.matching.match import Match
 from prof_hm.matching.part import Part
+from prof_hm.matching.region import Region
 from prof_hm.matching.runs import own_runs, run_pulls
 
 SUBDOMINANT_SHARE, STABLE_CUT, MATCHED_SHARE = 0.9, 0.05, 400 / 432
@@ -43,15 +46,16 @@ def stopping(result: Match) -> dict[str, Any]:
         return {"advice": STOP, "reason": reason, "criteria": table}
     last, before = result.waves[-1], result.waves[-2] if result.waves[1:] else None
     likelihood, outputs = result.region.likelihood, result.region.cuts[-1].outputs
-    found = likelihood.departure(sample := result.space.to_unit(result.sample[:_SAMPLE]))
-    kept = float(Part(result.region, 0.0).hold(sample).mean())
-    own, outer = (np.median(x, axis=0)[outputs] for x in (found.surrogate, found.outer))
+    sample = result.space.to_unit(result.sample[:_SAMPLE])
+    residual, surrogate, others = _departures(result.region, sample)
+    kept = float(Part(result.region.rough, 0.0).hold(sample).mean())
+    own, outer = (by_bins(partial(np.median, axis=0), x)[outputs] for x in (surrogate, others))
     subdominant = float((own < outer).mean())
     removed = shrunk = 1 - last.volume / (before.volume if before else 1.0)
     if before:
         points = before.particles().points
-        wide = likelihood.departure(points[:: 1 + len(points) // _SAMPLE]).residual
-        shrunk = 1 - float(np.median(ratio(found.residual.std(axis=0), wide.std(axis=0), 1.0)))
+        wide = _departures(result.region, points[:: 1 + len(points) // _SAMPLE])[0]
+        shrunk = 1 - float(np.median(ratio(residual.std(axis=0), wide.std(axis=0), 1.0)))
     matched, stable = None, removed < STABLE_CUT and shrunk < _STABLE_SPREAD
     if runs := own_runs(result.waves):
         pulls = run_pulls(last, runs)
@@ -65,13 +69,23 @@ def stopping(result: Match) -> dict[str, Any]:
     }
     quiet = False
     if noise := likelihood.model.noise:
-        share = ratio(found.surrogate, noise.stated(found.residual + last.target.value), np.inf)
+        share = ratio(surrogate, noise.stated(residual + last.target.value), np.inf)
         quiet = bool(np.median(share[:, outputs]) < _NOISE_LIMITED)
     met = {name for name, criterion in criteria.items() if criterion["met"]}
     shares = subdominant, removed, result.fitting_share, kept
     advice, reason = _advice(met, quiet, *shares, first=before is None)
     told = {"advice": advice, "reason": reason, "criteria": criteria}
     return told | {"share_that_a_perfect_emulator_keeps": kept}
+
+
+def _departures(region: Region, points: Floats) -> Floats:
+    """Return the last wave's residuals, its emulator's variances, and those of all other errors."""
+
+    def one(batch: Floats) -> Floats:
+        found = region.rough.likelihood.departure(batch)
+        return np.stack([found.residual, found.surrogate, found.outer], axis=1)
+
+    return region.in_batches(one, points).swapaxes(0, 1)
 
 
 def _advice(

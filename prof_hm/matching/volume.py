@@ -51,15 +51,15 @@ def sample_cut(
     """
     region, space, step = earlier.after(cut), earlier.space, f"Wave {cut.number}"
     good = well_fitting(rng, region, near[0])
-    known = [good, *other_parts(rng, region, near[0][0], near[1:])]
-    walls = leading_walls(region, start.points, good)
+    known = [good, *other_parts(region.rough, near[1:])]
+    walls = leading_walls(region.rough, start.points, good)
     try:
         left = narrow(rng, walls, start, known, progress, step)
     except StalledError as error:
         raise FitError(f"wave {cut.number}: {error}") from None
     points = space.lattice.snap(left.points)
-    if walls.closer:  # a replica's margin is wide, but no proof
-        points = np.resize(points[region.passes(points)], points.shape)
+    # Rounding lets a few points in that fail, and a replica's margin is wide, but no proof.
+    points = np.resize(points[region.passes(points)], points.shape)
     left = replace(left, points=points)
     return region, space.from_unit(space.lattice.snap(good)), left
 
@@ -69,6 +69,6 @@ def last_resort(rng: np.random.Generator, region: Region, start: Population) -> 
     place that comes near the cutoff, where a search follows one."""
     few = rng.permutation(start.points)[: max(_FEW, _FEW_PER_PARAMETER * len(region.space))]
     with suppress(StalledError):
-        descend(swarm := Swarm(rng, region.walls, few, start.volume, start.steps))
+        descend(swarm := Swarm(rng, region.rough.walls, few, start.volume, start.steps))
         return swarm.points
     return few[:0]

@@ -117,13 +117,13 @@ def _apply(
         known = earlier.space.to_unit(before.good_points) if before else pilot[:0]
         cloud = np.vstack([pilot, lattice.scatter(rng, known)])
         cut, learnt = learn(rng, earlier, cut, free, cloud, finish)
-        near, *others = around_minima(rng, cut.likelihood, cloud)
+        near, *others = around_minima(rng, cut, cloud)
         near = np.vstack([near, lattice.scatter(rng, learnt.fits)])
         best = near[0]
     else:
-        (near, *others), learnt = around_minima(rng, likelihood, pilot), None
-        best = search(calibrated(cut), near)[0]
-        cut = finish(cut, best)
+        (near, *others), learnt = around_minima(rng, cut := calibrated(cut), pilot), None
+        best = search(cut, near)[0]
+        cut = cut if settings.rule.outputs == "all" else finish(cut, best)
 
     # Look for a point that passes, near the best fit first.
     best, score = search(cut, np.vstack([best, near]))

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
-from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio, zeroed
 from prof_hm.core.errors import InputError, Note, announce, caution
 from prof_hm.core.histogram import Histogram
-from prof_hm.core.parallel import using
+from prof_hm.core.parallel import thread_map, using
 from prof_hm.core.priors import Priors
 from prof_hm.core.space import Space
 from prof_hm.design.in_region import next_design, representative
@@ -42,9 +43,10 @@ from prof_hm.surrogates.model import Model
 Named = Mapping[str, Mapping[str, float]]
 Envelope = Mapping[str, Histogram]
 
-_COVARIANCE_POINTS, _RANK = 1000, 1e-4
-"""Points that give the outputs' covariance, to 4%. Weaker directions than this share of the
-strongest carry under 1e-8 of its variance, and are not stored."""
+_COVARIANCE_POINTS, _RANK = 1000, 1e-3
+"""Points that give the outputs' covariance, to 4%. Directions along which no point moves
+by this share of the usual distance carry under 1e-6 of the variance, and are not stored."""
+_BINS_AT_ONCE = 1000
 _NOTHING = "is not written: the region is empty, so it has no points"
 _ALWAYS = """points.dat points.csv extent.csv envelope.yoda envelope_fitting.yoda
 active_variables.csv output_covariance.npz region.json summary.json"""
@@ -255,18 +257,16 @@ def _predictions(
     summary["parameter_blocks"] = [np.array(space.names)[at] for at in parameter_blocks(effect)]
     bins = zip(result.target.binning.names(), effect, strict=True)
     effects = ([name, *(float(f"{x:.4g}") for x in row)] for name, row in bins)
-    uniform = predicted[: min(extent.uniform, _COVARIANCE_POINTS)]
     files = {
         "active_variables.csv": format_csv([["bin", *space.names], *effects]),
-        "output_covariance.npz": _covariance(result.model, uniform),
     }
     if tunes:
         # Half of the tunes span the part that fits, and the others then span all of the region.
-        known, best = np.nan_to_num(predicted, copy=False), best_rows(result)
+        best = best_rows(result)
         good = np.union1d(np.flatnonzero(extent.fits[rows]), np.searchsorted(rows, best))
         first = np.searchsorted(rows[good], best).tolist()
-        half = representative(known[good], first, max(tunes // 2, len(first)))[0]
-        picked, share = representative(known, good[half].tolist(), tunes)
+        half = representative(predicted, good, first, max(tunes // 2, len(first)))[0]
+        picked, share = representative(predicted, slice(None), good[half].tolist(), tunes)
         summary["representative_tunes"] = {
             "count": len(picked),
             "share_of_envelope": share,
@@ -274,7 +274,8 @@ def _predictions(
         }
         for i, point in enumerate(result.extent_points[rows[picked]]):
             files[f"tunes/tune_{i:02d}.dat"] = format_parameters(space.mapping(point))
-    return files
+    uniform = predicted[: min(extent.uniform, _COVARIANCE_POINTS)]
+    return files | {"output_covariance.npz": _covariance(result.model, uniform)}
 
 
 def _envelopes(
@@ -323,10 +324,20 @@ def _weight_lines(worst: Iterable[str], result: Match) -> str:
 def _covariance(model: Model, predicted: Floats) -> bytes:
     """Store a factor F with covariance F F^T, which stays small however many bins there are."""
     mean, data = predicted.mean(axis=0), io.BytesIO()
-    centred = np.nan_to_num(predicted - mean) / np.sqrt(max(len(predicted) - 1, 1))
-    scale = np.sqrt((centred**2).sum(axis=0))
-    values, mixtures = np.linalg.eigh((shapes := ratio(centred, scale)) @ shapes.T)
-    factor = centred.T @ mixtures[:, values > _RANK**2 * values[-1]][:, ::-1]
+    parts = np.array_split(np.arange(len(mean)), 1 + len(mean) // _BINS_AT_ONCE)
+
+    def centred(bins: Ints) -> Floats:
+        return zeroed(predicted[:, bins] - mean[bins]) / np.sqrt(max(len(predicted) - 1, 1))
+
+    def products(bins: Ints) -> Floats:
+        shapes = ratio(own := centred(bins), np.linalg.norm(own, axis=0))
+        return shapes @ shapes.T
+
+    # Pivoting takes point after point, until the rest are mixtures of those.
+    gram = sum(thread_map(products, parts))
+    root, order, rank, _ = dpstrf(gram, _RANK**2 * np.trace(gram) / len(predicted), lower=True)
+    mixtures = np.linalg.qr(np.tril(root)[:, :rank])[0][np.argsort(order)]
+    factor = np.vstack(thread_map(lambda bins: centred(bins).T @ mixtures, parts))
     np.savez(data, bins=model.binning.names(), mean=mean, factor=factor)
     return data.getvalue()
 

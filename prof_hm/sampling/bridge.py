@@ -17,10 +17,9 @@ from scipy.special import expit
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.parallel import thread_map
-from prof_hm.sampling.moves import Shape
 from prof_hm.sampling.swarm import Guide, Half, Swarm
 
-_MOST_DRAWS, _BATCH = 200, 2000
+_MOST_DRAWS, _BATCH = 100, 2000
 """Draws for each uniform point, which cost about as much as moving it, and draws at a time."""
 _COVERED = 0.7
 """The share of the uniform points around which the draws are to be as dense as they are."""
@@ -28,19 +27,16 @@ _EVALUATED, _BLIND = 1.5, 0.1
 """Evaluations for each uniform point: at most, and of draws that no sketch has judged."""
 _ALIKE = 2.0
 """Uniform points are not quite independent; so many are counted as one."""
-_NEWS = 3
-"""Arrivals for each departure, beyond which a part of the region had been missed."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Draws:
     """``count`` draws from a guide's mixture, thinned to a ``ceiling`` of the log intensity less
-    the sketch's height, and a few more from each of the ``blind`` shapes."""
+    the sketch's height, and a ``few`` more that it has not judged."""
 
     guide: Guide
     count: int
     ceiling: float
-    blind: list[Shape]
     few: int
 
     def screened(self, points: Floats, log_density: Floats) -> Floats:
@@ -48,36 +44,34 @@ class _Draws:
         height = self.guide.sketch.height(points) if self.guide.sketch else 0.0
         return np.minimum(np.log(self.count) + log_density, self.ceiling - height)
 
-    def log_intensities(self, points: Floats, share: float) -> Floats:
-        """Return a row for the screened draws, and one for each blind shape's."""
-        own = self.guide.shape
-        screened = self.screened(points, own.log_density(own.forth(points))) + np.log(share)
-        blind = (np.log(self.few) + shape.log_density(shape.forth(points)) for shape in self.blind)
-        return np.array([screened, *blind])
+    def log_intensity(self, points: Floats, share: float) -> Floats:
+        """Return that of all draws, if a ``share`` of those let through is evaluated."""
+        density = self.guide.shape.log_density(self.guide.shape.forth(points))
+        screened = self.screened(points, density) + np.log(share)
+        return np.logaddexp(screened, np.log(self.few) + density)
 
     def make(self, rng: np.random.Generator, most: int) -> tuple[Floats, float]:
         """Return the points to evaluate, and the share of those let through that are among them."""
         shape, found = self.guide.shape, []
         for start in range(0, self.count, _BATCH):
             y = shape.mixture.draw(rng, min(_BATCH, self.count - start))
-            y = y[np.abs(y[:, ~shape.normal] - 0.5).max(axis=1, initial=0) <= 0.5]
             density = shape.log_density(y)
             needed = np.log(self.count) + density - rng.exponential(size=len(y))
-            hopeful = needed < self.ceiling
-            points = shape.back(y[hopeful])
-            found.append(points[needed[hopeful] < self.screened(points, density[hopeful])])
+            points = shape.back(y[rows := np.flatnonzero(needed < self.ceiling)])
+            inside = np.abs(points - 0.5).max(axis=1) <= 0.5
+            points, rows = points[inside], rows[inside]
+            found.append(points[needed[rows] < self.screened(points, density[rows])])
         points = np.vstack(found)
         share = min(1.0, most / max(len(points), 1))
-        blind = (x.back(x.mixture.draw(rng, self.few)) for x in self.blind)
-        points = np.vstack([points[rng.random(len(points)) < share], *blind])
+        blind = shape.back(shape.mixture.draw(rng, self.few))
+        points = np.vstack([points[rng.random(len(points)) < share], blind])
         return points[np.abs(points - 0.5).max(axis=1) <= 0.5], share
 
 
-def renew(swarm: Swarm, guides: list[Guide], hints: list[Shape]) -> Floats:
+def renew(swarm: Swarm, guides: list[Guide]) -> Floats:
     """Exchange points for drawn ones, which gives each mode its due share.
 
-    ``hints`` are the shapes of parts of the region that the swarm may have missed. Return a row for
-    each half: the log volume, its variance, and whether it had missed such a part.
+    Return a row for each half: the log volume, and its variance.
     """
 
     def draw(i: int) -> tuple[_Draws, Floats, float]:
@@ -86,7 +80,7 @@ def renew(swarm: Swarm, guides: list[Guide], hints: list[Shape]) -> Floats:
         ceiling = np.log(n) - swarm.log_volume
         log_count = ceiling - np.quantile(density, 1 - _COVERED)
         count = int(np.exp(np.clip(log_count, np.log(n), np.log(_MOST_DRAWS * n))))
-        draws = _Draws(guide, count, ceiling, [guide.shape, *hints], 1 + int(_BLIND * n))
+        draws = _Draws(guide, count, ceiling, 1 + int(_BLIND * n))
         return draws, *draws.make(half.rng, int(_EVALUATED * n))
 
     made, found = thread_map(draw, range(2)), []
@@ -94,16 +88,16 @@ def renew(swarm: Swarm, guides: list[Guide], hints: list[Shape]) -> Floats:
     for half, (draws, points, share), scores in zip(swarm.halves, made, scored, strict=True):
         inside = scores <= swarm.level
         both = np.vstack([half.points, points[inside]])
-        found.append(_bridge(half, both, scores[inside], draws.log_intensities(both, share)))
-    if measured := [x for x, variance, _ in found if variance < 1]:
+        found.append(_bridge(half, both, scores[inside], draws.log_intensity(both, share)))
+    if measured := [x for x, variance in found if variance < 1]:
         swarm.log_volume = float(np.mean(measured))
     return np.array(found)
 
 
-def _bridge(half: Half, both: Floats, scores: Floats, parts: Floats) -> tuple[float, float, bool]:
-    n, intensity = len(half.points), np.logaddexp.reduce(parts, axis=0)
+def _bridge(half: Half, both: Floats, scores: Floats, intensity: Floats) -> tuple[float, float]:
+    n = len(half.points)
     if not len(scores):
-        return 0.0, np.inf, False
+        return 0.0, np.inf
 
     def shares(log_volume: float) -> Floats:
         """Return the volume that each point stands for, in units of V/n."""
@@ -122,7 +116,4 @@ def _bridge(half: Half, both: Floats, scores: Floats, parts: Floats) -> tuple[fl
     chosen[order] = np.diff(passed) > 0
     for old, new in zip(np.flatnonzero(~chosen[:n]), np.flatnonzero(chosen[n:]), strict=False):
         half.points[old], half.scores[old] = both[n + new], scores[new]
-    # Where a hint's draws fall, as many points would leave as arrive, were the half uniform.
-    hinted = np.exp(parts[2:] - intensity).T
-    missed = weights[n:] @ hinted[n:] > _NEWS * (1 - weights[:n]) @ hinted[:n] + 1
-    return float(log_volume), float(variance), bool(missed.any())
+    return float(log_volume), float(variance)

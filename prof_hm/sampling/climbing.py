@@ -8,21 +8,17 @@ Where the walls curve, the step is then corrected until it is inside. Only point
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
 
-from prof_hm.core.arrays import Bools, Floats, Ints, ratio
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio, zeroed
 from prof_hm.core.parallel import thread_map
 
-Goal = Callable[[Floats, Ints], Floats]
-"""Gives the height of each point, for the search whose number stands beside it."""
-
-_STEP = 1e-6
-"""Of a forward difference in the unit cube."""
-_MARGIN = 1e-6
-"""Steps aim this far inside the walls, so that rounding leaves their ends in the region."""
+_MARGIN, _ROUGH_MARGIN = 1e-6, 1e-3
+"""Steps aim this far inside the walls, so that rounding leaves their ends in the region. The
+second suits walls in single precision."""
 _BEYOND_FACE = 1e-9
 """A step to a face of the cube overshoots it by this, so that clipping ends exactly on it."""
 _REACH, _LONGER, _SHORTER = 8.0, 3.0, 0.25
@@ -38,46 +34,62 @@ _ENTRIES = 5
 _NEAREST, _FOLLOWED = 8, 2
 """Walls for each parameter that a projection heeds, and whose slopes are taken afresh at each
 point. The corrections see to any other."""
+_HEEDED = 4
+"""Walls for each parameter with which a projection begins."""
 _NUMBERS = 6_000_000
-"""Slopes that are held in memory at once."""
+"""Slopes that a thread holds in memory at once."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The ``height`` of each point and its ``slope``, for the search whose number is beside it."""
+
+    height: Callable[[Floats, Ints], Floats]
+    slope: Callable[[Floats, Ints], Floats]
 
 
 @dataclass(frozen=True, eq=False)
 class Climber:
     """Searches among ``walls``, which gives points by walls, with NaN for one that does not count.
 
-    ``slopes`` takes points and marks on their walls, and gives at least those walls' slopes, as
-    points by parameters by walls. The columns of ``axes`` are steps as long as the region's spread.
-    Nothing moves otherwise, so a parameter whose row is zero is held.
+    ``slopes`` takes points and marks on their walls, and gives a row for each mark. The columns of
+    ``axes`` are steps as long as the region's spread. Nothing moves otherwise, so a parameter whose
+    row is zero is held. Searches go in groups that hold so many slopes ``at_once``; walls that
+    are slow to call need large ones.
     """
 
     walls: Callable[[Floats], Floats]
     slopes: Callable[[Floats, Bools], Floats]
     axes: Floats
+    at_once: int = _NUMBERS
+    margin: float = _MARGIN
 
     def climb(
-        self, starts: Floats, goal: Goal, top: float = np.inf, *, roughly: bool = False
+        self, starts: Floats, goal: Goal, numbers: Ints, top: float, *, roughly: bool
     ) -> Floats:
         """Return the highest point that each search finds from its start in the region.
 
         A search that reaches the ``top`` ends there.
         """
         points, effort = starts.copy(), _ROUGHLY if roughly else _CLOSELY
+        own = replace(self, margin=_ROUGH_MARGIN) if roughly else self
         if len(starts) and self.axes.size:
             first = self._first_slopes(starts)
             groups = np.array_split(
-                np.arange(len(starts)), 1 + len(starts) * first.size // _NUMBERS
+                np.arange(len(starts)), 1 + len(starts) * first.size // self.at_once
             )
 
             def one(rows: Ints) -> None:
                 slopes = np.repeat(first, len(rows), axis=0)
-                points[rows] = self._climb(starts[rows], slopes, goal, rows, top, *effort)
+                points[rows] = own._climb(starts[rows], slopes, goal, numbers[rows], top, *effort)
 
             thread_map(one, [rows for rows in groups if rows.size])
         return points
 
     def enter(self, starts: Floats) -> tuple[Floats, Bools]:
         """Move points into the region by a short way, and mark those that got there."""
+        if not len(starts):
+            return starts, np.zeros(0, bool)
         points, values = starts.copy(), self.walls(starts)
         for _ in range(_ENTRIES * bool(self.axes.size)):
             if not (out := np.flatnonzero(_miss(values) > 0)).size:
@@ -102,14 +114,13 @@ class Climber:
         settled: float,
         rounds: int,
     ) -> Floats:
-        (n, d), values, height = points.shape, self.walls(points), goal(points, numbers)
+        n, values, height = len(points), self.walls(points), goal.height(points, numbers)
         uphill, reach = np.zeros((n, self.axes.shape[1])), np.full(n, _REACH)
         alive, moved = np.flatnonzero(height < top), np.ones(n, dtype=bool)
         for _ in range(rounds):
             if (new := alive[moved[alive]]).size:
                 slopes[new] = self._slopes(points[new], values[new], slopes[new])
-                around = goal(_around(points[new]), np.repeat(numbers[new], d)).reshape(-1, d)
-                uphill[new] = (around - height[new, None]) / _STEP @ self.axes
+                uphill[new] = goal.slope(points[new], numbers[new]) @ self.axes
                 uphill[new] = ratio(uphill[new], np.linalg.norm(uphill[new], axis=1, keepdims=True))
             aims = reach[alive, None] * uphill[alive]
             steps = self._project(points[alive], values[alive], slopes[alive], aims)
@@ -119,7 +130,7 @@ class Climber:
             trial, found = self._settle(
                 points[alive], values[alive], slopes[alive], steps[promising], projected=True
             )
-            reached = goal(trial, numbers[alive])
+            reached = goal.height(trial, numbers[alive])
             moved[alive] = better = (_miss(found) <= 0) & (reached > height[alive])
             won = alive[better]
             points[won], values[won], height[won] = trial[better], found[better], reached[better]
@@ -130,14 +141,15 @@ class Climber:
     def _first_slopes(self, points: Floats) -> Floats:
         """Return all slopes at the first point, which stand in for those of any far wall."""
         wanted = np.ones(self.walls(points[:1]).shape, bool)
-        return self.slopes(points[:1], wanted).swapaxes(1, 2) @ self.axes
+        return (self.slopes(points[:1], wanted) @ self.axes).astype("f4")[None]
 
     def _slopes(self, points: Floats, values: Floats, slopes: Floats) -> Floats:
         """Renew the nearest walls' slopes along the axes, which are points by walls by axes."""
-        wanted, count = np.zeros(values.shape, bool), _FOLLOWED * (self.axes.shape[1] + 2)
-        for marks, value, slope in zip(wanted, values, slopes, strict=True):
-            marks[_nearest_walls(value, slope, 1.0, count)] = True
-        slopes[wanted] = self.slopes(points, wanted).swapaxes(1, 2)[wanted] @ self.axes
+        near = _nearest_walls(values, slopes, 1.0, _FOLLOWED * (self.axes.shape[1] + 2))
+        wanted = np.zeros(values.shape, bool)
+        np.put_along_axis(wanted, near, True, axis=1)
+        wanted &= np.isfinite(values)
+        slopes[wanted] = self.slopes(points, wanted) @ self.axes
         return slopes
 
     def _settle(
@@ -149,44 +161,44 @@ class Climber:
         for left in reversed(range(_CORRECTIONS)):
             trial = np.clip(points[out] + steps @ self.axes.T, 0.0, 1.0)
             found = self.walls(trial)
-            # Broyden's update: the slopes learn what the step has shown.
-            surprise = np.nan_to_num(found - values[out]) - (slopes @ steps[:, :, None])[:, :, 0]
-            along = ratio(steps, (steps**2).sum(axis=1, keepdims=True))
-            points[out], values[out] = trial, found
+            change, points[out], values[out] = found - values[out], trial, found
             again = (_miss(found) > 0) & steps.any(axis=1)
             if not (left and again.any()):
                 break
-            slopes = slopes[again] + surprise[again, :, None] * along[again, None]
-            out = out[again]
+            # Broyden's update: the slopes learn what the step has shown.
+            out, slopes, step = out[again], slopes[again], steps[again, :, None].astype("f4")
+            surprise = zeroed(change[again, :, None]).astype("f4") - slopes @ step
+            slopes += surprise @ ratio(step, (step**2).sum(axis=1, keepdims=True)).swapaxes(1, 2)
             steps = self._project(points[out], values[out], slopes, 0 * steps[again])
         return points, values
 
     def _project(self, points: Floats, values: Floats, slopes: Floats, aims: Floats) -> Floats:
         """Return the step nearest to each aim that stays within the cube and the flat walls."""
-        steps, most = np.zeros_like(aims), _NEAREST * (aims.shape[1] + 2)
-        levels = 1 - _MARGIN - _OVERSHOOT * np.clip(_miss(values), 0.0, 1.0)
-        free = self.axes.any(axis=1)
-        for i, (x, value, slope) in enumerate(zip(points, values, slopes, strict=True)):
-            near = _nearest_walls(value, slope, levels[i], most)
-            near = near[slope[near].any(axis=1)]
-            normals = np.vstack([slope[near], self.axes[free]])
-            up = np.r_[levels[i] - value[near], 1 + _BEYOND_FACE - x[free]]
-            down = np.r_[levels[i] + value[near], x[free] + _BEYOND_FACE]
-            steps[i] = _nearest(aims[i], np.vstack([normals, -normals]), np.r_[up, down])
-        return steps
+        level = 1 - self.margin - _OVERSHOOT * np.clip(_miss(values), 0, 1)[:, None].astype(float)
+        near = _nearest_walls(values, slopes, level, _NEAREST * (aims.shape[1] + 2))
+        rows, free = np.arange(len(points))[:, None], self.axes.any(axis=1)
+        faces = np.broadcast_to(self.axes[free], (len(points), *self.axes[free].shape))
+        normals, value, x = (
+            np.hstack([slopes[rows, near], faces]),
+            values[rows, near],
+            points[:, free],
+        )
+        size = np.sqrt(np.einsum("pwa,pwa->pw", normals, normals))
+        up = np.hstack([level - value, 1 + _BEYOND_FACE - x])
+        down = np.hstack([level + value, x + _BEYOND_FACE])
+        # A wall that does not count, or that no step moves, is as good as infinitely far.
+        room = np.nan_to_num(np.hstack([ratio(y, size, np.nan) for y in (up, down)]), nan=np.inf)
+        normals = ratio(normals, size[:, :, None])
+        steps = [*map(_nearest, aims, np.hstack([normals, -normals]), room)]
+        return np.reshape(steps, aims.shape)
 
 
-def _nearest_walls(values: Floats, slopes: Floats, level: float, count: int) -> Ints:
-    """Return the walls that count, and that the shortest steps would bring to a ``level``."""
-    size = np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
-    way = (level - np.abs(values)) / np.maximum(size, 1e-6 * size.max() + 1e-300)
-    near = np.argpartition(way, min(count, len(way) - 1))[:count]
-    return near[np.isfinite(values[near])]
-
-
-def _around(points: Floats) -> Floats:
-    d = points.shape[1]
-    return (points[:, None] + _STEP * np.eye(d)).reshape(-1, d)
+def _nearest_walls(values: Floats, slopes: Floats, level: Floats | float, count: int) -> Ints:
+    """Return for each point the walls that the shortest steps would bring to a ``level``."""
+    size = np.sqrt(np.einsum("pwa,pwa->pw", slopes, slopes))
+    least = 1e-6 * size.max(axis=1, keepdims=True) + 1e-30
+    way = (level - np.abs(values)) / np.maximum(size, least)
+    return np.argpartition(way, min(count, way.shape[1] - 1))[:, :count]
 
 
 def _miss(values: Floats) -> Floats:
@@ -198,14 +210,22 @@ def _nearest(aim: Floats, normals: Floats, room: Floats) -> Floats:
     """Return the point nearest to ``aim`` with ``normals @ point <= room``, or zero if none is.
 
     This is Lawson and Hanson's least-distance problem, whose dual is non-negative least squares.
+    The ``normals`` have the length 1. Only those that are crossed on the way take part.
     """
-    size = np.linalg.norm(normals, axis=1)
-    normals, excess = normals / size[:, None], (normals @ aim - room) / size
+    excess, last = normals @ aim - room, np.eye(len(aim) + 1)[-1]
     if (scale := excess.max()) <= 0:
         return aim
-    matrix, last = np.vstack([-normals.T, excess / scale]), np.eye(len(aim) + 1)[-1]
-    try:
-        residual = matrix @ nnls(matrix, last)[0] - last
-    except (RuntimeError, np.linalg.LinAlgError):  # walls so nearly parallel that it cycles
-        return 0 * aim
-    return aim - scale * residual[:-1] / residual[-1] if residual[-1] < -1e-10 else 0 * aim
+    heeded = room <= np.sort(room)[min(_HEEDED * len(aim), len(room) - 1)]
+    heeded = heeded & (room < np.inf) | (excess == scale)
+    while True:
+        matrix = np.vstack([-normals[heeded].T, excess[heeded] / scale])
+        try:
+            residual = matrix @ nnls(matrix, last)[0] - last
+        except (RuntimeError, np.linalg.LinAlgError):  # walls so nearly parallel that it cycles
+            return 0 * aim
+        if not residual[-1] < -1e-10:
+            return 0 * aim
+        found = aim - scale * residual[:-1] / residual[-1]
+        if not (crossed := (normals @ found > room) & ~heeded).any():
+            return found
+        heeded |= crossed

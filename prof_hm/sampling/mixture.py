@@ -114,6 +114,11 @@ def spread(cloud: Floats) -> Floats:
     return covariance + np.diag(guard * np.diag(covariance) + 1e-26)
 
 
+def log_size(cloud: Floats) -> float:
+    """Return the logarithm of a cloud's volume, but for a constant."""
+    return float(np.linalg.slogdet(spread(cloud))[1] / 2)
+
+
 def whitener(cloud: Floats) -> Floats:
     """Return W such that ``cloud @ W`` has the same spread in every direction."""
     return np.linalg.inv(np.linalg.cholesky(spread(cloud))).T

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
-from prof_hm.core.arrays import Bools, Floats
-from prof_hm.sampling.mixture import Mixture, spread, whitener
+from prof_hm.core.arrays import Floats
+from prof_hm.sampling.mixture import whitener
+from prof_hm.sampling.shape import Shape
 
 Score = Callable[[Floats, float], Floats]
 """Scores points, given a level. A point above the level may get any score above it."""
@@ -20,13 +20,8 @@ Score = Callable[[Floats, float], Floats]
 _STEPS = {"shaped": (0.25, 1e-4, 1.0), "local": (0.3, 1e-6, 2.0)}
 """The rate of acceptance towards which each kind of step adapts, near the 0.23 at which a random
 walk mixes best, and its least and greatest size."""
-_JUMP_SHARE = 0.25
-"""Of the shaped moves, those that may change component, and so keep the modes' shares right."""
 _TRAIL, _TRAIL_GAP = 6, 6
 """Positions kept, and the sweeps between them, after which a position is mostly new."""
-_RIDGE = 0.1
-"""A parameter lies along a ridge if the others explain all but this share of its variance.
-Normal coordinates suit one that reaches a wall, but would bend a thin, straight ridge."""
 
 
 @dataclass
@@ -58,56 +53,6 @@ class Trail:
 
     def within(self, level: float, half: slice) -> list[Floats]:
         return [x[half][s[half] <= level] for x, s in zip(self.points, self.scores, strict=True)]
-
-
-class Shape:
-    """A mixture fitted to ``guide``, with ``normal`` coordinates for parameters at a wall."""
-
-    def __init__(self, guide: Floats) -> None:
-        covariance = spread(guide)
-        alone = 1 / (np.diag(np.linalg.inv(covariance)) * np.diag(covariance))
-        by_wall = np.minimum(guide.min(axis=0), 1 - guide.max(axis=0)) < 0.1 * guide.std(axis=0)
-        self.guide, self.normal = guide, by_wall & (alone > _RIDGE)
-        self.mixture = Mixture.fit(self.forth(np.unique(guide, axis=0)))
-
-    def patch(self, points: Floats, log_density: Floats) -> None:
-        y = self.forth(points)
-        steady = self.mixture.steadied(len(np.unique(self.guide, axis=0)))
-        self.mixture = steady.patched(y, log_density - (y[:, self.normal] ** 2).sum(axis=1) / 2)
-
-    def forth(self, points: Floats) -> Floats:
-        y = points.copy()
-        y[:, self.normal] = ndtri(np.clip(y[:, self.normal], 1e-15, 1 - 1e-15))
-        return y
-
-    def log_density(self, y: Floats) -> Floats:
-        """Return the mixture's normalised log density in the cube, at points taken `forth`."""
-        plain = np.log(2 * np.pi) * (~self.normal).sum()
-        return self.mixture.log_density(y) + ((y[:, self.normal] ** 2).sum(axis=1) - plain) / 2
-
-    def back(self, y: Floats) -> Floats:
-        points = y.copy()
-        points[:, self.normal] = ndtr(y[:, self.normal])
-        return points
-
-    def propose(
-        self, rng: np.random.Generator, points: Floats, step: Floats
-    ) -> tuple[Floats, Floats, Bools]:
-        """Return proposals, the fall in log density that each can bear, and which change component.
-
-        The proposal leaves the mixture q unchanged, so the acceptance ratio is that of 1/q.
-        """
-        y, mixture, rows = self.forth(points), self.mixture, np.arange(len(points))
-        whitened = mixture.whitened(y)
-        terms = mixture.log_terms(whitened)
-        own = (terms + rng.gumbel(size=terms.shape)).argmax(axis=0)
-        other = rng.choice(len(terms), len(y), p=mixture.shares)
-        component = np.where(rng.random(len(y)) < _JUMP_SHARE, other, own)
-        z = np.sqrt(1 - step**2) * whitened[own, rows] + step * rng.standard_normal(y.shape)
-        new = mixture.place(component, z)
-        log_ratio = np.logaddexp.reduce(terms, axis=0) - mixture.log_density(new)
-        log_ratio += (y[:, self.normal] ** 2 - new[:, self.normal] ** 2).sum(axis=1) / 2
-        return self.back(new), log_ratio + rng.exponential(size=len(y)), component != own
 
 
 def local_step(rng: np.random.Generator, points: Floats, guide: Floats, step: float) -> Floats:

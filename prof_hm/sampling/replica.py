@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.parallel import by_bins, in_slices
 from prof_hm.sampling.mixture import whitener
 from prof_hm.sampling.sketch import regress
 from prof_hm.sampling.terms import Singles
@@ -45,7 +46,7 @@ class Replica:
     def fit(cls, points: Floats, values: Floats) -> Replica:
         """Fit the walls' values at some points."""
         centre, white = points.mean(axis=0), whitener(points)
-        room = (1 - np.abs(values.mean(axis=0))) / (values.std(axis=0) + 1e-12)
+        room = by_bins(lambda x: (1 - np.abs(x.mean(axis=0))) / (x.std(axis=0) + 1e-12), values)
         table = _terms((points - centre) @ white).astype("f4")
         return cls(centre, white, *regress(table, np.asarray(values, "f4")), room)
 
@@ -69,7 +70,8 @@ class Replica:
         return Replica(self.centre, self.white, *by_wall)
 
     def __call__(self, points: Floats) -> Floats:
-        return _terms(self._whitened(points)).T @ self._doubles
+        terms = _terms(self._whitened(points)).T
+        return in_slices(lambda at: terms @ self._doubles[:, at], len(self.miss), len(terms))
 
     def screened(self, points: Floats, nth: int, real: Callable[[Floats], Floats]) -> Floats:
         """Return walls by which the same points pass as by the ``real`` ones."""
@@ -87,13 +89,13 @@ class Replica:
         return found
 
     def slopes(self, points: Floats, wanted: Bools) -> Floats:
-        """Return the slopes of the ``wanted`` walls: points by parameters by walls."""
-        found, d = np.zeros((*wanted.shape, len(self.centre))), len(self.centre)
-        for slopes, z, marks in zip(found, self._whitened(points), wanted, strict=True):
+        """Return a row of slopes for each ``wanted`` wall, point after point."""
+        found, steps = [], np.eye(len(self.centre))
+        for z, marks in zip(self._whitened(points), wanted, strict=True):
             # A central difference is exact for a quadratic.
-            change = (_terms(z + np.eye(d)) - _terms(z - np.eye(d))) / 2
-            slopes[marks] = self.coefficients[marks] @ (change @ self.white.T).astype("f4")
-        return found.swapaxes(1, 2)
+            change = (_terms(z + steps) - _terms(z - steps)) / 2
+            found.append(self.coefficients[marks] @ (change @ self.white.T).astype("f4"))
+        return np.vstack(found)
 
     def _whitened(self, points: Floats) -> Floats:
         return (points - self.centre) @ self.white

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from prof_hm.core.arrays import Floats, Ints
 from prof_hm.core.lattice import Lattice
+from prof_hm.core.parallel import thread_map
 from prof_hm.sampling.terms import Bend, Singles, Terms
 from prof_hm.sampling.walls import Walls
 
@@ -21,8 +23,11 @@ _FEWEST, _WITH_KNOTS, _ENOUGH = 1.6, 2.5, 4
 _KNOTS, _REACH, _EXACT = 15, 2.0, 1e-3
 """Bumps for each parameter; the inverse of their width, in units of twice the points' spread; and
 the error of a polynomial that needs none."""
-_MOST_WALLS = 160
-"""Those that points touch most often. The others are left to the real evaluation."""
+_SPARE, _SELDOM, _MOST_WALLS = 3, 0.003, 160
+"""A sketch has the walls that points touch most often: three for each one that is the nearest to
+over this share of the points, and at most so many. The rest are left to the real evaluation."""
+_WORTH_A_THREAD = 2 * 10**8
+"""Multiplications."""
 _RIDGE = 1e-4
 """It only matters for terms that the points cannot tell apart."""
 _MISS, _SOFTEST, _STEEPEST = 2.5, 0.1, 2.0
@@ -69,11 +74,10 @@ class Sketch:
         test = np.repeat(np.arange(len(values)), [x.shape[1] for x in values])
         limits, every = np.where(test == test[-1], level, 1).astype("f4"), np.hstack(values)
         nearness = np.abs(every) + (every.std(axis=0) / 2 - limits)
-        touches = (nearness > 0).sum(axis=0)
+        touches, nearest = (nearness > 0).sum(axis=0), np.bincount(nearness.argmax(axis=1))
+        count = np.clip(_SPARE * (nearest > _SELDOM * len(points)).sum(), 1, _MOST_WALLS)
         kept = np.sort(
-            np.argsort(-touches, kind="stable")[
-                : np.clip(touches.astype(bool).sum(), 1, _MOST_WALLS)
-            ]
+            np.argsort(-touches, kind="stable")[: min(count, max((touches > 0).sum(), 1))]
         )
         nearness, unit = nearness[:, kept], walls.lattice.snap(points)
         terms, coefficients, miss = _fit(points, unit, every[:, kept], nearness.argmax(axis=1))
@@ -141,9 +145,17 @@ def _fit(
 
 def regress(table: Singles, values: Singles) -> tuple[Singles, Singles]:
     """Return each wall's coefficients, and its error at new points by cross-validation."""
+    (terms, n), walls = table.shape, values.shape[1]
     wide = table.astype(float)
-    gram = wide @ wide.T
-    gram[np.diag_indices(len(gram))] += _RIDGE + 1e-11 * np.diag(gram)
-    coefficients = cho_solve(cho_factor(gram), wide @ values).T.astype("f4")
-    miss = (coefficients @ table - values.T).std(axis=1) / (1 - len(table) / len(values))
+    parts = np.array_split(wide, 1 + terms**2 * n // (4 * _WORTH_A_THREAD), axis=1)
+    gram = reduce(np.add, thread_map(lambda part: part @ part.T, parts))
+    gram[np.diag_indices(terms)] += _RIDGE + 1e-11 * np.diag(gram)
+    factor = cho_factor(gram, check_finite=False)
+
+    def solve(some: Singles) -> tuple[Singles, Singles]:
+        coefficients = cho_solve(factor, wide @ some, check_finite=False).T.astype("f4")
+        return coefficients, (coefficients @ table - some.T).std(axis=1) / (1 - terms / n)
+
+    parts = np.array_split(values, min(1 + terms * n * walls // _WORTH_A_THREAD, walls), axis=1)
+    coefficients, miss = map(np.concatenate, zip(*thread_map(solve, parts), strict=True))
     return coefficients, miss

@@ -18,25 +18,28 @@ from prof_hm.core.arrays import Floats, Progress, latin_hypercube, ratio, silent
 from prof_hm.core.errors import FitError
 from prof_hm.sampling.approach import approach
 from prof_hm.sampling.bridge import renew
-from prof_hm.sampling.mixture import spread
-from prof_hm.sampling.moves import Shape, Steps
+from prof_hm.sampling.known_parts import fill, recover
+from prof_hm.sampling.mixture import log_size
+from prof_hm.sampling.moves import Steps
 from prof_hm.sampling.swarm import Swarm
 from prof_hm.sampling.walls import Walls
 
 MEMORY = 0.4
 """The correlation that a result's points may keep with the earlier ones that they came from."""
-_PASSING = 0.6
-"""The same on the way there, where the points only have to keep the region's shape."""
+_MEASURING, _PASSING = 0.6, 0.7
+"""The same between two measurements of the volume, and on the way down, where the points only have
+to keep the region's shape."""
 _KEPT = 0.2
 """The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
+_ON_THE_WAY, _ENOUGH = 0.5, 24
+"""The share of the points that go down the levels, but at least so many for each parameter. The
+volume's precision depends on the last level alone."""
 _SLOW = 3
 """Sweeps of a level, beyond which renewing the points is the quicker way to part the copies."""
 _ROUNDS = (2, 9)
 """Measurements of the volume: at least, and at most. The first third may still be settling."""
-_ADOPTED = 0.4
-"""The share of the points that known ones may replace, where the levels have missed a part."""
-_PRECISION = 2.5
-"""They go on until the volume's error is this over the root of the particles: 8% for 1,000."""
+_PRECISION = 3.0
+"""They go on until the volume's error is this over the root of the particles: 9% for 1,000."""
 _UNKNOWN = 4.0
 """The variance of a log volume that could not be measured, and is only a guess."""
 _PER_PARAMETER = 30
@@ -106,25 +109,21 @@ def narrow(
     """
     swarm = Swarm(rng, walls, population.points, population.volume, population.steps)
     share, n = float((swarm.scores <= 1).mean()), len(population.points)
-    hints = [Shape(points) for points in known if len(points)]
+    known = [points for points in known if len(points)]
     try:
         descend(swarm, progress, step)
     except StalledError:
-        if not hints:
+        if not known:
             raise
-        copies = hints[0].guide[rng.integers(len(hints[0].guide), size=n)]
-        swarm = Swarm(rng, walls, copies, 1.0, Steps())
-        swarm.lower(1.0)
-        swarm.mix(0.0, swarm.guides())
-        shape = Shape(swarm.points)
-        swarm.log_volume = -float(np.median(shape.log_density(shape.forth(swarm.points))))
+        swarm = fill(rng, walls, known, n)
     if share > _KEPT:  # counting is then as precise, and shows even a small cut for what it is
         volume = population.volume * share
         variance = population.log_variance + (1 - share) / (share * n) * inflation(0)
         if share < 1:
             swarm.mix(MEMORY, swarm.guides())
     else:
-        volume, variance = _measure(swarm, hints, progress, step)
+        recover(swarm, known)
+        volume, variance = _measure(swarm, progress, step)
     progress(step, 100, 100)
     return Population(swarm.points, min(volume, population.volume), variance, swarm.steps)
 
@@ -132,8 +131,9 @@ def narrow(
 def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
     """Lower a swarm's level to 1."""
     levels: list[float] = []
-    sweeps, exact = 0, swarm.walls
-    stop = np.exp(_LEFT / swarm.points.shape[1])
+    sweeps, exact, swarm.passing = 0, swarm.walls, True
+    n, d = swarm.points.shape
+    stop, few = np.exp(_LEFT / d), min(n, max(int(_ON_THE_WAY * n), _ENOUGH * d))
     if exact.rough:
         exact = _rough_start(swarm, exact.rough, stop)
     closer = exact.closer
@@ -157,16 +157,15 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
         if stuck or kept.sum() < _FEWEST or not np.isfinite(level):
             raise StalledError
         levels.append(level)
-        swarm.lower(level)
-        if not kept.all():
+        swarm.lower(level, count := few if level > 1 else n)
+        if kept.sum() < count:
             guides = swarm.guides()
             # By moves alone a small mode's share would drift, and it might die out.
-            slow = sweeps > _SLOW or any(guide.lumpy for guide in guides)
-            sweeps = swarm.mix(
-                _PASSING, guides, partial(renew, swarm, guides, []) if slow else None
-            )
+            slow = sweeps > _SLOW or any(guide.shape.lumpy for guide in guides)
+            sweeps = swarm.mix(_PASSING, guides, partial(renew, swarm, guides) if slow else None)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(70 * (1 - left**0.25)), 100)
+    swarm.passing = False
 
 
 def _rough_start(swarm: Swarm, rough: Walls, stop: float) -> Walls:
@@ -178,20 +177,19 @@ def _rough_start(swarm: Swarm, rough: Walls, stop: float) -> Walls:
     if (first := np.quantile(scores, _KEPT)) < stop**2:
         return exact
     # An emulator knows least across the cube. No place may pass there for that reason alone.
-    if np.quantile(ratio(rough.scores(rough.values(points)), scores, 1.0), 0.99) > first:
+    if np.quantile(ratio(rough.score(points), scores, 1.0), 0.99) > first:
         return exact
     near = approach(swarm.halves[0].rng, rough, points, stop) if len(rough.nth) == 1 else None
     if near is not None and exact.closer and (quicker := exact.closer(near)):
         exact = rough = quicker
     swarm.turn_to(rough, points if near is None else near)
     if near is not None:
-        before, after = (np.linalg.slogdet(spread(x))[1] for x in (points, near))
-        swarm.log_volume += (after - before) / 2
+        swarm.log_volume += log_size(near) - log_size(points)
         # Before any level selects among them, the points fill this one, and modes get their shares.
         swarm.lower(stop)
         for _ in range(_SETTLING):
             guides = swarm.guides()
-            swarm.mix(_PASSING, guides, partial(renew, swarm, guides, []))
+            swarm.mix(_PASSING, guides, partial(renew, swarm, guides))
     return exact
 
 
@@ -201,29 +199,22 @@ def _still_alike(swarm: Swarm, exact: Walls) -> bool:
     A point of that region has a rough score of at most the largest ratio of the two scores.
     """
     rough, step = swarm.scores, 1 + len(swarm.points) // _CHECKED
-    ratios = ratio(rough[::step], exact.scores(exact.values(swarm.points[::step])), 1.0)
+    ratios = ratio(rough[::step], exact.score(swarm.points[::step]), 1.0)
     usual, most = np.quantile(ratios, [0.5, 0.9])
     return bool(usual > _ALIKE and np.quantile(rough, _KEPT) > max(most, 1))
 
 
-def _measure(
-    swarm: Swarm, hints: list[Shape], progress: Progress, step: str
-) -> tuple[float, float]:
+def _measure(swarm: Swarm, progress: Progress, step: str) -> tuple[float, float]:
     """Renew and move the points in rounds; return the volume and the variance of its logarithm."""
     rounds: list[Floats] = []
     wanted, sweeps = _PRECISION**2 / len(swarm.points), 0
 
     def one_round() -> int:
         guides = swarm.guides()
-        return swarm.mix(_PASSING, guides, lambda: rounds.append(renew(swarm, guides, hints)))
+        return swarm.mix(_MEASURING, guides, lambda: rounds.append(renew(swarm, guides)))
 
     for count in range(1, _ROUNDS[1] + 1):
         sweeps += one_round()
-        if count == 1 and rounds[0][:, 2].any():  # the points first spread through the new part
-            _adopt(swarm, np.vstack([hint.guide for hint in hints]))
-            for _ in range(_ROUNDS[1]):
-                one_round()
-            del rounds[:-1]
         progress(step, 100 - 30 // (count + 1), 100)
         used = np.array([x for x in rounds[count // 3 :] if x[:, 1].max() < 1])
         variance = _variance(used, sweeps / count) if len(used) >= _ROUNDS[0] else np.inf
@@ -232,16 +223,6 @@ def _measure(
     if variance == np.inf:
         return float(np.exp(swarm.log_volume)), _UNKNOWN
     return float(np.exp(used[:, :, 0].mean())), variance
-
-
-def _adopt(swarm: Swarm, known: Floats) -> None:
-    """Put known points in the place of some of a swarm's. `renew` soon thins out a part that has
-    too many, but is slow to fill one that has too few to show its shape."""
-    points, rng = swarm.points, swarm.halves[0].rng
-    count = min(len(known), int(_ADOPTED * len(points)))
-    points[rng.permutation(len(points))[:count]] = rng.permutation(known)[:count]
-    swarm.turn_to(swarm.walls, points)
-    swarm.lower(1.0)
 
 
 def _variance(rounds: Floats, sweeps: float) -> float:
@@ -263,7 +244,7 @@ def draw(rng: np.random.Generator, walls: Walls, population: Population, count: 
         swarm.lower(1.0)
         while len(found) < count:
             guides = swarm.guides()
-            swarm.mix(MEMORY, guides, partial(renew, swarm, guides, []))
+            swarm.mix(MEMORY, guides, partial(renew, swarm, guides))
             found = np.vstack([found, swarm.points])
     points = rng.permutation(found)[:count]
     # A point that never left its copy steps towards or away from another, as far as is inside.
@@ -272,7 +253,7 @@ def draw(rng: np.random.Generator, walls: Walls, population: Population, count: 
     while rows.size and size > 1e-12:
         aside = np.diff(found[rng.integers(len(found), size=(2, len(rows)))], axis=0)[0]
         trial, size = np.clip(points[rows] + size * aside, 0, 1), size / 2
-        passes = (walls.scores(walls.values(trial)) <= 1) & (np.abs(trial - 0.5) < 0.5).all(axis=1)
+        passes = (walls.score(trial) <= 1) & (np.abs(trial - 0.5) < 0.5).all(axis=1)
         passes &= aside.any(axis=1)
         points[rows[passes]], rows = trial[passes], rows[~passes]
     return points

@@ -12,10 +12,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints
+from prof_hm.core.lattice import Lattice
 from prof_hm.core.parallel import thread_map
 from prof_hm.sampling.glide import glide
 from prof_hm.sampling.mixture import spread, whitener
-from prof_hm.sampling.moves import Shape, Steps, local_step, most_sweeps
+from prof_hm.sampling.moves import Steps, local_step, most_sweeps
+from prof_hm.sampling.shape import Shape
 from prof_hm.sampling.sketch import Sketch
 from prof_hm.sampling.terms import Singles
 from prof_hm.sampling.walls import Walls
@@ -30,11 +32,10 @@ _OVERHEAD = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """What one half knows of the region, which is ``lumpy`` if one normal does not describe it."""
+    """What one half knows of the region."""
 
     shape: Shape
     sketch: Sketch | None
-    lumpy: bool
 
 
 @dataclass(eq=False)
@@ -51,7 +52,8 @@ class Half:
         near = np.isfinite(scores) & (scores <= _AROUND * level)
         self.seen.append([points[near], scores[near], *(_bounded(x[near]) for x in values)])
 
-    def _recall(self, level: float) -> list[np.ndarray]:
+    def recall(self, level: float) -> list[np.ndarray]:
+        """Forget what is old or far from a level, and return the rest, which is then one entry."""
         columns = [np.concatenate(x) for x in zip(*self.seen, strict=True)]
         kept, count = columns[1] <= _AROUND * level, Sketch.points_needed(self.points.shape[1])
         kept[np.flatnonzero(kept)[: -max(count, 2 * len(self.points))]] = False
@@ -60,21 +62,20 @@ class Half:
         self.seen = [[x[kept] for x in columns]]
         return self.seen[0]
 
-    def guide(self, walls: Walls, level: float) -> Guide:
-        points, scores, *values = self._recall(level)
+    def shape(self, lattice: Lattice, level: float) -> tuple[Shape, Floats]:
+        """Return the shape of the region, and a root of the covariance within its modes."""
+        points, scores, *_ = self.seen[0]
         shape = Shape(np.unique(np.vstack([self.points, points[scores <= level]]), axis=0))
         mixture, inside = shape.mixture, shape.guide.copy()
         label = mixture.log_terms(mixture.whitened(shape.forth(inside))).argmax(axis=0)
         for k in np.unique(label):
             inside[label == k] -= inside[label == k].mean(axis=0)
-        # A glide takes the spread within a mode, and leaves whole numbers to the other moves.
-        free = ~walls.lattice.marks(points.shape[1])
+        # A glide leaves whole numbers to the other moves.
+        free = ~lattice.marks(points.shape[1])
         precision = np.linalg.inv(spread(inside))[np.ix_(free, free)]
         metric = np.eye(len(free))[:, free] @ np.linalg.inv(np.linalg.cholesky(precision)).T
         shape.patch(self.points, np.zeros(len(self.points)))  # or the outermost would never jump
-        return Guide(
-            shape, Sketch.fit(walls, level, points, values, metric), len(mixture.shares) > 1
-        )
+        return shape, metric
 
 
 def _bounded(values: Floats) -> Singles:
@@ -84,7 +85,11 @@ def _bounded(values: Floats) -> Singles:
 
 class Swarm:
     """Uniform points of the part of a region that scores at most ``level``, and a guess of that
-    part's ``log_volume``."""
+    part's ``log_volume``.
+
+    While they are only ``passing`` through, they need not be quite uniform. Both halves then teach
+    one sketch, which is the better for it.
+    """
 
     def __init__(
         self, rng: np.random.Generator, walls: Walls, points: Floats, volume: float, steps: Steps
@@ -92,6 +97,7 @@ class Swarm:
         self.steps, self.log_volume = replace(steps), float(np.log(volume))
         self.halves = [Half(own, points, points[:, 0]) for own in rng.spawn(2)]
         self._worth, self._sweeps = {"glide": np.inf, "shaped": 0.0, "local": 0.0}, 0
+        self.passing = False
         self.turn_to(walls, points)
 
     def turn_to(self, walls: Walls, points: Floats) -> None:
@@ -121,21 +127,35 @@ class Swarm:
             half.note(points, lenient[at], [x[at] for x in values], self.level)
         return [scores[at] for at in rows]
 
-    def lower(self, level: float) -> None:
-        """Replace the points above a level by copies of the others."""
+    def lower(self, level: float, count: int = 0) -> None:
+        """Replace the points above a level by copies of the others, up to any other ``count``."""
         points, scores, self.level = self.points, self.scores, level
         kept, rng = np.flatnonzero(scores <= level), self.halves[0].rng
         self.log_volume += np.log(len(kept) / len(scores))
         survivors = np.split(kept, [np.searchsorted(kept, len(self.halves[0].points))])
         if min(map(len, survivors)) < len(kept) / 5:  # one half was left behind, and starts afresh
             survivors = np.array_split(rng.permutation(kept), 2)
-        for half, rows in zip(self.halves, survivors, strict=True):
-            chosen = np.resize(rng.permutation(rows), len(half.points))
+        sizes = map(len, np.array_split(range(count or len(points)), 2))
+        for half, rows, size in zip(self.halves, survivors, sizes, strict=True):
+            chosen = np.resize(rng.permutation(rows), size)
             half.points, half.scores = points[chosen], scores[chosen]
 
     def guides(self) -> list[Guide]:
         """Return for each half what the other knows."""
-        return thread_map(lambda half: half.guide(self.walls, self.level), self.halves[::-1])
+        halves, walls, level = self.halves[::-1], self.walls, self.level
+        seen = [half.recall(level) for half in halves]
+        shapes, metrics = zip(
+            *thread_map(lambda x: x.shape(walls.lattice, level), halves), strict=True
+        )
+
+        def sketch(i: int) -> Sketch | None:
+            return Sketch.fit(walls, level, seen[i][0], seen[i][2:], metrics[i])
+
+        if not self.passing:
+            return [*map(Guide, shapes, thread_map(sketch, range(2)))]
+        latest = -Sketch.points_needed(self.points.shape[1]) // 2
+        seen[0] = [np.concatenate([x[latest:], y[latest:]]) for x, y in zip(*seen, strict=True)]
+        return [*map(Guide, shapes, [sketch(0)] * 2)]
 
     def mix(
         self, memory: float, guides: list[Guide], first: Callable[[], object] | None = None
@@ -154,6 +174,8 @@ class Swarm:
         start = state()
         if first:
             first()
+        if all(guide.shape.shear for guide in guides):
+            self._sweep("slide", guides)
         now = state()
         for sweep in range(most_sweeps(len(centre))):
             if sweep % _REFIT == _REFIT - 1:
@@ -189,6 +211,9 @@ class Swarm:
             elif kind == "shaped":
                 step = np.array(self.steps.shaped)
                 trial, slack, _ = guide.shape.propose(half.rng, half.points, step)
+            elif kind == "slide" and guide.shape.shear:
+                trial = guide.shape.shear.slide(half.rng, half.points, guide.shape.guide)
+                slack = np.ones(len(trial))
             else:
                 trial = local_step(half.rng, half.points, guide.shape.guide, self.steps.local)
                 slack = np.ones(len(trial))
@@ -202,6 +227,6 @@ class Swarm:
             half.points[rows[passes]], half.scores[rows[passes]] = trial[passes], scores[passes]
             taken += passes.sum()
         count = len(self.scores)
-        if kind != "glide":
+        if kind in ("shaped", "local"):
             self.steps.adapt(kind, taken / count)
         return sum(map(len, found)) / count

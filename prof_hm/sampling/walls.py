@@ -27,6 +27,9 @@ class Walls:
     rough: Walls | None = None
     closer: Callable[[Floats], Walls | None] | None = None
 
+    def score(self, points: Floats) -> Floats:
+        return self.scores(self.values(points))
+
     def scores(self, values: Sequence[np.ndarray], limit: float = 1.0) -> Floats:
         """Return the last test's score, or infinity where another's is over the ``limit``."""
         *others, last = map(score_of, values, self.nth)

@@ -13,6 +13,7 @@ from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.parallel import in_batches, using
 from prof_hm.sampling.modes import by_size, find_modes
+from prof_hm.sampling.walls import Walls
 from prof_hm.tuning.density import Density
 from prof_hm.tuning.tune import Tune, solution_of
 
@@ -186,12 +187,13 @@ def _modes(rng: np.random.Generator, density: Density, points: Floats, deviance:
     cube, axes = (points - low)[:, varied] / width[varied], np.diag(width)[varied]
     level = np.quantile(deviance, 1 - _SMALLEST_MODE)
 
-    def score(cube: Floats, _: float) -> Floats:
-        # The level is 0 here, and paths may rise by 1 more, so that its own points have room.
-        return density.deviance(density.box.clip(low + cube @ axes)) - level
+    def wall(cube: Floats) -> list[Floats]:
+        # Paths may rise by 1 above the level, so that its own points have room.
+        above = density.deviance(density.box.clip(low + cube @ axes)) - level - 1
+        return [np.maximum(1 + above / (1 + np.ptp(deviance)), 0.0)[:, None]]
 
     label, inside = np.full(len(points), -1), np.flatnonzero(deviance <= level)
-    found = find_modes(rng, score, cube[inside])
+    found = find_modes(rng, Walls(wall), cube[inside])
     label[inside] = np.where(np.bincount(found)[found] < _SMALLEST_MODE * len(points), -1, found)
     known = np.flatnonzero(label >= 0)
     for i in np.flatnonzero(label < 0) if known.size else ():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import write
 from numpy.testing import assert_allclose, assert_array_equal
-from toys import smooth
+from toys import Toy, smooth
 
 import prof_hm
 from prof_hm import Rule
@@ -24,10 +24,10 @@ def model():
 def cut_of(model, monkeypatch):
     monkeypatch.setattr("prof_hm.surrogates.emulator.surrogate._WORTH_SPARING", 0)
 
-    def make(rule, pseudo=False):
+    def make(rule, pseudo=False, norm="normA"):
         rng = np.random.default_rng(1)
         data = replace(TOY.data(rng, [0.5] * 3, 0.01), pseudo=pseudo)
-        target = prof_hm.target(model, data, write("w", "/TOY 1\n/TOY/h003 1 normA"))
+        target = prof_hm.target(model, data, write("w", f"/TOY 1\n/TOY/h003 1 {norm}"))
         likelihood, points = Likelihood.of(model, target), rng.random((200, 3))
         domain = Domain(np.zeros(3), np.ones(3))
         return Cut(1, likelihood, rule, np.arange(1, 42), points[:20], domain, 3.0), points
@@ -52,12 +52,12 @@ def test_sparing_variances_changes_no_score(nth, pseudo, many, cut_of, monkeypat
     assert not np.allclose(near, sizes, rtol=1e-3)  # so some variances were spared
 
 
-@pytest.mark.parametrize("measure", ["max", "multivariate"])
+@pytest.mark.parametrize(("measure", "norm"), [("max", ""), ("max", "normA"), ("multivariate", "")])
 @pytest.mark.parametrize("tolerated", [np.inf, 1e-4])
-def test_the_slopes_of_walls_are_their_differences(measure, tolerated, cut_of, monkeypatch):
+def test_the_slopes_of_walls_are_their_differences(measure, norm, tolerated, cut_of, monkeypatch):
     monkeypatch.setattr("prof_hm.matching.cut._MINOR", 0.0)
     monkeypatch.setattr("prof_hm.matching.cut._UNUSED", 0)
-    cut, points = cut_of(Rule(measure), pseudo=True)
+    cut, points = cut_of(Rule(measure), pseudo=True, norm=norm)
     points = 0.1 + 0.8 * points[:6]
 
     def walls(x):
@@ -65,5 +65,31 @@ def test_the_slopes_of_walls_are_their_differences(measure, tolerated, cut_of, m
 
     true = np.stack([walls(points + h) - walls(points - h) for h in 1e-6 * np.eye(3)], 2) / 2e-6
     wanted = np.random.default_rng(0).random(true.shape[:2]) < 0.3
-    found = cut.slopes(points, wanted, tolerated).swapaxes(1, 2)
-    assert_allclose(found[wanted], true[wanted], rtol=1e-3, atol=1e-3)
+    found = cut.slopes(points, wanted, tolerated)
+    assert_allclose(found, true[wanted], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("copied", [0, 2**28])
+@pytest.mark.parametrize("measure", ["max", "multivariate"])
+def test_a_rough_cut_has_nearly_the_same_walls_and_slopes(measure, copied, cut_of, monkeypatch):
+    monkeypatch.setattr("prof_hm.surrogates.emulator.surrogate._COPIED", copied)
+    cut, points = cut_of(Rule(measure), pseudo=True)
+    assert cut.rough.likelihood.predicted(points).found.mean.dtype == np.float32
+    assert_allclose(cut.rough.score(points), cut.score(points), rtol=2e-3, atol=2e-3)
+    wanted = np.ones(cut.walls(points[:3], NEAR).shape, bool)
+    slopes = cut.slopes(points[:3], wanted)
+    assert_allclose(cut.rough.slopes(points[:3], wanted), slopes, atol=0.01 * np.abs(slopes).max())
+
+
+@pytest.mark.parametrize(
+    ("size", "error"), [(1.0, 1e-6), (1e-25, 0.01), (1e25, 0.01)], ids=["precise", "tiny", "huge"]
+)
+def test_single_precision_is_not_used_where_it_would_matter(size, error):
+    toy = Toy(lambda x: size * (1 + x), 2, 1, noise=error / 100)
+    rng = np.random.default_rng(0)
+    model = prof_hm.train(toy.runs(rng, 30), jobs=1)
+    target = prof_hm.target(model, toy.data(rng, [0.5, 0.5], error))
+    found = prof_hm.match(model, target, cutoff=3, discrepancy=0, particles=400, points=100)
+    assert found.region.rough.cuts == found.region.cuts
+    sides = 6 * target.error / size / model.space.width
+    assert found.volume == pytest.approx(sides.prod(), rel=0.15)

@@ -128,7 +128,8 @@ class Unsure(prof_hm.SimpleSurrogate):
 def test_what_only_the_emulators_error_allows_is_told_apart_and_gets_runs():
     model = replace(exact(lambda x: 1 + np.tile(x, 20), 2, 2), surrogate=Unsure())
     # Only the first two bins are measured well, so the emulator is subdominant in nearly all.
-    found = matched(model, np.tile([1.2, 1.5], 20), np.r_[0.01, 0.01, np.full(38, 10)])
+    errors = np.r_[0.01, 0.01, np.full(38, 10)]
+    found = matched(model, np.tile([1.2, 1.5], 20), errors, particles=600, points=600)
     # 30 (x - 0.4)^2 is about x - 0.2 at 0.4995, and the part that fits is 3 errors about 0.2.
     assert_allclose(found.ranges["p0"], [0.17, 1], atol=1e-3)
     assert_allclose(found.fitting_ranges["p0"], [0.17, 0.23], atol=1e-3)

@@ -32,5 +32,5 @@ def test_volume_uniformity_and_modes_of_known_regions(region, rng):
     points = draw(rng, region.walls, population, 3000)
     assert len(np.unique(points, axis=0)) == 3000
     assert region.unevenness(points) < 0.04  # 2,400 independent points pass 999 times in 1,000
-    shares = np.bincount(find_modes(rng, region.score, points[:1000])) / 1000
+    shares = np.bincount(find_modes(rng, region.walls, points[:1000])) / 1000
     assert shares == pytest.approx(region.shares, abs=0.05)

@@ -82,11 +82,11 @@ def test_whole_values_get_the_shares_of_their_volumes():
         ]
 
     found, sides = (
-        sampled(Walls(values, lattice=lattice), 4, particles=1000),
+        sampled(Walls(values, lattice=lattice), 4, particles=2000),
         np.r_[0.04, 0.06, 0.08],
     )
     assert_volume(found, (sides**3).mean())
-    shares = np.bincount((3 * found.points[:, 0]).astype(int)) / 1000
+    shares = np.bincount((3 * found.points[:, 0]).astype(int)) / 2000
     assert_allclose(shares, sides**3 / (sides**3).sum(), atol=0.05)
 
 
@@ -108,3 +108,25 @@ def test_the_cores_change_nothing():
             population = sampled(region.walls, 4)
             found.append(draw(np.random.default_rng(0), region.walls, population, 900))
     assert_array_equal(*found)
+
+
+def test_a_known_point_brings_back_the_whole_of_a_part_that_the_levels_lose():
+    """The second island is steep, so it has no share of any higher level."""
+
+    def values(x):
+        wide, steep = ((x - centre) / 0.05 for centre in (0.3, 0.7))
+        near = np.abs(steep).max(axis=1, keepdims=True) <= 1
+        return [np.where(near, steep, wide)]
+
+    speck = 0.7 + np.random.default_rng(1).uniform(-0.005, 0.005, (100, 10))  # 1e-10 of its island
+    found = sampled(Walls(values), 10, known=[speck])
+    assert_volume(found, 2 * 0.1**10)
+    assert (found.points[:, 0] > 0.5).mean() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.slow
+def test_a_curved_valley_in_many_parameters_keeps_its_ends():
+    region = known.banana(25, 1e-15)
+    found = sampled(region.walls, 25, seed=2, particles=1000)
+    assert abs(np.log(found.volume / region.volume)) < 0.12
+    assert_allclose(np.histogram(found.points[:, 0], 4, (0.05, 0.95))[0], 250, atol=60)
