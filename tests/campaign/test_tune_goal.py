@@ -163,7 +163,7 @@ def test_failed_runs_do_not_count_as_events_of_their_wave():
     runs = toy.runs(rng, 26)
     runs.errors[20:] /= 2  # the six runs of the last wave have four times the events
     write("w/size.json", format_json({"runs": 10, "events": 1} | Provenance().record("size")))
-    failed = {"failed": dict.fromkeys("abcd", "")}
+    failed = {"failed": {key: {"reason": "exit code 1", "log": "", "tail": ""} for key in "abcd"}}
     write("w/jobs.json", format_json(failed | Provenance().record("jobs")))
     found = _before_over_last(prof_hm.train(runs, jobs=1), Path("w"))
     assert found == pytest.approx(20 / (6 * 4), rel=0.1)
