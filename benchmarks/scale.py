@@ -1,6 +1,6 @@
 """Time and memory of ipol, tune and match on synthetic campaigns. Memory is read from /proc.
 
-python benchmarks/scale.py [CASE ...] [--keep DIRECTORY] [--steps ipol,tune,match]
+python benchmarks/scale.py [CASE ...] [--keep DIRECTORY] [--steps ipol,tune,match] [--old PREFIX]
 
 The serial share is the part of the CPU time that is not shared out. With the longest job of each
 step that is, it is what no number of cores would shorten. It takes two cores or more to measure.
@@ -75,7 +75,7 @@ def write_campaign(case: Case, root: Path) -> None:
                 file.write(format_yoda(h.at(f"{path}[w{k}]") for path, h in varied.items()))
 
 
-def measure(name: str, case: Case, root: Path, chosen: list[str]) -> None:
+def measure(name: str, case: Case, root: Path, chosen: list[str], old: Path | None) -> None:
     """Run the steps with their defaults, and check the results against the truth."""
     if not (root / "mc").exists():
         write_campaign(case, root)
@@ -87,6 +87,11 @@ def measure(name: str, case: Case, root: Path, chosen: list[str]) -> None:
         "tune": ["-d", "ref"],
         "match": ["-d", "ref", "--check", "truth.dat"],
     }
+    for step in chosen if old else ():
+        (there := root / "old").mkdir(exist_ok=True)
+        paths = [root / x if (root / x).exists() else x for x in steps[step] if x != "--afresh"]
+        cost = timed([old / f"bin/prof-hm-{step}", *paths], there, old / "bin", memory=True)
+        print(f"  old {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB")
     for step in chosen:
         cost = timed([sys.executable, "-c", _COMMAND, step, *steps[step]], root, memory=True)
         serial, longest = 1 - np.loadtxt(root / "spared") / cost.cpu
@@ -116,11 +121,12 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
     parser.add_argument("--keep", type=Path, help="work here, on the runs of an earlier call")
     parser.add_argument("--steps", default="ipol,tune,match")
+    parser.add_argument("--old", type=Path, metavar="PREFIX", help="an older release, to run too")
     given = parser.parse_args()
     for name in given.cases or CASES:
         with tempfile.TemporaryDirectory() as directory:
-            root = Path(given.keep or directory, name)
-            measure(name, CASES[name], root, given.steps.split(","))
+            root = Path(given.keep or directory, name).resolve()
+            measure(name, CASES[name], root, given.steps.split(","), given.old)
 
 
 if __name__ == "__main__":

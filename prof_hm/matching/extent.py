@@ -69,8 +69,11 @@ class Extent:
         found = found._with_minima(rng, np.vstack([best, good[len(wave.near_best_fit) :]]))
         found = found.including(good)
         found = found.including(space.to_unit(runs.points_in(space))) if runs else found
-        found = found._with_whole_ends(fitting)._with_best_pushed(fitting, roughly=True)
+        # While all that is known fits, the ends of the region will do for both.
+        early = not found.fits.all()
+        found = found._with_fitting_ends() if early else found
         found = found._with_whole_ends(whole := Part(region))._with_spikes(rng, whole)
+        found = found if early or found.fits.all() else found._with_fitting_ends()
         found = found.with_extremes(region.likelihood.whole.surrogate)
         return found._with_best_pushed(whole, roughly=False)
 
@@ -115,7 +118,8 @@ class Extent:
         batched = partial(self.fitting.region.in_batches, lambda x: zeroed(surrogate.mean(x)))
         found, mean = self, batched(self.points[self.predicted])
         for part in self._parts:
-            if (own := np.isin(rows := found.predicted, found._within(part))).any():
+            own = np.isin(rows := found.predicted, found._within(part))
+            if own.any() and not (part is self.fitting and own.all()):
                 if (new := rows[len(mean) :]).size:
                     mean = np.vstack([mean, batched(found.points[new])])
                 bins = _unlike(mean[np.flatnonzero(own)[-_TRIED:]])
@@ -124,7 +128,7 @@ class Extent:
 
     @property
     def _parts(self) -> tuple[Part, Part]:
-        return self.fitting, Part(self.fitting.region)
+        return Part(self.fitting.region), self.fitting
 
     def _within(self, part: Part) -> Ints:
         return np.flatnonzero(self.fits | (part is not self.fitting))
@@ -224,6 +228,9 @@ class Extent:
             return self
         rows, columns = np.array([(rows[0], k) for (_, k), rows in ends.items()]).T
         return self._pushed(part, rows, columns, roughly=roughly)[0]
+
+    def _with_fitting_ends(self) -> Extent:
+        return self._with_whole_ends(self.fitting)._with_best_pushed(self.fitting, roughly=True)
 
     def _with_whole_ends(self, part: Part) -> Extent:
         """Try the next value beyond each end of a whole-number parameter, until it fails."""

@@ -28,6 +28,8 @@ from prof_hm.sampling.posterior import Posterior, sample_posterior
 from prof_hm.sampling.subset import draw
 from prof_hm.surrogates.model import Model
 
+_MANY_RUNS, _MANY_BINS = 500, 4000
+
 
 def match(
     model: Model | Sequence[tuple[Model, Target]],
@@ -75,7 +77,7 @@ def match(
     given, rule = with_settings(options, given, given.rule)
     given = replace(given, rule=rule)
     require_used(Discrepancy.rules(given.discrepancy), [data for _, data in pairs])
-    with using(jobs):
+    with using(jobs_for(pairs) or jobs):
         waves = apply_waves(pairs, given, progress, done)
         if waves[-1].empty:
             return Match(tuple(waves), waves[-1].sample, np.zeros(0, np.intp), given, tuple(pairs))
@@ -190,7 +192,7 @@ class Match(Shown):
     def extent(self) -> Extent:
         """What searches find of a region that is not empty. They are made on first use."""
         rng = np.random.default_rng([self.settings.seed, 0, 3])
-        with using(None):
+        with using(jobs_for(self.pairs)):
             return Extent.of(rng, self.waves[-1], self.space.to_unit(self.sample), self.modes)
 
     def reaching(self, extent: Extent) -> Match:
@@ -296,6 +298,12 @@ class Match(Shown):
         best, box = self.best_fit or {}, zip(self.space.low, self.space.high, strict=True)
         rows = ([name, *ends, best.get(name, ""), *next(box)] for name, ends in self.ranges.items())
         return [["parameter", "from", "to", "best fit", "box from", "box to"], *rows]
+
+
+def jobs_for(pairs: Sequence[tuple[Model, Target]]) -> int | None:
+    """Return 1 if the models are too small for threads, which would mostly wait for each other."""
+    large = (len(x.runs or ()) > _MANY_RUNS or len(x.binning) > _MANY_BINS for x, _ in pairs)
+    return None if any(large) else 1
 
 
 def ranges_of(space: Space, *rows: Floats) -> dict[str, list[float]]:

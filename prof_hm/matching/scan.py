@@ -11,7 +11,7 @@ from prof_hm.core.display import Rows, Shown
 from prof_hm.core.parallel import using
 from prof_hm.likelihood.discrepancy import Discrepancy, levels_of, percent
 from prof_hm.matching.extent import Extent
-from prof_hm.matching.match import Match, ranges_of
+from prof_hm.matching.match import Match, jobs_for, ranges_of
 from prof_hm.matching.wave import Wave, apply_waves
 
 
@@ -98,7 +98,7 @@ def scan_discrepancy(
         return apply_waves(result.pairs, settings, progress, explain=False)[-1]
 
     flat, learnt, space = [], [], result.space
-    with using(jobs):
+    with using(jobs_for(result.pairs) or jobs):
         for level in levels_of(levels):
             if not result.target.pseudo:
                 learnt.append(_row(level, last_wave(discrepancy=kept, floor=level)))

@@ -34,7 +34,7 @@ from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching.effects import active_effects, parameter_blocks
 from prof_hm.matching.envelopes import combined_envelope, envelope, means
 from prof_hm.matching.extent import PREDICTED
-from prof_hm.matching.match import Match
+from prof_hm.matching.match import Match, jobs_for
 from prof_hm.matching.summary import best_rows, match_summary
 from prof_hm.results.region import region_files
 from prof_hm.surrogates.joining import over_space
@@ -115,39 +115,42 @@ def save_match(
     provenance = provenance or Provenance(result.settings.seed, inputs)
     checked = None if check is None else points_to_check(check, space)
     models = [over_space(model, space) for model in (*unmatched, result.model)]
-    if not result.empty:
-        with using(None):
+    with using(jobs_for(result.pairs)):
+        if not result.empty:
             extent = result.extent
             for model in models[:-1]:
                 extent = extent.with_extremes(model.surrogate)
             given = [space.to_unit(space.vector(x)) for x in (checked or {}).values()]
             given = [x for x in given if not result.region.judge(space.from_unit(x))["ruled_out"]]
             result = result.reaching(extent.including(np.reshape(given, (-1, len(space)))))
-    summary, names = match_summary(result), space.names
-    files |= {
-        **(figures or {}),
-        "points.dat": format_points(names, sample),
-        "points.csv": _table(
-            space, sample, mode=result.modes + 1, reduced_chi2=result.reduced_chi2[0]
-        ),
-        "region.json": format_json(region | provenance.record("region")),
-    }
-    if conflict := result.waves[-1].conflict:
-        files["conflicts.txt"] = _weight_lines(conflict.worst, result)
-        asked = {"posterior.dat": posterior, "combined_envelope.yoda": combine}
-        notes += [caution("file", name, _NOTHING) for name in filter(asked.get, asked)]
-    else:
-        label = [f"Region {summary['region']}", *provenance.comments()]
-        files["extent.csv"] = _extent_table(result)
-        rows = np.union1d(result.extent.predicted, best_rows(result))
-        each = [(model, means(model, result.extent.points[rows])) for model in models]
-        files |= _envelopes(result, rows, each, combine, label, notes)
-        files |= _predictions(result, rows, each[-1][1], tunes, summary)
-    if posterior and not result.empty:
-        drawn = result.posterior(posterior, priors)
-        summary["posterior"] = {"samples": posterior, "effective_sample_size": drawn.effective_size}
-        files["posterior.dat"] = format_points(names, drawn.points)
-        notes += drawn.notes
+        summary, names = match_summary(result), space.names
+        files |= {
+            **(figures or {}),
+            "points.dat": format_points(names, sample),
+            "points.csv": _table(
+                space, sample, mode=result.modes + 1, reduced_chi2=result.reduced_chi2[0]
+            ),
+            "region.json": format_json(region | provenance.record("region")),
+        }
+        if conflict := result.waves[-1].conflict:
+            files["conflicts.txt"] = _weight_lines(conflict.worst, result)
+            asked = {"posterior.dat": posterior, "combined_envelope.yoda": combine}
+            notes += [caution("file", name, _NOTHING) for name in filter(asked.get, asked)]
+        else:
+            label = [f"Region {summary['region']}", *provenance.comments()]
+            files["extent.csv"] = _extent_table(result)
+            rows = np.union1d(result.extent.predicted, best_rows(result))
+            each = [(model, means(model, result.extent.points[rows])) for model in models]
+            files |= _envelopes(result, rows, each, combine, label, notes)
+            files |= _predictions(result, rows, each[-1][1], tunes, summary)
+        if posterior and not result.empty:
+            drawn = result.posterior(posterior, priors)
+            summary["posterior"] = {
+                "samples": posterior,
+                "effective_sample_size": drawn.effective_size,
+            }
+            files["posterior.dat"] = format_points(names, drawn.points)
+            notes += drawn.notes
     if checked is not None:
         verdicts = {name: _verdict(result, x) for name, x in checked.items()}
         files["check.json"] = format_json(verdicts)

@@ -54,33 +54,51 @@ class Kernels:
         return self.blur[:, 0] @ inputs[:, self.warp.shape[2] :].T
 
 
-class Cross:
-    """``value`` is k(x, runs), for inputs that end with the drivers' variances."""
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """Points as each block's kernel sees them: ``s``, the slopes of its warps, and k(x, x).
 
-    def __init__(self, kernels: Kernels, inputs: Floats) -> None:
-        self.kernels, self.inputs = kernels, inputs
-        self.amplitude = kernels.amplitude.transpose(2, 0, 1)[..., None]
+    ``half`` has a column of ones and one of s.s / 2.
+    """
+
+    s: Floats
+    stretch: Floats
+    half: Floats
+    own: Floats
+
+    @classmethod
+    def of(cls, kernels: Kernels, inputs: Floats) -> Placed:
+        """Place inputs that end with the drivers' variances."""
         # With the points as the last axis, these small arrays are twice as quick.
         columns = np.ascontiguousarray(inputs.T[: kernels.warp.shape[2]])
         bent, stretch = warped(columns, kernels.warp.swapaxes(1, 2))
         bent *= kernels.relevance.swapaxes(1, 2)
         s = np.concatenate([bent, kernels.sums.swapaxes(1, 2) @ bent], axis=1)
-        self.s, self.stretch = s.swapaxes(1, 2), stretch.swapaxes(1, 2)
-        self.square = np.einsum("bip,bip->bp", s, s)[:, :, None]
-        self.dot = self.s @ kernels.across
-        # A product adds a column to a row several times quicker than broadcasting does.
-        squares = np.concatenate([np.ones_like(self.square), self.square / 2], 2) @ kernels.half
-        self.value, self.residual = covariance(self.dot, squares, self.amplitude)
+        square = np.einsum("bip,bip->bp", s, s)
+        half = np.ones((*square.shape, 2), s.dtype)
+        half[:, :, 1] = square / 2
+        own = covariance(square, square, kernels.amplitude.transpose(2, 0, 1))[0]
+        return cls(s.swapaxes(1, 2), stretch.swapaxes(1, 2), half, own + kernels.blurred(inputs))
 
-    def own(self) -> Floats:
-        """Return k(x, x): blocks by points."""
-        sharp = covariance(self.square, self.square, self.amplitude)[0][:, :, 0]
-        return sharp + self.kernels.blurred(self.inputs)
+    def __getitem__(self, blocks: slice) -> Placed:
+        return Placed(*(x[blocks] for x in vars(self).values()))
+
+
+class Cross:
+    """``value`` is k(x, runs), for some inputs or for points that have been placed."""
+
+    def __init__(self, kernels: Kernels, points: Floats | Placed) -> None:
+        at = points if isinstance(points, Placed) else Placed.of(kernels, points)
+        self.kernels, self.s, self.stretch, self.own = kernels, at.s, at.stretch, at.own
+        self.amplitude, self._half = kernels.amplitude.transpose(2, 0, 1)[..., None], at.half
+        self.dot = at.s @ kernels.across
+        # A product adds a column to a row several times quicker than broadcasting does.
+        self.value, self.residual = covariance(self.dot, at.half @ kernels.half, self.amplitude)
 
     def unresolved(self) -> Floats:
         """Return the prior variance of each point's difference from the runs' average."""
         average = self.kernels.average.swapaxes(1, 2)
-        return self.own() - (2 * (self.value @ average) - self.kernels.pooled @ average)[:, :, 0]
+        return self.own - (2 * (self.value @ average) - self.kernels.pooled @ average)[:, :, 0]
 
     @cached_property
     def along(self) -> Floats:
@@ -97,7 +115,7 @@ class Cross:
 
         ``known`` is ``vectors @ (seen * resolved)``, and ``prior`` has an axis of one for the runs.
         """
-        own = prior * regression_slope(self.square, self.amplitude) * self.s
+        own = prior * regression_slope(2 * self._half[:, :, 1:], self.amplitude) * self.s
         by_s = 2 * (own - self.slope(prior * self.kernels.average + known))
         return np.concatenate([self.by_inputs(by_s), prior * self.kernels.blur], axis=2)
 

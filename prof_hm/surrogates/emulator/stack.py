@@ -11,14 +11,14 @@ import numpy as np
 from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.parallel import thread_map
 from prof_hm.surrogates.emulator.block import Block
-from prof_hm.surrogates.emulator.cross import Cross, Kernels
+from prof_hm.surrogates.emulator.cross import Cross, Kernels, Placed
 from prof_hm.surrogates.protocol import Prediction, Tangent
 
 Result = TypeVar("Result")
 
 _CACHED = 2**18  # bytes of covariances that are worked out at once
 _ROWS = 256  # points at once, enough for a product with a block's basis to run at full speed
-_WORTH_THREADS, _JOBS = 2**25, 32  # multiplications, and the jobs that they are then split into
+_WORTH_THREADS, _JOBS = 2**28, 32  # multiplications, and the jobs that they are then split into
 
 
 class Stack:
@@ -53,12 +53,13 @@ class Stack:
     def _each(self) -> list[Kernels]:
         return [self.kernels[b : b + 1] for b in range(len(self.blocks))]
 
-    def _in_groups(self, work: Callable[[slice], Result], points: int, cost: int) -> list[Result]:
-        """Work on a few blocks at a time, at a ``cost`` for each point and run."""
+    def _in_groups(
+        self, work: Callable[[slice], Result], most: int, points: int, cost: int
+    ) -> list[Result]:
+        """Work on at ``most`` so many blocks at a time, at a ``cost`` for each point and run."""
         count, runs, _ = self.kernels.runs.shape
         large = points * runs * cost > _WORTH_THREADS
-        step = _CACHED // (min(points, _ROWS) * runs * self.floor.itemsize + 1)
-        step = max(min(step, count // _JOBS) if large else step, 1)
+        step = max(min(most, count // _JOBS) if large else most, 1)
         groups = [slice(start, start + step) for start in range(0, count, step)]
         return thread_map(work, groups, None if large else 1)
 
@@ -79,18 +80,23 @@ class Stack:
         counts = len(inputs), len(inputs) * variance
         mean, spread = (np.zeros((n, self.size), inputs.dtype) for n in counts)
 
+        # So many blocks fit in the cache with their covariances, and so many with s alone.
+        room = _CACHED // (min(len(inputs), _ROWS) * inputs.itemsize + 1)
+        few, most = (max(room // size, 1) for size in self.kernels.runs.shape[1:])
+
         def fill(group: slice) -> None:
             kernels, blocks, columns = self.kernels[group], self.blocks[group], self.columns[group]
             for start in range(0, len(inputs), _ROWS):
-                cross = Cross(kernels, inputs[rows := slice(start, start + _ROWS)])
-                for block, at, value in zip(blocks, columns, cross.value, strict=True):
-                    mean[rows, at] = block.expectation(value)
-                if variance:
-                    each = zip(blocks, columns, cross.value, cross.own(), strict=True)
+                placed = Placed.of(kernels, inputs[rows := slice(start, start + _ROWS)])
+                for some in (slice(i, i + few) for i in range(0, len(blocks), few)):
+                    cross = Cross(kernels[some], placed[some])
+                    each = zip(blocks[some], columns[some], cross.value, cross.own, strict=True)
                     for block, at, value, own in each:
-                        spread[rows, at] = block.variance(value, own)
+                        mean[rows, at] = block.expectation(value)
+                        if variance:
+                            spread[rows, at] = block.variance(value, own)
 
-        self._in_groups(fill, len(inputs), self._cost(variance))
+        self._in_groups(fill, most, len(inputs), self._cost(variance))
         return mean, spread
 
     def least_variance(self, inputs: Floats) -> Floats:
@@ -104,7 +110,7 @@ class Stack:
         def fill(b: int, at: Ints) -> None:
             points, row = np.unique(rows[at], return_inverse=True)
             cross = Cross(self._each[b], inputs[points])
-            whole = self.blocks[b].variance(cross.value[0], cross.own()[0])
+            whole = self.blocks[b].variance(cross.value[0], cross.own[0])
             found[at] = whole[row, self.within[bins[at]]]
 
         self._by_block(fill, bins, len(rows))
@@ -148,7 +154,7 @@ class Stack:
 
         # One point's products are bound by memory, and slower than their count says.
         cost = 4 * self._cost(variance) + self.size * self.kernels.runs.shape[2]
-        slopes = self._in_groups(one, 1, cost)
+        slopes = self._in_groups(one, _CACHED // self.kernels.pooled[0].nbytes, 1, cost)
         jobs = None if cost * self.kernels.runs.shape[1] > _WORTH_THREADS else 1
         return Tangent(
             mean, spread, jacobian, lambda c: np.sum(thread_map(lambda f: f(c), slopes, jobs), 0)
