@@ -31,9 +31,12 @@ def first_particles(
     rng: np.random.Generator, model: Model, target: Target, settings: Matching
 ) -> Population:
     """Fill the whole box."""
-    cost = len(target.binning.axes) * (len(model.runs or ()) + _OVERHEAD) ** 2
-    count = settings.particles or int(np.clip(_WORK / cost, *_PARTICLES))
+    count = settings.particles or int(np.clip(_affordable(model, target), *_PARTICLES))
     return Population.of_cube(rng, count, len(model.space))
+
+
+def _affordable(model: Model, target: Target) -> float:
+    return _WORK / (len(target.binning.axes) * (len(model.runs or ()) + _OVERHEAD) ** 2)
 
 
 def sample_cut(
@@ -54,7 +57,8 @@ def sample_cut(
     known = [good, *other_parts(region.rough, near[1:])]
     walls = leading_walls(region.rough, start.points, good)
     try:
-        left = narrow(rng, walls, start, known, progress, step)
+        affordable = _affordable(cut.likelihood.whole, cut.likelihood.target)
+        left = narrow(rng, walls, start, known, progress, step, affordable)
     except StalledError as error:
         raise FitError(f"wave {cut.number}: {error}") from None
     points = space.lattice.snap(left.points)

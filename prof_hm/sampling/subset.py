@@ -26,14 +26,14 @@ from prof_hm.sampling.walls import Walls
 
 MEMORY = 0.4
 """The correlation that a result's points may keep with the earlier ones that they came from."""
-_MEASURING, _PASSING = 0.6, 0.7
-"""The same between two measurements of the volume, and on the way down, where the points only have
-to keep the region's shape."""
+_PASSING, _HURRIED = 0.6, 0.7
+"""The same on the way there, where the points only have to keep the region's shape, and on the way
+of a swarm that cannot afford all of its points."""
 _KEPT = 0.2
 """The share that a level keeps. Fewer would save levels, but leave too few to take a shape from."""
 _ON_THE_WAY, _ENOUGH = 0.5, 24
-"""The share of the points that go down the levels, but at least so many for each parameter. The
-volume's precision depends on the last level alone."""
+"""The least share of the points that go down the levels, and the least for each parameter. The
+volume's precision depends on the last level alone, but fewer lose a small mode more often."""
 _SLOW = 3
 """Sweeps of a level, beyond which renewing the points is the quicker way to part the copies."""
 _ROUNDS = (2, 9)
@@ -101,17 +101,19 @@ def narrow(
     known: Sequence[Floats] = (),
     progress: Progress = silent,
     step: str = "Sampling",
+    affordable: float = np.inf,
 ) -> Population:
     """Go from uniform points of what all tests but the last leave to those of the whole region.
 
     ``known`` are any groups of points of the region. Their surroundings get their due share, even
-    if the levels lose them or never get there.
+    if the levels lose them or never get there. If fewer points are ``affordable`` than there are,
+    fewer go down the levels.
     """
     swarm = Swarm(rng, walls, population.points, population.volume, population.steps)
     share, n = float((swarm.scores <= 1).mean()), len(population.points)
     known = [points for points in known if len(points)]
     try:
-        descend(swarm, progress, step)
+        descend(swarm, progress, step, affordable)
     except StalledError:
         if not known:
             raise
@@ -128,12 +130,15 @@ def narrow(
     return Population(swarm.points, min(volume, population.volume), variance, swarm.steps)
 
 
-def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
+def descend(
+    swarm: Swarm, progress: Progress = silent, step: str = "", affordable: float = np.inf
+) -> None:
     """Lower a swarm's level to 1."""
     levels: list[float] = []
     sweeps, exact, swarm.passing = 0, swarm.walls, True
     n, d = swarm.points.shape
-    stop, few = np.exp(_LEFT / d), min(n, max(int(_ON_THE_WAY * n), _ENOUGH * d))
+    stop, few = np.exp(_LEFT / d), int(min(n, max(affordable, _ON_THE_WAY * n, _ENOUGH * d)))
+    memory = _HURRIED if few < n else _PASSING
     if exact.rough:
         exact = _rough_start(swarm, exact.rough, stop)
     closer = exact.closer
@@ -162,7 +167,7 @@ def descend(swarm: Swarm, progress: Progress = silent, step: str = "") -> None:
             guides = swarm.guides()
             # By moves alone a small mode's share would drift, and it might die out.
             slow = sweeps > _SLOW or any(guide.shape.lumpy for guide in guides)
-            sweeps = swarm.mix(_PASSING, guides, partial(renew, swarm, guides) if slow else None)
+            sweeps = swarm.mix(memory, guides, partial(renew, swarm, guides) if slow else None)
         left = (level - 1) / (levels[0] - 1) if level > 1 else 0.0
         progress(step, round(70 * (1 - left**0.25)), 100)
     swarm.passing = False
@@ -211,7 +216,7 @@ def _measure(swarm: Swarm, progress: Progress, step: str) -> tuple[float, float]
 
     def one_round() -> int:
         guides = swarm.guides()
-        return swarm.mix(_MEASURING, guides, lambda: rounds.append(renew(swarm, guides)))
+        return swarm.mix(_PASSING, guides, lambda: rounds.append(renew(swarm, guides)))
 
     for count in range(1, _ROUNDS[1] + 1):
         sweeps += one_round()

@@ -82,11 +82,11 @@ def test_whole_values_get_the_shares_of_their_volumes():
         ]
 
     found, sides = (
-        sampled(Walls(values, lattice=lattice), 4, particles=2000),
+        sampled(Walls(values, lattice=lattice), 4, particles=1000),
         np.r_[0.04, 0.06, 0.08],
     )
     assert_volume(found, (sides**3).mean())
-    shares = np.bincount((3 * found.points[:, 0]).astype(int)) / 2000
+    shares = np.bincount((3 * found.points[:, 0]).astype(int)) / 1000
     assert_allclose(shares, sides**3 / (sides**3).sum(), atol=0.05)
 
 
@@ -127,6 +127,6 @@ def test_a_known_point_brings_back_the_whole_of_a_part_that_the_levels_lose():
 @pytest.mark.slow
 def test_a_curved_valley_in_many_parameters_keeps_its_ends():
     region = known.banana(25, 1e-15)
-    found = sampled(region.walls, 25, seed=2, particles=1000)
+    found = sampled(region.walls, 25, seed=2, particles=1000, affordable=0)
     assert abs(np.log(found.volume / region.volume)) < 0.12
     assert_allclose(np.histogram(found.points[:, 0], 4, (0.05, 0.95))[0], 250, atol=60)
