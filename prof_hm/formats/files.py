@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
-import numpy as np
 from isal import igzip, isal_zlib
 
 from prof_hm.core import limits
@@ -101,6 +100,8 @@ def intact(path: PathLike, what: str, remedy: str) -> Iterator[None]:
 
 def unpacked_arrays(data: bytes) -> dict[str, Any]:
     """Return the arrays in the bytes of an ``.npz`` file, or raise ValueError."""
+    import numpy as np  # which --help does without
+
     try:
         with np.load(io.BytesIO(data)) as stored:
             return dict(stored)
