@@ -6,8 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from prof_hm.campaign import merging
-from prof_hm.campaign.directory import IPOL, JOBS_RECORD, STATE, WAVE_RECORD, wave_directories
+from prof_hm.campaign.directory import (
+    IPOL,
+    JOBS_RECORD,
+    STATE,
+    TUNES,
+    WAVE_RECORD,
+    wave_directories,
+)
 from prof_hm.formats.files import write_files
+from prof_hm.formats.old_tunes import (
+    UNRUN_VALUES,
+    before_0_6,
+    faults_of_tune,
+    may_have_unrun_values,
+)
 from prof_hm.formats.records import FORMAT_VERSION, format_json, read_record
 
 _SELECTED = (
@@ -18,16 +31,45 @@ _WRONG_VOLUMES = (
     "The volumes were made by prof_hm 0.1.0. With 20 histograms or more they are wrong, and can be "
     "too small by a hundred times and more. Verdicts on points are right."
 )
+_LOST_PARTS = (
+    "The region was sampled by prof_hm 0.5.0 or earlier. In this many parameters its points may "
+    "lack a part of it, and its volume may be up to 30% low. Its ranges are right."
+)
+_SHIFTED_COLUMNS = (
+    "The columns of points.csv and extent.csv are shifted: prof_hm 0.5.0 or earlier put each "
+    "parameter that is the same in all runs there, without a heading."
+)
+_STOPPED_EARLY = (
+    "The campaign may have stopped early, since prof_hm 0.5.0 or earlier counted the events of its "
+    "failed runs. Raise waves.least, and repeat the campaign's prof-hm run command."
+)
+_SAME_SEEDS = (
+    "Jobs of wave {} have the numbers of jobs of waves.first, as prof_hm 0.5.0 or earlier allowed. "
+    "They share random numbers, unless they use {{seed}} and the two campaigns' seed differs; each "
+    "job.json shows it. If they do, start again in a new directory."
+)
+_MANY = 10  # parameters; the fewest in which the sampler is known to have lost a part
 _RUN_AGAIN = "To make them again, repeat the campaign's prof-hm run command; it keeps every run."
 # The record of the jobs goes last, since it tells that the others are outdated.
 _MADE_FROM_RUNS = ("match", WAVE_RECORD, "validation.json", IPOL, JOBS_RECORD)
 
 
-def faults_of_match(record: Mapping[str, Any]) -> list[str]:
-    """Return what the release that wrote a match's or a wave's record got wrong in it."""
+def faults_of_ranges(record: Mapping[str, Any]) -> list[str]:
+    """Return those `faults_of_match` that spoil a region's ranges."""
     faults = {_WRONG_VOLUMES: record.get("version") == "0.1.0"}
     faults[_SELECTED] = record.get("format_version", FORMAT_VERSION) < 4
+    faults[UNRUN_VALUES] = may_have_unrun_values(record)
     return [fault for fault, present in faults.items() if present]
+
+
+def faults_of_match(record: Mapping[str, Any]) -> list[str]:
+    """Return what the release that wrote a match's or a wave's record got wrong in it."""
+    found = faults_of_ranges(record)
+    if before_0_6(record) and (modes := record.get("box") and record["modes"]):
+        varied = len(record["box"])
+        found += [_LOST_PARTS] * (varied >= _MANY and not found)
+        found += [_SHIFTED_COLUMNS] * (len(modes[0]["best_point"]) > varied)
+    return found
 
 
 def fault_of_runs(runs: Path) -> str:
@@ -58,17 +100,43 @@ def _wrong_merges(root: Path) -> str:
 
 
 def campaign_faults(root: Path) -> list[str]:
-    """Return all that is known to be wrong with a campaign's stored results."""
+    """Return what is wrong with a campaign's stored results, and is mended by making them again."""
     records = [(wave / WAVE_RECORD, "wave") for wave in wave_directories(root)]
     records.append((root / "summary.json", "match"))
     found = (x for one in records if one[0].is_file() for x in faults_of_match(read_record(*one)))
-    return list(dict.fromkeys(filter(None, [_wrong_merges(root), *found])))
+    goal = read_record(root / STATE, "campaign")["fingerprint"].get("goal")
+    tunes = sorted(root.glob(f"{TUNES if goal == 'tune' else 'mode[0-9]*'}/results.json"))
+    of_tunes = (x for file in tunes for _, x in faults_of_tune(read_record(file, "tune")))
+    return list(dict.fromkeys(filter(None, [_wrong_merges(root), *found, *of_tunes])))
+
+
+def _job_numbers(wave: Path) -> set[int]:
+    """Return the ``{N}`` of each of a wave's jobs, as far as their folders are there."""
+    runs = [run for x in wave.glob("runs/*/") if (run := x.resolve()).name.isdecimal()]
+    splits = {int(run.name): len(list(run.glob("job[0-9]*/"))) for run in runs}
+    return {run * split + part for run, split in splits.items() for part in range(split)}
+
+
+def _lasting_faults(root: Path) -> list[str]:
+    """Return the faults that repeating the campaign's command does not mend, with the remedies."""
+    waves, found = wave_directories(root), []
+    if not before_0_6(read_record(root / STATE, "campaign")):
+        return []
+    last = read_record(file, "wave") if (file := waves[-1] / WAVE_RECORD).is_file() else {}
+    if before_0_6(last) and "gain" in last and last["failed"]:
+        found += [_STOPPED_EARLY] * last["stopping"]["advice"].startswith("stop")
+    if (waves[0] / "runs").is_symlink():
+        scan = _job_numbers(waves[0])
+        shared = [k for k, wave in enumerate(waves[1:], 2) if scan & _job_numbers(wave)]
+        found += map(_SAME_SEEDS.format, shared[:1])
+    return found
 
 
 def campaign_warnings(root: Path) -> list[str]:
     """Return the faults of the campaign in a directory, if there is one, with their remedies."""
-    faults = campaign_faults(root) if (root / STATE).is_file() and wave_directories(root) else []
-    return [f"{fault} {_RUN_AGAIN}" for fault in faults]
+    if not ((root / STATE).is_file() and wave_directories(root)):
+        return []
+    return [f"{fault} {_RUN_AGAIN}" for fault in campaign_faults(root)] + _lasting_faults(root)
 
 
 def result_warnings(match: Mapping[str, Any] | None, ipol_files: Iterable[str]) -> list[str]:

@@ -45,8 +45,8 @@ def show(result: Shown, lead: str = "") -> None:
 
 def tell(notes: Iterable[Note], where: str = "") -> None:
     """Print notes, with those of one kind and reason together. Bins are cut short unless -v."""
-    shown, hidden = 0, 0
-    for (left_out, kind, reason), names in grouped(notes).items():
+    shown, hidden, told = 0, 0, click.get_current_context().meta.get("told", ())
+    for (left_out, kind, reason), names in grouped(x for x in notes if x not in told).items():
         many = kind in ("bin", "emulator") and not flag("debug")
         shown += many and not left_out
         if many and not left_out and shown > _MOST_GROUPS:
@@ -60,6 +60,12 @@ def tell(notes: Iterable[Note], where: str = "") -> None:
     if hidden:
         kept = where and f", and kept in {where}"
         click.echo(f"Warnings on {hidden} more bins are shown by -v{kept}", err=True)
+
+
+def tell_once(notes: Sequence[Note]) -> None:
+    """Print notes now, and not again if the command's result carries them."""
+    tell(notes)
+    click.get_current_context().meta["told"] = notes
 
 
 def no_effect(reason: str, *names: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from prof_hm import api
-from prof_hm.cli._console import no_effect, tell
+from prof_hm.cli._console import no_effect, tell_once
 from prof_hm.core.arrays import Progress
 from prof_hm.core.errors import InputError, caution
 from prof_hm.core.runs import Runs
@@ -97,8 +97,8 @@ def stored_tune(arguments: Sequence[str], results: str, o: Options) -> tuple[Pro
         "other_files": o.get("minres") and (stored.source if Path(results).is_dir() else results),
     }
     problem, tune = load_tune(stored, **settings_of({**o, **typed}))
-    if not tune.calibrated:
-        tell([caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")])
+    plain = caution("fit", "errors", "are for a rise of 1, without the surrogate's own error")
+    tell_once([*tune.outdated, *[plain] * (not tune.calibrated)])
     return problem, tune
 
 

@@ -47,7 +47,7 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
     claim(o["outdir"], "variations", FILES[: -1 if o["no_plots"] else None], fit_of(tune))
     found = prof_hm.variations(tune, o["pairs"], o["chosen"], cover=o["cover"], seed=o["seed"])
     prof_hm.save_variations(found, o["outdir"], layout, plots=not o["no_plots"])
-    tell((note for note in found.notes if note.name != "errors"), FILES[0])  # loading has said so
+    tell(found.notes, FILES[0])
     show(found)
     if found.covered is not None:
         what = "data" if found.cover == "data" else "data's errors"

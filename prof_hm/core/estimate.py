@@ -11,6 +11,8 @@ from prof_hm.core.errors import Note
 from prof_hm.core.space import Limits
 
 CURVED = "non-linearity and other minima"
+OUTDATED = "result"
+"""The kind of a note on a fault of the release that stored a result."""
 
 
 def with_curved(local: Floats, added: Floats) -> Floats:
@@ -52,6 +54,11 @@ class Estimate(Shown):
         line = [self.budget.get(CURVED, {}).get(name, 0.0) for name in self.parameters]
         added = self.error_scale * np.array(line)
         return self.covariance / _growth(added, np.diag(self.covariance) - added**2)
+
+    @property
+    def outdated(self) -> tuple[Note, ...]:
+        """The notes on what the release that stored this got wrong."""
+        return tuple(note for note in self.notes if note.kind == OUTDATED)
 
     @property
     def fitted_histograms(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.core.estimate import Estimate
 from prof_hm.core.priors import Priors
 from prof_hm.formats.files import PathLike, digests, number, typed_lines
+from prof_hm.formats.old_tunes import inherited
 from prof_hm.formats.parameters import require_new
 from prof_hm.formats.results import is_tune, read_tune
 
@@ -119,7 +120,7 @@ def _of_tune(tune: Estimate) -> Priors:
         covariance,
         source=source,
         inputs=digests(source),
-        notes=tuple(notes),
+        notes=(*notes, *inherited(tune, "prior")),
         of_tune=True,
         histograms=tune.fitted_histograms,
     )

@@ -18,6 +18,7 @@ from prof_hm.core.version import VERSION
 from prof_hm.formats.apprentice_tune import OBJECTIVE, minimum_in, read_minimum
 from prof_hm.formats.files import PathLike, ends_in, is_number, lines_within_limit, read_text
 from prof_hm.formats.moved_inputs import located_data, located_input
+from prof_hm.formats.old_tunes import faults_of_tune, outdated_tune
 from prof_hm.formats.parameters import format_parameters, parameters_in, read_parameters
 from prof_hm.formats.records import notes_of, opened_record
 
@@ -181,7 +182,7 @@ def _from_record(path: Path) -> StoredTune:
             **{key: r[key] for key in ("gof", "error_scale", "ndof", "valid")},
             **later,
             limits=Limits(bounds, {name: float(x) for name, x in r["fixed"].items()}, str(path)),
-            notes=notes_of(r),
+            notes=(*notes_of(r), *(outdated_tune(str(path), *x) for x in faults_of_tune(r))),
             weights=s["weights"],
             ipol_files=tuple(located_input(name, r, path) for name in s["ipol_files"]),
             data=located_data(r, path),

@@ -8,7 +8,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from prof_hm.campaign.outdated import campaign_warnings
 from prof_hm.core.arrays import Floats, Progress, silent
 from prof_hm.core.errors import announce, caution
 from prof_hm.core.histogram import histograms_of
@@ -35,7 +34,7 @@ from prof_hm.plots.sections import (
     waves_of,
 )
 from prof_hm.plots.subject import StoredMatch, Subject, subject_of
-from prof_hm.plots.verdict import verdict
+from prof_hm.plots.verdict import verdict, warnings_of
 from prof_hm.results.quality import figure as chi2_text
 from prof_hm.surrogates.model import Model
 from prof_hm.tuning.tune import Tune, solution_of
@@ -113,7 +112,7 @@ def write_report(
     place.check(["report.html"])
     alerts = filter(None, [subject.difference])
     announce(caution("results", f"in {directory}", alert) for alert in alerts)
-    announce(caution("result", str(directory), text) for text in campaign_warnings(place.root))
+    announce(caution("result", str(directory), text) for text in warnings_of(subject))
     announce(subject.strangers)
     objective, model = subject.objective, subject.objective.whole
     target = objective.target

@@ -18,6 +18,7 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import histogram_files, read_histograms
 from prof_hm.formats.moved_inputs import located_data
+from prof_hm.formats.old_tunes import before_0_6
 from prof_hm.formats.records import read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_directories import read_run
@@ -89,20 +90,22 @@ class Subject:
         return none | self.measures[PLAIN].by_histogram()
 
 
-def _read_table(file: Path, shape: tuple[int, int]) -> Floats:
+def _read_table(file: Path, shape: tuple[int, int], unheaded: range) -> Floats:
     with intact(file, "table", "run prof-hm-match again"):
         rows = list(csv.reader(read_text(file, 2**31).splitlines()))[1:]
-        return np.array(rows, dtype=float).reshape(shape)
+        table = np.array(rows, dtype=float).reshape(shape[0], shape[1] + len(unheaded))
+        return np.delete(table, unheaded, axis=1)
 
 
 def _load_match(root: Path) -> StoredMatch:
     region, models = load_region(root)
     summary = read_record(root / "summary.json", "match")
     d, unsure = len(region.space), ignorance(summary)
-    table = _read_table(root / "points.csv", (summary["points"], d + 2))
+    constants = range(d, d + len(region.space.constants) * before_0_6(summary))
+    table = _read_table(root / "points.csv", (summary["points"], d + 2), constants)
     every = np.column_stack([table, np.ones(len(table))])
     if unsure or any(not mode["share"] for mode in summary["modes"]):
-        every = _read_table(root / "extent.csv", (-1, d + 4))
+        every = _read_table(root / "extent.csv", (-1, d + 4), constants)
     files = [*(f"envelope_wave{k}.yoda" for k in range(1, len(models))), "envelope.yoda"]
     return StoredMatch(
         root,

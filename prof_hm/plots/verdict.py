@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from prof_hm.campaign.outdated import faults_of_match, result_warnings
+from prof_hm.campaign.outdated import faults_of_match, faults_of_ranges, result_warnings
 from prof_hm.core.errors import listing
 from prof_hm.formats.tables import Measured
 from prof_hm.likelihood.discrepancy import percent
@@ -56,7 +56,7 @@ def verdict(subject: Subject) -> Verdict:
     r, s, status = subject.record, subject.match and subject.match.summary, subject.campaign
     model = subject.match.model if subject.match else subject.objective.whole
     outdated = result_warnings(s or None, model.origin.get("files", ()))
-    alerts = [*filter(None, [subject.difference]), *outdated]
+    alerts = [*filter(None, [subject.difference]), *warnings_of(subject)]
     answers, of_tune, of_match = list[Answer](), None, None
     if r:
         of_tune = advise_tune(r, standing := standing_of(subject))
@@ -80,12 +80,23 @@ def verdict(subject: Subject) -> Verdict:
         step = make_again("match", s)
     elif outdated:
         step = go_on(r or {}, "Run the campaign again, to mend its runs and what was made of them.")
-    elif r and r["format_version"] < 3:
+    elif r and subject.tune and subject.tune.outdated:
         step = make_again("tune", r)
     if status and not status["finished"]:
         alerts.append("The campaign has not finished, so these are not its final results.")
         step = go_on(r or s or {}, "Let the campaign finish. If it has stopped, this takes it up.")
     return Verdict(alerts, answers, _table(subject), step)
+
+
+def warnings_of(subject: Subject) -> list[str]:
+    """Return what the releases that stored the results got wrong, with the remedies."""
+    match, tune, status = subject.match, subject.tune, subject.campaign
+    files = (match.model if match else subject.objective.whole).origin.get("files", ())
+    summary = match.summary if match else None
+    found = status["outdated"] if status else result_warnings(summary, files)
+    # A campaign has told of its own tunes, with its own remedy.
+    own = (note.reason for note in (tune.outdated if tune else ()))
+    return [*found, *(x for x in own if x.partition(". ")[0] not in " ".join(found))]
 
 
 def standing_of(subject: Subject) -> Standing:
@@ -178,7 +189,7 @@ def _region(s: Record, advice: Advice) -> list[Answer]:
         f"The region not ruled out{raised_level(s)} is {Measured(s['volume'], s['volume_error'])} "
         f"of the box, in {modes}, after {waves}."
     )
-    if s["empty"] or faults_of_match(s):
+    if s["empty"] or faults_of_ranges(s):
         return [Answer("The region's ranges cannot be used.", size, False)]
     if unsure := ignorance(s) or ("" if advice.final else "Another wave would narrow them."):
         return [Answer("The region's ranges are safe, but too wide.", f"{size} {unsure}")]

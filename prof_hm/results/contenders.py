@@ -84,12 +84,13 @@ class Contenders:
                 )
         objective, used = _common(list(tunes.values()), settings)
         inputs = {**used, **digests(*files.values())}
+        old = [note for side in tunes.values() for note in side.outdated]
         if not objective:
             lack = "no ipol file or data was found; give --ipol and -d"
             if runs:
                 raise InputError(f"the runs cannot be judged: {lack}")
-            return cls(tunes, None, {}, {}, (Note("table", "of chi-squares", lack),), inputs)
-        space, notes, points = objective.space, list((shown or objective.target).notes), {}
+            return cls(tunes, None, {}, {}, (*old, Note("table", "of chi-squares", lack)), inputs)
+        space, notes, points = objective.space, [*old, *(shown or objective.target).notes], {}
         for label, side in tunes.items():
             point = space.vector(side.parameters, names[label])
             points[label] = space.to_unit(point)

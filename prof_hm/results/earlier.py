@@ -9,6 +9,7 @@ import numpy as np
 from prof_hm.core.arrays import ratio
 from prof_hm.core.errors import InputError, caution
 from prof_hm.formats.files import PathLike, digests
+from prof_hm.formats.old_tunes import inherited
 from prof_hm.formats.results import StoredTune, read_tune
 from prof_hm.results.problem import Problem
 from prof_hm.results.tune import found_problem, set_up, stored_problem
@@ -57,6 +58,7 @@ def stage_from(
             "has errors for a rise of 1, often far too small, and the held parameters keep them"
         )
         notes.append(caution("fit", f"of {source}", reason))
+    notes += dict.fromkeys([*inherited(stored, "fit"), *inherited(again or stored, "fit")])
     stage = Stage.after(stored, effects, free, space, source)
     weights = weights_of_all_stages(again) if again else ""
     return replace(stage, inputs=digests(source), notes=tuple(notes), weights=weights)

@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats
 from prof_hm.core.display import Rows, Shown
-from prof_hm.core.errors import InputError, Note, announce, require_choice
-from prof_hm.core.estimate import Estimate
+from prof_hm.core.errors import InputError, Note, announce, caution, require_choice
+from prof_hm.core.estimate import OUTDATED, Estimate
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.space import Space
 from prof_hm.formats.files import PathLike, digests, is_number
+from prof_hm.formats.old_tunes import fault_of_band
 from prof_hm.formats.outputs import sealed, write_file
 from prof_hm.formats.records import Provenance
 from prof_hm.formats.results import StoredTune, read_tune
@@ -102,6 +102,7 @@ def predict(
         found |= histograms_of(model.binning, value, np.linalg.norm([*parts.values()], axis=0))
         found.parts = {name: histograms_of(model.binning, value, x) for name, x in parts.items()}
         notes += [note for note in tune.notes if (note.kind, note.name) == ("fit", "errors")]
+        notes += tune.outdated
     read = digests(parameters, weights, getattr(tune, "source", None))
     found.notes, found.inputs = notes, model.origin.get("files", {}) | read
     announce(notes)
@@ -109,12 +110,26 @@ def predict(
 
 
 def _with_band(given: Estimate | PathLike) -> Estimate:
-    """Read a tune. One of Professor's or of an older release has to be set up again."""
+    """Read a tune. One that has no sound band of its own is set up again."""
     tune = given if isinstance(given, Estimate) else read_tune(given)
     if not tune.valid:
         raise InputError("the band's fit did not converge; tune again first")
-    old = isinstance(tune, StoredTune) and tune.band_discrepancy is None
-    return load_tune(cast(StoredTune, tune))[1] if old else tune
+    if not isinstance(tune, StoredTune):
+        return tune
+    if tune.band_discrepancy is None:
+        return load_tune(tune)[1]
+    wrong = fault_of_band(tune.record)
+    # Only the ipol file tells a polynomial, whose errors lacked a part before format 5.
+    if wrong or tune.record["format_version"] < 5:
+        try:
+            again = load_tune(tune)[1]
+            mended = again.band_discrepancy if wrong else tune.band_discrepancy
+            return replace(tune, band_discrepancy=mended, notes=again.notes)
+        except InputError as error:
+            if wrong:
+                reason = f"is as wrong as it was stored, since it cannot be learnt again ({error})"
+                return replace(tune, notes=(*tune.notes, caution(OUTDATED, "of this band", reason)))
+    return tune
 
 
 def _covariance(tune: Estimate, space: Space) -> Floats:

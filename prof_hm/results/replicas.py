@@ -12,11 +12,13 @@ from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.kinds import agree, record_in
 from prof_hm.formats.moved_inputs import located
+from prof_hm.formats.old_tunes import before_0_6
 from prof_hm.formats.records import read_record
 from prof_hm.formats.replicas import FEWEST_REPLICAS, read_replicas
 from prof_hm.results.tune import fit_of, provenance_of
 from prof_hm.tuning.bootstrap import Replicas
 from prof_hm.tuning.eigentunes import Eigentunes, bound_notes, eigentunes
+from prof_hm.tuning.rivals import RIVALS
 from prof_hm.tuning.tune import Tune, solution_of
 
 
@@ -119,7 +121,7 @@ def _stored(tune: Tune, root: Path) -> tuple[Floats, Floats, list[Note]]:
     """
     tables, remedy = read_replicas(root), "run prof-hm-bootstrap again on this tune"
     basis = fit_of(tune) | {"inputs": provenance_of(tune).inputs}
-    if not agree(basis, record_in(root, "bootstrap")):
+    if not agree(basis, record := record_in(root, "bootstrap")):
         raise InputError(f"{root}: holds the replicas of another tune; {remedy}")
     found = Counter[tuple[float, ...]]()
     for table in tables:
@@ -132,5 +134,8 @@ def _stored(tune: Tune, root: Path) -> tuple[Floats, Floats, list[Note]]:
         found |= Counter(map(tuple, np.column_stack([points, gof]).tolist()))
     reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
     notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
+    if RIVALS in tune.budget and before_0_6(record):
+        reason = "are from prof_hm 0.5.0 or earlier, which counted other whole values twice"
+        notes.append(caution("replicas", f"in {root}", f"{reason}; {remedy}"))
     rows = np.array(list(found.elements()))
     return rows[:, :-1], rows[:, -1], notes

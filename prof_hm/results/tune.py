@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.errors import FitError, InputError, announce, caution, listing
+from prof_hm.core.errors import FitError, InputError, announce, listing
 from prof_hm.core.space import Limits
 from prof_hm.formats.files import PathLike, intact
+from prof_hm.formats.old_tunes import outdated_tune
 from prof_hm.formats.outputs import Result
 from prof_hm.formats.parameters import format_parameters
 from prof_hm.formats.proposals import withdraw
@@ -274,12 +275,9 @@ def set_up(stored: StoredTune, problem: Problem) -> Tune:
     calibrated = stored.record.get("error_kind", "calibrated") == "calibrated"
     fit = restore(objective, problem.search, point, calibrated, stored)
     remarks = [note for note in stored.notes if note.kind in OF_THE_FIT]
-    if fit.calibrated and stored.record.get("format_version", FORMAT_VERSION) < 3:
-        reason = "are from a release that left out the disagreement between histograms; tune again"
-        remarks.append(caution("fit", "errors", reason))
-    elif fit.calibrated and fit.model.recipe.family.is_polynomial and SLOPES not in fit.budget:
-        reason = f"leave out the {SLOPES}, and may be far too small; tune again"
-        remarks.append(caution("fit", "errors", reason))
+    if fit.calibrated and fit.model.recipe.family.is_polynomial and SLOPES not in fit.budget:
+        fault = f"The tune's errors leave out the {SLOPES}, and may be far too small."
+        remarks.append(outdated_tune(stored.source, "errors", fault))
     more: dict[str, Any] = {"minos": stored.minos, "notes": (*fit.notes, *remarks)}
     with intact(stored.source, "tune result", "make it again"):
         for key in ("minima", "modes"):

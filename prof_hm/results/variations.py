@@ -173,7 +173,7 @@ def variations(
     if not moving.size:
         raise InputError("every parameter is fixed or whole, so none can be varied; free some")
     target = chosen_target(tune, weights, measured=cover != "parameters")
-    notes = [*target.notes, *_before(tune, pairs, len(moving))]
+    notes = [*target.notes, *tune.outdated, *_before(tune, pairs, len(moving))]
     centre, covariance = solution_of(tune).point, _with_whole_values_held(tune)
     likelihood = Likelihood.of(tune.model, target, method="noerror")
     at = likelihood.tangent(centre, variance=False)

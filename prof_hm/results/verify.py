@@ -155,7 +155,7 @@ def verify(
     if not isinstance(tune, Tune):
         stored = read_tune(tune)
         own, tune = digests(stored.source), load_tune(stored, **settings)[1]
-    notes, inputs = list(tune.target.notes), {**provenance_of(tune).inputs, **own}
+    notes, inputs = [*tune.target.notes, *tune.outdated], {**provenance_of(tune).inputs, **own}
     found: dict[str, tuple[Run, bool, Floats | None]] = {}
     for number, given in enumerate((*runs, *beside)):
         for run in real_runs_of(given, tune.target.binning.paths, pname, notes, inputs):

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from prof_hm.core.errors import Note, caution, listing
+from prof_hm.core.estimate import OUTDATED
 from prof_hm.core.space import Limits
 from prof_hm.surrogates.blind_spots import UNCOVERED
 from prof_hm.tuning.forecast import RUN_SIZE
@@ -14,7 +15,7 @@ from prof_hm.tuning.priors import prior_notes
 from prof_hm.tuning.rivals import CLOSE, rival_notes
 from prof_hm.tuning.tune import Tune, solution_of
 
-OF_THE_FIT = ("fit", "parameter", "design", "prior", "envelope")
+OF_THE_FIT = ("fit", "parameter", "design", "prior", "envelope", OUTDATED)
 """The kinds of note that stay with a tune when it is loaded or published."""
 
 _SAME_PLACE = 0.01  # of each range: closer than runs are ever placed

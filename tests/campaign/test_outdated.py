@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,35 @@ def test_the_volumes_of_release_0_1_are_told_and_made_again():
     run()
     assert prof_hm.campaign_status("out")["outdated"] == []
     assert len(starts()) == 4
+
+
+@pytest.fixture
+def budget():
+    """A finished campaign for a tune, as release 0.5.0 stored it."""
+    with tarfile.open(ROOT / "tests/data/format5/project.tar.xz") as archive:
+        archive.extraction_filter = lambda member, _: member
+        archive.extractall()
+    return Path("budget")
+
+
+def test_a_tune_campaign_of_release_0_5_is_told_and_tuned_again(budget):
+    (told,) = prof_hm.campaign_status(budget)["outdated"]
+    assert "too narrow a band" in told
+    jobs = sorted(budget.glob("*/runs/*/job*"))
+    run("tune.toml", budget)
+    assert prof_hm.campaign_status(budget)["outdated"] == []
+    assert sorted(budget.glob("*/runs/*/job*")) == jobs
+
+
+def test_failed_runs_and_repeated_numbers_of_release_0_5_are_told(budget):
+    def told():
+        return prof_hm.campaign_status(budget)["outdated"][1:]
+
+    last, failed = budget / "wave2/wave.json", {"0030": {"reason": "", "log": "", "tail": ""}}
+    last.write_text(json.dumps(load(last) | {"failed": failed}))
+    assert ["stopped early" in x for x in told()] == [True]
+    (budget / "wave1/runs").rename("scan")
+    (budget / "wave1/runs").symlink_to(Path("scan").absolute())
+    assert len(told()) == 1
+    Path("scan/0012/job1").mkdir()  # the numbers 24 and 25, with which wave 2 starts
+    assert "Jobs of wave 2 have the numbers" in told()[1]
