@@ -1,4 +1,4 @@
-"""What the report's sliders need to evaluate a model in the browser; explorer.js does that."""
+"""What the report's sliders need to evaluate a model in the browser; model.js does that."""
 
 import base64
 import json

@@ -101,7 +101,7 @@ def predicted(surrogate: Surrogate, dimension: int) -> Bools:
 def exported(surrogate: Surrogate) -> dict[str, Any]:
     """Return what the report's explorer needs to evaluate the mean in the browser.
 
-    That is arrays, plain values and other surrogates, with a ``kind``. A kind that ``explorer.js``
+    That is arrays, plain values and other surrogates, with a ``kind``. A kind that ``model.js``
     lacks brings its ``script``: a JavaScript function of this dictionary and a unit point.
     """
     if method := getattr(surrogate, "exported", None):

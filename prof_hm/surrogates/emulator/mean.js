@@ -1,28 +1,58 @@
-(s, point) => {
-  const u = s.drivers ? [...point, ...mean(s.drivers, point)] : point;
-  const out = s.constant.slice();
-  for (const b of s.blocks) {
-    const x = Array.from(b.warp, (warp, i) => {
-      const a = Math.abs(warp) < 1e-9 ? 1e-9 : warp, bend = Math.expm1(a), inside = Math.min(Math.max(u[i], 0), 1);
-      return b.relevance[i] * ((2 / a) * (Math.log1p(bend * inside) + (bend * (u[i] - inside)) / (1 + bend * inside)) - 1);
+// The mean of every bin at a unit point, as `Emulator.mean` gives it. `emulator` is what
+// `Emulator.exported` returns, with each matrix flattened row by row. The page takes this file
+// as one expression, and model.js provides `mean`, which evaluates any exported surrogate.
+(emulator, point) => {
+  const [IDENTITY, LOG] = [1, 0]; // powers, as in transform.py; any other is the square root
+
+  // `warped` in kernel.py: a logarithm across the unit interval, and its tangents outside.
+  function warped(u, warp) {
+    const a = Math.abs(warp) < 1e-9 ? 1e-9 : warp, bend = Math.expm1(a);
+    const inside = Math.min(Math.max(u, 0), 1);
+    return (2 / a) * (Math.log1p(bend * inside) + (bend * (u - inside)) / (1 + bend * inside)) - 1;
+  }
+
+  // `Kernel.scaled`: the warped inputs, then their weighted sums. `slant` is inputs by sums.
+  function scaled({ warp, relevance, slant }, inputs) {
+    const own = Array.from(warp, (a, i) => relevance[i] * warped(inputs[i], a));
+    const count = slant.length / own.length;
+    const sum = (_, k) => own.reduce((total, s, i) => total + s * slant[i * count + k], 0);
+    return [...own, ...Array.from({ length: count }, sum)];
+  }
+
+  // `covariance` in kernel.py, with one run. The block's `scaled` is runs by entries of s.
+  function covariance(block, s, run) {
+    const [a1, a2, a3, a4] = block.amplitude;
+    let dot = 0, square = 0;
+    s.forEach((mine, i) => {
+      const theirs = block.scaled[run * s.length + i];
+      dot += mine * theirs;
+      square += (mine - theirs) ** 2;
     });
-    const inputs = x.length, sums = b.slant.length / inputs;
-    for (let k = 0; k < sums; k++) x[inputs + k] = x.slice(0, inputs).reduce((sum, own, i) => sum + own * b.slant[i * sums + k], 0);
-    const z = b.level.slice(), [a1, a2, a3, a4] = b.amplitude;
-    b.pooled.forEach((pooled, run) => {
-      let dot = 0, square = 0;
-      x.forEach((mine, i) => {
-        const theirs = b.scaled[run * x.length + i];
-        dot += mine * theirs;
-        square += (mine - theirs) ** 2;
-      });
-      const k = dot * (a1 + dot * (a2 + dot * a3)) + a4 * Math.exp(-square / 2) - pooled;
-      for (let j = 0; j < z.length; j++) z[j] += k * b.coefficients[run * z.length + j];
+    return dot * (a1 + dot * (a2 + dot * a3)) + a4 * Math.exp(-square / 2);
+  }
+
+  // `Block.expectation`, on the scales that the bins are emulated on. `coefficients` is runs by bins.
+  function expectation(block, s) {
+    const z = block.level.slice();
+    block.pooled.forEach((pooled, run) => {
+      const centred = covariance(block, s, run) - pooled;
+      for (let bin = 0; bin < z.length; bin++) z[bin] += centred * block.coefficients[run * z.length + bin];
     });
-    z.forEach((y, j) => {
-      const shifted = b.power[j] === 0 ? Math.exp(y + b.bias[j] / 2) : Math.max(y, 0) ** 2 + b.bias[j];
-      out[b.places[j]] = b.power[j] === 1 ? y : shifted - b.shift[j];
+    return z;
+  }
+
+  // `Transform.back`, with the bound of `bounded_exp`.
+  function back(z, power, shift, bias) {
+    if (power === IDENTITY) return z;
+    return (power === LOG ? Math.exp(Math.min(z + bias / 2, 300)) : Math.max(z, 0) ** 2 + bias) - shift;
+  }
+
+  const inputs = emulator.drivers ? [...point, ...mean(emulator.drivers, point)] : point;
+  const values = emulator.constant.slice(); // stays in the bins of no block
+  for (const block of emulator.blocks) {
+    expectation(block, scaled(block, inputs)).forEach((z, i) => {
+      values[block.places[i]] = back(z, block.power[i], block.shift[i], block.bias[i]);
     });
   }
-  return out;
+  return values;
 }
