@@ -158,7 +158,8 @@ def command(ifiles: tuple[str, ...], **o: Any) -> None:
         heading(f"Against the discrepancy (see {' and '.join(SCAN_FILES)})")
         header, *rows = scan.table()
         table(header, rows)
-    tell((n for n in result.notes if n not in problems[-1].model.notes), "summary.json")
+    known = {note for note in problems[-1].model.notes if note.kind != "patch"}  # from training
+    tell((note for note in result.notes if note not in known), "summary.json")
     wrote = "conflicts.txt" if result.empty else f"{len(result.sample)} points, the envelope"
     say(f"Wrote {wrote} and summary.json to {o['outdir']}.")
     if o["next_runs"]:

@@ -1,23 +1,25 @@
 """Make one model of several ipol files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Ints
+from prof_hm.core.arrays import Ints, ratio
 from prof_hm.core.binning import Binning
-from prof_hm.core.errors import InputError, listing
+from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.pairing import pair_binnings
 from prof_hm.core.space import Space
 from prof_hm.surrogates.apprentice.error_files import with_error_files
 from prof_hm.surrogates.combined import Joined, Mapped, Patched, side_by_side
-from prof_hm.surrogates.diagnostics import Scatter
+from prof_hm.surrogates.diagnostics import Scatter, geometric_mean
 from prof_hm.surrogates.model import Model
 from prof_hm.surrogates.noise import Noise
 from prof_hm.surrogates.shifts import join_shifts
+
+_UNLIKE = 2.0  # times the events; a noise model is surer than that
 
 
 def combine_models(models: Sequence[Model]) -> Model:
@@ -175,7 +177,7 @@ def _patch(models: Sequence[Model]) -> Model:
         raise InputError(
             f"{_names(models)} are patches, which need the same --ierr and no variations"
         )
-    return _merged(
+    patched = _merged(
         models,
         space=space,
         surrogate=Patched(tuple(maps), low, high),
@@ -184,3 +186,22 @@ def _patch(models: Sequence[Model]) -> Model:
         mc_error=Patched(errors, low, high) if errors else None,
         scatter=Scatter(np.vstack(vectors), np.mean(excess, axis=0)) if vectors else None,
     )
+    return replace(patched, notes=(*patched.notes, *_of_unlike_noise(models, orders)))
+
+
+def _of_unlike_noise(models: Sequence[Model], orders: Sequence[Ints]) -> Iterator[Note]:
+    """Warn of patches whose runs are far from the size of the first one's, which stand for all."""
+    first, centre = models[0], np.full((1, len(models[0].space)), 0.5)
+    mean = first.surrogate.mean(centre)[0]
+    for model, at in zip(models[1:], orders[1:], strict=True):
+        if not (first.noise and model.noise):
+            continue
+        factor = geometric_mean(ratio(first.noise.stated(mean), model.noise.take(at).stated(mean)))
+        if max(factor, 1 / factor) > _UNLIKE:
+            reason = (
+                f"its runs seem to have {factor:.2g} times the events of those of "
+                f"{_names([first])}, whose noise stands for all patches in the chi2 to expect, "
+                "--run-size and the error for a polynomial's misfit; name first the patch that "
+                "holds the fit, or train one file with ipol --add"
+            )
+            yield caution("patch", _names([model]), reason)

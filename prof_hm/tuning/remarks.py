@@ -25,7 +25,7 @@ _NO_WEIGHT = 1e-10  # of a bin's given weight; chi2xsec leaves a discrete bin ab
 def remarks(result: Tune, minos: bool) -> list[Note]:
     """Return a tune's warnings. ``minos`` says whether those errors were asked for."""
     found, space, target, limits = solution_of(result), result.space, result.target, result.limits
-    kinds = ("parameter", "design", "approximation")
+    kinds = ("parameter", "design", "approximation", "patch")
     notes = [n for n in result.model.notes if n.kind in kinds and not n.left_out]
     notes += space.extrapolation_notes(space.from_unit(found.point))
     notes += prior_notes(found)

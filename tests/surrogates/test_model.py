@@ -62,3 +62,16 @@ def test_patches_with_other_bins_are_refused_in_either_order(order):
     patches = [prof_hm.train(x, line) for x in (a.on(a.binning.take(np.arange(4))), b)]
     with pytest.raises(prof_hm.InputError, match="their bins differ"):
         combine_models(patches[::order])
+
+
+@pytest.mark.parametrize(("noise", "told"), [(0.011, []), (0.002, [25]), (0.05, [0.04])])
+def test_a_tune_says_if_the_first_patchs_runs_are_not_typical(noise, told):
+    rng, toy, line = np.random.default_rng(0), smooth(1, 1), prof_hm.Recipe("polynomial", 2)
+    a, b = (
+        prof_hm.train(replace(toy, noise=x).runs(rng, low + rng.random((12, 1)) / 2), line)
+        for low, x in ((0, 0.01), (0.5, noise))
+    )
+    model = combine_models([a, b])
+    fit = prof_hm.tune(model, prof_hm.target(model, toy.data(rng, [0.7], 0.01)), starts=1)
+    found = [note.reason for note in fit.notes if note.kind == "patch"]
+    assert [float(x.split(" times")[0].split()[-1]) for x in found] == pytest.approx(told, rel=0.2)
