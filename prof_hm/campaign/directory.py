@@ -4,7 +4,9 @@ from collections.abc import Callable
 from itertools import count, takewhile
 from pathlib import Path
 
-STATE, WAVE_RECORD, JOBS_RECORD = "campaign.json", "wave.json", "jobs.json"
+from prof_hm.formats.kinds import CAMPAIGN
+
+STATE, WAVE_RECORD, JOBS_RECORD = CAMPAIGN, "wave.json", "jobs.json"
 IPOL = "ipol.dat"
 SIZE = "size.json"
 """Of a wave for a tune, or of a verification: its runs, and the events in each."""

@@ -9,7 +9,7 @@ from typing import Any
 from prof_hm.formats.files import byte_lines, ends_in
 from prof_hm.formats.shapes import parse_record, require_shape
 
-LEDGER = ".prof_hm-{}.files"
+LEDGER, CAMPAIGN = ".prof_hm-{}.files", "campaign.json"
 _DATA = re.compile(r"\.(yoda(\.gz|\.h5)?|root|json)$", re.IGNORECASE)
 # {} is a result's label.
 RECORDS = {
@@ -51,7 +51,11 @@ RESTING_ON = {
 
 def record_in(root: Path, kind: str, label: str = "") -> dict[str, Any]:
     """Return the record of a directory's result of this kind, or nothing."""
-    file = root / RECORDS.get(kind, "").format(label)
+    return record_at(root / RECORDS.get(kind, "").format(label), kind)
+
+
+def record_at(file: Path, kind: str) -> dict[str, Any]:
+    """Return a file's record if it is a sound one of this kind, or nothing."""
     try:
         require_shape(record := parse_record(b"".join(byte_lines(file)), kind, file), kind)
     except (ValueError, RecursionError):

@@ -13,6 +13,7 @@ from prof_hm.core.binning import analysis_of
 from prof_hm.core.errors import listing
 from prof_hm.core.version import VERSION
 from prof_hm.formats.run_writer import Files, Layout, run_number
+from prof_hm.results.run_numbers import first_unused
 from prof_hm.tuning.tune import Tune, solution_of
 
 VARIATIONS, EIGENTUNES = 1, 1000
@@ -52,10 +53,11 @@ def rounded(tune: Tune, values: Mapping[str, float]) -> dict[str, float]:
 
 
 def last_number(tune: Tune) -> int:
-    """Return the tune's ``{N}``: 9999, with more nines if the runs' numbers come near it."""
+    """Return the tune's ``{N}``: 9999, with more nines if those in use come near it."""
     runs = tune.model.runs
     numbers = (run_number(Path(name).name) for name in (runs.names if runs else ()))
-    highest = max((int(x) for x in numbers if x.isdecimal() and len(x) < 8), default=0)
+    used = [first_unused([tune.model]) - 1, *(int(x) for x in numbers if x.isdecimal())]
+    highest = max((x for x in used if x < 10**7), default=0)
     return 10 ** max(4, len(str(2 * highest))) - 1
 
 

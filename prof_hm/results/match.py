@@ -28,7 +28,7 @@ from prof_hm.formats.records import Provenance, format_csv, format_json, plain
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.reweight import Room
 from prof_hm.formats.run_directories import points_of_runs
-from prof_hm.formats.run_writer import Layout, number_after
+from prof_hm.formats.run_writer import Layout
 from prof_hm.formats.weights import exact_patterns
 from prof_hm.formats.yoda_text import format_yoda
 from prof_hm.matching.effects import active_effects, parameter_blocks
@@ -37,6 +37,7 @@ from prof_hm.matching.extent import PREDICTED
 from prof_hm.matching.match import Match, jobs_for
 from prof_hm.matching.summary import best_rows, match_summary
 from prof_hm.results.region import region_files
+from prof_hm.results.run_numbers import first_unused
 from prof_hm.surrogates.joining import over_space
 from prof_hm.surrogates.model import Model
 
@@ -197,7 +198,7 @@ def save_next_wave(
         announce([caution("design", f"in {directory}", _NOTHING)])
         return []
     points = [result.space.mapping(x) for x in next_design(result, count)]
-    first = number_after(name for w in result.waves if w.model.runs for name in w.model.runs.names)
+    first = first_unused(wave.model for wave in result.waves)
     room = Room.of_space(result.space, result.space.low, result.space.high)
     return propose(Path(directory), points, layout or Layout(), first, _identity(result), room)
 

@@ -6,7 +6,8 @@ from prof_hm.design.for_tune import NextRuns
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.proposals import propose
 from prof_hm.formats.reweight import Room
-from prof_hm.formats.run_writer import Layout, number_after
+from prof_hm.formats.run_writer import Layout
+from prof_hm.results.run_numbers import first_unused
 from prof_hm.results.tune import identity_of
 from prof_hm.tuning.tune import solution_of
 
@@ -32,8 +33,7 @@ def save_next_runs(runs: NextRuns, directory: PathLike, layout: Layout | None = 
     >>> prof_hm.save_next_runs(prof_hm.next_runs("tunes", 3), "tunes/next")
     ['0040', '0041', '0042']
     """
-    earlier = runs.tune.model.runs
-    first = number_after(earlier.names if earlier else ())
+    first = first_unused([runs.tune.model])
     space, proposer = runs.tune.space, identity_of(runs.tune)
     room = Room.of_space(space, *solution_of(runs.tune).search.bounds(space))
     return propose(Path(directory), runs.points, layout or Layout(), first, proposer, room)

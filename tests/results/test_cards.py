@@ -1,3 +1,5 @@
+import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from helpers import cli, load, refusal, run_in, write
 from planes import Linear
 
 import prof_hm
+from prof_hm.formats.records import Provenance
 from prof_hm.results.cards import last_number, rounded
 
 
@@ -78,3 +81,20 @@ def test_no_card_has_a_training_runs_number(toy):
             replace(line.runs, names=(*line.runs.names[1:], last)), "polynomial"
         )
         assert last_number(line.tune()) == expected
+
+
+@pytest.mark.parametrize("inside", ["ipol file", "runs"])
+def test_no_card_has_the_number_of_a_campaigns_job(toy, inside):
+    """Forty runs of 250 jobs had the numbers up to 9999, and the seeds up to 10000."""
+    state = {"fingerprint": {"job.split": 250}} | Provenance().record("campaign")
+    write("out/campaign.json", json.dumps(state))
+    shutil.copytree(toy / "mc", "out/wave1/runs")
+    runs, ipol = (
+        ("out/wave1/runs", "a.dat") if inside == "runs" else (toy / "mc", "out/wave1/a.dat")
+    )
+    cli("ipol", runs, ipol, "--surrogate", "polynomial", "--order", 2)
+    template = "-t", write("n", "{N}")
+    cli("tune", ipol, "-d", toy / "ref", "--starts", 1, "--next", 2, *template)
+    cli("variations", "-m", "tunes", "--pairs", 1, "--no-plots", *template)
+    numbers = sorted(int(path.read_text()) for path in Path().glob("*/**/n"))
+    assert numbers == [10251, 10252, 99997, 99998, 99999]
