@@ -10,10 +10,12 @@ import gzip
 import hashlib
 import importlib
 import io
+import itertools
 import json
 import os
 import pkgutil
 import random
+import shlex
 import signal
 import sys
 import tarfile
@@ -29,7 +31,9 @@ import atheris
 
 with atheris.instrument_imports(include=["prof_hm.formats", "prof_hm.core", "prof_hm.campaign"]):
     import prof_hm
+    from prof_hm.campaign import job
     from prof_hm.campaign.config import read_config
+    from prof_hm.campaign.job_files import read_failure, read_plan
     from prof_hm.formats import hdf5
     from prof_hm.formats.approximations import read_approximations
     from prof_hm.formats.files import encoded
@@ -101,6 +105,9 @@ MINIMUM = (
     "# Objective value at best fit point: 1.5 (1 without weights)\n# Degrees of freedom: 5\n"
     "# Command line: app-tune2 w d a -e e --limits=l -o t\na 0.5 # FIX [ 0 ... 1 ]\n"
 )
+SPEC = {"command": "x", "files": {"a": ["1", 420]}, "setup": None, "timeout": 9, "retries": 1}
+FAILURE = '{"reason": "exit status 1", "log": "attempt-a/job.log", "tail": "no card"}'
+PLAN = '{"jobs": ["/a/job0", "/a/job1"], "options": [["time", "1:00"], ["exclusive"], ["n", 2]]}'
 YODA_ARRAYS = {
     "aoinfo": ["/h", "HISTO1D", "/s", "SCATTER2D", "/e", "BINNEDESTIMATE<S>"],
     "aoinfo@meta": [1, 3],
@@ -201,6 +208,34 @@ def status(file):
     list(map(_campaigns.show_failures, found["waves"]))
     _campaigns.show_status(found)
     list(sections.progress_of(found))
+
+
+def worked(file):
+    """Go through the job in a file's folder. Nothing that its spec names is run or written."""
+
+    def command(text, setup, folder, timeout):
+        text.strip(), shlex.quote(setup or ""), f"{timeout:g}"
+        if next(attempts) > 3:
+            raise prof_hm.ProfHMError("it would go on retrying")
+        return "failed"
+
+    def written(files):
+        list(encoded(files.values()))
+
+    attempts = itertools.count()
+    own = {"run_command": command, "write_files": written, "log_tail": str, "settled": callable}
+    with (
+        mock.patch.multiple(job, **own),
+        mock.patch.object(Path, "chmod", lambda _, mode: oct(mode)),
+        mock.patch.object(tempfile, "mkdtemp", return_value=file.parent),
+    ):
+        job.run_job(file.parent)
+
+
+def planned(file):
+    """Use a batch plan as the workflow does."""
+    plan = read_plan(file.parent)
+    return [*map(Path, plan["jobs"]), *(option[0] for option in plan["options"])]
 
 
 def replaced(file):
@@ -349,6 +384,11 @@ KINDS = {
         for name in (f"{root}/campaign.json", f"{root}/wave2/wave.json", f"{root}/wave1/jobs.json")
     ]
     + [stored("budget/verify/verify.json", status)],
+    "job-spec": [(named("job.json", worked), json.dumps(SPEC))],
+    "job-failure": [
+        (named("failed.json", lambda f: "".join(read_failure(f.parent).values())), FAILURE)
+    ],
+    "batch-plan": [(named("plan.json", planned), PLAN)],
     "ledgers": [
         stored(
             "first/scan/.sample-*", lambda f: files_written(f.parent) | {*read_declared(f.parent)}

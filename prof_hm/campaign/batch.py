@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,8 +15,9 @@ import luigi
 
 from prof_hm.campaign.config import Config
 from prof_hm.campaign.job import settled, work_on
+from prof_hm.campaign.job_files import PLAN, read_plan
 from prof_hm.campaign.schedulers import Condor, Ledger, Slurm
-from prof_hm.core.errors import ProfHMError
+from prof_hm.core.errors import InputError, ProfHMError
 from prof_hm.formats.files import write_files
 
 # law's job script calls `law`. As a function it needs no change to PATH or PYTHONPATH, so the
@@ -46,7 +47,7 @@ class ProfHMWave(law.LocalWorkflow, law.slurm.SlurmWorkflow, law.htcondor.HTCond
     watch: ClassVar[Callable[[], None]]
 
     def _plan(self) -> dict[str, Any]:
-        return dict(json.loads(Path(str(self.directory), "plan.json").read_text(encoding="utf-8")))
+        return read_plan(Path(str(self.directory)))
 
     def create_branch_map(self) -> dict[int, str]:
         return dict(enumerate(self._plan()["jobs"]))
@@ -157,8 +158,9 @@ def run_with_law(
     """Submit the jobs, or reattach to them, and wait."""
     directory, engine = wave / "batch", config["batch.engine"]
     plan = {"jobs": list(map(str, jobs)), "options": site_options(config)}
-    file = directory / "plan.json"
-    changed = file.exists() and json.loads(file.read_bytes())["options"] != plan["options"]
+    changed = (file := directory / PLAN).exists()
+    with suppress(InputError):  # a damaged plan counts as another, and is replaced
+        changed = read_plan(directory)["options"] != plan["options"]
     ledger = ProfHMWave.ledger = Ledger(jobs, limits_changed=changed)
     program = shlex.quote(_LAW.format(home=str(Path(__file__).parents[2])))
     bootstrap = _BOOTSTRAP.format(python=shlex.quote(sys.executable), program=program)

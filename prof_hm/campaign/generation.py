@@ -14,6 +14,7 @@ import numpy as np
 from prof_hm.campaign import job
 from prof_hm.campaign.config import MOST_SPLIT, Config
 from prof_hm.campaign.engines import run_jobs
+from prof_hm.campaign.job_files import FAILED, SPEC, read_failure
 from prof_hm.campaign.merging import MERGED, UnlikeJobsError, merge_run
 from prof_hm.core.arrays import Bools, Floats, Progress
 from prof_hm.core.errors import Note, ProfHMError
@@ -116,7 +117,7 @@ def run_design(
         folder = directory / "runs" / run
         parts = [folder / f"job{k}" for k in range(config["job.split"])]
         if failed := [part for part in parts if not (part / job.OUTPUT).is_dir()]:
-            failures[run] = _failure(failed[0])
+            failures[run] = read_failure(failed[0])
         elif len(parts) == 1:
             for file in histogram_files(parts[0] / job.OUTPUT):
                 if not (folder / file.name).exists():
@@ -141,7 +142,7 @@ def _run(
     folders = [one.folder(directory) for one in jobs]
 
     def tally() -> tuple[list[Path], int, bool]:
-        failed = [f for f in folders if (f / job.FAILED).is_file()]
+        failed = [f for f in folders if (f / FAILED).is_file()]
         done = sum((f / job.OUTPUT).is_dir() for f in folders)
         hopeless = 2 * len(failed) > len(folders) or (len(failed) >= _HOPELESS and not done)
         return failed, done, hopeless or (directory / _STOPPED).exists()
@@ -151,7 +152,7 @@ def _run(
         progress(done + len(failed), len(folders))
         if stopped:
             (directory / _STOPPED).touch()
-            example = _failure(failed[0])
+            example = read_failure(failed[0])
             raise ProfHMError(
                 f"{len(failed)} jobs failed and {done} succeeded, so the campaign stops. One of "
                 f"them: {example['reason']}; {example['log']} ends:\n{example['tail']}\n"
@@ -162,16 +163,11 @@ def _run(
     failed, _, stopped = tally()
     if stopped:
         for folder in failed:
-            (folder / job.FAILED).unlink()
+            (folder / FAILED).unlink()
         (directory / _STOPPED).unlink(missing_ok=True)
     specs = zip(folders, jobs, strict=True)
-    write_files({f / job.SPEC: json.dumps(one.spec) for f, one in specs if not job.settled(f)})
+    write_files({f / SPEC: json.dumps(one.spec) for f, one in specs if not job.settled(f)})
     run_jobs(config, directory, folders, watch)
-
-
-def _failure(folder: Path) -> dict[str, str]:
-    record = json.loads((folder / job.FAILED).read_text(encoding="utf-8"))
-    return {**record, "log": str(folder / record["log"])}
 
 
 def failure_clusters(names: Sequence[str], points: Floats, failed: Bools) -> list[str]:

@@ -17,12 +17,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from prof_hm.campaign.job_files import FAILED, read_spec
 from prof_hm.campaign.locks import locked
-from prof_hm.core.errors import InputError
+from prof_hm.core.errors import InputError, ProfHMError
 from prof_hm.formats.files import write_files
 from prof_hm.formats.histograms import histogram_files, read_histograms
 
-SPEC, OUTPUT, FAILED, LOG = "job.json", "output", "failed.json", "job.log"
+OUTPUT, LOG = "output", "job.log"
 _LOG_TAIL = 2000
 
 
@@ -60,10 +61,12 @@ def run_command(command: str, setup: str | None, folder: Path, timeout: float) -
 def check_output(folder: Path) -> str:
     """Return what is wrong with the histogram files of a folder, or nothing."""
     try:
-        paths = [read_histograms(x, lambda _: False).skipped for x in histogram_files(folder)]
+        found = [read_histograms(x, lambda _: False) for x in histogram_files(folder)]
     except InputError as error:
         return str(error).replace(f"{folder}/", "")
-    return "" if any(paths) else "wrote no histograms"
+    if not any(one.skipped for one in found):
+        return "wrote no histograms"
+    return next((f"left {Path(one.file).name} empty" for one in found if one.empty), "")
 
 
 def log_tail(folder: Path) -> str:
@@ -106,7 +109,7 @@ def run_job(folder: Path) -> None:
     with locked(folder / ".lock", wait=True):
         if settled(folder):
             return
-        spec = json.loads((folder / SPEC).read_text(encoding="utf-8"))
+        spec = read_spec(folder)
         for _ in range(spec["retries"] + 1):
             if (failure := _attempt(folder, spec)) is None:
                 return
@@ -122,4 +125,7 @@ def work_on(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    work_on(Path(sys.argv[1]))
+    try:
+        work_on(Path(sys.argv[1]))
+    except ProfHMError as error:
+        sys.exit(str(error))

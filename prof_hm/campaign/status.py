@@ -5,6 +5,7 @@ from typing import Any
 
 from prof_hm.campaign import job
 from prof_hm.campaign.directory import STATE, VERIFY, WAVE_RECORD, wave_directories
+from prof_hm.campaign.job_files import FAILED, SPEC
 from prof_hm.campaign.outdated import campaign_warnings
 from prof_hm.core.errors import InputError
 from prof_hm.formats.files import PathLike
@@ -43,9 +44,9 @@ def campaign_status(directory: PathLike) -> dict[str, Any]:
     for wave in wave_directories(root):
         runs = wave / "runs"
         folders = run_folders(runs)
-        jobs = [spec.parent for spec in runs.glob(f"*/job*/{job.SPEC}")]
+        jobs = [spec.parent for spec in runs.glob(f"*/job*/{SPEC}")]
         done = sum((one / job.OUTPUT).is_dir() for one in jobs)
-        failed = sum((one / job.FAILED).is_file() for one in jobs)
+        failed = sum((one / FAILED).is_file() for one in jobs)
         if runs.is_symlink():
             done = sum(bool(histogram_files(folder)) for folder in folders)
             jobs, failed = folders, len(folders) - done

@@ -31,6 +31,7 @@ class Contents:
     skipped: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
     damage: ProfHMError | None = None
+    empty: bool = False  # text without any object, as a crashed job leaves it
     _notes: list[Note] = field(default_factory=list)
     _blemishes: dict[str, list[str]] = field(default_factory=dict)
     _bins: int = 0

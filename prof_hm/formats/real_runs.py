@@ -32,6 +32,8 @@ def read_real_runs(
         raise InputError(f"{place}: {why}; give a run's folder, or its YODA file")
     if files := _generated(histogram_files(place) if place.is_dir() else [place]):
         reading, inputs = _read(place, files, paths, pname)
+        if not (reading.run or reading.skipped):
+            raise InputError(f"{place}: holds no histograms (failed job?); run the generator again")
         if not reading.run:
             raise InputError(f"{place}: has none of the tune's histograms; run the same analyses")
         yield reading, inputs

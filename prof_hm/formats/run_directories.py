@@ -238,7 +238,7 @@ def read_run(
     name: str, parameters: dict[str, float], files: Iterable[Path], wanted: Callable[[str], bool]
 ) -> Reading:
     """Join the histograms of one run's files."""
-    reading = Reading()
+    reading, empty = Reading(), list[Note]()
     found: dict[str, tuple[Path, Histogram]] = {}
     for file in files:
         if why := why_unreachable(file):
@@ -249,6 +249,7 @@ def read_run(
         if contents.faults:
             contents.sound()
         reading.damage = reading.damage or contents.damage
+        empty += [Note("file", str(file), "empty (failed job?)")] * contents.empty
         for path, histogram in contents.histograms.items():
             first, known = found.setdefault(path, (file, histogram))
             if first == file:
@@ -264,6 +265,7 @@ def read_run(
         reading.skipped += filter(is_observable, contents.skipped)
     if found:
         reading.run = Run.of(name, parameters, (histogram for _, histogram in found.values()))
+        reading.notes += empty
     elif reading.damage:
         raise reading.damage
     else:

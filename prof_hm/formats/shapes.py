@@ -69,7 +69,7 @@ def _check(value: Any, shape: Any, place: str) -> None:
     if isinstance(shape, tuple):
         shape = next((x for x in shape if _is_a(value, x)), shape[0])
     if not _is_a(value, shape):
-        raise ValueError(f"{place[1:][:70]} cannot be {json.dumps(value)[:30]}")
+        raise ValueError(f"{place[1:][:70] or 'it'} cannot be {json.dumps(value)[:30]}")
     if isinstance(shape, list):
         for i, item in enumerate(value):
             _check(item, shape[i if shape[1:] not in ([], [...]) else 0], f"{place}[{i}]")
@@ -86,8 +86,8 @@ def _check(value: Any, shape: Any, place: str) -> None:
 
 def _is_a(value: Any, shape: Any) -> bool:
     """Test a value, but not what it holds."""
-    if shape is None:
-        return value is None
+    if shape is None or shape is object:
+        return value is None or shape is object
     if shape is float or shape is nan:
         return type(value) in (int, float) and abs(value) <= sys.float_info.max
     if shape is bool:
@@ -157,7 +157,8 @@ _OF_A_TUNE = {"gof": _NUMBER, "central": _POINT, "error_kind": str, "replicas": 
 _FORECAST = {**_each("expected_chi2 emulator_share", _NUMBER), "emulator_limited": (bool, None)}
 _LOCAL_FIT = {"parameters": _FIGURES, "errors": _ERRORS, "gof": _NUMBER, "valid": bool}
 _STOPPING = _each("advice reason", _text)
-_JOBS = {"failed": {str: _each("reason log tail", str)}, "clusters": [str], "merges": [_note]}
+_FAILURE = _each("reason log tail", str)
+_JOBS = {"failed": {str: _FAILURE}, "clusters": [str], "merges": [_note]}
 _REGION = {
     **_each("volume volume_error bounding_box_volume smallest_discrepancy discrepancy_used", _size),
     "empty": bool,
@@ -243,7 +244,7 @@ _SHAPES: dict[str, dict[Any, Any]] = {
     "bootstrap": {**_OF_A_TUNE, "tune": (str, None)},
     "eigentunes": {**_OF_A_TUNE, "eigentunes": {str: {"parameters": _POINT}}},
     **_each("tune-nest variations weights stages publication", _OF_A_TUNE),
-    "campaign": {"fingerprint": {"goal": {"match", "tune"}}, "outdated": str},
+    "campaign": {"fingerprint": {"goal": {"match", "tune"}, "job.split": int}, "outdated": str},
     "wave": {
         **_JOBS,
         **_REGION,
@@ -253,5 +254,14 @@ _SHAPES: dict[str, dict[Any, Any]] = {
         "stopping": _STOPPING,
     },
     "jobs": _JOBS,
+    "job": {
+        "command": str,
+        "files": {str: [str, lambda mode: type(mode) is int and 0 <= mode < 2**16]},
+        "setup": (str, None),
+        "timeout": _size,
+        "retries": lambda count: type(count) is int and count >= 0,
+    },
+    "job's failure": _FAILURE,
+    "batch plan": {"jobs": [str], "options": [[object, ...]]},
     "size": _each("runs events", _size),
 }

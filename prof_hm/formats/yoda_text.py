@@ -69,6 +69,7 @@ def scan_yoda(contents: Contents, wanted: Callable[[str], bool]) -> None:
     elif "\0" in outside or (last_line and _BEGIN.startswith(last_line)):
         cause = f"truncated after {path or 'its start'}"
     else:
+        contents.empty = path is None
         return
     contents.damage = InputError(f"{contents.file}: {cause}; make the file again or remove it")
 

@@ -13,7 +13,7 @@ import numpy as np
 from prof_hm.campaign.directory import STATE, TUNES, wave_directories
 from prof_hm.campaign.status import campaign_status
 from prof_hm.core.arrays import Bools, Floats, Ints
-from prof_hm.core.errors import InputError, Note, listing
+from prof_hm.core.errors import InputError, Note, announce, listing
 from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import histogram_files, read_histograms
@@ -121,14 +121,18 @@ def _load_match(root: Path) -> StoredMatch:
     )
 
 
-def _prediction(root: Path) -> Mapping[str, Histogram]:
-    for file in (root / "envelope.yoda", root / "ipolhistos.yoda", root):
-        if file.is_file():
-            return read_histograms(file).histograms
-    if root.is_dir() and (files := histogram_files(root)):
-        read_run(str(root), {}, files, lambda _: True)  # refuses files that contradict each other
-        return {p: h for file in files for p, h in read_histograms(file).histograms.items()}
-    raise InputError(f"{root}: holds no histograms; give a match, a tune, a run or a YODA file")
+def _prediction(root: Path, paths: Sequence[str]) -> Mapping[str, Histogram]:
+    files = [x for x in (root / "envelope.yoda", root / "ipolhistos.yoda", root) if x.is_file()][:1]
+    if not files and root.is_dir():
+        files = histogram_files(root)
+        # This refuses files that contradict each other.
+        notes = read_run(str(root), {}, files, lambda _: True).notes
+        announce(note for note in notes if note.kind == "file")
+    found = {p: h for file in files for p, h in read_histograms(file).histograms.items()}
+    if found.keys().isdisjoint(paths):
+        what = "none of the report's histograms" if found else "no histograms"
+        raise InputError(f"{root}: holds {what}; give a match, a tune, a run or a YODA file")
+    return found
 
 
 def _differences(tune: Tune, match: StoredMatch, campaign: bool) -> tuple[str, bool]:
@@ -223,6 +227,7 @@ def subject_of(
     if not together:
         match = None
         apart += " The match is left out; report it by itself, or make the older one again."
+    paths = [*objective.whole.binning.paths, *(match.model.binning.paths if match else ())]
     return Subject(
         name=root.resolve().name,
         objective=objective,
@@ -234,7 +239,7 @@ def subject_of(
         match=match,
         marks=marks,
         rivals=tuple(classic),
-        others={label: _prediction(Path(path)) for label, path in other.items()},
+        others={label: _prediction(Path(x), paths) for label, x in other.items()},
         data=source,
         difference=apart,
         tune_directory=where,

@@ -75,6 +75,7 @@ def envelopes(runs: Runs, data: Data | None = None) -> Envelopes:
         value, error = measured = reference.on(binning)
         missed = np.flatnonzero((value - error > bands[0][1]) | (value + error < bands[0][0]))
         lacking = [axis.path for axis, at in binning if np.isnan(value[at]).all()]
-        notes += [*reference.notes, *(Note("data", x, "none with these bins") for x in lacking)]
+        notes += reference.notes
+        notes += [Note("histogram", path, "no data with these bins") for path in lacking]
         notes += [caution("bin", x, "the data lie outside all runs") for x in binning.names(missed)]
     return Envelopes(binning, column_mean(runs.values), bands, measured, source, tuple(notes))

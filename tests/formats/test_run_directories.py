@@ -67,3 +67,12 @@ def test_a_packed_copy_counts_once():
     shutil.copy("mc/0000/out.yoda.gz", "mc/0001")
     with pytest.raises(InputError, match="rivet-merge"):
         load_runs("mc")
+
+
+@pytest.mark.parametrize("text", ["", "# a comment\n"])
+def test_an_empty_file_beside_a_sound_one_is_listed(text):
+    write_scan(run)
+    empty = [str(write(folder / "more.yoda", text)) for folder in sorted(Path("mc").glob("0*"))]
+    write("mc/0001/out.yoda", text)
+    expected = dict.fromkeys(empty[:1] + empty[2:], "empty (failed job?)")
+    assert reasons(load_runs("mc")) == expected | {"0001": "no output (failed job?)"}

@@ -361,3 +361,7 @@ def test_a_mode_s_slider_stops_at_its_allowed_values(browser):
         assert page.evaluate("window.explorer.point[0]") == allowed
     page.locator("input[type=number]").first.press("ArrowDown")
     assert page.evaluate("window.explorer.point[0]") == 1
+
+
+def test_an_empty_file_to_overlay_is_refused(toy):
+    assert "holds no histograms" in refusal("report", toy / "tunes", "--other", write("a.yoda", ""))
