@@ -24,6 +24,7 @@ from prof_hm.core.arrays import Floats
 from prof_hm.formats.records import format_csv
 from prof_hm.likelihood.descent import descend_all
 from prof_hm.matching.best_fit import box_of, trusting
+from prof_hm.matching.region import Region
 from prof_hm.plots.canvas import BLUE, ORANGE, drawn_edges, render, steps
 from prof_hm.sampling.subset import Population, draw
 
@@ -135,6 +136,8 @@ def waves(campaigns: list[Campaign]) -> Figure:
     fit.set(yscale="log", xlabel="Wave", ylabel="χ² per bin of the real runs")
     fit.xaxis.get_major_locator().set_params(integer=True)
     fit.set_yticks(ticks := [1, 2, 5, 10, 20, 50], map(str, ticks))
+    size.set_ylim(top=1e4)  # room for the key
+    size.set_yticks(10.0 ** np.arange(-12, 1, 2))
     size.legend(frameon=False)
     fit.legend(frameon=False)
     return figure
@@ -225,12 +228,13 @@ def ridge(one: Campaign) -> None:
     unit, k = space.to_unit(one.sample), space.names.index(along)
     x, y = one.column(across), one.column(along)
     objective, fifth = trusting(one.region.likelihood), np.minimum(unit[:, k] * 5, 4).astype(int)
+    fitted = space.to_unit(space.vector(one.summary["best_fit"]))
     for i in range(5):
         own = fifth == i
         width = np.std(x[own] - np.polyval(np.polyfit(y[own], x[own], 1), y[own]))
         ends = np.outer([0.0, 1.0], np.ones(len(space)))
         ends[:, k] = (i + 0.5) / 5
-        starts = np.clip(unit[own][:8], *ends)
+        starts = np.clip([fitted, *unit[own][:8]], *ends)
         best, state = descend_all(objective, box_of(space.lattice, ends), starts)[0]
         print(
             f"{along} {space.from_unit(best)[k]:.1f}: {own.mean():.1%} of the points, at {across} "
@@ -252,6 +256,9 @@ def describe(one: Campaign) -> None:
         runs = model.runs
         new = runs.take(np.flatnonzero([not name.startswith("wave") for name in runs.names]))
         test = prof_hm.validate(before, new).summary()
+        space, cuts = one.region.space, one.region.cuts[: number - 1]
+        inside = Region(space, cuts).contains(new.points_in(space)).mean()
+        print(f"  wave {number}'s runs in the region before: {inside:.0%}")
         print(
             f"  wave {number}'s runs against the emulator before: {test['within_1_sigma']:.1%} "
             f"within 1 sigma, {test['beyond_3_sigma']:.2%} beyond 3"
