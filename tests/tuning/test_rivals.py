@@ -1,5 +1,6 @@
 """Tunes and matches of switches, modes and counts, on generators that are linear in them."""
 
+import json
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -314,3 +315,13 @@ def test_replicas_count_the_other_whole_values_once():
     a, x = bootstrap(fit, 30, jobs=1).points.T
     # With the switch's part taken out, the data's errors alone are left.
     assert (x + 0.3 * a).std() == pytest.approx(0.05, rel=0.35)
+
+
+def test_stored_replicas_that_counted_the_other_whole_values_twice_say_so():
+    fit = tune(*problem(CLOSE, {"a": (0, 1)}, [1, 0.4]), starts=1)
+    prof_hm.save_bootstrap(bootstrap(fit, 10, jobs=1), "replicas")
+    for version, count in (("0.6.0", 0), ("0.5.0", 1)):
+        file = "replicas/bootstrap.json"
+        write(file, json.dumps(load(file) | {"version": version}))
+        notes = prof_hm.replica_errors(fit, "replicas").notes
+        assert sum("whole values twice" in note.reason for note in notes) == count
