@@ -1,9 +1,11 @@
 """Time and memory of ipol, tune and match on synthetic campaigns. Memory is read from /proc.
 
 python benchmarks/scale.py [CASE ...] [--keep DIRECTORY] [--steps ipol,tune,match] [--old PREFIX]
+                           [--jobs N]
 
 The serial share is the part of the CPU time that is not shared out. With the longest job of each
-step that is, it is what no number of cores would shorten. It takes two cores or more to measure.
+step that is, it is what no number of cores would shorten. It takes two jobs or more to measure.
+Work is split further when there are many cores, and --jobs 64 shows that on any machine.
 """
 
 from __future__ import annotations
@@ -75,8 +77,10 @@ def write_campaign(case: Case, root: Path) -> None:
                 file.write(format_yoda(h.at(f"{path}[w{k}]") for path, h in varied.items()))
 
 
-def measure(name: str, case: Case, root: Path, chosen: list[str], old: Path | None) -> None:
+def measure(name: str, case: Case, root: Path, given: argparse.Namespace) -> None:
     """Run the steps with their defaults, and check the results against the truth."""
+    chosen, old = given.steps.split(","), given.old
+    jobs = ["-j", given.jobs] if given.jobs else []
     if not (root / "mc").exists():
         write_campaign(case, root)
     size = sum(file.stat().st_size for file in root.glob("mc/*/out.yoda"))
@@ -93,7 +97,7 @@ def measure(name: str, case: Case, root: Path, chosen: list[str], old: Path | No
         cost = timed([old / f"bin/prof-hm-{step}", *paths], there, old / "bin", memory=True)
         print(f"  old {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB")
     for step in chosen:
-        cost = timed([sys.executable, "-c", _COMMAND, step, *steps[step]], root, memory=True)
+        cost = timed([sys.executable, "-c", _COMMAND, step, *steps[step], *jobs], root, memory=True)
         serial, longest = 1 - np.loadtxt(root / "spared") / cost.cpu
         print(
             f"  {step:5} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.memory:5.2f} GB, "
@@ -122,11 +126,12 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="work here, on the runs of an earlier call")
     parser.add_argument("--steps", default="ipol,tune,match")
     parser.add_argument("--old", type=Path, metavar="PREFIX", help="an older release, to run too")
+    parser.add_argument("--jobs", metavar="N", help="split the work as for so many cores")
     given = parser.parse_args()
     for name in given.cases or CASES:
         with tempfile.TemporaryDirectory() as directory:
             root = Path(given.keep or directory, name).resolve()
-            measure(name, CASES[name], root, given.steps.split(","), given.old)
+            measure(name, CASES[name], root, given)
 
 
 if __name__ == "__main__":

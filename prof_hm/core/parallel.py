@@ -8,9 +8,10 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -29,11 +30,13 @@ _SHARED_MACHINE_JOBS = 4
 _POINTS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**20
 _NUMBERS_IN_CACHE, _NARROWEST, _WORTH_SLICES = 2**16, 8, 2
 _WORTH_THREADS = 200  # runs
+_MANY_RUNS, _MANY_BINS = 500, 4000
 _WORTH_PROCESSES = 1.0  # seconds; starting them costs a tenth of that, and more
 _ERRANDS = 256  # each costs the parent time, so more jobs than these are sent in bunches
 _WORTH_SHARING, _ALIGNED = 2**18, 64  # bytes
 _GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS")
 _allowed: ContextVar[int | None] = ContextVar("jobs", default=None)
+_waited = ContextVar("waited", default=0.0)
 _work: Callable[[int], Any]
 
 shared = spared = 0.0
@@ -70,17 +73,20 @@ def _threads(count: int, cores: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, initializer=_allowed.set, initargs=(cores // count,))
 
 
-def _timed(function: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
+def _timed(function: Callable[[Item], Result], item: Item) -> tuple[Result, float, float]:
+    """Also return a job's own CPU seconds, and those of the longest jobs that it waited for."""
+    _waited.set(0.0)
     start = time.thread_time()
-    return function(item), time.thread_time() - start
+    return function(item), time.thread_time() - start, _waited.get()
 
 
-def _counted(outcomes: Iterable[tuple[Result, float]]) -> Iterator[Result]:
+def _counted(outcomes: Iterable[tuple[Result, float, float]]) -> Iterator[Result]:
     global shared, spared
     longest = 0.0
-    for result, seconds in outcomes:
-        shared += seconds
-        spared, longest = spared + min(seconds, longest), max(seconds, longest)
+    for result, own, waited in outcomes:
+        shared, spared = shared + own, spared + min(own + waited, longest)
+        _waited.set(_waited.get() + max(own + waited - longest, 0.0))
+        longest = max(own + waited, longest)
         yield result
 
 
@@ -91,11 +97,27 @@ def thread_map(
     cores = jobs or default_jobs()
     if (count := min(cores, len(items))) <= 1:
         return list(map(function, items))
-    pool = _threads(count, cores)
-    try:
-        return list(_counted(pool.map(partial(_timed, function), items)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Each thread helps itself. Handing the items out one by one would keep this one busy.
+    waiting, outcomes, errors = deque(range(len(items))), {}, {}
+
+    def work(_: int) -> None:
+        with suppress(IndexError):
+            while True:
+                index = waiting.popleft()
+                try:
+                    outcomes[index] = _timed(function, items[index])
+                except BaseException as error:
+                    errors[index] = error
+                    waiting.clear()
+
+    with _threads(count, cores) as pool:
+        try:
+            list(pool.map(work, range(count)))
+        finally:
+            waiting.clear()
+    if errors:
+        raise errors[min(errors)]
+    return list(_counted(outcomes[index] for index in range(len(items))))
 
 
 def in_batches(function: Callable[[Floats], Floats], points: Floats, bins: int) -> Floats:
@@ -103,11 +125,15 @@ def in_batches(function: Callable[[Floats], Floats], points: Floats, bins: int) 
 
     The batches, and so the results, do not depend on the number of threads.
     """
-    if len(points) < _POINTS_AT_ONCE // 8 or len(points) * bins < _VALUES_AT_ONCE // 4:
+    if len(points) < _POINTS_AT_ONCE // 16 or len(points) * bins < _VALUES_AT_ONCE // 2:
         return function(points)
     size = np.clip(_VALUES_AT_ONCE // bins, _POINTS_AT_ONCE // 16, _POINTS_AT_ONCE)
     batches = np.array_split(points, 2 * -(-len(points) // (2 * size)))
-    return np.concatenate(thread_map(function, batches))
+    parts, ends = thread_map(function, batches), np.cumsum([len(x) for x in batches])
+    whole = np.empty((len(points), *parts[0].shape[1:]), parts[0].dtype)
+    pairs = list(zip(np.split(whole, ends[:-1]), parts, strict=True))
+    thread_map(lambda x: np.copyto(*x), pairs, None if whole.size > _VALUES_AT_ONCE else 1)
+    return whole
 
 
 def in_slices(function: Callable[[slice], NDArray[Any]], count: int, each: int) -> NDArray[Any]:
@@ -142,6 +168,12 @@ def by_runs(function: Callable[..., NDArray[Any]], *arrays: NDArray[Any]) -> NDA
 def threads_for(runs: int) -> int | None:
     """Return the ``jobs`` for work on blocks of so many runs: small ones are quicker in turn."""
     return None if runs > _WORTH_THREADS else 1
+
+
+def predictors_for(runs: int, bins: int) -> int | None:
+    """Return the ``jobs`` for predicting by a model of this size. A small one's time is mostly
+    Python's own, so threads would wait for each other."""
+    return None if runs > _MANY_RUNS or bins > _MANY_BINS else 1
 
 
 def processes_for(seconds: float) -> int | None:

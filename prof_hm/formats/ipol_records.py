@@ -23,6 +23,7 @@ _FENCE = re.compile(rb"[\r\n][ \t]*---[ \t]*\r?([\r\n])")
 # The keys of the large arrays, which would take four times the memory as lists.
 _LARGE = {"values", "errors", "coefficients", "rotation", "mean", "variance", "patterns"}
 _WORTH_PROCESSES, _JOBS, _MOST_PROCESSES = 2**26, 128, 8  # bytes; each process delays the next
+_SEARCHED = 2**18  # bytes at once
 
 
 def format_records(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
@@ -84,10 +85,12 @@ def _mapped_lines(path: PathLike) -> Iterator[memoryview]:
         text = mmap.mmap(stream.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
 
     def lines(start: int, ending: bytes) -> Iterator[memoryview]:
-        while start < len(text):
-            end = text.find(ending, start) + 1 or len(text)
-            yield memoryview(text)[start:end]
-            start = end
+        # Searching a copy is several times quicker than searching the map.
+        for offset in range(start, len(text), _SEARCHED):
+            piece, end = text[offset : offset + _SEARCHED], 0
+            while end := piece.find(ending, end) + 1:
+                yield memoryview(text)[start : (start := offset + end)]
+        yield memoryview(text)[start:]
 
     if fence := _FENCE.search(text):
         yield from within_limits(lines(fence.end(), fence[1]), path)

@@ -89,7 +89,7 @@ def format_csv(rows: Iterable[Sequence[Any]]) -> str:
     """Return a table. A name that a spreadsheet would take for a formula gets a quote before it."""
     text = io.StringIO()
     safe = (
-        [f"'{x}" if isinstance(x, str) and x.startswith(tuple("=+-@")) else x for x in row]
+        [f"'{x}" if isinstance(x, str) and x.startswith(("=", "+", "-", "@")) else x for x in row]
         for row in rows
     )
     csv.writer(text, lineterminator="\n").writerows(safe)

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from prof_hm.core.arrays import Floats, Ints, ratio
+from prof_hm.core.parallel import by_runs, in_batches, in_slices, thread_map
 from prof_hm.likelihood.likelihood import Likelihood
 from prof_hm.matching.implausibility import implausibility
 from prof_hm.matching.settings import Rule
@@ -22,6 +24,8 @@ _DRAWS, _BEYOND = 4000, 20
 """Simulated truths, or more if fewer than 20 would lie beyond the cutoff: a rate good to 22%."""
 _NUMBERS, _FEWEST_DRAWS = 4e7, 500
 """Draws times bins that fit in memory, and the draws that are made whatever they need."""
+_BINS_A_STREAM = 1000
+"""Bins that share a generator of random numbers, and so a thread."""
 _FOLDS = 5
 """Each fold's runs are whitened by the rest, which are then nearly all of the runs."""
 _TAIL = 6
@@ -59,17 +63,26 @@ class NullPulls:
         if likelihood.norm.bins.size:
             vectors = ratio(likelihood.norm.shape_of(first.found.mean, vectors * size), size)
         independent = np.sqrt(np.maximum(1 - like_runs - shared, 0.0))
-        return cls(
-            (vectors * np.sqrt(like_runs))[:, outputs], independent[outputs], columns[outputs]
-        )
+        weight = np.sqrt(like_runs)[outputs]
+        runs = in_slices(lambda x: vectors[:, outputs[x]] * weight[x], len(outputs), len(vectors))
+        return cls(runs, independent[outputs], columns[outputs])
 
-    def draw(self, rng: np.random.Generator, rows: Ints, count: int) -> Floats:
+    def streams(self) -> list[np.random.Generator]:
+        """Return random numbers for `draw`, which are the same in every call."""
+        return [np.random.default_rng(k) for k in range(0, self.runs.shape[1], _BINS_A_STREAM)]
+
+    def draw(self, streams: Sequence[np.random.Generator], rows: Ints, count: int) -> Floats:
         """Simulate the pulls of ``count`` truths, from these of the runs in turn."""
-        draws = self.runs[np.resize(rows, count)]
-        own = rng.standard_normal(draws.shape)
-        draws += np.multiply(own, self.independent, out=own)
+        draws, rows = np.empty((count, self.runs.shape[1])), np.resize(rows, count)
+
+        def fill(k: int) -> None:
+            at = slice(k * _BINS_A_STREAM, (k + 1) * _BINS_A_STREAM)
+            own = streams[k].standard_normal(draws[:, at].shape)
+            np.add(self.runs[rows, at], np.multiply(own, self.independent[at], own), draws[:, at])
+
+        thread_map(fill, range(len(streams)))
         if self.coherent.size:
-            draws += rng.standard_normal((count, self.coherent.shape[1])) @ self.coherent.T
+            draws += streams[0].standard_normal((count, self.coherent.shape[1])) @ self.coherent.T
         return draws
 
     def whiteners(self, groups: Sequence[slice], without: Ints | None = None) -> list[Floats]:
@@ -90,24 +103,31 @@ class NullPulls:
 
 def calibrated_cutoff(null: NullPulls, groups: Sequence[slice], rule: Rule, wave: int) -> float:
     """Return the cutoff that the truth exceeds with the probability spent on this wave."""
-    rng, rate = np.random.default_rng(0), rule.error_rate(wave)
+    streams, rate = null.streams(), rule.error_rate(wave)
     n, size = null.runs.shape
     count = int(np.clip(_NUMBERS / size, _FEWEST_DRAWS, max(_DRAWS, _BEYOND / rate)))
     alone, mixed = [], []
     for rows in np.array_split(np.arange(n), min(n, _FOLDS)):
         # A run is whitened by the others only, as the truth would be.
         whiteners = null.whiteners(groups, rows) if rule.measure == "multivariate" else None
-        draws = null.draw(rng, rows, count * len(rows) // n)
-        alone.append(nth_largest(implausibility(null.runs[rows], groups, whiteners), rule.nth))
-        mixed.append(nth_largest(implausibility(draws, groups, whiteners), rule.nth))
+        draws = null.draw(streams, rows, count * len(rows) // n)
+        judged = partial(_largest, groups, whiteners, rule.nth)
+        alone.append(in_batches(judged, null.runs[rows], size))
+        mixed.append(in_batches(judged, draws, size))
     simulated = float(np.quantile(np.concatenate(mixed), 1 - rate))
     return max(_upper_limit(np.concatenate(alone), rate), simulated)
 
 
+def _largest(
+    groups: Sequence[slice], whiteners: list[Floats] | None, nth: int, pulls: Floats
+) -> Floats:
+    return nth_largest(implausibility(pulls, groups, whiteners), nth)
+
+
 def most_by_chance(null: NullPulls, pull: float, rate: float) -> float:
     """Return the number of bins beyond a ``pull`` that the truth exceeds at this ``rate``."""
-    draws = null.draw(np.random.default_rng(0), np.arange(len(null.runs)), 2 * _FEWEST_DRAWS)
-    return float(np.quantile((np.abs(draws) > pull).sum(axis=1), 1 - rate))
+    draws = null.draw(null.streams(), np.arange(len(null.runs)), 2 * _FEWEST_DRAWS)
+    return float(np.quantile(by_runs(lambda x: (np.abs(x) > pull).sum(axis=1), draws), 1 - rate))
 
 
 def _upper_limit(sample: Floats, rate: float) -> float:

@@ -23,7 +23,7 @@ def active_effects(result: Match) -> Floats:
     """
     likelihood, points = result.region.likelihood, result.space.to_unit(result.sample)
     error = np.sqrt(np.median(likelihood.departure(points[:_POINTS]).variance, axis=0))
-    change = rms_slopes(likelihood.model.surrogate, points[:_POINTS]) * points.std(axis=0)
+    change = rms_slopes(likelihood.model, points[:_POINTS]) * points.std(axis=0)
     return np.where(active(effect := ratio(change, error[:, None])), effect, 0.0)
 
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Bools, Floats
 from prof_hm.core.errors import InputError, Note
 from prof_hm.core.histogram import Histogram, histograms_of
 from prof_hm.core.pairing import gather, pair_bins
-from prof_hm.core.parallel import in_batches
+from prof_hm.core.parallel import by_bins, in_batches
 from prof_hm.surrogates.model import Model
 
 
@@ -19,11 +19,13 @@ def means(model: Model, points: Floats) -> Floats:
     return in_batches(model.surrogate.mean, points, len(model.binning))
 
 
-def envelope(model: Model, mean: Floats, centre: Floats) -> dict[str, Histogram]:
-    """Return the prediction at a unit point, with errors that span some other `means`."""
+def envelope(
+    model: Model, mean: Floats, centre: Floats, rows: Bools | slice = np.s_[:]
+) -> dict[str, Histogram]:
+    """Return the prediction at a unit point, with errors that span some ``rows`` of `means`."""
     value = model.surrogate.mean(centre[None])[0]
-    down = np.maximum(value - mean.min(axis=0, initial=np.inf), 0.0)
-    up = np.maximum(mean.max(axis=0, initial=-np.inf) - value, 0.0)
+    down = np.maximum(value - by_bins(lambda x: x[rows].min(axis=0, initial=np.inf), mean), 0.0)
+    up = np.maximum(by_bins(lambda x: x[rows].max(axis=0, initial=-np.inf), mean) - value, 0.0)
     return histograms_of(model.binning, value, down, up)
 
 

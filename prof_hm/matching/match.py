@@ -13,7 +13,7 @@ import numpy as np
 from prof_hm.core.arrays import Floats, Ints, Progress, ratio, silent
 from prof_hm.core.display import Rows, Shown
 from prof_hm.core.errors import InputError, Note, caution
-from prof_hm.core.parallel import using
+from prof_hm.core.parallel import predictors_for, using
 from prof_hm.core.settings import with_settings
 from prof_hm.core.space import Space
 from prof_hm.core.target import Target
@@ -27,8 +27,6 @@ from prof_hm.sampling.modes import LANDMARKS, by_size, find_modes
 from prof_hm.sampling.posterior import Posterior, sample_posterior
 from prof_hm.sampling.subset import draw
 from prof_hm.surrogates.model import Model
-
-_MANY_RUNS, _MANY_BINS = 500, 4000
 
 
 def match(
@@ -301,9 +299,8 @@ class Match(Shown):
 
 
 def jobs_for(pairs: Sequence[tuple[Model, Target]]) -> int | None:
-    """Return 1 if the models are too small for threads, which would mostly wait for each other."""
-    large = (len(x.runs or ()) > _MANY_RUNS or len(x.binning) > _MANY_BINS for x, _ in pairs)
-    return None if any(large) else 1
+    """Return the ``jobs`` that suit the largest of the waves' models."""
+    return predictors_for(*np.max([(len(x.runs or ()), len(x.binning)) for x, _ in pairs], axis=0))
 
 
 def ranges_of(space: Space, *rows: Floats) -> dict[str, list[float]]:

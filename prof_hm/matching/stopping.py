@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats, ratio
-from prof_hm.core.parallel import by_bins
+from prof_hm.core.parallel import by_bins, by_runs
 from prof_hm.matching.match import Match
 from prof_hm.matching.part import Part
 from prof_hm.matching.region import Region
@@ -58,8 +58,7 @@ def stopping(result: Match) -> dict[str, Any]:
         shrunk = 1 - float(np.median(ratio(residual.std(axis=0), wide.std(axis=0), 1.0)))
     matched, stable = None, removed < STABLE_CUT and shrunk < _STABLE_SPREAD
     if runs := own_runs(result.waves):
-        pulls = run_pulls(last, runs)
-        good = (np.abs(pulls) <= _MATCHED).sum(axis=1) / np.isfinite(pulls).sum(axis=1)
+        good = by_runs(_share_matched, run_pulls(last, runs))
         matched = float(np.quantile(good, _WORST_RUNS))
     criteria: dict[str, dict[str, Any]] = {
         "emulators_subdominant": {"share": subdominant, "met": subdominant > SUBDOMINANT_SHARE},
@@ -76,6 +75,11 @@ def stopping(result: Match) -> dict[str, Any]:
     advice, reason = _advice(met, quiet, *shares, first=before is None)
     told = {"advice": advice, "reason": reason, "criteria": criteria}
     return told | {"share_that_a_perfect_emulator_keeps": kept}
+
+
+def _share_matched(pulls: Floats) -> Floats:
+    shares: Floats = (np.abs(pulls) <= _MATCHED).sum(axis=1) / np.isfinite(pulls).sum(axis=1)
+    return shares
 
 
 def _departures(region: Region, points: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from prof_hm.core.arrays import Floats
+from prof_hm.core.parallel import by_runs
 from prof_hm.likelihood.discrepancy import percent
 from prof_hm.matching.match import Match, ranges_of
 from prof_hm.matching.runs import own_runs, run_pulls
@@ -134,7 +135,8 @@ def _runs_summary(waves: Sequence[Wave]) -> dict[str, Any]:
     wave, runs = waves[-1], own_runs(waves)
     if not runs:
         return {"runs": None, "runs_reduced_chi2": None}
-    used, floor = (np.nanmean(run_pulls(wave, runs, raised=x) ** 2, axis=1) for x in (True, False))
+    pulls = (run_pulls(wave, runs, raised=x) for x in (True, False))
+    used, floor = (by_runs(lambda x: np.nanmean(x**2, axis=1), each) for each in pulls)
     told = {
         "runs": len(runs),
         "runs_reduced_chi2": _quantiles(used),

@@ -259,8 +259,8 @@ def _predictions(
     """Format what some ``rows`` of the extent predict, and add to the ``summary``."""
     space, extent, effect = result.space, result.extent, active_effects(result)
     summary["parameter_blocks"] = [np.array(space.names)[at] for at in parameter_blocks(effect)]
-    bins = zip(result.target.binning.names(), effect, strict=True)
-    effects = ([name, *(float(f"{x:.4g}") for x in row)] for name, row in bins)
+    bins = zip(result.target.binning.names(), effect.tolist(), strict=True)
+    effects = ([name, *(x and float(f"{x:.4g}") for x in row)] for name, row in bins)
     files = {
         "active_variables.csv": format_csv([["bin", *space.names], *effects]),
     }
@@ -299,7 +299,7 @@ def _envelopes(
     extent = result.extent
 
     def over(own: Bools | slice) -> dict[str, Histogram]:
-        found = (envelope(model, mean[own], centre) for model, mean in each)
+        found = (envelope(model, mean, centre, own) for model, mean in each)
         return {path: h for histograms in found for path, h in histograms.items()}
 
     bands = over(slice(None))

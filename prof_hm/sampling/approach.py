@@ -8,9 +8,12 @@ modes' shares not right, until the levels that are left have made them so.
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, ratio
+from prof_hm.core.parallel import in_batches
 from prof_hm.sampling.cube import reflected
 from prof_hm.sampling.sketch import regress
 from prof_hm.sampling.terms import Singles, Terms
@@ -40,8 +43,9 @@ def approach(rng: np.random.Generator, walls: Walls, points: Floats, level: floa
         aim = np.maximum(_AIM * score, _PAST * level)
         excess = _beyond(values[rows], aim, score)
         root = _shape(rng, terms, fit, snap(points), np.median(score), ~walls.lattice.marks(d))
-        step = pace[rows, None] * _step(terms, fit, snap(points[rows]), excess, root)
-        trial = reflected(points[rows] + step)
+        table = np.hstack([snap(points[rows]), excess])
+        steps = in_batches(partial(_step, terms, fit, root), table, len(fit) + len(fit.T))
+        trial = reflected(points[rows] + pace[rows, None] * steps)
         (found,) = walls.values(trial)
         after = _beyond(found, aim, np.maximum(score, walls.scores([found])[:, None]))
         better = (after**2).sum(axis=1) < (excess**2).sum(axis=1)
@@ -71,8 +75,12 @@ def _shape(
     return np.eye(len(free))[:, free] @ np.linalg.inv(np.linalg.cholesky(stiffness)).T
 
 
-def _step(terms: Terms, fit: Singles, points: Floats, excess: Floats, root: Floats) -> Floats:
-    """Go down the slope of the summed squares of the ``excess``, to where that would be least."""
+def _step(terms: Terms, fit: Singles, root: Floats, rows: Floats) -> Floats:
+    """Go down the slope of the summed squares of the excess, to where that would be least.
+
+    Each row holds a point, and then its walls' excess.
+    """
+    points, excess = np.hsplit(rows, [len(root)])
     table = terms.at(points)
     slope = terms.slope(points, table, fit.T @ excess.T.astype("f4")) @ root
     size = np.linalg.norm(slope, axis=1, keepdims=True)

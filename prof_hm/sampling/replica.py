@@ -90,12 +90,11 @@ class Replica:
 
     def slopes(self, points: Floats, wanted: Bools) -> Floats:
         """Return a row of slopes for each ``wanted`` wall, point after point."""
-        found, steps = [], np.eye(len(self.centre))
-        for z, marks in zip(self._whitened(points), wanted, strict=True):
-            # A central difference is exact for a quadratic.
-            change = (_terms(z + steps) - _terms(z - steps)) / 2
-            found.append(self.coefficients[marks] @ (change @ self.white.T).astype("f4"))
-        return np.vstack(found)
+        z, (i, j) = _with_one(self._whitened(points)), np.triu_indices(len(self.centre) + 1)
+        along = np.vstack([0 * self.centre, self.white.T])
+        changes = (x[i, None] * along[j] + x[j, None] * along[i] for x in z.T)
+        each = zip(wanted, changes, strict=True)
+        return np.vstack([self.coefficients[marks] @ x.astype("f4") for marks, x in each])
 
     def _whitened(self, points: Floats) -> Floats:
         return (points - self.centre) @ self.white
@@ -106,7 +105,11 @@ class Replica:
         return self.coefficients.T.astype(float)
 
 
+def _with_one(z: Floats) -> Floats:
+    return np.vstack([np.ones(len(z)), z.T])
+
+
 def _terms(z: Floats) -> Floats:
     """Return a quadratic's terms, with a column for each point."""
-    rows = np.vstack([np.ones(len(z)), z.T])
+    rows = _with_one(z)
     return np.vstack([row * rows[i:] for i, row in enumerate(rows)])

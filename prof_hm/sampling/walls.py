@@ -40,6 +40,8 @@ class Walls:
 
 def score_of(values: Floats, nth: int) -> Floats:
     """Return each row's n-th largest size, or 0 if it has fewer."""
+    if nth == 1:  # spares a copy
+        return np.maximum(values.max(axis=1, initial=0.0), -values.min(axis=1, initial=0.0))
     return np.maximum(nth_largest(np.abs(values), nth), 0.0)
 
 

@@ -3,26 +3,24 @@
 import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, ratio
-from prof_hm.core.parallel import thread_map
+from prof_hm.core.parallel import predictors_for, thread_map
 from prof_hm.surrogates.model import Model
-from prof_hm.surrogates.protocol import Surrogate
 
 ACTIVE = 0.1  # of a bin's largest effect, and so a hundredth of that one's variance
-_AT_ONCE, _WORTH_THREADS = 4, 10**5  # points, and slopes at each
+_AT_ONCE = 4  # points
 _BOX_POINTS = 12  # enough for a mean square slope that is only shown as a shade
 
 
-def rms_slopes(surrogate: Surrogate, points: Floats) -> Floats:
+def rms_slopes(model: Model, points: Floats) -> Floats:
     """Return the RMS slope over unit points, with the mean slope's sign: bins by parameters."""
 
     def sums(some: Floats) -> Floats:
-        found = np.array([surrogate.tangent(x, variance=False).jacobian for x in some])
+        found = np.array([model.surrogate.tangent(x, variance=False).jacobian for x in some])
         return np.array([found.sum(axis=0), (found**2).sum(axis=0)])
 
-    # Few bins' slopes are mostly Python's own time, which threads cannot share.
-    many = surrogate.mean(points[:1]).size * points.shape[1] > _WORTH_THREADS
+    jobs = predictors_for(len(model.runs or ()), len(model.binning))
     groups = np.array_split(points, -(-len(points) // _AT_ONCE))
-    total, squares = np.sum(thread_map(sums, groups, None if many else 1), axis=0)
+    total, squares = np.sum(thread_map(sums, groups, jobs), axis=0)
     return np.copysign(np.sqrt(squares / len(points)), total)
 
 
@@ -36,7 +34,7 @@ def activity(model: Model) -> tuple[Floats, Bools]:
     """Return histograms by parameters, over the whole box: the mean share of a bin's largest
     effect, and whether the parameter is active in any bin."""
     points = np.random.default_rng(0).random((_BOX_POINTS, len(model.space)))
-    size = np.abs(np.nan_to_num(rms_slopes(model.surrogate, points)))
+    size = np.abs(np.nan_to_num(rms_slopes(model, points)))
     shares, marks = ratio(size, size.max(axis=1, keepdims=True)), active(size)
     rows = [(shares[at].mean(axis=0), marks[at].any(axis=0)) for _, at in model.binning]
     return np.array([row[0] for row in rows]), np.array([row[1] for row in rows])

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -38,12 +39,47 @@ def test_one_job_means_one_thread(monkeypatch):
 
 
 def test_all_but_the_longest_job_counts_as_spared(monkeypatch):
-    monkeypatch.setattr(parallel, "_timed", lambda function, item: (function(item), item))
+    monkeypatch.setattr(parallel, "_timed", lambda function, item: (function(item), item, 0))
     monkeypatch.setattr(parallel, "spared", 0.0)
     monkeypatch.setattr(parallel, "shared", 0.0)
     assert thread_map(str, [2, 7, 3], 2) == ["2", "7", "3"]
     thread_map(str, [2, 7, 3], 1)
     assert (parallel.shared, parallel.spared) == (12, 5)
+
+
+def test_jobs_within_jobs_are_spared_once(monkeypatch):
+    clock = threading.local()
+    monkeypatch.setattr(parallel.time, "thread_time", lambda: getattr(clock, "now", 0))
+    monkeypatch.setattr(parallel, "spared", 0.0)
+    monkeypatch.setattr(parallel, "shared", 0.0)
+
+    def spend(seconds):
+        clock.now = getattr(clock, "now", 0) + seconds
+
+    thread_map(lambda x: (spend(x[0]), thread_map(spend, x[1:])), [(4, 1, 2), (1, 7, 3)], 4)
+    assert (parallel.shared, parallel.shared - parallel.spared) == (18, 1 + 7)
+
+
+def test_the_first_failure_is_raised_and_ends_the_work():
+    begun, later = [], threading.Event()
+
+    def work(item):
+        begun.append(item)
+        if item == 0:
+            later.wait()
+        later.set()
+        raise IndexError(item)
+
+    with pytest.raises(IndexError, match="0"):
+        thread_map(work, range(100), 2)
+    assert sorted(begun) == [0, 1]
+
+
+def test_batches_come_back_in_order():
+    points = np.random.default_rng(0).random((3001, 2))
+    with using(2):
+        found = parallel.in_batches(lambda x: np.repeat(x, 200, axis=1), points, 400)
+    assert np.array_equal(found, np.repeat(points, 200, axis=1))
 
 
 def test_slices_do_not_change_a_model(monkeypatch):

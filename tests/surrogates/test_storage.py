@@ -76,6 +76,7 @@ def test_workers_read_a_large_file_as_one_process_does(ending, toy, monkeypatch)
     text, x = (toy / "ipol.dat").read_bytes().replace(b"\n", ending), [0.3, 0.6, 0.5]
     alone = prof_hm.load_ipol(toy / "ipol.dat")
     monkeypatch.setattr("prof_hm.formats.ipol_records._WORTH_PROCESSES", 0)
+    monkeypatch.setattr("prof_hm.formats.ipol_records._SEARCHED", 97)
     monkeypatch.setattr("prof_hm.core.parallel._WORTH_SHARING", 0)
     with using(2):
         shared = prof_hm.load_ipol(write("ends.dat", text))
