@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -24,7 +23,6 @@ from prof_hm.sampling.evolution import minimise
 from prof_hm.sampling.known_parts import GROWN
 from prof_hm.sampling.mixture import log_size, spread
 from prof_hm.sampling.moves import Steps, mix
-from prof_hm.sampling.walls import score_of
 
 _COARSE = 0.3
 """The gain in chi-square at which a descent stops that only has to find its valley."""
@@ -48,9 +46,8 @@ _PER_PARAMETER, _PER_BIN = 10, 0.2
 which the deviance ignores, so the allowance is wide."""
 _BINS_A_ROUND = 4000
 """Over the bins, this limits the rounds after the first, which would cost as much as the volume."""
-_ROUNDS, _SWEEPS, _SELDOM = 4, 12, 0.1
-"""Rounds of moves that spread those points out, the moves in each, and the share of the points that
-may lose a round's moves because they end where the fit is poor."""
+_ROUNDS, _SWEEPS = 4, 12
+"""Rounds of moves that spread those points out, and the moves in each."""
 
 
 def trusting(likelihood: Likelihood) -> Objective:
@@ -133,46 +130,29 @@ def well_fitting(rng: np.random.Generator, region: Region, near: Floats) -> Floa
     the region that fit nearly as well. Return none if the region lies elsewhere."""
     if not len(inside := near[region.passes(near)]):
         return inside
-    exact, region = region, region.rough
-    likelihood, d = region.likelihood, near.shape[1]
-    deviance = partial(region.in_batches, likelihood.deviance)
-    best = inside[(known := deviance(inside)).argmin()]
-    top = known.min() + _PER_PARAMETER * d + _PER_BIN * len(likelihood.discrepancy)
+    (*earlier, last), (_, d) = region.rough.cuts, near.shape
 
-    def fitting(points: Floats) -> Floats:
-        at, last = (
-            likelihood.departure(points := region.space.lattice.snap(points)),
-            region.cuts[-1],
-        )
-        scores = score_of(last.walls_of(points, at), last.rule.nth)
-        return np.where(likelihood.deviance(points, at) <= top, scores, np.inf)
+    def judged(points: Floats) -> Floats:
+        """Return a row of scores, and one of deviances."""
+        points = region.space.lattice.snap(points)
+        return region.in_batches(lambda x: np.column_stack(last.with_deviance(x)), points).T
 
-    def score(points: Floats, level: float) -> Floats:
-        scores = region.in_batches(fitting, points)
-        if region.cuts[1:] and (rows := np.flatnonzero(scores <= level)).size:
-            scores[rows[~Region(region.space, region.cuts[:-1]).passes(points[rows])]] = np.inf
+    def score(points: Floats, level: float = 1.0) -> Floats:
+        scores, deviance = judged(points)
+        scores[deviance > top] = np.inf
+        if earlier and (rows := np.flatnonzero(scores <= level)).size:
+            scores[rows[~Region(region.space, tuple(earlier)).passes(points[rows])]] = np.inf
         return scores
 
-    binds = known.max() > top
-
-    def allowed(points: Floats) -> Bools:
-        nonlocal binds
-        passes = region.passes(points)
-        fits = deviance(points[passes]) <= top
-        passes[passes], binds = fits, binds or not fits.all()
-        return passes
-
-    points = _towards(best, near[1:], allowed)
-    # The deviance needs every variance. Where it seldom decides, it judges many moves at once.
+    bins = len(last.likelihood.discrepancy)
+    best = inside[region.in_batches(last.likelihood.deviance, inside).argmin()]
+    top = judged(best[None])[1, 0] + _PER_PARAMETER * d + _PER_BIN * bins
+    points = _towards(best, near[1:], lambda x: score(x) <= 1)
     scores, steps = np.ones(len(points)), Steps()
-    for _ in range(min(_ROUNDS, 1 + _BINS_A_ROUND // len(likelihood.discrepancy))):
-        before = points.copy()
-        judge = score if binds else region.failing_score
-        mix(rng, judge, 1.0, points, scores, steps, memory=0.0, most=min(d + 2, _SWEEPS))
-        if not binds:
-            poor = deviance(points) > top
-            points[poor], binds = before[poor], poor.mean() > _SELDOM
-        if log_size(points) - log_size(before) < GROWN:
+    for _ in range(min(_ROUNDS, 1 + _BINS_A_ROUND // bins)):
+        before = log_size(points)
+        mix(rng, score, 1.0, points, scores, steps, memory=0.0, most=min(d + 2, _SWEEPS))
+        if log_size(points) - before < GROWN:
             break
     points = np.unique(points, axis=0)
-    return np.vstack([best, rng.permutation(points[exact.passes(points)])])
+    return np.vstack([best, rng.permutation(points[region.passes(points)])])

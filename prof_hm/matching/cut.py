@@ -11,7 +11,7 @@ import numpy as np
 
 from prof_hm.core.arrays import Bools, Floats, Ints, columns_of, ratio
 from prof_hm.likelihood.likelihood import Departure, Likelihood
-from prof_hm.likelihood.terms import Predicted, SurrogateError
+from prof_hm.likelihood.terms import SURROGATE, Predicted, SurrogateError
 from prof_hm.matching.calibration import NullPulls, calibrated_cutoff
 from prof_hm.matching.domain import Domain
 from prof_hm.matching.implausibility import implausibility
@@ -32,6 +32,8 @@ _ROUNDING = 3e-3
 """The most by which single precision may usually move any wall. Most move far less."""
 _BETTER_KNOWN = 4
 """By this factor the emulator's variance in a region may lie below its least at the anchors."""
+_TRUST = 0.5
+"""In a region, under one variance in a thousand lies below this share of its guess."""
 _UNUSED = 1000
 """Outputs whose slopes are not wanted, from which on it pays to make a cut without them."""
 _MINOR = 0.05
@@ -44,7 +46,8 @@ class Cut:
 
     ``outputs`` are the bins that count. ``anchors`` are unit points typical of where the wave is
     used. Outside its ``domain`` the emulator was not trained, and rules nothing out. Only a
-    sampler's or a search's own copy of a cut has a ``replica``.
+    sampler's or a search's own copy of a cut has a ``replica``, or any ``trust``: the share of its
+    guess that a variance is taken to reach, which spares working most of them out.
     """
 
     number: int
@@ -55,6 +58,7 @@ class Cut:
     domain: Domain
     cutoff: float = np.nan
     replica: Replica | None = None
+    trust: float = 0.0
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -78,6 +82,11 @@ class Cut:
         likelihood, outputs = self.likelihood.narrowed(self.outputs[columns])
         return replace(self, likelihood=likelihood, outputs=outputs, replica=None)
 
+    def in_bins_of(self, few: Cut, values: Floats | float) -> Floats:
+        """Take from values by bin those that a cut by `only` some outputs needs."""
+        bins = self.likelihood.target.bins
+        return np.broadcast_to(values, bins.shape)[np.isin(bins, few.likelihood.target.bins)]
+
     @cached_property
     def whiteners(self) -> list[Floats] | None:
         return self._null.whiteners(self.groups) if self.rule.measure == "multivariate" else None
@@ -89,7 +98,7 @@ class Cut:
         It serves samplers and searches. What they find is then judged by the cut itself.
         """
         with np.errstate(all="ignore"):
-            cut = replace(self, likelihood=self.likelihood.rough)
+            cut = replace(self, likelihood=self.likelihood.rough, trust=_TRUST)
             own, other = (x.likelihood.departure(self.anchors) for x in (self, cut))
             # In the region the emulator's variance may be far lower than at the anchors.
             least = own.outer + own.surrogate.min(axis=0) / _BETTER_KNOWN
@@ -147,24 +156,47 @@ class Cut:
 
     def _walls(self, points: Floats, exact: Exact, tolerated: Floats | float = np.inf) -> Floats:
         draft = self._draft(points)
+        return self._worked_out(points, draft, self._compare(points, draft), exact, tolerated)
+
+    def with_deviance(self, points: Floats) -> tuple[Floats, Floats]:
+        """Return the points' scores, and their deviances with the emulator's variance guessed."""
+        draft = self._draft(points)
         at = self._compare(points, draft)
-        pulls = self.walls_of(points, at, tolerated)
-        if missing := draft.missing:
-            gain = next(x.gain for x in self.likelihood.terms if isinstance(x, SurrogateError))
-            most = np.broadcast_to(tolerated, gain.shape)
+        scores = score_of(self._worked_out(points, draft, at, SCORE, np.inf), self.rule.nth)
+        if draft.missing:
+            guessed = at.surrogate + draft.gauge * self._usual
+            at = replace(at, parts={**at.parts, SURROGATE: guessed})
+        return scores, self.likelihood.deviance(points, at)
 
-            def worked_out(rows: Ints, columns: Ints) -> Floats:
-                own = rows, (bins := self.outputs[columns])
-                variance = at.surrogate[own] + at.factor[own] ** 2 * gain[bins] * missing(*own)
-                size = np.sqrt(np.minimum(variance, most[bins]) + at.outer[own])
-                return at.residual[own] / size / self.cutoff
+    def _worked_out(
+        self, points: Floats, draft: Draft, at: Departure, exact: Exact, tolerated: Floats | float
+    ) -> Floats:
+        bounds = self.walls_of(points, at, tolerated)
+        if not (missing := draft.missing):
+            return bounds
+        gain = next(x.gain for x in self.likelihood.terms if isinstance(x, SurrogateError))
+        most, likely = np.broadcast_to(tolerated, gain.shape), draft.gauge * self._usual
 
-            return largest_pulls(pulls, self._usual, worked_out, self.rule.nth, exact)
-        return pulls
+        def true(rows: Ints, columns: Ints) -> Floats:
+            own = rows, (bins := self.outputs[columns])
+            variance = at.surrogate[own] + at.factor[own] ** 2 * gain[bins] * missing(*own)
+            size = np.sqrt(np.minimum(variance, most[bins]) + at.outer[own])
+            return at.residual[own] / size / self.cutoff
 
-    def walls_of(self, points: Floats, at: Departure, tolerated: Floats | float = np.inf) -> Floats:
-        """Return the `walls` of points whose departures are at hand."""
-        size = np.sqrt(np.minimum(at.surrogate, tolerated) + at.outer)
+        guesses = self.walls_of(points, at, tolerated, likely)
+        hopes = self.walls_of(points, at, tolerated, self.trust * likely) if self.trust else bounds
+        return largest_pulls(guesses, hopes, bounds, true, self.rule.nth, exact)
+
+    def walls_of(
+        self,
+        points: Floats,
+        at: Departure,
+        tolerated: Floats | float = np.inf,
+        more: Floats | None = None,
+    ) -> Floats:
+        """Return the `walls` of points whose departures are at hand, but for ``more`` variance."""
+        surrogate = at.surrogate if more is None else at.surrogate + more
+        size = np.sqrt(np.minimum(surrogate, tolerated) + at.outer)
         found = columns_of(ratio(at.residual, size), self.outputs)
         if self.whiteners:
             found = implausibility(found, self.groups, self.whiteners)
@@ -175,9 +207,8 @@ class Cut:
         """Return a row of slopes for each of the `walls` that is ``wanted``, point after point."""
         used = np.flatnonzero(wanted.any(axis=0))
         if not self.whiteners and len(self.outputs) - len(used) > _UNUSED:
-            few, bins = self.only(used), self.likelihood.target.bins
-            most = np.broadcast_to(tolerated, bins.shape)[np.isin(bins, few.likelihood.target.bins)]
-            return few.slopes(points, wanted[:, used], most)
+            few = self.only(used)
+            return few.slopes(points, wanted[:, used], self.in_bins_of(few, tolerated))
         draft = self._draft(points)
         rows, bins = own = np.nonzero(self._behind(wanted))
         if draft.missing:
@@ -221,10 +252,11 @@ class Cut:
 
     @cached_property
     def _usual(self) -> Floats:
-        """Each output's pull at the anchors, as a share of its bound."""
-        least = self._compare(self.anchors, self._draft(self.anchors)).variance
-        shares = ratio(least, self.likelihood.departure(self.anchors).variance, 1.0)
-        return np.minimum(np.sqrt(np.median(shares, axis=0)), 1.0)[self.outputs]
+        """The variance that each bin's draft lacks at the anchors, over its gauge."""
+        draft = self._draft(self.anchors)
+        lacking = self.likelihood.departure(self.anchors).surrogate
+        lacking = lacking - self._compare(self.anchors, draft).surrogate
+        return np.maximum(np.median(ratio(lacking, draft.gauge + 0 * lacking), axis=0), 0.0)
 
     def _behind(self, walls: Bools) -> Bools:
         """Mark the bins whose predictions some walls depend on."""

@@ -7,6 +7,7 @@ tolerable size: that at the best fit or, if larger, that of all other errors tog
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,8 +58,7 @@ class Part:
 
     def slopes(self, points: Floats, wanted: Bools) -> Floats:
         """Return a row of slopes for each ``wanted`` value, point after point."""
-        sizes = [len(cut.whiteners or cut.outputs) for cut in self.region.cuts]
-        test = np.repeat(np.arange(len(sizes)), sizes)
+        test = self._test_of_each
         found, owner = np.zeros((wanted.sum(), points.shape[1])), test[np.nonzero(wanted)[1]]
         for k, (cut, most) in enumerate(self._tests):
             if (own := wanted[:, test == k]).any():
@@ -68,6 +68,20 @@ class Part:
     @property
     def rough(self) -> Part:
         return replace(self, region=self.region.rough)
+
+    def _only(self, walls: Ints) -> Callable[[Floats], Floats]:
+        """Return some of the values of bins, in their order, and predict no others."""
+        test, tests = self._test_of_each, []
+        for k in np.unique(test[walls]):
+            cut, most = self._tests[k]
+            few = cut.only(walls[test[walls] == k] - np.searchsorted(test, k))
+            tests.append((few, None if most is None else cut.in_bins_of(few, most)))
+        return lambda points: np.hstack([_values(x, points, NEAR, most) for x, most in tests])
+
+    @property
+    def _test_of_each(self) -> Ints:
+        sizes = [len(cut.whiteners or cut.outputs) for cut in self.region.cuts]
+        return np.repeat(np.arange(len(sizes)), sizes)
 
     @property
     def _tests(self) -> list[tuple[Cut, Floats | float | None]]:
@@ -119,7 +133,7 @@ class Part:
                     break
             # The last steps are among the real walls. Any that fail are made without a replica.
             lead = np.union1d(lead, np.flatnonzero((there > _NEARBY).any(axis=0)))
-            last = Climber(lambda x: self(x)[:, lead], whole.take(lead).slopes, real.axes)
+            last = Climber(self._only(lead), whole.take(lead).slopes, real.axes)
             ends, inside = last.enter(ends)
             ends[inside] = up(last, ends, np.flatnonzero(inside), roughly=True)
             left = np.flatnonzero(~(inside & self._contains(ends)))

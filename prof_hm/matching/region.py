@@ -125,10 +125,6 @@ class Region(Shown):
         """Mark those of a sampler's points that pass every cut."""
         return self.unit_score(points, 1.0, PASSING) <= 1
 
-    def failing_score(self, points: Floats, level: float) -> Floats:
-        """Return `unit_score` where that is over 1. Of points that pass it tells only that."""
-        return self.unit_score(points, level, VERDICT)
-
     def unit_score(self, points: Floats, level: float = np.inf, exact: Exact = SCORE) -> Floats:
         """Return the last cut's score of a sampler's points, or infinity where another fails.
 

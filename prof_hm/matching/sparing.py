@@ -19,34 +19,43 @@ _MANY = 900
 
 
 def largest_pulls(
+    guesses: Floats,
+    hopes: Floats,
     bounds: Floats,
-    usual: Floats,
     worked_out: Callable[[Ints, Ints], Floats],
     nth: int,
     exact: Exact,
 ) -> Floats:
-    """Return pulls, points by bins, from their ``bounds`` and a few that are ``worked_out``.
+    """Return pulls, points by bins, from their ``guesses`` and a few that are ``worked_out``.
 
     They are exact from the ``nth`` largest size on, but not below the first number of ``exact``,
-    and in any case from the second on. Any other is a guess, the ``usual`` share of its bound, and
-    its true size is below those too. A point whose ``nth`` size is known to exceed the third number
-    is left at that.
-    """
-    pulls, unknown = bounds * usual, np.abs(bounds)
-    sizes, least, beyond = np.abs(pulls), max(exact[0], 1e-300), np.zeros(len(pulls))
+    and in any case from the second on. Any other is a guess, and its true size is below those too.
+    A point whose ``nth`` size is known to exceed the third number is left at that.
 
-    def work_out(marks: Bools) -> bool:
-        rows, bins = at = np.divmod(np.flatnonzero(marks), marks.shape[1])
-        if rows.size:
-            pulls[at], unknown[at] = worked_out(rows, bins), 0.0
+    A pull is taken to be no larger than its ``hopes``, unless it is the point's largest guess or
+    another of the point's has proved larger. None is larger than its ``bounds``.
+    """
+    pulls, sizes, unknown = guesses, np.abs(guesses), np.abs(hopes)
+    least, beyond = max(exact[0], 1e-300), np.zeros(len(pulls))
+    top = (rows := np.arange(len(pulls))), sizes.argmax(axis=1)
+    unknown[top] = np.abs(bounds[top])
+
+    def work_out(rows: Ints, marks: Bools) -> Ints:
+        """Work out the marked pulls of some rows, and return the rows that had any."""
+        row, bins = np.divmod(np.flatnonzero(marks), marks.shape[1])
+        if row.size:
+            at = rows[row], bins
+            pulls[at], unknown[at] = worked_out(*at), 0.0
             sizes[at] = np.abs(pulls[at])
-            np.add.at(beyond, rows, sizes[at] > exact[2])
-        return bool(rows.size)
+            np.add.at(beyond, at[0], sizes[at] > exact[2])
+            let_down = np.unique(at[0][sizes[at] > np.abs(hopes[at])])
+            unknown[let_down] = np.abs(bounds[let_down]) * (unknown[let_down] > 0)
+        return rows[np.unique(row)]
 
     # The largest guesses go first, since their true sizes rule out most of the other bounds.
     if exact[1] == np.inf and bounds.shape[1] >= _MANY:
-        work_out((sizes >= nth_largest(sizes, nth)[:, None]) & (unknown >= least))
-    while True:
-        bar = np.where(beyond < nth, np.clip(nth_largest(sizes, nth), least, exact[1]), np.inf)
-        if not work_out(unknown >= bar[:, None]):
-            return pulls
+        work_out(rows, (sizes >= nth_largest(sizes, nth)[:, None]) & (unknown >= least))
+    while rows.size:
+        bar = np.clip(nth_largest(sizes[rows], nth), least, exact[1])
+        rows = work_out(rows, unknown[rows] >= np.where(beyond[rows] < nth, bar, np.inf)[:, None])
+    return pulls

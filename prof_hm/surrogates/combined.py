@@ -110,7 +110,9 @@ class Joined:
     elsewhere: float = np.nan
     rows: tuple[Ints | slice, ...] = ()
 
-    def _gather(self, pieces: Sequence[Floats], shape: tuple[int, ...], fill: float) -> Floats:
+    def _gather(
+        self, pieces: Sequence[Floats | float], shape: tuple[int, ...], fill: float
+    ) -> Floats:
         whole = np.full((*shape, self.size), fill)
         for piece, at in zip(pieces, self.places, strict=True):
             whole[..., at] = piece
@@ -163,7 +165,10 @@ class Joined:
             return found
 
         whole = self._joined(each, len(points))
-        return Draft(**vars(whole), missing=missing if any(x.missing for x in each) else None)
+        if not any(x.missing for x in each):
+            return Draft(whole.mean, whole.variance)
+        gauge = self._gather([x.gauge for x in each], (len(points),), 0.0)
+        return Draft(whole.mean, whole.variance, missing, gauge)
 
     def slopes(self, points: Floats, rows: Ints, bins: Ints, varying: Bools) -> Prediction:
         whole = Prediction(*np.zeros((2, len(rows), points.shape[1])))

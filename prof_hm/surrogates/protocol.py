@@ -44,10 +44,12 @@ class Prediction:
 class Draft(Prediction):
     """A prediction whose ``variance`` is only a lower bound, if anything is ``missing``.
 
-    That takes the rows and the bins of some entries, and returns what their variance lacks.
+    That takes the rows and the bins of some entries, and returns what their variance lacks. Within
+    a bin, this is roughly proportional to the ``gauge``.
     """
 
     missing: Callable[[Ints, Ints], Floats] | None = None
+    gauge: Floats | float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

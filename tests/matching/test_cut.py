@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 from helpers import write
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import ndtri
 from toys import Toy, smooth
 
 import prof_hm
 from prof_hm import Rule
 from prof_hm.likelihood.likelihood import Likelihood
-from prof_hm.matching.cut import NEAR, PASSING, VERDICT, Cut
+from prof_hm.matching.calibration import NullPulls, calibrated_cutoff
+from prof_hm.matching.cut import NEAR, PASSING, SCORE, VERDICT, Cut
 from prof_hm.matching.domain import Domain
+from prof_hm.matching.sparing import largest_pulls
 
 TOY = smooth(3, 14, 3, bend=0.3)
 
@@ -52,6 +55,42 @@ def test_sparing_variances_changes_no_score(nth, pseudo, many, cut_of, monkeypat
     assert not np.allclose(near, sizes, rtol=1e-3)  # so some variances were spared
 
 
+@pytest.mark.parametrize("nth", [1, 3])
+def test_hopes_spare_work_and_are_given_up_where_one_fails(nth):
+    rng = np.random.default_rng(0)
+    guesses = rng.standard_normal((300, 50))
+    true = guesses * rng.uniform(0.8, 1.2, guesses.shape)
+    true[:100] = guesses[:100] * rng.uniform(1.3, 4, (100, 50))
+
+    def worked(hope):
+        asked = []
+
+        def worked_out(rows, bins):
+            asked.extend(rows)
+            return true[rows, bins]
+
+        found = largest_pulls(guesses.copy(), hope * guesses, 4 * guesses, worked_out, nth, SCORE)
+        assert_array_equal(*(np.sort(np.abs(x))[:, -nth:] for x in (found, true)))
+        return (np.array(asked) >= 100).sum()
+
+    assert worked(1.2) < worked(4) / 3
+
+
+def test_a_guessed_variance_is_nearer_than_its_bound(cut_of):
+    cut, points = cut_of(Rule())
+    scores, guessed = cut.with_deviance(points)
+    assert_allclose(scores, cut.score(points))
+    true = cut.likelihood.deviance(points)
+    bound = cut.likelihood.deviance(points, cut._compare(points, cut._draft(points)))
+    assert np.median(np.abs(guessed - true)) < np.median(np.abs(bound - true)) / 3
+
+
+def test_the_cutoff_of_many_independent_bins_is_their_closed_form():
+    null, rule = NullPulls(np.zeros((1, 2500)), np.ones(2500), np.zeros((2500, 0))), Rule()
+    true = -ndtri((1 - (1 - rule.error_rate(1)) ** (1 / 2500)) / 2)
+    assert calibrated_cutoff(null, [], rule, 1) == pytest.approx(true, rel=0.015)
+
+
 @pytest.mark.parametrize(("measure", "norm"), [("max", ""), ("max", "normA"), ("multivariate", "")])
 @pytest.mark.parametrize("tolerated", [np.inf, 1e-4])
 def test_the_slopes_of_walls_are_their_differences(measure, norm, tolerated, cut_of, monkeypatch):
@@ -75,7 +114,10 @@ def test_a_rough_cut_has_nearly_the_same_walls_and_slopes(measure, copied, cut_o
     monkeypatch.setattr("prof_hm.surrogates.emulator.surrogate._COPIED", copied)
     cut, points = cut_of(Rule(measure), pseudo=True)
     assert cut.rough.likelihood.predicted(points).found.mean.dtype == np.float32
-    assert_allclose(cut.rough.score(points), cut.score(points), rtol=2e-3, atol=2e-3)
+    scores = cut.score(points)
+    assert_allclose(replace(cut.rough, trust=0.0).score(points), scores, rtol=2e-3, atol=2e-3)
+    assert np.isclose(cut.rough.score(points), scores, rtol=2e-3).mean() > 0.98
+    assert (cut.rough.score(points) < 1.002 * scores).all()  # trust loses no point
     wanted = np.ones(cut.walls(points[:3], NEAR).shape, bool)
     slopes = cut.slopes(points[:3], wanted)
     assert_allclose(cut.rough.slopes(points[:3], wanted), slopes, atol=0.01 * np.abs(slopes).max())

@@ -7,21 +7,22 @@ operations in all, and not a few for each block.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from prof_hm.core.arrays import Floats
+from prof_hm.core.arrays import Floats, Ints
 from prof_hm.surrogates.emulator.block import Block
 from prof_hm.surrogates.emulator.kernel import covariance, regression_slope, warped
 
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
-    """The fields of some blocks' `Kernel` and `Update`, and their ``runs`` as s.
+    """The fields of some blocks' `Kernel` and `Update`, and their runs as s.
 
-    ``across`` is the transpose of those, and ``half`` has a row of s.s / 2 and one of ones.
+    ``across`` has a column for each run, and ``half`` has a row of s.s / 2 and one of ones.
     """
 
     relevance: Floats
@@ -29,7 +30,6 @@ class Kernels:
     amplitude: Floats
     sums: Floats
     blur: Floats
-    runs: Floats
     across: Floats
     half: Floats
     pooled: Floats
@@ -41,10 +41,14 @@ class Kernels:
             kernel, update, runs = block.kernel, block.update, block.scaled
             own = kernel.relevance, kernel.warp, kernel.amplitude[:4], kernel.sums
             half = np.stack([(runs**2).sum(axis=1) / 2, np.ones_like(update.pooled)])
-            return *own, kernel.blur(drivers), runs, runs.T, half, update.pooled, update.average
+            return *own, kernel.blur(drivers), runs.T, half, update.pooled, update.average
 
         fields = map(np.array, zip(*map(fields_of, blocks), strict=True))
         return cls(*(x if x.ndim == 3 else x[:, None] for x in fields))
+
+    @property
+    def runs(self) -> Floats:
+        return self.across.swapaxes(1, 2)
 
     def __getitem__(self, blocks: slice) -> Kernels:
         return Kernels(*(x[blocks] for x in vars(self).values()))
@@ -80,20 +84,28 @@ class Placed:
         own = covariance(square, square, kernels.amplitude.transpose(2, 0, 1))[0]
         return cls(s.swapaxes(1, 2), stretch.swapaxes(1, 2), half, own + kernels.blurred(inputs))
 
-    def __getitem__(self, blocks: slice) -> Placed:
-        return Placed(*(x[blocks] for x in vars(self).values()))
+    def __getitem__(self, at: slice | tuple[slice, Ints]) -> Placed:
+        """Take some blocks, and perhaps some points."""
+        return Placed(self.s[at], self.stretch[at], self.half[at], self.own[at])
 
 
 class Cross:
-    """``value`` is k(x, runs), for some inputs or for points that have been placed."""
+    """``value`` is k(x, runs), for points that have been placed."""
 
-    def __init__(self, kernels: Kernels, points: Floats | Placed) -> None:
-        at = points if isinstance(points, Placed) else Placed.of(kernels, points)
+    def __init__(self, kernels: Kernels, at: Placed) -> None:
         self.kernels, self.s, self.stretch, self.own = kernels, at.s, at.stretch, at.own
-        self.amplitude, self._half = kernels.amplitude.transpose(2, 0, 1)[..., None], at.half
+        self.amplitude, self.half = kernels.amplitude.transpose(2, 0, 1)[..., None], at.half
         self.dot = at.s @ kernels.across
         # A product adds a column to a row several times quicker than broadcasting does.
         self.value, self.residual = covariance(self.dot, at.half @ kernels.half, self.amplitude)
+
+    def take(self, points: Ints) -> Cross:
+        """Return what the slopes need, for some of the points or for repeats of them."""
+        taken = copy(self)
+        for name in ("s", "stretch", "half", "residual", "along"):
+            setattr(taken, name, getattr(self, name)[:, points])
+        del taken.value, taken.dot, taken.own
+        return taken
 
     def unresolved(self) -> Floats:
         """Return the prior variance of each point's difference from the runs' average."""
@@ -115,7 +127,7 @@ class Cross:
 
         ``known`` is ``vectors @ (seen * resolved)``, and ``prior`` has an axis of one for the runs.
         """
-        own = prior * regression_slope(2 * self._half[:, :, 1:], self.amplitude) * self.s
+        own = prior * regression_slope(2 * self.half[:, :, 1:], self.amplitude) * self.s
         by_s = 2 * (own - self.slope(prior * self.kernels.average + known))
         return np.concatenate([self.by_inputs(by_s), prior * self.kernels.blur], axis=2)
 

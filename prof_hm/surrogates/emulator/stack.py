@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,9 +16,10 @@ from prof_hm.surrogates.protocol import Prediction, Tangent
 
 Result = TypeVar("Result")
 
-_CACHED = 2**18  # bytes of covariances that are worked out at once
-_ROWS = 256  # points at once, enough for a product with a block's basis to run at full speed
+_CACHED = 2**19  # bytes of covariances that are worked out at once
+_ROWS = 1024  # points at once, enough for Python's own time on a block not to count
 _WORTH_THREADS, _JOBS = 2**28, 32  # multiplications, and the jobs that they are then split into
+_FETCHING = 24  # points whose products with a block's basis take as long as fetching it does
 
 
 class Stack:
@@ -50,70 +51,66 @@ class Stack:
         return [np.ascontiguousarray(block.coefficients.T) for block in self.blocks]
 
     @cached_property
-    def _each(self) -> list[Kernels]:
+    def each(self) -> list[Kernels]:
         return [self.kernels[b : b + 1] for b in range(len(self.blocks))]
 
-    def _in_groups(
-        self, work: Callable[[slice], Result], most: int, points: int, cost: int
-    ) -> list[Result]:
-        """Work on at ``most`` so many blocks at a time, at a ``cost`` for each point and run."""
+    def _in_groups(self, work: Callable[[slice], Result], most: int, cost: int) -> list[Result]:
+        """Work on at ``most`` so many blocks at a time, at a ``cost`` for each run."""
         count, runs, _ = self.kernels.runs.shape
-        large = points * runs * cost > _WORTH_THREADS
+        large = runs * cost > _WORTH_THREADS
         step = max(min(most, count // _JOBS) if large else most, 1)
         groups = [slice(start, start + step) for start in range(0, count, step)]
         return thread_map(work, groups, None if large else 1)
 
-    def _by_block(self, work: Callable[[int, Ints], None], bins: Ints, variances: int) -> None:
-        """Work on each block that has any of the ``bins``, with its places among those."""
-        order = np.argsort(owner := self.owner[bins], kind="stable")
+    def by_block(self, work: Callable[[int, Ints], None], owner: Ints, variances: int) -> None:
+        """Work on each block that is an ``owner``, with its places among those."""
+        order = np.argsort(owner, kind="stable")
         blocks, starts = np.unique(owner[order], return_index=True)
         each = zip(blocks.tolist(), np.split(order, starts)[1:], strict=True)
-        large = variances * self.rank * self.kernels.runs.shape[1] > _WORTH_THREADS
+        cost = (variances + _FETCHING * len(blocks)) * self.rank * self.kernels.runs.shape[1]
+        large = cost > _WORTH_THREADS
         thread_map(lambda x: work(*x), [x for x in each if x[0] >= 0], None if large else 1)
 
     def _cost(self, variance: bool) -> int:
         count, _, entries = self.kernels.runs.shape
         return self.size + count * (entries + variance * self.rank)
 
-    def predict(self, inputs: Floats, *, variance: bool) -> tuple[Floats, Floats]:
-        """Return the expectations, and the variances or else no rows."""
-        counts = len(inputs), len(inputs) * variance
-        mean, spread = (np.zeros((n, self.size), inputs.dtype) for n in counts)
-
+    def each_cross(
+        self, use: Callable[[slice, slice, Cross], None], inputs: Floats, *, variance: bool
+    ) -> None:
+        """Hand on a few blocks and rows at a time, with their `Cross`."""
         # So many blocks fit in the cache with their covariances, and so many with s alone.
         room = _CACHED // (min(len(inputs), _ROWS) * inputs.itemsize + 1)
         few, most = (max(room // size, 1) for size in self.kernels.runs.shape[1:])
 
         def fill(group: slice) -> None:
-            kernels, blocks, columns = self.kernels[group], self.blocks[group], self.columns[group]
+            kernels, numbers = self.kernels[group], range(len(self.blocks))[group]
             for start in range(0, len(inputs), _ROWS):
                 placed = Placed.of(kernels, inputs[rows := slice(start, start + _ROWS)])
-                for some in (slice(i, i + few) for i in range(0, len(blocks), few)):
-                    cross = Cross(kernels[some], placed[some])
-                    each = zip(blocks[some], columns[some], cross.value, cross.own, strict=True)
-                    for block, at, value, own in each:
-                        mean[rows, at] = block.expectation(value)
-                        if variance:
-                            spread[rows, at] = block.variance(value, own)
+                for some in (slice(i, i + few) for i in range(0, len(numbers), few)):
+                    blocks = slice(numbers[some].start, numbers[some].stop)
+                    use(blocks, rows, Cross(kernels[some], placed[some]))
 
-        self._in_groups(fill, most, len(inputs), self._cost(variance))
-        return mean, spread
+        self._in_groups(fill, most, (len(inputs) + _FETCHING) * self._cost(variance))
 
-    def least_variance(self, inputs: Floats) -> Floats:
-        """Return the part of the variance that no further runs of these blocks would remove."""
-        return self.floor + self.kernels.blurred(inputs).T[:, self.owner] * self.prior
+    def put(
+        self, mean: Floats, spread: Floats | None, blocks: slice, rows: slice, cross: Cross
+    ) -> None:
+        """Write what some blocks predict for some rows."""
+        each = zip(self.blocks[blocks], self.columns[blocks], cross.value, cross.own, strict=True)
+        for block, at, value, own in each:
+            mean[rows, at] = block.expectation(value)
+            if spread is not None:
+                spread[rows, at] = block.variance(value, own)
 
-    def variance(self, inputs: Floats, rows: Ints, bins: Ints) -> Floats:
-        """Return some entries of the variances, which are points by bins."""
-        found = np.zeros(len(rows), inputs.dtype)
+    def mean(self, inputs: Floats) -> Floats:
+        mean = np.zeros((len(inputs), self.size), inputs.dtype)
+        self.each_cross(partial(self.put, mean, None), inputs, variance=False)
+        return mean
 
-        def fill(b: int, at: Ints) -> None:
-            points, row = np.unique(rows[at], return_inverse=True)
-            cross = Cross(self._each[b], inputs[points])
-            whole = self.blocks[b].variance(cross.value[0], cross.own[0])
-            found[at] = whole[row, self.within[bins[at]]]
-
-        self._by_block(fill, bins, len(rows))
+    def predict(self, inputs: Floats) -> Prediction:
+        found = Prediction(*np.zeros((2, len(inputs), self.size), inputs.dtype))
+        self.each_cross(partial(self.put, found.mean, found.variance), inputs, variance=True)
         return found
 
     def tangent(self, inputs: Floats, *, variance: bool) -> Tangent:
@@ -122,7 +119,7 @@ class Stack:
         jacobian = np.zeros((self.size, self.kernels.warp.shape[2]))
 
         def one(group: slice) -> Callable[[Floats], Floats]:
-            cross = Cross(kernels := self.kernels[group], inputs[None])
+            cross = Cross(kernels := self.kernels[group], Placed.of(kernels, inputs[None]))
             blocks, places = self.blocks[group], self.places[group]
             at, centred = np.concatenate(places), (cross.value - kernels.pooled)[:, 0]
             owner, coefficients = self.owner[at] - group.start, self._coefficients[group]
@@ -154,7 +151,7 @@ class Stack:
 
         # One point's products are bound by memory, and slower than their count says.
         cost = 4 * self._cost(variance) + self.size * self.kernels.runs.shape[2]
-        slopes = self._in_groups(one, _CACHED // self.kernels.pooled[0].nbytes, 1, cost)
+        slopes = self._in_groups(one, _CACHED // self.kernels.pooled[0].nbytes, cost)
         jobs = None if cost * self.kernels.runs.shape[1] > _WORTH_THREADS else 1
         return Tangent(
             mean, spread, jacobian, lambda c: np.sum(thread_map(lambda f: f(c), slopes, jobs), 0)
@@ -165,23 +162,24 @@ class Stack:
     ) -> tuple[Prediction, Prediction]:
         """Return some entries, and their gradients by the inputs, as in `protocol.slopes`."""
         values, slopes = (Prediction(*np.zeros((2, len(rows), *x))) for x in ((), inputs.shape[1:]))
+        placed = Placed.of(self.kernels, inputs)
 
         def fill(b: int, at: Ints) -> None:
-            block, kernels, own = self.blocks[b], self._each[b], self.within[bins[at]]
-            cross, coefficients = Cross(kernels, inputs[rows[at]]), self._coefficients[b][own]
-            centred, moved = (
-                cross.value - kernels.pooled,
-                cross.by_inputs(cross.slope(coefficients)),
-            )
-            values.mean[at] = block.level[own] + np.einsum("pr,pr->p", centred[0], coefficients)
+            block, kernels, own = self.blocks[b], self.each[b], self.within[bins[at]]
+            points, row = np.unique(rows[at], return_inverse=True)
+            once = Cross(kernels, placed[b : b + 1, points])
+            cross, centred = once.take(row), (once.value - kernels.pooled)[0]
+            coefficients, each = self._coefficients[b][own], centred[row]
+            moved = cross.by_inputs(cross.slope(coefficients))
+            values.mean[at] = block.level[own] + np.einsum("pr,pr->p", each, coefficients)
             slopes.mean[at, : moved.shape[2]] = moved[0]
             if (some := varying[at]).any():
                 vectors, prior = block.update.vectors, block.prior[own] * some
-                seen, known = centred[0, some] @ vectors, np.zeros_like(centred)
-                known[0, some] = seen * block.resolved.T[own[some]] @ vectors.T
-                left = cross.unresolved()[0] * prior - np.einsum("bpr,bpr->p", known, centred)
+                seen, known = (centred @ vectors)[row[some]], np.zeros_like(each)
+                known[some] = seen * block.resolved.T[own[some]] @ vectors.T
+                left = once.unresolved()[0, row] * prior - np.einsum("pr,pr->p", known, each)
                 values.variance[at] = block.floor[own] * some + np.maximum(left, 0.0)
-                slopes.variance[at] = cross.variance_slope(prior[None, :, None], known)[0]
+                slopes.variance[at] = cross.variance_slope(prior[None, :, None], known[None])[0]
 
-        self._by_block(fill, bins, int(varying.sum()) + len(rows) // 8)
+        self.by_block(fill, self.owner[bins], int(varying.sum()) + len(rows) // 8)
         return values, slopes

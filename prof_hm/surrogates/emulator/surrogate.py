@@ -13,6 +13,7 @@ from prof_hm.core.arrays import Bools, Floats, Ints
 from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.combined import regroup, side_by_side
 from prof_hm.surrogates.emulator.block import Block
+from prof_hm.surrogates.emulator.sparse import Sparse
 from prof_hm.surrogates.emulator.stack import Stack
 from prof_hm.surrogates.emulator.transform import IDENTITY, Transform
 from prof_hm.surrogates.protocol import Draft, Prediction, Tangent
@@ -37,28 +38,27 @@ class Emulator:
     def predict(self, points: Floats) -> Prediction:
         if not self.blocks:
             return constant_prediction(self.constant, len(points))
-        z, variance = self._stack.predict(self._inputs(points), variance=True)
-        mean, slope = self._back(z)
-        return Prediction(mean, self._carried(slope, variance))
+        z = self._stack.predict(self._inputs(points))
+        mean, slope = self._back(z.mean)
+        return Prediction(mean, self._carried(slope, z.variance))
 
     def mean(self, points: Floats) -> Floats:
         if not self.blocks:
             return self.predict(points).mean
-        inputs = self._inputs(points, variance=False)
-        return self._back(self._stack.predict(inputs, variance=False)[0])[0]
+        return self._back(self._stack.mean(self._inputs(points, variance=False)))[0]
 
     def draft(self, points: Floats) -> Draft:
         if not self.blocks or self._stack.rank < _WORTH_SPARING:
             return Draft(**vars(self.predict(points)))
-        stack, inputs = self._stack, self._inputs(points)
-        mean, slope = self._back(stack.predict(inputs, variance=False)[0])
-        least = self._carried(slope, stack.least_variance(inputs))
+        z = Sparse(self._stack, self._inputs(points))
+        mean, slope = self._back(z.mean)
+        least = self._carried(slope, z.least)
 
         def missing(rows: Ints, bins: Ints) -> Floats:
-            whole, own = stack.variance(inputs, rows, bins), self._transform.take(bins)
+            whole, own = z.variance(rows, bins), self._transform.take(bins)
             return own.variance(slope[rows, bins], whole) - least[rows, bins]
 
-        return Draft(mean, least, missing)
+        return Draft(mean, least, missing, z.gauge * slope**2)
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         d = len(point)

@@ -54,13 +54,18 @@ class Transform:
             curve = bounded_exp(z + self.bias / 2)
             return curve - self.shift, curve
         # Arithmetic on whole arrays is several times quicker than picking out each kind's columns.
-        one = z.dtype.type(1)
-        kept = np.maximum(z, np.where(root, 0.0, -np.inf * one))
-        half, other = kept * (one * root), one - root
-        value, slope = kept * (half + other) + (self.bias - self.shift) * root, 2 * half + other
+        root, log = root.astype(z.dtype), log.astype(z.dtype)
+        kept, plain = np.maximum(z, np.where(root, 0 * root, -np.inf)), 1 - root - log
+        slope = kept * root
+        value = (slope + plain) * kept
+        value += self.bias * root - self.shift * (1 - plain)
+        slope *= 2
+        slope += plain
         if log.any():
-            curve = bounded_exp((z + self.bias / 2) * (one * log))
-            value, slope = np.where(log, curve - self.shift, value), np.where(log, curve, slope)
+            curve = bounded_exp((z + self.bias / 2) * log)
+            curve *= log
+            value += curve
+            slope += curve
         return value, slope
 
     def variance(self, slope: Floats, variance: Floats) -> Floats:
