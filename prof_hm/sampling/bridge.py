@@ -46,7 +46,7 @@ class _Draws:
 
     def log_intensity(self, points: Floats, share: float) -> Floats:
         """Return that of all draws, if a ``share`` of those let through is evaluated."""
-        density = self.guide.shape.log_density(self.guide.shape.forth(points))
+        density = self.guide.shape.log_density_at(points)
         screened = self.screened(points, density) + np.log(share)
         return np.logaddexp(screened, np.log(self.few) + density)
 
@@ -76,7 +76,7 @@ def renew(swarm: Swarm, guides: list[Guide]) -> Floats:
 
     def draw(i: int) -> tuple[_Draws, Floats, float]:
         half, guide, n = swarm.halves[i], guides[i], len(swarm.halves[i].points)
-        density = guide.shape.log_density(guide.shape.forth(half.points))
+        density = guide.shape.log_density_at(half.points)
         ceiling = np.log(n) - swarm.log_volume
         log_count = ceiling - np.quantile(density, 1 - _COVERED)
         count = int(np.exp(np.clip(log_count, np.log(n), np.log(_MOST_DRAWS * n))))

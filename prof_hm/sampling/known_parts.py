@@ -44,7 +44,7 @@ def fill(rng: np.random.Generator, walls: Walls, known: Sequence[Floats], count:
         if log_size(swarm.points) - before < GROWN:
             break
     swarm.passing, shape = False, Shape(swarm.points)
-    swarm.log_volume = -float(np.median(shape.log_density(shape.forth(swarm.points))))
+    swarm.log_volume = -float(np.median(shape.log_density_at(swarm.points)))
     guides = swarm.guides()
     for _ in range(min(len(known), _SHARINGS)):
         renew(swarm, guides)
@@ -63,11 +63,7 @@ def recover(swarm: Swarm, known: Sequence[Floats]) -> None:
 
 def _outskirts(cloud: Floats) -> Callable[[Floats], Bools]:
     """Return a test for points that lie where a cloud has few."""
-    shape = Shape(cloud)
-
-    def density(points: Floats) -> Floats:
-        return shape.log_density(shape.forth(points))
-
+    density = Shape(cloud).log_density_at
     least = np.quantile(density(cloud), _OUTSKIRTS)
     return lambda points: density(points) < least
 
@@ -75,12 +71,13 @@ def _outskirts(cloud: Floats) -> Callable[[Floats], Bools]:
 def _join(swarm: Swarm, part: Swarm, thin: Callable[[Floats], Bools]) -> None:
     """Where the swarm is ``thin`` and the part is not, take the part's points and volume."""
     beyond = _outskirts(part.points)
-    old = np.exp(swarm.log_volume) * (~thin(swarm.points) | beyond(swarm.points)).mean()
-    new = np.exp(part.log_volume) * thin(part.points).mean()
+    ours = [~thin(x.points) | beyond(x.points) for x in swarm.halves]
+    lacked = [thin(x.points) for x in part.halves]
+    old = np.exp(swarm.log_volume) * np.concatenate(ours).mean()
+    new = np.exp(part.log_volume) * np.concatenate(lacked).mean()
     swarm.log_volume = float(np.log(old + new))
-    for half, other in zip(swarm.halves, part.halves, strict=True):
-        own = np.flatnonzero(~thin(half.points) | beyond(half.points))
-        theirs, n = np.flatnonzero(thin(other.points)), len(half.points)
+    for half, other, *marks in zip(swarm.halves, part.halves, ours, lacked, strict=True):
+        (own, theirs), n = map(np.flatnonzero, marks), len(half.points)
         count = int(n * new / (old + new) + half.rng.random()) if theirs.size else 0
         pick = half.rng.permutation
         rows = np.r_[np.resize(pick(own), n - count), n + np.resize(pick(theirs), count)]

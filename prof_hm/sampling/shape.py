@@ -99,6 +99,9 @@ class Shape:
         plain = np.log(2 * np.pi) * (~self.normal).sum()
         return self.mixture.log_density(y) + ((y[:, self.normal] ** 2).sum(axis=1) - plain) / 2
 
+    def log_density_at(self, points: Floats) -> Floats:
+        return self.log_density(self.forth(points))
+
     def back(self, y: Floats) -> Floats:
         points = y.copy()
         points[:, self.normal] = ndtr(y[:, self.normal])

@@ -5,6 +5,7 @@ It steers and screens proposals. A poor sketch wastes time, but never biases a r
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -23,9 +24,10 @@ _FEWEST, _WITH_KNOTS, _ENOUGH = 1.6, 2.5, 4
 _KNOTS, _REACH, _EXACT = 15, 2.0, 1e-3
 """Bumps for each parameter; the inverse of their width, in units of twice the points' spread; and
 the error of a polynomial that needs none."""
-_SPARE, _SELDOM, _MOST_WALLS = 3, 0.003, 160
+_SPARE, _SELDOM, _COVERED, _MOST_WALLS = 3, 0.003, 0.97, 700
 """A sketch has the walls that points touch most often: three for each one that is the nearest to
-over this share of the points, and at most so many. The rest are left to the real evaluation."""
+over this share of the points, and enough to hold the nearest of this share, but at most so many.
+The rest are left to the real evaluation."""
 _WORTH_A_THREAD = 2 * 10**8
 """Multiplications."""
 _RIDGE = 1e-4
@@ -37,6 +39,8 @@ _PROBES, _HARDEST = 400, 30
 """Points that show how hard the walls push along each direction, and the most that one counts."""
 _NARROWING = 0.35
 """A half would make all directions equally stiff, but paths too short to cross the stiffest."""
+_BLURRED = 0.25
+"""Of a wall's rise: how far it may be moved, so that a few patterns make up all the walls."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +48,15 @@ class Sketch:
     """A smooth function for each wall that matters, and from them a `height`: zero well inside the
     region, and rising where a point is likely to be outside.
 
-    ``spared`` holds each test's walls, with how many of them a point may be beyond. ``rise`` is
-    the change of a wall's value over which it rises. ``metric`` is a root of the region's
-    covariance, narrowed along the directions in which the walls push hardest.
+    ``coefficients`` make patterns of the terms, and ``mixing`` makes the walls of those. ``spared``
+    holds each test's walls, with how many of them a point may be beyond. ``rise`` is the change of
+    a wall's value over which it rises. ``metric`` is a root of the region's covariance, narrowed
+    along the directions in which the walls push hardest.
     """
 
     terms: Terms
     coefficients: Singles
+    mixing: Singles
     limits: Singles
     rise: Singles
     spared: list[tuple[slice, int]]
@@ -74,16 +80,13 @@ class Sketch:
         test = np.repeat(np.arange(len(values)), [x.shape[1] for x in values])
         limits, every = np.where(test == test[-1], level, 1).astype("f4"), np.hstack(values)
         nearness = np.abs(every) + (every.std(axis=0) / 2 - limits)
-        touches, nearest = (nearness > 0).sum(axis=0), np.bincount(nearness.argmax(axis=1))
-        count = np.clip(_SPARE * (nearest > _SELDOM * len(points)).sum(), 1, _MOST_WALLS)
-        kept = np.sort(
-            np.argsort(-touches, kind="stable")[: min(count, max((touches > 0).sum(), 1))]
-        )
+        kept = _touched(nearness)
         nearness, unit = nearness[:, kept], walls.lattice.snap(points)
         terms, coefficients, miss = _fit(points, unit, every[:, kept], nearness.argmax(axis=1))
         ends = np.searchsorted(test[kept], np.arange(len(values) + 1))
         spared = [(slice(*ends[i : i + 2]), nth - 1) for i, nth in enumerate(walls.nth)]
-        found = cls(terms, coefficients, limits[kept, None], miss, spared, walls.lattice, metric)
+        own = coefficients, np.eye(len(kept), dtype="f4"), limits[kept, None], miss
+        found = cls(terms, *own, spared, walls.lattice, metric)
 
         # How far a wall has to rise depends on the metric, which in turn follows the walls.
         pressing = unit[nearness.argmax(axis=0)]
@@ -98,10 +101,20 @@ class Sketch:
                 hardness, axes = np.linalg.eigh(push.T @ push / len(push))
                 ease = ((1 + np.median(hardness)) / (1 + hardness)) ** _NARROWING
                 found = replace(found, metric=metric @ axes * ease)
-        return found
+        return found._condensed(unit[-_PROBES:])
+
+    def _condensed(self, points: Floats) -> Sketch:
+        """Keep the patterns that matter at some points. Neighbouring bins' walls are much alike."""
+        values = (self.coefficients @ self.terms.at(points) / self.rise).astype(float)
+        sizes, axes = np.linalg.eigh(values @ values.T / len(points))
+        axes = axes[:, np.cumsum(axes**2 * sizes, axis=1).max(axis=0) > _BLURRED**2]
+        patterns = (axes / self.rise).T @ self.coefficients
+        return replace(
+            self, coefficients=patterns.astype("f4"), mixing=(axes * self.rise).astype("f4")
+        )
 
     def _beyond(self, table: Singles) -> tuple[Singles, Singles]:
-        values = self.coefficients @ table
+        values = self.mixing @ (self.coefficients @ table)
         beyond = np.maximum((np.abs(values) - self.limits) / self.rise + 1, 0)
         for at, count in self.spared:
             for _ in range(min(count, at.stop - at.start)):
@@ -119,7 +132,16 @@ class Sketch:
         table = self.terms.at(points)
         values, beyond = self._beyond(table)
         push = np.copysign(np.minimum(beyond, _STEEPEST), values) / self.rise
-        return self.terms.slope(points, table, self.coefficients.T @ push)
+        return self.terms.slope(points, table, self.coefficients.T @ (self.mixing.T @ push))
+
+
+def _touched(nearness: Singles) -> Ints:
+    """Choose the walls of a sketch, by how far each point comes within their reach."""
+    touches = (nearness > 0).sum(axis=0)
+    order = np.argsort(-touches, kind="stable")[: max((touches > 0).sum(), 1)]
+    shares = np.bincount(nearness.argmax(axis=1), minlength=len(touches)) / len(nearness)
+    enough = 1 + np.searchsorted(shares[order].cumsum(), _COVERED * shares[order].sum())
+    return np.sort(order[: min(max(_SPARE * (shares > _SELDOM).sum(), enough), _MOST_WALLS)])
 
 
 def _fit(
@@ -147,7 +169,7 @@ def regress(table: Singles, values: Singles) -> tuple[Singles, Singles]:
     """Return each wall's coefficients, and its error at new points by cross-validation."""
     (terms, n), walls = table.shape, values.shape[1]
     wide = table.astype(float)
-    parts = np.array_split(wide, 1 + terms**2 * n // (4 * _WORTH_A_THREAD), axis=1)
+    parts = np.array_split(wide, math.isqrt(2 * terms**2 * n // _WORTH_A_THREAD) or 1, axis=1)
     gram = reduce(np.add, thread_map(lambda part: part @ part.T, parts))
     gram[np.diag_indices(terms)] += _RIDGE + 1e-11 * np.diag(gram)
     factor = cho_factor(gram, check_finite=False)

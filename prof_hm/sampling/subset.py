@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri
 
 from prof_hm.core.arrays import Floats, Progress, latin_hypercube, ratio, silent
 from prof_hm.core.errors import FitError
@@ -21,7 +22,7 @@ from prof_hm.sampling.bridge import renew
 from prof_hm.sampling.known_parts import fill, recover
 from prof_hm.sampling.mixture import log_size
 from prof_hm.sampling.moves import Steps
-from prof_hm.sampling.swarm import Swarm
+from prof_hm.sampling.swarm import Guide, Swarm
 from prof_hm.sampling.walls import Walls
 
 MEMORY = 0.4
@@ -39,7 +40,8 @@ _SLOW = 3
 _ROUNDS = (2, 9)
 """Measurements of the volume: at least, and at most. The first third may still be settling."""
 _PRECISION = 3.0
-"""They go on until the volume's error is this over the root of the particles: 9% for 1,000."""
+"""They go on until the volume's error is this over the root of the particles: 9% for 1,000. A gap
+between two halves is a noisy sign of that error, and so is allowed more with each round."""
 _UNKNOWN = 4.0
 """The variance of a log volume that could not be measured, and is only a guess."""
 _PER_PARAMETER = 30
@@ -48,8 +50,11 @@ _FEWEST = 4
 """Survivors of a level: two for each half, or there is no difference to step along."""
 _SMALLEST_VOLUME = 1e-80
 """Far below any real region's; levels that get here are closing in on a point that fails."""
-_STUCK_LEVELS, _STUCK_FALL = 8, 0.02
-"""If this many levels go less than this share of the way to the cutoff, they will not reach it."""
+_RECENT = 6
+"""Levels whose pace shows at what volume the cutoff would be reached. It only ever slackens."""
+_TAIL, _NEGLIGIBLE = (0.02, 0.2), 10
+"""Quantiles that show the lower tail of the scores, and the log of a factor in volume that leaves
+no doubt."""
 _LEFT, _SETTLING = 5, 2
 """`approach` stops at scores of exp(this / parameters), which leaves three levels or more.
 So many rounds of moves follow it."""
@@ -113,7 +118,7 @@ def narrow(
     share, n = float((swarm.scores <= 1).mean()), len(population.points)
     known = [points for points in known if len(points)]
     try:
-        descend(swarm, progress, step, affordable)
+        descend(swarm, progress, step, affordable, _negligible(population, known))
     except StalledError:
         if not known:
             raise
@@ -130,10 +135,20 @@ def narrow(
     return Population(swarm.points, min(volume, population.volume), variance, swarm.steps)
 
 
+def _negligible(start: Population, known: Sequence[Floats]) -> float:
+    """Return a log volume that is nothing beside what some groups of known points span."""
+    spans = (log_size(x) - log_size(start.points) for x in known if len(x) > 2 * x.shape[1])
+    return float(np.log(start.volume)) + max(spans, default=-np.inf) - _NEGLIGIBLE
+
+
 def descend(
-    swarm: Swarm, progress: Progress = silent, step: str = "", affordable: float = np.inf
+    swarm: Swarm,
+    progress: Progress = silent,
+    step: str = "",
+    affordable: float = np.inf,
+    negligible: float = -np.inf,
 ) -> None:
-    """Lower a swarm's level to 1."""
+    """Lower a swarm's level to 1, unless the log volume left there will be ``negligible``."""
     levels: list[float] = []
     sweeps, exact, swarm.passing = 0, swarm.walls, True
     n, d = swarm.points.shape
@@ -157,8 +172,9 @@ def descend(
         if 1 < level < np.inf and level == scores.max() > scores.min():
             level = max(1.0, float(scores[scores < level].max()))
         kept = scores <= level
-        fall = levels[-_STUCK_LEVELS] - level if len(levels) > _STUCK_LEVELS else np.inf
-        stuck = fall < _STUCK_FALL * (level - 1) or swarm.log_volume < np.log(_SMALLEST_VOLUME)
+        pace = np.log(levels[-_RECENT] / level) / _RECENT if len(levels) > _RECENT else np.inf
+        room = swarm.log_volume - max(negligible, np.log(_SMALLEST_VOLUME))
+        stuck = level > 1 and (room <= 0 or np.log(level) * -np.log(_KEPT) > pace * room)
         if stuck or kept.sum() < _FEWEST or not np.isfinite(level):
             raise StalledError
         levels.append(level)
@@ -181,10 +197,12 @@ def _rough_start(swarm: Swarm, rough: Walls, stop: float) -> Walls:
     points, scores, exact = swarm.points, swarm.scores, swarm.walls
     if (first := np.quantile(scores, _KEPT)) < stop**2:
         return exact
-    # An emulator knows least across the cube. No place may pass there for that reason alone.
-    if np.quantile(ratio(rough.score(points), scores, 1.0), 0.99) > first:
-        return exact
     near = approach(swarm.halves[0].rng, rough, points, stop) if len(rough.nth) == 1 else None
+    # An emulator knows least across the cube. What may pass for that reason alone must not count.
+    if np.quantile(ratio(rough.score(points), scores, 1.0), 0.99) > first and (
+        near is None or _by_luck(scores) > log_size(near) - log_size(points) - _LEFT - _NEGLIGIBLE
+    ):
+        return exact
     if near is not None and exact.closer and (quicker := exact.closer(near)):
         exact = rough = quicker
     swarm.turn_to(rough, points if near is None else near)
@@ -196,6 +214,14 @@ def _rough_start(swarm: Swarm, rough: Walls, stop: float) -> Walls:
             guides = swarm.guides()
             swarm.mix(_PASSING, guides, partial(renew, swarm, guides))
     return exact
+
+
+def _by_luck(scores: Floats) -> float:
+    """Return the log of the share of points that would pass, were their log scores' lower tail
+    normal. With many walls it is thinner, but for the valleys, which are too small to show."""
+    low, high = np.log(np.quantile(scores, _TAIL))
+    (below, above), fall = ndtri(_TAIL), max(high - low, 1e-9)
+    return float(log_ndtr(below - low * (above - below) / fall))
 
 
 def _still_alike(swarm: Swarm, exact: Walls) -> bool:
@@ -214,31 +240,32 @@ def _measure(swarm: Swarm, progress: Progress, step: str) -> tuple[float, float]
     rounds: list[Floats] = []
     wanted, sweeps = _PRECISION**2 / len(swarm.points), 0
 
-    def one_round() -> int:
-        guides = swarm.guides()
-        return swarm.mix(_PASSING, guides, lambda: rounds.append(renew(swarm, guides)))
+    def measure(guides: list[Guide]) -> None:
+        rounds.append(renew(swarm, guides))
 
     for count in range(1, _ROUNDS[1] + 1):
-        sweeps += one_round()
+        sweeps += swarm.mix(_PASSING, guides := swarm.guides(), partial(measure, guides))
         progress(step, 100 - 30 // (count + 1), 100)
         used = np.array([x for x in rounds[count // 3 :] if x[:, 1].max() < 1])
-        variance = _variance(used, sweeps / count) if len(used) >= _ROUNDS[0] else np.inf
-        if variance < wanted:
+        stated, shown = _variances(used, sweeps / count)
+        if stated < wanted and shown < wanted * count:
             break
-    if variance == np.inf:
+    if stated == np.inf:
         return float(np.exp(swarm.log_volume)), _UNKNOWN
-    return float(np.exp(used[:, :, 0].mean())), variance
+    return float(np.exp(used[:, :, 0].mean())), max(stated, shown)
 
 
-def _variance(rounds: Floats, sweeps: float) -> float:
-    """Return the variance of the mean log volume of some rounds of `renew`.
+def _variances(rounds: Floats, sweeps: float) -> tuple[float, float]:
+    """Return the variance of the mean log volume of some rounds of `renew`: as they state it, and
+    as a gap between the halves shows it, or a drift or scatter between the rounds.
 
-    The more ``sweeps`` a round takes, the more of its error the next one shares, up to a half. A
-    gap between the halves, or a drift or scatter between rounds, overrules that.
+    The more ``sweeps`` a round takes, the more of its error the next one shares, up to a half.
     """
+    if len(rounds) < _ROUNDS[0]:
+        return np.inf, np.inf
     logs, variances = rounds[:, :, 0], rounds[:, :, 1]
     stated = variances.mean() / 2 * (1 / len(rounds) + min((sweeps - 1) / 4, 0.5))
-    return float(max(stated, *(logs.mean(axis=k).var(ddof=1) / 2 for k in (0, 1))))
+    return float(stated), float(max(logs.mean(axis=k).var(ddof=1) / 2 for k in (0, 1)))
 
 
 def draw(rng: np.random.Generator, walls: Walls, population: Population, count: int) -> Floats:

@@ -72,6 +72,30 @@ def test_a_known_island_that_the_levels_miss_gets_its_share(floor):
             sampled(Walls(values), 4)
 
 
+def test_levels_that_fall_too_slowly_give_way_to_a_known_part():
+    calls = []
+
+    def values(x):
+        near, far = ((x - centre) / 0.05 for centre in (0.1, 0.6))
+        slow = 2 * np.abs(far).max(axis=1, keepdims=True) ** 0.05  # passes in 1e-56 of the cube
+        return [np.where(np.abs(near).max(axis=1, keepdims=True) <= 1, near, slow)]
+
+    inside = 0.1 + np.random.default_rng(1).uniform(-0.02, 0.02, (100, 8))
+    found = sampled(Walls(values), 8, known=[inside], progress=lambda *a: calls.append(a))
+    assert_volume(found, 0.1**8)
+    assert len(calls) < 15
+
+
+def test_a_sketch_has_as_many_walls_as_shape_the_region():
+    rng = np.random.default_rng(0)
+    normals, points = rng.standard_normal((20, 600)), rng.standard_normal((3000, 20))
+    values = (points @ (normals / np.linalg.norm(normals, axis=0)) / 3.3).astype("f4")
+    walls, unit = Walls(None), 0.5 + points / 100
+    sketch = Sketch.fit(walls, 1.0, unit, [values], 0.01 * np.eye(20))
+    assert (sketch.height(unit[walls.scores([values]) > 1]) > 0.3).mean() > 0.9
+    assert len(sketch.coefficients) == 20  # the patterns of which all those walls are made
+
+
 def test_whole_values_get_the_shares_of_their_volumes():
     lattice = Lattice({0: np.array([0.0, 0.5, 1.0])})
 
