@@ -25,6 +25,8 @@ _WORK, _PARTICLES, _OVERHEAD = 1e9, (1000, 2000), 100
 sweep, but 1,000 are needed for a volume to a tenth, and beyond 2,000 little is won."""
 _FEW, _FEW_PER_PARAMETER = 400, 30
 """Particles with which the sampler just keeps its shape."""
+_SOUND = 0.95
+"""The share of a sampler's points that have to pass the exact test."""
 
 
 def first_particles(
@@ -55,16 +57,17 @@ def sample_cut(
     region, space, step = earlier.after(cut), earlier.space, f"Wave {cut.number}"
     good = well_fitting(rng, region, near[0])
     known = [good, *other_parts(region.rough, near[1:])]
-    walls = leading_walls(region.rough, start.points, good)
-    try:
-        affordable = _affordable(cut.likelihood.whole, cut.likelihood.target)
-        left = narrow(rng, walls, start, known, progress, step, affordable)
-    except StalledError as error:
-        raise FitError(f"wave {cut.number}: {error}") from None
-    points = space.lattice.snap(left.points)
-    # Rounding lets a few points in that fail, and a replica's margin is wide, but no proof.
-    points = np.resize(points[region.passes(points)], points.shape)
-    left = replace(left, points=points)
+    affordable = _affordable(cut.likelihood.whole, cut.likelihood.target)
+    # Quick walls let a few points in that fail. If they let in many, the exact ones have to serve.
+    for walls in leading_walls(region.rough, start.points, good), region.walls:
+        try:
+            left = narrow(rng, walls, start, known, progress, step, affordable)
+        except StalledError as error:
+            raise FitError(f"wave {cut.number}: {error}") from None
+        points = space.lattice.snap(left.points)
+        if (passes := region.passes(points)).mean() > _SOUND:
+            break
+    left = replace(left, points=np.resize(points[passes], points.shape))
     return region, space.from_unit(space.lattice.snap(good)), left
 
 
@@ -74,5 +77,5 @@ def last_resort(rng: np.random.Generator, region: Region, start: Population) -> 
     few = rng.permutation(start.points)[: max(_FEW, _FEW_PER_PARAMETER * len(region.space))]
     with suppress(StalledError):
         descend(swarm := Swarm(rng, region.rough.walls, few, start.volume, start.steps))
-        return swarm.points
+        return swarm.points[region.passes(swarm.points)]
     return few[:0]

@@ -122,8 +122,9 @@ def _apply(
         best = near[0]
     else:
         (near, *others), learnt = around_minima(rng, cut := calibrated(cut), pilot), None
-        best = search(cut, near)[0]
-        cut = cut if settings.rule.outputs == "all" else finish(cut, best)
+        best = near[0]
+        if settings.rule.outputs != "all":
+            cut = finish(cut, best := search(cut, near)[0])
 
     # Look for a point that passes, near the best fit first.
     best, score = search(cut, np.vstack([best, near]))
