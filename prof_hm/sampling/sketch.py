@@ -105,13 +105,12 @@ class Sketch:
 
     def _condensed(self, points: Floats) -> Sketch:
         """Keep the patterns that matter at some points. Neighbouring bins' walls are much alike."""
-        values = (self.coefficients @ self.terms.at(points) / self.rise).astype(float)
+        unit = np.minimum(self.rise, _BLURRED * self.limits)  # a thin region is all rise
+        values = (self.coefficients @ self.terms.at(points) / unit).astype(float)
         sizes, axes = np.linalg.eigh(values @ values.T / len(points))
         axes = axes[:, np.cumsum(axes**2 * sizes, axis=1).max(axis=0) > _BLURRED**2]
-        patterns = (axes / self.rise).T @ self.coefficients
-        return replace(
-            self, coefficients=patterns.astype("f4"), mixing=(axes * self.rise).astype("f4")
-        )
+        patterns = (axes / unit).T @ self.coefficients
+        return replace(self, coefficients=patterns.astype("f4"), mixing=(axes * unit).astype("f4"))
 
     def _beyond(self, table: Singles) -> tuple[Singles, Singles]:
         values = self.mixing @ (self.coefficients @ table)

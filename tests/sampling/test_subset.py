@@ -96,6 +96,16 @@ def test_a_sketch_has_as_many_walls_as_shape_the_region():
     assert len(sketch.coefficients) == 20  # the patterns of which all those walls are made
 
 
+def test_a_sketch_keeps_a_wall_that_is_far_thinner_than_its_rise():
+    unit = np.random.default_rng(0).random((500, 3))
+    unit[:, 0] = 0.5 + 1e-5 * (2 * unit[:, 0] - 1)
+    values = ((unit[:, :1] - 0.5) / 1e-5).astype("f4")
+    sketch = Sketch.fit(Walls(None), 1.0, unit, [values], 0.3 * np.eye(3))
+    assert_allclose(
+        sketch.mixing @ sketch.coefficients @ sketch.terms.at(unit), values.T, atol=0.01
+    )
+
+
 def test_whole_values_get_the_shares_of_their_volumes():
     lattice = Lattice({0: np.array([0.0, 0.5, 1.0])})
 
