@@ -33,7 +33,7 @@ _ROUNDING = 3e-3
 _BETTER_KNOWN = 4
 """By this factor the emulator's variance in a region may lie below its least at the anchors."""
 _TRUST = 0.5
-"""In a region, under one variance in a thousand lies below this share of its guess."""
+"""In a region, about one variance in a thousand lies below this share of its guess."""
 _UNUSED = 1000
 """Outputs whose slopes are not wanted, from which on it pays to make a cut without them."""
 _MINOR = 0.05
@@ -256,7 +256,7 @@ class Cut:
         draft = self._draft(self.anchors)
         lacking = self.likelihood.departure(self.anchors).surrogate
         lacking = lacking - self._compare(self.anchors, draft).surrogate
-        return np.maximum(np.median(ratio(lacking, draft.gauge + 0 * lacking), axis=0), 0.0)
+        return np.maximum(np.median(ratio(lacking, np.asarray(draft.gauge)), axis=0), 0.0)
 
     def _behind(self, walls: Bools) -> Bools:
         """Mark the bins whose predictions some walls depend on."""

@@ -67,7 +67,8 @@ def sample_cut(
         points = space.lattice.snap(left.points)
         if (passes := region.passes(points)).mean() > _SOUND:
             break
-    left = replace(left, points=np.resize(points[passes], points.shape))
+    points, volume = np.resize(points[passes], points.shape), left.volume * float(passes.mean())
+    left = replace(left, points=points, volume=volume)
     return region, space.from_unit(space.lattice.snap(good)), left
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Ints
+from prof_hm.core.arrays import Bools, Floats, Ints, ratio
 from prof_hm.core.parallel import thread_map, threads_for
 from prof_hm.surrogates.combined import regroup, side_by_side
 from prof_hm.surrogates.emulator.block import Block
@@ -58,7 +58,7 @@ class Emulator:
             whole, own = z.variance(rows, bins), self._transform.take(bins)
             return own.variance(slope[rows, bins], whole) - least[rows, bins]
 
-        return Draft(mean, least, missing, z.gauge * slope**2)
+        return Draft(mean, least, missing, z.gauge * ratio(least, z.least))
 
     def tangent(self, point: Floats, *, variance: bool = True) -> Tangent:
         d = len(point)
