@@ -216,6 +216,16 @@ class Runs(Shown):
         reason = "an exact copy of another run; give each job its own seed"
         return self if len(kept) == len(self) else self.take(kept, reason)
 
+    def among(self, others: Runs, space: Space) -> Bools:
+        """Mark each run that is one of some others: at its point, and alike in all shared bins."""
+        at: dict[bytes, list[Floats]] = {}
+        for point, values in zip(others.points_in(space), others.values, strict=True):
+            at.setdefault(point.tobytes(), []).append(values)
+        own = zip(self.points_in(space), self.on(others.binning).values, strict=True)
+        return np.array(
+            [any(not (abs(x - y) > 0).any() for y in at.get(p.tobytes(), ())) for p, x in own], bool
+        )
+
     def within(self, given: Limits) -> Runs:
         """Leave out the runs on or outside a bound, as Professor's ``ipol --limits`` does."""
         if not isinstance(given, Limits):

@@ -182,13 +182,12 @@ def _with_earlier(
 ) -> Runs:
     """Add the earlier waves' runs, or those at the ``wanted`` points of a space.
 
-    A wave's model holds the runs that it reused, so a point that is there already is passed over.
+    A wave's model holds the runs that it reused, so any that are there already are passed over.
     """
     for number, model in enumerate(models, 1):
         old = model.require_training("reusing runs").runs
-        known, points = {x.tobytes() for x in runs.points_in(space)}, old.points_in(space)
-        new = np.array([x.tobytes() not in known for x in points])
-        if (new := new & wanted(points) if wanted else new).any():
+        new = ~old.among(runs, space)
+        if (new := new & wanted(old.points_in(space)) if wanted else new).any():
             if missing := set(runs.parameters) - set(old.parameters):
                 raise InputError(f"the runs of wave {number} do not set {missing.pop()}")
             runs = runs.followed_by(old.take(new), f"wave{number}")

@@ -394,3 +394,14 @@ def test_earlier_runs_at_one_point_are_all_reused_once(toy, rng):
     assert np.array_equal(second.values[4:], first.values)
     models.append(prof_hm.train(second, prof_hm.Recipe("polynomial", 1)))
     assert len(prof_hm.with_reused(generator.runs(rng, 3), region, models)) == 3 + 4 + 10
+
+
+def test_an_earlier_run_is_reused_beside_a_new_one_at_its_point(toy, rng):
+    region, generator = prof_hm.load_region(toy / "match")[0], smooth(3, 3, 6)
+    first = generator.runs(rng, 8)
+    prof_hm.save_model(prof_hm.train(first, prof_hm.Recipe("polynomial", 1)), "first.dat")
+    models = [prof_hm.load_ipol("first.dat")]
+    both = prof_hm.with_reused(generator.runs(rng, first.points[:3]), region, models)
+    assert np.array_equal(both.values[3:], first.values)
+    fewer_bins = first.take(np.arange(3)).on(smooth(3, 2, 6).runs(rng, 1).binning)
+    assert len(prof_hm.with_reused(fewer_bins, region, models)) == 8
