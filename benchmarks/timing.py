@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import re
 import subprocess
@@ -9,7 +10,10 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+import prof_hm
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,13 @@ def timed(
     return Cost(usage.ru_utime + usage.ru_stime, wall, most * 1024 / 1e9)
 
 
+@cache
+def _compile() -> None:
+    """An installed peer has its bytecode, while a checkout may be kept from writing its own."""
+    compileall.compile_dir(Path(prof_hm.__file__).parent, quiet=1)
+
+
 def ours(*arguments: object) -> list[object]:
     """Return a prof_hm command."""
+    _compile()
     return [sys.executable, "-m", "prof_hm", *arguments]
