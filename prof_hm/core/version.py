@@ -1,3 +1,3 @@
 """The release number."""
 
-VERSION = "0.6.0"
+VERSION = "0.7.0"
