@@ -17,8 +17,8 @@ from prof_hm.campaign.directory import (
 from prof_hm.formats.files import write_files
 from prof_hm.formats.old_tunes import (
     UNRUN_VALUES,
-    before_0_6,
     faults_of_tune,
+    made_before,
     may_have_unrun_values,
 )
 from prof_hm.formats.records import FORMAT_VERSION, format_json, read_record
@@ -35,6 +35,10 @@ _LOST_PARTS = (
     "The region was sampled by prof_hm 0.5.0 or earlier. In this many parameters its points may "
     "lack a part of it, and its volume may be up to 30% low. Its ranges are right."
 )
+_LEARNT_TOO_LITTLE = (
+    "The discrepancy was learnt by prof_hm 0.6.0 or earlier, which took the emulator's error off "
+    "each miss. In this many parameters that can rule out some of the best tunes."
+)
 _SHIFTED_COLUMNS = (
     "The columns of points.csv and extent.csv are shifted: prof_hm 0.5.0 or earlier put each "
     "parameter that is the same in all runs there, without a heading."
@@ -48,7 +52,7 @@ _SAME_SEEDS = (
     "They share random numbers, unless they use {{seed}} and the two campaigns' seed differs; each "
     "job.json shows it. If they do, start again in a new directory."
 )
-_MANY = 10  # parameters; the fewest in which the sampler is known to have lost a part
+_MANY = 10  # parameters; no fault of the sampler or of the learning has been seen in fewer
 _RUN_AGAIN = "To make them again, repeat the campaign's prof-hm run command; it keeps every run."
 # The record of the jobs goes last, since it tells that the others are outdated.
 _MADE_FROM_RUNS = ("match", WAVE_RECORD, "validation.json", IPOL, JOBS_RECORD)
@@ -59,13 +63,15 @@ def faults_of_ranges(record: Mapping[str, Any]) -> list[str]:
     faults = {_WRONG_VOLUMES: record.get("version") == "0.1.0"}
     faults[_SELECTED] = record.get("format_version", FORMAT_VERSION) < 4
     faults[UNRUN_VALUES] = may_have_unrun_values(record)
+    if made_before(7, record) and len(record.get("box", ())) >= _MANY:
+        faults[_LEARNT_TOO_LITTLE] = record.get("discrepancy", {}).get("learnt_from_the_same_data")
     return [fault for fault, present in faults.items() if present]
 
 
 def faults_of_match(record: Mapping[str, Any]) -> list[str]:
     """Return what the release that wrote a match's or a wave's record got wrong in it."""
     found = faults_of_ranges(record)
-    if before_0_6(record) and (modes := record.get("box") and record["modes"]):
+    if made_before(6, record) and (modes := record.get("box") and record["modes"]):
         varied = len(record["box"])
         found += [_LOST_PARTS] * (varied >= _MANY and not found)
         found += [_SHIFTED_COLUMNS] * (len(modes[0]["best_point"]) > varied)
@@ -120,10 +126,10 @@ def _job_numbers(wave: Path) -> set[int]:
 def _lasting_faults(root: Path) -> list[str]:
     """Return the faults that repeating the campaign's command does not mend, with the remedies."""
     waves, found = wave_directories(root), []
-    if not before_0_6(read_record(root / STATE, "campaign")):
+    if not made_before(6, read_record(root / STATE, "campaign")):
         return []
     last = read_record(file, "wave") if (file := waves[-1] / WAVE_RECORD).is_file() else {}
-    if before_0_6(last) and "gain" in last and last["failed"]:
+    if made_before(6, last) and "gain" in last and last["failed"]:
         found += [_STOPPED_EARLY] * last["stopping"]["advice"].startswith("stop")
     if (waves[0] / "runs").is_symlink():
         scan = _job_numbers(waves[0])

@@ -27,16 +27,16 @@ _NO_ENVELOPES = (
 )
 
 
-def before_0_6(record: Record) -> bool:
-    """Tell a record of 0.5.0 or earlier. Its format version may be the same as later ones'."""
+def made_before(minor: int, record: Record) -> bool:
+    """Tell a record of a release before 0.``minor``. Its format version may not show that."""
     release = re.match(r"0\.(\d{1,3})\.", record.get("version", ""))
-    return bool(release and int(release[1]) < 6)
+    return bool(release and int(release[1]) < minor)
 
 
 def fault_of_band(record: Record) -> str:
     """Say if the stored band's discrepancy was learnt with other errors than the band holds."""
     settings = record.get("settings", {})
-    if not before_0_6(record) or record.get("band_discrepancy") is None:
+    if not made_before(6, record) or record.get("band_discrepancy") is None:
         return ""
     usual = "error" if record.get("expected_chi2") is None else "conv"  # classic files expect none
     method, size = settings.get("method") or usual, settings.get("run_size")
@@ -55,12 +55,12 @@ def may_have_unrun_values(record: Record) -> bool:
     values = record.get("parameters", {}).values()
     whole = record.get("value_shares") or any(type(x) is int for x in values)
     joined = record.get("settings", {}).get("ipol_files", [])[1:]
-    return bool(before_0_6(record) and whole and joined)
+    return bool(made_before(6, record) and whole and joined)
 
 
 def faults_of_tune(record: Record) -> Iterator[tuple[str, str]]:
     """Yield each fault of a ``results.json``: what it spoils, and sentences without a remedy."""
-    if not before_0_6(record):
+    if not made_before(6, record):
         return
     if record["error_kind"] == "calibrated" and record["format_version"] < 3:
         yield "errors", _NO_DISAGREEMENT

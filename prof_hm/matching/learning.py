@@ -2,6 +2,9 @@
 
 A few bins of real data are missed by far more than the rest. One level for all bins that lets those
 pass leaves a region that they alone shape, far from the best fit.
+
+The emulator's error decides whether a miss is shown to be the generator's, but is not taken off it.
+A fit goes where the emulator errs towards the data, so the real miss is often the larger.
 """
 
 from collections.abc import Callable
@@ -19,8 +22,8 @@ from prof_hm.matching.region import Region
 from prof_hm.sampling.evolution import minimise
 
 PULL = 2.0
-"""What a raised bin's pull is brought down to. Chance gives as much in one bin of 22, and it leaves
-a region room to extend before the cutoff."""
+"""What a bin's pull, without the emulator's error, is brought down to. Chance gives as much in one
+bin of 22, and it leaves a region room to extend before the cutoff."""
 _STARTS = 7
 """Descents from the best points, and as many from any, which may drain into other modes."""
 _AS_GOOD = 2
@@ -38,13 +41,15 @@ class Learnt:
     """How a wave came by its discrepancy.
 
     ``free`` marks the bins for which the user set none, and ``raised`` those of them that needed
-    more than the ``floor``. ``fits`` are the unit points at which it was learnt, the wave's own
-    best fit first, and ``pulls`` each bin's largest at any of them before it was raised.
+    more than the ``floor``. Those ``in_doubt`` got more too, for a miss that may be the emulator's.
+    ``fits`` are the unit points at which it was learnt, the wave's own best fit first, and
+    ``pulls`` each bin's largest at any of them before it was raised.
     """
 
     floor: float
     free: Bools
     raised: Bools
+    in_doubt: Bools
     fits: Floats
     pulls: Floats
 
@@ -75,22 +80,24 @@ def learn(
     allowed = earlier.after(obeyed) if obeyed.outputs.size else earlier
     fits = np.array([_within(rng, allowed, cut, *one, cloud) for one in found])
     at = likelihood.departure(snap(fits))
-    pulls, others = np.abs(at.pulls), at.variance - (floor * likelihood.target.size) ** 2
+    pulls, others = np.abs(at.pulls), at.outer - (floor * likelihood.target.size) ** 2
 
     chance = most_by_chance(cut.null_of(np.flatnonzero(counted)), PULL, cut.rule.error_rate(1))
     needed = (pulls[:, counted] > PULL).sum(axis=1).max() > chance
-    aim = np.full(len(floor), PULL)
+    aim, raised = np.full(len(floor), PULL), np.zeros_like(counted)
     if needed or _failing(result, snap(fits), counted, 1.0).any():
         for _ in range(_ROUNDS):
             missing = np.maximum((at.residual / aim) ** 2 - others, 0.0).max(axis=0)
-            shares = np.maximum(floor, counted * ratio(np.sqrt(missing), likelihood.target.size))
+            raised = counted & (pulls > aim).any(axis=0)
+            widened = counted & raised.any()
+            shares = np.maximum(floor, widened * ratio(np.sqrt(missing), likelihood.target.size))
             result = finish(cut.with_discrepancy(shares), fits[0])
             # That pull is too much under a low cutoff, or for many bins that are judged as one.
             if not (failing := _failing(result, snap(fits), counted, _INSIDE)).any():
                 break
             aim[failing] = _LOWER * np.minimum(aim, pulls[:, failing].max())[failing]
-    raised = result.likelihood.discrepancy > floor
-    return result, Learnt(float(floor[free][0]), free, raised, snap(fits), pulls.max(axis=0))
+    marks = free, raised, (result.likelihood.discrepancy > floor) & ~raised
+    return result, Learnt(float(floor[free][0]), *marks, snap(fits), pulls.max(axis=0))
 
 
 def _best_fits(objective: Objective, cloud: Floats, *, whole: bool) -> list[Floats]:

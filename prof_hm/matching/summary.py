@@ -95,6 +95,7 @@ def _discrepancy(result: Match) -> dict[str, Any]:
         for name, share in raised.items()
         for b in [place[name]]
     }
+    doubted = np.flatnonzero(learnt.in_doubt if learnt else [])
     said = []
     if learnt and raised:
         count = sum(bool(h["raised"]) for h in histograms.values())
@@ -107,6 +108,9 @@ def _discrepancy(result: Match) -> dict[str, Any]:
             f"The model needs more than {percent(learnt.floor)} discrepancy in {len(raised)} of "
             f"{learnt.free.sum()} bins, in {count} histogram(s){extent or ''}."
         )
+        if doubted.size:
+            others = f"{doubted.size} other bin(s), where the emulator may be at fault"
+            said.append(f"More is also allowed in {others}.")
     elif learnt:
         said.append(
             "Within the errors of the data and the emulator, the model needs no more than "
@@ -122,6 +126,7 @@ def _discrepancy(result: Match) -> dict[str, Any]:
         "floor": learnt and learnt.floor,
         "histograms": histograms,
         "raised_bins": bins,
+        "bins_in_doubt": dict(zip(target.binning.names(doubted), shares[doubted], strict=True)),
     }
 
 

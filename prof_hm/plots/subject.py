@@ -18,7 +18,7 @@ from prof_hm.core.histogram import Histogram
 from prof_hm.formats.files import PathLike, intact, read_text
 from prof_hm.formats.histograms import histogram_files, read_histograms
 from prof_hm.formats.moved_inputs import located_data
-from prof_hm.formats.old_tunes import before_0_6
+from prof_hm.formats.old_tunes import made_before
 from prof_hm.formats.records import read_record
 from prof_hm.formats.results import read_tune
 from prof_hm.formats.run_directories import read_run
@@ -101,7 +101,7 @@ def _load_match(root: Path) -> StoredMatch:
     region, models = load_region(root)
     summary = read_record(root / "summary.json", "match")
     d, unsure = len(region.space), ignorance(summary)
-    constants = range(d, d + len(region.space.constants) * before_0_6(summary))
+    constants = range(d, d + len(region.space.constants) * made_before(6, summary))
     table = _read_table(root / "points.csv", (summary["points"], d + 2), constants)
     every = np.column_stack([table, np.ones(len(table))])
     if unsure or any(not mode["share"] for mode in summary["modes"]):

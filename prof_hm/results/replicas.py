@@ -12,7 +12,7 @@ from prof_hm.core.errors import InputError, Note, caution
 from prof_hm.formats.files import PathLike
 from prof_hm.formats.kinds import agree, record_in
 from prof_hm.formats.moved_inputs import located
-from prof_hm.formats.old_tunes import before_0_6
+from prof_hm.formats.old_tunes import made_before
 from prof_hm.formats.records import read_record
 from prof_hm.formats.replicas import FEWEST_REPLICAS, read_replicas
 from prof_hm.results.tune import fit_of, provenance_of
@@ -134,7 +134,7 @@ def _stored(tune: Tune, root: Path) -> tuple[Floats, Floats, list[Note]]:
         found |= Counter(map(tuple, np.column_stack([points, gof]).tolist()))
     reason = "is used, but has no table of the goodness of fit beside it to show whose it is"
     notes = [caution("file", str(table.file), reason) for table in tables if not table.gof]
-    if RIVALS in tune.budget and before_0_6(record):
+    if RIVALS in tune.budget and made_before(6, record):
         reason = "are from prof_hm 0.5.0 or earlier, which counted other whole values twice"
         notes.append(caution("replicas", f"in {root}", f"{reason}; {remedy}"))
     rows = np.array(list(found.elements()))

@@ -96,6 +96,14 @@ def test_a_match_in_many_parameters_keeps_its_ranges(toy):
     assert faults_of_ranges(many) == []
 
 
+def test_a_discrepancy_that_an_old_release_learnt_in_many_parameters_is_warned_of(toy):
+    few = load(toy / "match/summary.json") | {"version": "0.6.0"}
+    few["discrepancy"]["learnt_from_the_same_data"] = True
+    many = few | {"box": {f"p{i}": [0, 1] for i in range(10)}}
+    assert faults_of_match(few) == faults_of_match(many | {"version": "0.7.0"}) == []
+    assert ["the best tunes" in fault for fault in faults_of_ranges(many)] == [True]
+
+
 def test_a_match_with_shifted_columns_opens():
     toy, rng = smooth(2, 1, 6), np.random.default_rng(1)
     runs = toy.runs(rng, 20)

@@ -39,6 +39,24 @@ def test_a_missed_bin_is_raised_until_its_pull_is_two(line):
     assert found.volume == pytest.approx(2 * 3 * np.hypot(0.03, 0.03), rel=0.1)
 
 
+def test_the_emulator_s_error_is_not_taken_off_a_miss():
+    """Of the last three bins, the generator misses one clearly, one maybe, and one not at all."""
+    points, rng = np.linspace(0, 1, 12)[:, None], np.random.default_rng(0)
+    runs = Toy(lambda x: 1 + x * [1, 1, 1, 0, 0, 0], 1, 3, noise=1e-8).runs(rng, points)
+    errors = runs.errors + np.array([0, 0, 0, 0.4, 0.4, 0.4])
+    runs = replace(runs, values=runs.values + errors * rng.normal(size=(12, 6)), errors=errors)
+    model = prof_hm.train(runs, prof_hm.Recipe("polynomial", 1))
+    there = model.surrogate.predict(np.array([[0.5]]))
+    sigma = np.sqrt(there.variance[0])
+    value = there.mean[0] + sigma * [0, 0, 0, 8, 1.5, 0]
+    found = prof_hm.match(model, prof_hm.target(model, data(model, value, 0.001)), **QUICK)
+    assert_allclose((found.waves[0].discrepancy * value)[3:5], sigma[3:5] * [4, 0.75], rtol=0.02)
+    told = prof_hm.save_match(found, "m")["discrepancy"]
+    assert [*told["raised_bins"], *told["bins_in_doubt"]] == ["/TOY/h001#0", "/TOY/h001#1"]
+    assert "in 1 of 6 bins" in told["statement"]
+    assert "in 1 other bin" in told["statement"]
+
+
 def test_a_measured_zero_is_raised_by_a_share_of_its_error(line):
     found = prof_hm.match(line, prof_hm.target(line, data(line, [1.5, 1.5, 1, 0], 0.1)), **QUICK)
     told = prof_hm.save_match(found, "m")["discrepancy"]
