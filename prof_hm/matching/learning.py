@@ -83,20 +83,24 @@ def learn(
     pulls, others = np.abs(at.pulls), at.outer - (floor * likelihood.target.size) ** 2
 
     chance = most_by_chance(cut.null_of(np.flatnonzero(counted)), PULL, cut.rule.error_rate(1))
-    needed = (pulls[:, counted] > PULL).sum(axis=1).max() > chance
-    aim, raised = np.full(len(floor), PULL), np.zeros_like(counted)
-    if needed or _failing(result, snap(fits), counted, 1.0).any():
-        for _ in range(_ROUNDS):
-            missing = np.maximum((at.residual / aim) ** 2 - others, 0.0).max(axis=0)
-            raised = counted & (pulls > aim).any(axis=0)
-            widened = counted & raised.any()
-            shares = np.maximum(floor, widened * ratio(np.sqrt(missing), likelihood.target.size))
-            result = finish(cut.with_discrepancy(shares), fits[0])
-            # That pull is too much under a low cutoff, or for many bins that are judged as one.
-            if not (failing := _failing(result, snap(fits), counted, _INSIDE)).any():
-                break
-            aim[failing] = _LOWER * np.minimum(aim, pulls[:, failing].max())[failing]
-    marks = free, raised, (result.likelihood.discrepancy > floor) & ~raised
+    # The second pulls are those that would stand, were the emulator right.
+    shown, possible = (
+        (x[:, counted] > PULL).sum(axis=1).max() > chance
+        for x in (pulls, ratio(np.abs(at.residual), np.sqrt(at.outer)))
+    )
+    shown |= _failing(result, snap(fits), counted, 1.0).any()
+    aim = np.full(len(floor), PULL)
+    for _ in range(_ROUNDS if shown or possible else 0):
+        missing = np.maximum((at.residual / aim) ** 2 - others, 0.0).max(axis=0)
+        shares = np.maximum(floor, counted * ratio(np.sqrt(missing), likelihood.target.size))
+        result = finish(cut.with_discrepancy(shares), fits[0])
+        # That pull is too much under a low cutoff, or for many bins that are judged as one.
+        if not (failing := _failing(result, snap(fits), counted, _INSIDE)).any():
+            break
+        aim[failing] = _LOWER * np.minimum(aim, pulls[:, failing].max())[failing]
+    widened = result.likelihood.discrepancy > floor
+    raised = widened & shown & (pulls > aim).any(axis=0)
+    marks = free, raised, widened & ~raised
     return result, Learnt(float(floor[free][0]), *marks, snap(fits), pulls.max(axis=0))
 
 

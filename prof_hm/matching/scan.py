@@ -23,7 +23,8 @@ class DiscrepancyScan(Shown):
     ----------
     flat
         For each level as the discrepancy of every bin: the ``discrepancy``, ``volume``,
-        ``volume_error``, ``ranges`` (none if the region is empty) and number of ``raised_bins``.
+        ``volume_error``, ``ranges`` (none if the region is empty) and the numbers of
+        ``raised_bins`` and of ``bins_in_doubt``.
     learnt
         The same for each level as the floor from which it is learnt. Pseudo-data have none.
     box
@@ -48,13 +49,13 @@ class DiscrepancyScan(Shown):
 
     def table(self) -> list[list[str]]:
         """Return a header and rows of text, with a column for each region that differs."""
-        rows = [*self.flat, *(row for row in self.learnt if row["raised_bins"])]
+        rows = [*self.flat, *(row for row in self.learnt if _is_widened(row))]
 
         def span(row: dict[str, Any], name: str) -> str:
             return "{:.3g} to {:.3g}".format(*row["ranges"][name]) if row["ranges"] else ""
 
         return [
-            ["", *(percent(x["discrepancy"]) + " and up" * bool(x["raised_bins"]) for x in rows)],
+            ["", *(percent(x["discrepancy"]) + " and up" * _is_widened(x) for x in rows)],
             ["volume", *(f"{x['volume']:.2g}" if x["volume"] else "empty" for x in rows)],
             ["bins raised", *(str(x["raised_bins"]) for x in rows)],
             *([name, *(span(x, name) for x in rows)] for name in self.box),
@@ -102,8 +103,8 @@ def scan_discrepancy(
         for level in levels_of(levels):
             if not result.target.pseudo:
                 learnt.append(_row(level, last_wave(discrepancy=kept, floor=level)))
-            # Where a lone wave has raised nothing, its region is the flat one.
-            same = learnt and len(result.pairs) == 1 and not learnt[-1]["raised_bins"]
+            # Where a lone wave has learnt nothing, its region is the flat one.
+            same = learnt and len(result.pairs) == 1 and not _is_widened(learnt[-1])
             rules = (*kept, Discrepancy((level,)))
             flat.append(learnt[-1] if same else _row(level, last_wave(discrepancy=rules)))
     return DiscrepancyScan(flat, learnt, ranges_of(space, space.low, space.high))
@@ -122,4 +123,9 @@ def _row(level: float, wave: Wave) -> dict[str, Any]:
         "volume_error": wave.volume_error,
         "ranges": {} if wave.empty else _ranges(wave),
         "raised_bins": len(wave.raised),
+        "bins_in_doubt": len(wave.in_doubt),
     }
+
+
+def _is_widened(row: dict[str, Any]) -> bool:
+    return bool(row["raised_bins"] or row["bins_in_doubt"])

@@ -22,7 +22,7 @@ _MEMBERS = 800
 def match_summary(result: Match) -> dict[str, Any]:
     """Describe the region."""
     sample, space, (outer, full) = result.sample, result.space, result.reduced_chi2
-    last, learnt = result.waves[-1], any(wave.raised for wave in result.waves)
+    last, learnt = result.waves[-1], _has_learnt(result)
     kind = "with a discrepancy learnt from the same data" if learnt else "as asked for"
     modes = [] if result.empty else [_mode(result, row) for row in best_rows(result)]
     return {
@@ -70,6 +70,10 @@ def _mode(result: Match, row: int) -> dict[str, Any]:
     }
 
 
+def _has_learnt(result: Match) -> bool:
+    return any(wave.raised or wave.in_doubt for wave in result.waves)
+
+
 def _discrepancy(result: Match) -> dict[str, Any]:
     """Say what discrepancy the last wave used, and where the model needed more than the floor."""
     wave, target = result.waves[-1], result.target
@@ -95,7 +99,6 @@ def _discrepancy(result: Match) -> dict[str, Any]:
         for name, share in raised.items()
         for b in [place[name]]
     }
-    doubted = np.flatnonzero(learnt.in_doubt if learnt else [])
     said = []
     if learnt and raised:
         count = sum(bool(h["raised"]) for h in histograms.values())
@@ -108,25 +111,25 @@ def _discrepancy(result: Match) -> dict[str, Any]:
             f"The model needs more than {percent(learnt.floor)} discrepancy in {len(raised)} of "
             f"{learnt.free.sum()} bins, in {count} histogram(s){extent or ''}."
         )
-        if doubted.size:
-            others = f"{doubted.size} other bin(s), where the emulator may be at fault"
-            said.append(f"More is also allowed in {others}.")
     elif learnt:
         said.append(
             "Within the errors of the data and the emulator, the model needs no more than "
             f"{percent(learnt.floor)} discrepancy."
         )
+    if doubted := len(wave.in_doubt):
+        where = f"{doubted}{' other' * bool(raised)} bin(s), where the emulator may be at fault"
+        said.append(f"More is {'also' if raised else 'still'} allowed in {where}.")
     if earlier := [w for w in result.waves[:-1] if w.raised and not raised]:
         said.append(f"Wave {earlier[-1].number} needed more, in {len(earlier[-1].raised)} bin(s).")
-    if raised or earlier:
+    if _has_learnt(result):
         said.append("This is learnt from the same data, so the region is no test of the model.")
     return {
         "statement": " ".join(said),
-        "learnt_from_the_same_data": bool(raised or earlier),
+        "learnt_from_the_same_data": _has_learnt(result),
         "floor": learnt and learnt.floor,
         "histograms": histograms,
         "raised_bins": bins,
-        "bins_in_doubt": dict(zip(target.binning.names(doubted), shares[doubted], strict=True)),
+        "bins_in_doubt": wave.in_doubt,
     }
 
 

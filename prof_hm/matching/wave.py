@@ -17,7 +17,7 @@ from itertools import compress
 
 import numpy as np
 
-from prof_hm.core.arrays import Bools, Floats, Progress, silent
+from prof_hm.core.arrays import Bools, Floats, Ints, Progress, silent
 from prof_hm.core.display import Shown
 from prof_hm.core.errors import InputError, Note, caution, listing
 from prof_hm.core.target import Target
@@ -174,8 +174,9 @@ class Wave(Shown):
     cutoff, outputs, discrepancy
         The implausibility beyond which a point is ruled out, the names of the bins that count, and
         the discrepancy of each of the target's bins as a share of its value.
-    raised
-        The discrepancy of each bin, by name, for which more than the floor was learnt.
+    raised, in_doubt
+        The discrepancy of each bin, by name, for which more than the floor was learnt: those that
+        the generator is shown to miss, and those where the emulator may be at fault.
     empty, conflict, least_discrepancy
         Whether nothing is left; if so why, and the least flat discrepancy that leaves a point.
 
@@ -209,7 +210,13 @@ class Wave(Shown):
 
     @property
     def raised(self) -> dict[str, float]:
-        bins = np.flatnonzero(self.learnt.raised if self.learnt else [])
+        return self._shares(np.flatnonzero(self.learnt.raised if self.learnt else []))
+
+    @property
+    def in_doubt(self) -> dict[str, float]:
+        return self._shares(np.flatnonzero(self.learnt.in_doubt if self.learnt else []))
+
+    def _shares(self, bins: Ints) -> dict[str, float]:
         bins = bins[np.argsort(-self.discrepancy[bins], kind="stable")]
         names = self.target.binning.names()
         return {names[b]: float(self.discrepancy[b]) for b in bins}

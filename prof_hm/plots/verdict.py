@@ -165,13 +165,16 @@ def _agreement(subject: Subject, s: Record) -> Answer:
             + " The region shown is at a higher one, and its worst bins shape it."
             * bool(s["modes"])
         )
-    elif told.get("learnt_from_the_same_data"):
+    elif any(wave.get("raised_bins") for wave in s["waves"]):
         answer, sound, count = "The generator misses some of the data.", None, last["raised_bins"]
         where = f"{len(count)} of {last['bins']} bins" if count else "an earlier wave"
         detail = (
             f"The model needs more than {percent(told['floor'])} discrepancy in {where}. That is "
             "learnt from the same data, so the region is no test of the model."
         )
+    elif told.get("learnt_from_the_same_data"):
+        answer, sound = "The emulator is too rough to judge the generator.", None
+        detail = told["statement"]
     else:
         answer, sound = "The generator can match the data.", True
         detail = f"Bins match within their errors and a discrepancy of {discrepancy_in(last)}."

@@ -57,6 +57,24 @@ def test_the_emulator_s_error_is_not_taken_off_a_miss():
     assert "in 1 other bin" in told["statement"]
 
 
+def test_misses_that_a_poor_emulator_hides_are_allowed_for_and_not_blamed_on_the_generator():
+    points, rng = np.linspace(0, 1, 12)[:, None], np.random.default_rng(0)
+    runs = Toy(lambda x: 1 + x * (np.arange(40) < 4), 1, 4, noise=1e-8).runs(rng, points)
+    errors = runs.errors + 0.4 * (np.arange(40) >= 4)
+    runs = replace(runs, values=runs.values + errors * rng.normal(size=(12, 40)), errors=errors)
+    model = prof_hm.train(runs, prof_hm.Recipe("polynomial", 1))
+    there = model.surrogate.predict(np.array([[0.5]]))
+    miss = 1.5 * np.sqrt(there.variance[0])
+    value = there.mean[0] + miss
+    found = prof_hm.match(model, prof_hm.target(model, data(model, value, 0.001)), **QUICK)
+    assert_allclose((found.waves[0].discrepancy * value)[4:], miss[4:] / 2, rtol=0.05)
+    assert (found.raised, len(found.waves[0].in_doubt)) == ({}, 36)
+    assert prof_hm.save_match(found, "m")["discrepancy"]["learnt_from_the_same_data"]
+    assert "too rough to judge" in prof_hm.write_report("m").read_text()
+    scan = prof_hm.scan_discrepancy(found, "2%")
+    assert [scan.flat[0]["bins_in_doubt"], scan.learnt[0]["bins_in_doubt"]] == [0, 36]
+
+
 def test_a_measured_zero_is_raised_by_a_share_of_its_error(line):
     found = prof_hm.match(line, prof_hm.target(line, data(line, [1.5, 1.5, 1, 0], 0.1)), **QUICK)
     told = prof_hm.save_match(found, "m")["discrepancy"]
