@@ -64,7 +64,7 @@ def faults_of_ranges(record: Mapping[str, Any]) -> list[str]:
     faults[_SELECTED] = record.get("format_version", FORMAT_VERSION) < 4
     faults[UNRUN_VALUES] = may_have_unrun_values(record)
     if made_before(7, record) and len(record.get("box", ())) >= _MANY:
-        faults[_LEARNT_TOO_LITTLE] = record.get("discrepancy", {}).get("learnt_from_the_same_data")
+        faults[_LEARNT_TOO_LITTLE] = record.get("discrepancy", {}).get("floor") is not None
     return [fault for fault, present in faults.items() if present]
 
 

@@ -27,6 +27,8 @@ from prof_hm.core.reweighting import Reweighting
 from prof_hm.core.space import Limits, Space
 from prof_hm.core.variations import Member
 
+_ROUNDING = 1e-5  # of a value that has been through another file format
+
 
 @dataclass(frozen=True, eq=False)
 class Runs(Shown):
@@ -221,10 +223,13 @@ class Runs(Shown):
         at: dict[bytes, list[Floats]] = {}
         for point, values in zip(others.points_in(space), others.values, strict=True):
             at.setdefault(point.tobytes(), []).append(values)
-        own = zip(self.points_in(space), self.on(others.binning).values, strict=True)
-        return np.array(
-            [any(not (abs(x - y) > 0).any() for y in at.get(p.tobytes(), ())) for p, x in own], bool
-        )
+
+        def is_there(point: Floats, values: Floats) -> bool:
+            gaps = (abs(values - x) > _ROUNDING * abs(x) for x in at.get(point.tobytes(), ()))
+            return not all(gap.any() for gap in gaps)
+
+        own = map(is_there, self.points_in(space), self.on(others.binning).values)
+        return np.fromiter(own, bool)
 
     def within(self, given: Limits) -> Runs:
         """Leave out the runs on or outside a bound, as Professor's ``ipol --limits`` does."""

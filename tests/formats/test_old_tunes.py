@@ -89,7 +89,7 @@ def test_whatever_builds_on_wrong_errors_says_so_once(toy):
 
 
 def test_a_match_in_many_parameters_keeps_its_ranges(toy):
-    few = load(toy / "match/summary.json") | {"version": "0.5.0"}
+    few = load(toy / "match/summary.json") | {"version": "0.5.0", "discrepancy": {"floor": None}}
     many = few | {"box": {f"p{i}": [0, 1] for i in range(10)}}
     assert faults_of_match(few) == faults_of_match(many | {"version": "0.6.0"}) == []
     assert ["30% low" in fault for fault in faults_of_match(many)] == [True]
@@ -98,7 +98,6 @@ def test_a_match_in_many_parameters_keeps_its_ranges(toy):
 
 def test_a_discrepancy_that_an_old_release_learnt_in_many_parameters_is_warned_of(toy):
     few = load(toy / "match/summary.json") | {"version": "0.6.0"}
-    few["discrepancy"]["learnt_from_the_same_data"] = True
     many = few | {"box": {f"p{i}": [0, 1] for i in range(10)}}
     assert faults_of_match(few) == faults_of_match(many | {"version": "0.7.0"}) == []
     assert ["the best tunes" in fault for fault in faults_of_ranges(many)] == [True]

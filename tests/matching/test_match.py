@@ -404,4 +404,5 @@ def test_an_earlier_run_is_reused_beside_a_new_one_at_its_point(toy, rng):
     both = prof_hm.with_reused(generator.runs(rng, first.points[:3]), region, models)
     assert np.array_equal(both.values[3:], first.values)
     fewer_bins = first.take(np.arange(3)).on(smooth(3, 2, 6).runs(rng, 1).binning)
-    assert len(prof_hm.with_reused(fewer_bins, region, models)) == 8
+    rounded = replace(fewer_bins, values=fewer_bins.values.astype("f4").astype(float))
+    assert len(prof_hm.with_reused(rounded, region, models)) == 8
