@@ -161,6 +161,7 @@ def test_a_known_point_brings_back_the_whole_of_a_part_that_the_levels_lose():
 @pytest.mark.slow
 def test_a_curved_valley_in_many_parameters_keeps_its_ends():
     region = known.banana(25, 1e-15)
-    found = sampled(region.walls, 25, seed=2, particles=1000, affordable=0)
-    assert abs(np.log(found.volume / region.volume)) < 0.12
-    assert_allclose(np.histogram(found.points[:, 0], 4, (0.05, 0.95))[0], 250, atol=60)
+    found = [sampled(region.walls, 25, seed, particles=1000, affordable=0) for seed in range(5)]
+    assert abs(np.median([np.log(x.volume / region.volume) for x in found])) < 0.1
+    counts = [np.histogram(x.points[:, 0], 4, (0.05, 0.95))[0] for x in found]
+    assert_allclose(np.median(counts, axis=0), 250, atol=40)
