@@ -121,6 +121,7 @@ def submissions():
         ("NODE_FAIL 1:0 None", "have no result: Slurm ended job", 12),
     ],
 )
+@pytest.mark.slow
 def test_endings_that_only_slurms_accounting_knows(programs, state, told, submitted):
     programs(sbatch=SBATCH, squeue="", sacct=REPORT, scancel="")
     write("state", state)
@@ -131,6 +132,7 @@ def test_endings_that_only_slurms_accounting_knows(programs, state, told, submit
     assert submissions() == submitted
 
 
+@pytest.mark.slow
 def test_a_time_limit_that_has_been_raised_since_does_not_fail_the_job(programs):
     programs(sbatch=SBATCH, squeue="echo no controller >&2; exit 1", scancel="")
     batch_config(more="time = '00:01:00'", runs=4)
@@ -145,6 +147,7 @@ def test_a_time_limit_that_has_been_raised_since_does_not_fail_the_job(programs)
     ] * 4
 
 
+@pytest.mark.slow
 def test_htcondor_waits_for_suspended_jobs_and_names_a_time_limit(programs):
     programs(
         condor_version="echo '$CondorVersion: 23.9.6 2024-08-08 $'",
