@@ -88,7 +88,7 @@ def learn(
         (x[:, counted] > PULL).sum(axis=1).max() > chance
         for x in (pulls, ratio(np.abs(at.residual), np.sqrt(at.outer)))
     )
-    shown |= _failing(result, snap(fits), counted, 1.0).any()
+    shown = shown or _failing(result, snap(fits), counted, 1.0).any()
     aim = np.full(len(floor), PULL)
     for _ in range(_ROUNDS if shown or possible else 0):
         missing = np.maximum((at.residual / aim) ** 2 - others, 0.0).max(axis=0)

@@ -32,7 +32,7 @@ def run_pulls(wave: Wave, runs: Runs, *, raised: bool = True) -> Floats:
     """
     likelihood, space, learnt = wave.region.likelihood, wave.region.space, wave.learnt
     if learnt and not raised:
-        shares = np.where(learnt.raised | learnt.in_doubt, learnt.floor, wave.discrepancy)
+        shares = np.where(learnt.free, learnt.floor, wave.discrepancy)
         likelihood = replace(likelihood, discrepancy=shares)
     bins, points = wave.target.bins, space.to_unit(runs.points_in(space))
     noise = by_bins(_mean_square, runs.errors)[bins]

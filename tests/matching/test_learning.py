@@ -21,6 +21,19 @@ def exact(function, bins, order=1, low=0.0, high=1.0):
     return prof_hm.train(runs, prof_hm.Recipe("polynomial", order))
 
 
+def noisy(precise, bins):
+    """Return a model of some precise bins of 1 + x and then noisy ones of 1, with its mean and
+    error at x = 0.5."""
+    points, rng = np.linspace(0, 1, 12)[:, None], np.random.default_rng(0)
+    rising = np.arange(bins) < precise
+    runs = Toy(lambda x: 1 + x * rising, 1, precise, noise=1e-8).runs(rng, points)
+    errors = runs.errors + 0.4 * ~rising
+    runs = replace(runs, values=runs.values + errors * rng.normal(size=(12, bins)), errors=errors)
+    model = prof_hm.train(runs, prof_hm.Recipe("polynomial", 1))
+    there = model.surrogate.predict(np.array([[0.5]]))
+    return model, there.mean[0], np.sqrt(there.variance[0])
+
+
 def data(model, value, error):
     value = np.array(value, dtype=float)
     return Reference(histograms_of(model.binning, value, error + 0 * value))
@@ -41,14 +54,8 @@ def test_a_missed_bin_is_raised_until_its_pull_is_two(line):
 
 def test_the_emulator_s_error_is_not_taken_off_a_miss():
     """Of the last three bins, the generator misses one clearly, one maybe, and one not at all."""
-    points, rng = np.linspace(0, 1, 12)[:, None], np.random.default_rng(0)
-    runs = Toy(lambda x: 1 + x * [1, 1, 1, 0, 0, 0], 1, 3, noise=1e-8).runs(rng, points)
-    errors = runs.errors + np.array([0, 0, 0, 0.4, 0.4, 0.4])
-    runs = replace(runs, values=runs.values + errors * rng.normal(size=(12, 6)), errors=errors)
-    model = prof_hm.train(runs, prof_hm.Recipe("polynomial", 1))
-    there = model.surrogate.predict(np.array([[0.5]]))
-    sigma = np.sqrt(there.variance[0])
-    value = there.mean[0] + sigma * [0, 0, 0, 8, 1.5, 0]
+    model, mean, sigma = noisy(3, 6)
+    value = mean + sigma * [0, 0, 0, 8, 1.5, 0]
     found = prof_hm.match(model, prof_hm.target(model, data(model, value, 0.001)), **QUICK)
     assert_allclose((found.waves[0].discrepancy * value)[3:5], sigma[3:5] * [4, 0.75], rtol=0.02)
     told = prof_hm.save_match(found, "m")["discrepancy"]
@@ -58,14 +65,9 @@ def test_the_emulator_s_error_is_not_taken_off_a_miss():
 
 
 def test_misses_that_a_poor_emulator_hides_are_allowed_for_and_not_blamed_on_the_generator():
-    points, rng = np.linspace(0, 1, 12)[:, None], np.random.default_rng(0)
-    runs = Toy(lambda x: 1 + x * (np.arange(40) < 4), 1, 4, noise=1e-8).runs(rng, points)
-    errors = runs.errors + 0.4 * (np.arange(40) >= 4)
-    runs = replace(runs, values=runs.values + errors * rng.normal(size=(12, 40)), errors=errors)
-    model = prof_hm.train(runs, prof_hm.Recipe("polynomial", 1))
-    there = model.surrogate.predict(np.array([[0.5]]))
-    miss = 1.5 * np.sqrt(there.variance[0])
-    value = there.mean[0] + miss
+    model, mean, sigma = noisy(4, 40)
+    miss = 1.5 * sigma
+    value = mean + miss
     found = prof_hm.match(model, prof_hm.target(model, data(model, value, 0.001)), **QUICK)
     assert_allclose((found.waves[0].discrepancy * value)[4:], miss[4:] / 2, rtol=0.05)
     assert (found.raised, len(found.waves[0].in_doubt)) == ({}, 36)
